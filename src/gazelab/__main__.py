@@ -1,0 +1,3 @@
+from gazelab.cli import main
+
+main()

@@ -1,0 +1,45 @@
+"""The command line: each command parses, calls one library function and prints.
+
+Commands import the library inside their bodies, so that `--help` loads nothing heavy.
+"""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from gazelab.core.errors import GazelabError
+from gazelab.core.version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"gazelab {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """An eye-tracking lab in one package. Start with: gazelab demo"""
+
+
+def main() -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
+        try:
+            app(prog_name="gazelab")
+        except GazelabError as error:
+            sys.exit(f"Error: {error}")

@@ -1,0 +1,59 @@
+"""Writes that either replace a file whole or leave it as it was."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gazelab.core.errors import OutputError
+
+
+@contextmanager
+def atomic_write(path: str | Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` if the block ends without an error."""
+    target = Path(path).resolve()
+    scratch = _scratch_beside(target)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        scratch.touch()
+        if target.is_file():
+            shutil.copymode(target, scratch)
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(target)
+    except OSError as error:
+        raise _cannot_write(path, error) from error
+    finally:
+        if scratch.exists():
+            scratch.unlink()
+
+
+def check_writable(path: str | Path, *inputs: str | Path | None) -> None:
+    """Fail before long work if `path` cannot take the result or is one of the `inputs`."""
+    target = Path(path).resolve()
+    if target.is_dir():
+        raise OutputError(f"{path} is a folder. Give the name of a file.")
+    if any(source is not None and Path(source).resolve() == target for source in inputs):
+        raise OutputError(f"{path} is already used by this command. Choose another name.")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        scratch = _scratch_beside(target)
+        scratch.touch()
+        scratch.unlink()
+    except OSError as error:
+        raise _cannot_write(path, error) from error
+
+
+def _scratch_beside(target: Path) -> Path:
+    # The suffix is kept because some writers choose the format by it.
+    return target.with_name(f".partial-{secrets.token_hex(6)}{target.suffix}")
+
+
+def _cannot_write(path: str | Path, error: OSError) -> OutputError:
+    return OutputError(
+        f"Cannot write {path}: {error.strerror or error}. "
+        "Choose a folder that you may write to and that has room."
+    )

@@ -1,0 +1,29 @@
+"""The one family of errors. A message names the file, the place, the cause and the way out."""
+
+
+class GazelabError(Exception):
+    """Something the user can put right. The command line prints it without a traceback."""
+
+
+class InputError(GazelabError):
+    """A file, a camera or an argument cannot be used."""
+
+
+class OutputError(GazelabError):
+    """A result cannot be written."""
+
+
+class GeometryError(GazelabError):
+    """The geometry that a result needs is missing or impossible."""
+
+
+class ModelError(GazelabError):
+    """A model cannot be fetched, verified or loaded."""
+
+
+class CalibrationError(GazelabError):
+    """A calibration cannot be made, or does not fit the data it is used on."""
+
+
+class GazelabWarning(UserWarning):
+    """The result is usable, with a limit that the user should know of."""

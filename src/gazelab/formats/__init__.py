@@ -1,0 +1,32 @@
+"""Every file layout that gazelab reads or writes."""
+
+from pathlib import Path
+
+from gazelab.core.atomic import check_writable
+from gazelab.core.errors import OutputError
+from gazelab.core.gaze_file import read_gaze, write_gaze
+from gazelab.core.recording import Recording
+from gazelab.formats.table_output import TABLE_SUFFIXES, write_table
+
+__all__ = ["check_output", "read", "write"]
+
+
+def read(path: str | Path) -> Recording:
+    """Open a `.gaze` recording."""
+    return read_gaze(path)
+
+
+def write(recording: Recording, path: str | Path) -> None:
+    """Store a recording whole (`.gaze`) or its samples alone (`.csv`, `.parquet`)."""
+    check_output(path)
+    if Path(path).suffix.lower() == ".gaze":
+        write_gaze(recording, path)
+    else:
+        write_table(recording.samples, path)
+
+
+def check_output(path: str | Path, *inputs: str | Path | None) -> None:
+    """Fail now, rather than after long work, if `write` could not store a recording here."""
+    if Path(path).suffix.lower() not in (".gaze", *TABLE_SUFFIXES):
+        raise OutputError(f"{path}: end the name in .csv, .parquet or .gaze to choose a format.")
+    check_writable(path, *inputs)
