@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from gazelab.cli import camera, demo, models
 from gazelab.core.errors import GazelabError
 from gazelab.core.version import __version__
 
@@ -19,6 +20,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command()(demo.demo)
+app.command()(camera.calibrate)
+app.command()(camera.track)
+app.add_typer(models.app, name="models")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,9 +1,10 @@
 """Writes that either replace a file whole or leave it as it was."""
 
+import itertools
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,8 +12,13 @@ from gazelab.core.errors import OutputError
 
 
 @contextmanager
-def atomic_write(path: str | Path) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` if the block ends without an error."""
+def atomic_write(
+    path: str | Path, is_partial: Callable[[], bool] = lambda: False
+) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` if the block ends without an error.
+
+    A result that by then `is_partial` takes a `spare_name`.
+    """
     target = Path(path).resolve()
     scratch = _scratch_beside(target)
     try:
@@ -23,7 +29,7 @@ def atomic_write(path: str | Path) -> Iterator[Path]:
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
-        scratch.replace(target)
+        scratch.replace(spare_name(target) if is_partial() else target)
     except OSError as error:
         raise _cannot_write(path, error) from error
     finally:
@@ -45,6 +51,15 @@ def check_writable(path: str | Path, *inputs: str | Path | None) -> None:
         scratch.unlink()
     except OSError as error:
         raise _cannot_write(path, error) from error
+
+
+def spare_name(path: str | Path) -> Path:
+    """`path` if it is free, else a free name beside it: part of a result never replaces a whole."""
+    spare = path = Path(path)
+    numbers = itertools.count(1)
+    while spare.exists():
+        spare = path.with_stem(f"{path.stem}-partial{next(numbers)}")
+    return spare
 
 
 def _scratch_beside(target: Path) -> Path:

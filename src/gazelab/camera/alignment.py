@@ -1,0 +1,117 @@
+"""Which target the eyes were on in each frame: the lag, the time to settle, and the dots."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gazelab.camera.footage import MAX_CLOCK_OFFSET_S, Footage
+from gazelab.core.arrays import Booleans, Floats, Integers
+from gazelab.core.screen import Screen
+
+SETTLE_S = 0.5
+_USUAL_REACTION_S = 0.25
+_JUMP = 0.05  # of the screen's diagonal; a smaller step is a moving target's
+_DWELL_S, _DWELL_STILLS = 0.3, 3
+_CELLS = 4  # a side, of the grid whose cells stand in for dots along a moving target's path
+_EYE_LAGS_S = np.arange(0, 0.51, 1 / 60)
+_CLOCK_LAGS_S = np.arange(-MAX_CLOCK_OFFSET_S, MAX_CLOCK_OFFSET_S + 0.01, 1 / 30)
+_ROW_LAGS = np.array([-2.0, -1, 1, 2])
+_CLEARLY_BETTER = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """The usable frames, as rows of the footage, with their targets.
+
+    `places` is the same for all frames on one dot or on one stretch of a moving target's path.
+    """
+
+    lag: float
+    rows: Integers
+    target_px: Floats
+    places: Floats
+
+
+def align(footage: Footage, eyes_open: Booleans, screen: Screen) -> Alignment:
+    timeline = _Timeline(footage, screen)
+    rows = np.flatnonzero(eyes_open)
+    lag = _find_lag(timeline, footage.clock[rows], footage.features[rows, :2], footage.timed)
+    shown, targets = timeline.at(footage.clock[rows] - lag)
+    rows, targets = rows[shown], targets[shown]
+    if footage.timed:
+        # A lag that no eye could have is mostly an offset between the clocks.
+        offset = 0 if 0 <= lag <= _EYE_LAGS_S[-1] else lag - _USUAL_REACTION_S
+        on_screen_clock = footage.clock[rows] - offset
+        settled = on_screen_clock >= timeline.settled_from[timeline.at(on_screen_clock)[1]] - 1e-6
+        rows, targets = rows[settled], targets[settled]
+    return Alignment(lag, rows, timeline.points[targets], timeline.places[targets])
+
+
+class _Timeline:
+    """A target holds until the next row, unless that is so late that the log has a gap."""
+
+    def __init__(self, footage: Footage, screen: Screen) -> None:
+        self.starts, self.points = footage.target_clock, footage.target_px
+        waits = np.diff(self.starts)
+        usual = np.median(waits) if len(waits) else np.inf
+        gap = np.append(waits > 4 * usual, True)
+        self.ends = np.where(gap, self.starts + usual, np.append(self.starts[1:], 0))
+
+        steps = np.linalg.norm(np.diff(self.points, axis=0), axis=1) / np.hypot(*screen.size_px)
+        before = np.append(np.inf, np.nan_to_num(steps, nan=np.inf))
+        first, last = _runs(before > 0)
+        dwell = self.ends[last] - self.starts[first]
+        glides = np.minimum(before[first], np.append(before, np.inf)[last + 1]) < _JUMP
+        moving = glides & (dwell < (_DWELL_S if footage.timed else _DWELL_STILLS))
+        cells = np.minimum(self.points // (screen.size_px / _CELLS), _CELLS - 1)
+        centres = (cells + 0.5) * screen.size_px / _CELLS
+        self.places = np.where(moving[:, None], centres, self.points)
+
+        first, last = _runs((before >= _JUMP) | ((before > 0) & ~moving))
+        # Where rows cover only a short part of each dot, the user has already done the trimming.
+        wait = np.minimum(SETTLE_S, (self.starts[last] - self.starts[first]) * 2 / 3)
+        is_onset = (first == last) & (usual > _DWELL_S) & (len(self.starts) < footage.n_frames)
+        whole_wait = np.minimum(SETTLE_S, (self.ends - self.starts) * 2 / 3)
+        self.settled_from = self.starts[first] + np.where(is_onset, whole_wait, wait)
+
+    def at(self, clock: Floats) -> tuple[Booleans, Integers]:
+        """Whether a target was shown at each moment, and its row."""
+        rows = np.searchsorted(self.starts, clock + 1e-6, side="right") - 1
+        shown = (rows >= 0) & (clock + 1e-6 < self.ends[rows])
+        return shown & np.isfinite(self.points[rows]).all(axis=1), rows
+
+
+def _runs(begins: Booleans) -> tuple[Integers, Integers]:
+    """For each row, the first and the last row of its run."""
+    firsts = np.flatnonzero(begins)
+    run = begins.cumsum() - 1
+    return firsts[run], np.append(firsts[1:], len(begins))[run] - 1
+
+
+def _find_lag(timeline: _Timeline, clock: Floats, angles: Floats, timed: bool) -> float:
+    """The delay at which the targets best explain the geometric gaze.
+
+    A lag that no eye could have, from an offset clock or labels a row out, needs strong evidence.
+    """
+    n_shown = timeline.at(clock)[0].sum()
+    n_places = len(np.unique(timeline.places, axis=0))
+    if n_shown < 10 or n_places < 4:
+        return 0.0
+
+    def misfit(lag: float) -> float:
+        shown, rows = timeline.at(clock - lag)
+        if shown.sum() < 0.7 * n_shown:
+            return np.inf
+        design = np.column_stack([timeline.points[rows[shown]], np.ones(shown.sum())])
+        weights = np.ones((len(design), 1))
+        for _ in range(4):  # least absolute deviations, so that glances away do not decide
+            fit = np.linalg.lstsq(design * weights, angles[shown] * weights)[0]
+            misses = np.linalg.norm(design @ fit - angles[shown], axis=1, keepdims=True)
+            weights = (misses + 0.005) ** -0.5
+        return float(misses.mean())
+
+    likely, unlikely = (_EYE_LAGS_S, _CLOCK_LAGS_S) if timed else (np.zeros(1), _ROW_LAGS)
+    (cost, lag), (other_cost, other_lag) = (
+        min((misfit(lag), float(lag)) for lag in lags) for lags in (likely, unlikely)
+    )
+    return other_lag if other_cost < _CLEARLY_BETTER * cost else lag

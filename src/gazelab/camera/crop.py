@@ -1,0 +1,50 @@
+"""Turned, scaled cut-outs of a frame."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from gazelab.core.arrays import Floats, Image
+
+
+@dataclass(frozen=True)
+class Box:
+    """A square in the frame, turned clockwise by `angle` radians. Pixel (0, 0) spans 0 to 1."""
+
+    x: float
+    y: float
+    side: float
+    angle: float
+
+    def matrix(self, size: int) -> Floats:
+        """The 2 x 3 map from a crop of `size` pixels a side to the frame."""
+        cos, sin = (self.side / size * f(self.angle) for f in (math.cos, math.sin))
+        half = size / 2
+        return np.array(
+            [[cos, -sin, self.x - half * (cos - sin)], [sin, cos, self.y - half * (sin + cos)]]
+        )
+
+
+def transform(points: Floats, matrix: Floats) -> Floats:
+    return np.asarray(points @ matrix[:, :2].T + matrix[:, 2])
+
+
+def cut(image: Image, matrix: Floats, width: int, height: int) -> Image:
+    """Sample the frame through `matrix`, repeating its edge pixels."""
+    step = math.hypot(matrix[0, 0], matrix[1, 0])
+    # Sampling a large face sparsely would alias, so it is sampled densely and averaged.
+    factor = 1 if step < 1.5 else 2
+    dense = matrix / (factor, factor, 1)
+    dense[:, 2] += (dense[:, 0] + dense[:, 1] - 1) / 2  # OpenCV counts from pixel centres.
+    crop = cv2.warpAffine(
+        image,
+        dense,
+        (width * factor, height * factor),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    if factor > 1:
+        crop = cv2.resize(crop, (width, height), interpolation=cv2.INTER_AREA)
+    return np.asarray(crop, dtype=np.uint8)

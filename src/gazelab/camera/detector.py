@@ -1,0 +1,65 @@
+"""Finding faces in a whole frame."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from gazelab.camera.crop import Box
+from gazelab.core.arrays import Image
+from gazelab.models import ModelStore
+from gazelab.models.catalog import FAR_FACES, NEAR_FACES
+from gazelab.models.tflite import Network
+
+_MESH_MARGIN = 1.5
+
+
+class FaceDetector:
+    """A BlazeFace network. `grids` holds its anchors: cells a side, and anchors a cell."""
+
+    def __init__(self, model: bytes, size: int, grids: Sequence[tuple[int, int]]) -> None:
+        self._network = Network(model)
+        self._size = size
+        self._anchors = np.concatenate(
+            [
+                np.repeat((np.mgrid[:n, :n][::-1].reshape(2, -1).T + 0.5) * size / n, each, axis=0)
+                for n, each in grids
+            ]
+        )
+
+    @classmethod
+    def near(cls, store: ModelStore) -> "FaceDetector":
+        return cls(store.load(NEAR_FACES), 128, [(16, 2), (8, 6)])
+
+    @classmethod
+    def far(cls, store: ModelStore) -> "FaceDetector":
+        return cls(store.load(FAR_FACES), 192, [(48, 1)])
+
+    def __call__(self, image: Image) -> list[Box]:
+        """A levelled box for the mesh network around each face."""
+        height, width = image.shape[:2]
+        scale = self._size / max(height, width)
+        small_size = (max(round(width * scale), 1), max(round(height * scale), 1))
+        left, top = ((self._size - side) // 2 for side in small_size)
+        square = np.zeros((self._size, self._size, 3), np.float32)
+        square[top : top + small_size[1], left : left + small_size[0]] = cv2.resize(
+            image, small_size, interpolation=cv2.INTER_AREA
+        )
+        regressions, logits = self._network(square / np.float32(127.5) - np.float32(1))
+
+        found = np.flatnonzero(logits[:, 0] > 0)
+        weights = logits[found, 0]
+        # Rows of centre, size, and the two eyes.
+        points = regressions[found, :8].reshape(-1, 4, 2).astype(float)
+        points[:, [0, 2, 3]] += (self._anchors[found] - (left, top))[:, None]
+        points /= scale
+        boxes = []
+        while len(points):
+            best = points[weights.argmax()]
+            same = np.hypot(*(points[:, 0] - best[0]).T) <= abs(best[1].max()) / 2
+            centre, size, eye, other_eye = np.average(points[same], axis=0, weights=weights[same])
+            dx, dy = other_eye - eye
+            boxes.append(Box(centre[0], centre[1], _MESH_MARGIN * size.max(), math.atan2(dy, dx)))
+            points, weights = points[~same], weights[~same]
+        return boxes

@@ -1,0 +1,92 @@
+"""Staying on one face from frame to frame."""
+
+import math
+from collections.abc import Sequence
+
+from gazelab.camera.crop import Box
+from gazelab.camera.detector import FaceDetector
+from gazelab.camera.mesh import Face, FaceMesher
+from gazelab.core.arrays import Image
+from gazelab.models import ModelStore
+from gazelab.models.catalog import FACE_MESH, FAR_FACES, NEAR_FACES
+
+FACE_MODELS = {model.name: model.sha256 for model in (NEAR_FACES, FAR_FACES, FACE_MESH)}
+
+_SCAN_EVERY_S = 0.5
+_FORGET_BYSTANDER_S = 3.0
+_SAME_PLACE = 0.35  # of a box's side
+_SETTLED = 0.04
+
+
+class FaceFollower:
+    """Starts on the largest face and follows it.
+
+    Faces seen at the same time as the participant's are bystanders. They are followed too, so
+    that none is taken for the participant when the participant is lost.
+    """
+
+    def __init__(self, store: ModelStore) -> None:
+        self.mesher = FaceMesher(store)
+        self._near, self._far = FaceDetector.near(store), FaceDetector.far(store)
+        self.reset()
+
+    def reset(self) -> None:
+        self._box: Box | None = None
+        self._lost = True
+        self._bystanders: list[tuple[Box, float]] = []
+        self._scanned = -math.inf
+
+    def __call__(self, image: Image, time: float | None) -> Face | None:
+        """The participant's face. A frame with no time owes nothing to the frames before it."""
+        if time is None or time < self._scanned:
+            self.reset()
+        face = None if self._lost or self._box is None else self._settle(image, self._box, 1)
+        face = face or self._search(image, time or 0)
+        self._lost = face is None or time is None
+        if face is None or time is None:
+            return face
+        self._box = face.box
+        if time - self._scanned >= _SCAN_EVERY_S:
+            others = [box for box in self._far(image) if _apart(box, face.box) > _SAME_PLACE]
+            self._note_bystanders(others, time)
+            self._scanned = time
+        return face
+
+    def _settle(self, image: Image, box: Box, passes: int) -> Face | None:
+        """The mesh is biased in a box that is off the face, so it is rerun from its own box."""
+        for done in range(1, 4):
+            face = self.mesher(image, box)
+            if face is None or (done >= passes and _apart(box, face.box) < _SETTLED):
+                break
+            box = face.box
+        return face
+
+    def _search(self, image: Image, time: float) -> Face | None:
+        last = self._box
+        for detector in (self._near, self._far):
+            boxes = detector(image)
+            others = [box for box in boxes if self._is_bystander(box)]
+            self._note_bystanders(others, time)
+            candidates = [box for box in boxes if box not in others]
+            for box in sorted(candidates, key=lambda b: _apart(b, last) if last else -b.side):
+                if face := self._settle(image, box, 3):
+                    return face
+        return None
+
+    def _is_bystander(self, box: Box) -> bool:
+        nearest = min((_apart(box, other) for other, _ in self._bystanders), default=math.inf)
+        return nearest < 1 and (self._box is None or nearest < _apart(box, self._box))
+
+    def _note_bystanders(self, boxes: Sequence[Box], time: float) -> None:
+        unseen = [
+            (old, seen)
+            for old, seen in self._bystanders
+            if time - seen < _FORGET_BYSTANDER_S
+            and all(_apart(old, b) > _SAME_PLACE for b in boxes)
+        ]
+        self._bystanders = unseen + [(box, time) for box in boxes]
+
+
+def _apart(box: Box, other: Box) -> float:
+    """How far two boxes differ in place and size, in sides."""
+    return math.hypot(box.x - other.x, box.y - other.y, (box.side - other.side) / 2) / other.side

@@ -1,0 +1,166 @@
+"""Frames in, gaze out, one frame at a time."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gazelab.camera.calibration import Calibration
+from gazelab.camera.encoders import DEFAULT_ENCODERS, Encoder
+from gazelab.camera.eyes import CLOSED_OPENNESS, TYPICAL_OPEN_GAP, geometric_angles
+from gazelab.camera.follower import FACE_MODELS, FaceFollower
+from gazelab.camera.gaze_map import features_of
+from gazelab.camera.observation import Observation, frame_size
+from gazelab.camera.sightline import Sightlines
+from gazelab.core.arrays import Image
+from gazelab.core.camera import TYPICAL_FOV_DEG, Camera
+from gazelab.core.errors import GeometryError, InputError
+from gazelab.core.provenance import provenance
+from gazelab.core.recording import EyeState
+from gazelab.core.screen import Edge, Screen
+from gazelab.models import ModelStore
+
+
+class Sample(NamedTuple):
+    """One frame's result. Gaze is None unless the eyes are open, and all is None without a face.
+
+    `x`, `y` are screen pixels; `camera_x_cm`, `camera_y_cm` are the same point from the camera,
+    to the participant's right and up. The head's angles are in degrees from facing the screen
+    squarely: turned to the participant's right, raised, and tilted to their right shoulder.
+    """
+
+    x: float | None = None
+    y: float | None = None
+    confidence: float = 0.0
+    openness: float | None = None
+    state: EyeState = EyeState.NOT_SEEN
+    off_screen: bool | None = None
+    camera_x_cm: float | None = None
+    camera_y_cm: float | None = None
+    lid_gap: float | None = None
+    distance_cm: float | None = None
+    head_yaw: float | None = None
+    head_pitch: float | None = None
+    head_roll: float | None = None
+
+
+class Tracker:
+    """Give it a calibration or, for rough gaze from geometry alone, a screen with its size in cm.
+
+    `truncate` moves gaze that is off the screen to its edge; `off_screen` still says so.
+    """
+
+    def __init__(
+        self,
+        calibration: Calibration | str | Path | None = None,
+        *,
+        screen: Screen | None = None,
+        camera: Camera | None = None,
+        truncate: bool = False,
+        encoders: Sequence[Encoder] = DEFAULT_ENCODERS,
+    ) -> None:
+        if isinstance(calibration, str | Path):
+            calibration = Calibration.load(calibration)
+        if calibration is not None:
+            calibration.check_setup(screen, camera)
+            calibration.check_encoders(encoders)
+            screen, camera, self._plane = calibration.screen, calibration.camera, calibration.plane
+        elif screen is None or screen.width_cm is None:
+            raise GeometryError(
+                "Tracking needs a calibration (--calibration) or, for rough gaze without one, the "
+                "screen's size in both units (--screen 1920x1080 --screen-cm 34.4x19.4)."
+            )
+        else:
+            self._plane = screen if screen.camera_cm else screen.with_camera_at(Edge.TOP)
+        self.calibration, self.screen, self.camera = calibration, screen, camera or Camera()
+        self.open_gap = calibration.open_gap if calibration else TYPICAL_OPEN_GAP
+        self.seen: Observation | None = None
+        """The last frame's landmarks, for drawing."""
+        self._truncate, self._encoders = truncate, encoders
+        self._follower = FaceFollower(ModelStore())
+
+    @property
+    def assumptions(self) -> list[str]:
+        """The geometry that was not given and had to be assumed."""
+        assumed = []
+        if self.screen.camera_cm is None:
+            assumed.append("the camera sits above the middle of the screen")
+        if self.camera.fov_deg is None:
+            assumed.append(f"the camera's diagonal field of view is {TYPICAL_FOV_DEG:g} degrees")
+        return assumed
+
+    @property
+    def capture_size(self) -> tuple[int, int] | None:
+        """The frame size to ask of a live camera, if the calibration needs one."""
+        if self.calibration is None:
+            return None
+        width, height = self.calibration.frame_size
+        return (height, width) if self.camera.rotate % 180 else (width, height)
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        parameters = {"truncate": self._truncate, "assumed": self.assumptions, **vars(self.camera)}
+        parameters["calibration"] = self.calibration and {
+            "encoders": list(self.calibration.encoders),
+            "expected_error": vars(self.calibration.expected_error),
+            **self.calibration.provenance,
+        }
+        return provenance(parameters, FACE_MODELS)
+
+    def reset(self) -> None:
+        """Forget the face, before frames of another recording."""
+        self._follower.reset()
+
+    def process(self, image: Image, time: float | None = None) -> Sample:
+        """Track one RGB frame. With `time`, in seconds, the face is followed from the last one."""
+        if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+            raise InputError(
+                f"A frame is {image.dtype} of shape {image.shape}. Give height x width x RGB uint8."
+            )
+        image = self.camera.upright(image)
+        if self.calibration:
+            self.calibration.check_frame(frame_size(image))
+        self.seen = seen = Observation.of(image, self._follower(image, time))
+        if seen is None:
+            return Sample()
+        head, lid_gap = seen.head, seen.lid_gap
+        sightline = Sightlines(head, self.camera, frame_size(image))
+        right, down, away = sightline.directions(np.array([head.yaw, head.pitch]))[0].tolist()
+        sample = Sample(
+            openness=min(lid_gap / self.open_gap, 1.0),
+            state=EyeState.CLOSED,
+            lid_gap=lid_gap,
+            distance_cm=sightline.distance_cm.item(),
+            head_yaw=math.degrees(math.atan2(-right, -away)),
+            head_pitch=math.degrees(math.asin(-down)),
+            head_roll=math.degrees(-head.roll),
+        )
+        if lid_gap < CLOSED_OPENNESS * self.open_gap:
+            return sample
+        return self._with_gaze(sample, seen, sightline)
+
+    def _with_gaze(self, sample: Sample, seen: Observation, sightline: Sightlines) -> Sample:
+        if self.calibration:
+            angles, familiarity = self.calibration.gaze_map(features_of(seen, self._encoders)[None])
+        else:
+            angles, familiarity = geometric_angles(seen.head, seen.eyes), np.zeros(1)
+        point = self._plane.camera_cm_to_px(sightline.points(angles)[0])
+        off_screen = not self.screen.contains(point)
+        if self._truncate:
+            point = self.screen.truncate(point)
+        x_cm, y_cm = (
+            self._plane.px_to_camera_cm(point).tolist() if self.screen.width_cm else (None, None)
+        )
+        facing = max(math.cos(seen.head.yaw) * math.cos(seen.head.pitch), 0)
+        uncovered = min(2 * float(seen.eyes.lid_gaps.min()) / self.open_gap, 1)
+        return sample._replace(
+            x=float(point[0]),
+            y=float(point[1]),
+            confidence=seen.face.presence * facing * uncovered * (1 + familiarity.item()) / 2,
+            state=EyeState.OPEN,
+            off_screen=off_screen,
+            camera_x_cm=x_cm,
+            camera_y_cm=y_cm,
+        )

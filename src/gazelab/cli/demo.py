@@ -1,0 +1,25 @@
+"""`gazelab demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gazelab.cli.progress import progress_bar
+
+
+def demo(
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="DIR", help="Folder for the results.")
+    ] = Path("gazelab-demo"),
+    seed: Annotated[int, typer.Option(min=0, help="Another number, another participant.")] = 0,
+) -> None:
+    """Track a drawn participant and write a report. Needs no camera."""
+    from gazelab.study.demo import OWN_VIDEO_COMMANDS, run_demo
+
+    with progress_bar("Drawing and tracking") as progress:
+        result = run_demo(output, seed=seed, progress=progress)
+    typer.echo(f"Mean error on a simulated participant: {result.error_cm:.2f} cm")
+    typer.echo(f"Open the report: {result.report}\n\nNow with your own video:")
+    for line in OWN_VIDEO_COMMANDS:
+        typer.echo(f"  {line}")

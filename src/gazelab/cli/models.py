@@ -1,0 +1,35 @@
+"""`gazelab models`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(no_args_is_help=True, help="List and fetch the pretrained models.")
+
+
+@app.command("list")
+def list_models() -> None:
+    """Show each model and whether it is on this machine."""
+    from gazelab.models import ModelStore
+
+    store = ModelStore()
+    typer.echo(f"Folder: {store.folder}")
+    for model in store.catalog:
+        typer.echo(f"{model.name:34} {store.status(model):8} {model.licence}  {model.purpose}")
+
+
+@app.command()
+def fetch(
+    to: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Fill this folder, for another machine.")
+    ] = None,
+) -> None:
+    """Download the models that are missing or damaged."""
+    from gazelab.models import ModelStore
+
+    store = ModelStore(to)
+    store.fetch()
+    typer.echo(f"{len(store.catalog)} models are ready in {store.folder}")
+    if to:
+        typer.echo("Copy that folder to the offline machine and set GAZELAB_MODELS to it.")

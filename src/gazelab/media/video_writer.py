@@ -1,0 +1,40 @@
+"""Writing an MP4 file whose frames keep their own time stamps."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+
+import av
+
+from gazelab.core.arrays import Image
+from gazelab.core.atomic import atomic_write
+from gazelab.core.errors import OutputError
+
+_TICK = Fraction(1, 90_000)
+
+
+@contextmanager
+def write_video(
+    path: str | Path, is_partial: Callable[[], bool] = lambda: False
+) -> Iterator[Callable[[Image, float], None]]:
+    """Yield `add(image, time)`. All frames are scaled to the first one's size."""
+    if Path(path).suffix.lower() != ".mp4":
+        raise OutputError(f"{path}: end the name of a video in .mp4.")
+    with atomic_write(path, is_partial) as scratch, av.open(str(scratch), "w") as container:
+        stream = container.add_stream("libx264", rate=30, options={"preset": "veryfast"})
+        stream.codec_context.time_base = stream.time_base = _TICK
+        last_tick = -1
+
+        def add(image: Image, time: float) -> None:
+            nonlocal last_tick
+            if last_tick < 0:
+                stream.height, stream.width = (side + side % 2 for side in image.shape[:2])
+            frame = av.VideoFrame.from_ndarray(image, format="rgb24")
+            # The encoder refuses stamps that repeat or run backwards.
+            frame.pts = last_tick = max(round(time / _TICK), last_tick + 1)
+            frame.time_base = _TICK
+            container.mux(stream.encode(frame))
+
+        yield add
+        container.mux(stream.encode())

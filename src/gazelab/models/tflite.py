@@ -1,0 +1,55 @@
+"""Running TFLite models, whole or in parts."""
+
+import copy
+from collections.abc import Sequence
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
+from numpy.typing import NDArray
+
+Tensor = NDArray[np.float32]
+
+
+class Network:
+    """A model on one CPU thread, which is the cheapest way to run one this small."""
+
+    def __init__(self, content: bytes) -> None:
+        self._interpreter = Interpreter(model_content=content, num_threads=1)
+        self._interpreter.allocate_tensors()
+        self._inputs = [tensor["index"] for tensor in self._interpreter.get_input_details()]
+        self._outputs = [tensor["index"] for tensor in self._interpreter.get_output_details()]
+
+    def __call__(self, *inputs: Tensor) -> list[Tensor]:
+        """Inputs and outputs have no batch axis."""
+        for index, value in zip(self._inputs, inputs, strict=True):
+            self._interpreter.set_tensor(index, value[None])
+        self._interpreter.invoke()
+        return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
+
+
+class Graph:
+    """A model's operators, from which parts can be cut that avoid those LiteRT lacks."""
+
+    def __init__(self, content: bytes) -> None:
+        self._model = schema.ModelT.InitFromPackedBuf(content, 0)
+        self._graph = self._model.subgraphs[0]
+        self._index = {tensor.name.decode(): i for i, tensor in enumerate(self._graph.tensors)}
+
+    def part(self, inputs: Sequence[str], outputs: Sequence[str]) -> Network:
+        """The operators that lead from the named input tensors to the named outputs."""
+        graph = copy.copy(self._graph)
+        graph.inputs = [self._index[name] for name in inputs]
+        graph.outputs = [self._index[name] for name in outputs]
+        graph.operators = []
+        needed = set(graph.outputs)
+        for operator in reversed(self._graph.operators):
+            if needed.difference(graph.inputs).intersection(operator.outputs):
+                graph.operators.insert(0, operator)
+                needed.update(operator.inputs)
+        model = copy.copy(self._model)
+        model.subgraphs = [graph]
+        builder = flatbuffers.Builder()
+        builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+        return Network(bytes(builder.Output()))

@@ -1,0 +1,1 @@
+"""Whole studies, and the demo."""
