@@ -27,14 +27,20 @@ def sides():
 
 def test_a_larger_second_face_never_takes_over_even_while_the_first_is_away(sides):
     own, other = half(60, 1), half(45, 2)
-    scenes = [(own, EMPTY)] * 3 + [(own, other)] * 8 + [(EMPTY, other)] * 40 + [(own, other)] * 3
-    assert sides(scenes) == "L" * 11 + "-" * 40 + "L" * 3
+    scenes = [(own, EMPTY)] * 3 + [(own, other)] * 15 + [(EMPTY, other)] * 40 + [(own, other)] * 3
+    assert sides(scenes) == "L" * 18 + "-" * 40 + "L" * 3
 
 
 def test_a_face_that_appears_as_the_first_is_hidden_does_not_keep_its_place(sides):
     own, other = half(60, 1), half(45, 2)
     scenes = [(own, EMPTY)] * 2 + [(own, other)] + [(EMPTY, EMPTY)] + [(own, other)] * 2
     assert sides(scenes) == "LLL-LL"
+
+
+def test_a_passer_by_who_is_seen_first_gives_way(sides):
+    passing, own = half(60, 1), half(45, 2)
+    scenes = [(passing, EMPTY)] + [(passing, own)] * 7 + [(EMPTY, own)] * 5
+    assert sides(scenes) == "L" * 8 + "-" + "R" * 4
 
 
 def test_a_lone_face_is_found_again_at_once_wherever_it_returns(sides):

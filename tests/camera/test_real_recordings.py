@@ -45,6 +45,8 @@ def test_the_four_blinks_and_no_others(shared_data, rough_tracker):
     assert runs.select("first", "last").to_numpy() == pytest.approx(labelled, abs=1)
 
 
-def test_a_small_face_in_a_group_is_held(shared_data, rough_tracker):
+def test_a_small_face_is_held_and_the_passer_by_before_it_is_not(shared_data, rough_tracker):
     samples = track(shared_data / "camera" / "faces" / "video00.mp4", rough_tracker).samples
-    assert (samples["state"] != "not_seen").sum() >= 410
+    seen = samples["state"] != "not_seen"
+    assert not seen[:28].any()
+    assert seen[35:].all()

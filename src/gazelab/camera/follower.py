@@ -14,6 +14,7 @@ FACE_MODELS = {model.name: model.sha256 for model in (NEAR_FACES, FAR_FACES, FAC
 
 _SCAN_EVERY_S = 0.5
 _FORGET_BYSTANDER_S = 3.0
+_PASSER_BY_S, _GONE_S = 1.5, 0.2
 _SAME_PLACE = 0.35  # of a box's side
 _SETTLED = 0.04
 
@@ -22,7 +23,8 @@ class FaceFollower:
     """Starts on the largest face and follows it.
 
     Faces seen at the same time as the participant's are bystanders. They are followed too, so
-    that none is taken for the participant when the participant is lost.
+    that none is taken for the participant when the participant is lost. Only a first face that
+    leaves almost at once gives way to them: it was a passer-by, in view until `passer_by_until`.
     """
 
     def __init__(self, store: ModelStore) -> None:
@@ -34,7 +36,8 @@ class FaceFollower:
         self._box: Box | None = None
         self._lost = True
         self._bystanders: list[tuple[Box, float]] = []
-        self._scanned = -math.inf
+        self._scanned = self.passer_by_until = -math.inf
+        self._first_seen, self._last_seen = math.inf, -math.inf
 
     def __call__(self, image: Image, time: float | None) -> Face | None:
         """The participant's face. A frame with no time owes nothing to the frames before it."""
@@ -45,7 +48,7 @@ class FaceFollower:
         self._lost = face is None or time is None
         if face is None or time is None:
             return face
-        self._box = face.box
+        self._box, self._first_seen, self._last_seen = face.box, min(self._first_seen, time), time
         if time - self._scanned >= _SCAN_EVERY_S:
             others = [box for box in self._far(image) if _apart(box, face.box) > _SAME_PLACE]
             self._note_bystanders(others, time)
@@ -62,6 +65,11 @@ class FaceFollower:
         return face
 
     def _search(self, image: Image, time: float) -> Face | None:
+        brief = self._last_seen - self._first_seen < _PASSER_BY_S
+        if self._bystanders and brief and time - self._last_seen >= _GONE_S:
+            gone_at = self._last_seen
+            self.reset()
+            self.passer_by_until = gone_at
         last = self._box
         for detector in (self._near, self._far):
             boxes = detector(image)

@@ -109,6 +109,11 @@ class Tracker:
         }
         return provenance(parameters, FACE_MODELS)
 
+    @property
+    def passer_by_until(self) -> float:
+        """Samples up to this time turned out to be of someone who was only passing."""
+        return self._follower.passer_by_until
+
     def reset(self) -> None:
         """Forget the face, before frames of another recording."""
         self._follower.reset()

@@ -78,7 +78,7 @@ def track(
         if not rows.any_face and not interrupted:
             raise InputError(why_no_face(source.name, rows.brightest))
     metadata = {"source": source.metadata, "complete": not interrupted, **tracker.provenance}
-    samples = _with_blinks(rows.table(), tracker.open_gap)
+    samples = _with_blinks(_unseen_until(rows.table(), tracker.passer_by_until), tracker.open_gap)
     recording = Recording(samples, screen=tracker.screen, metadata=metadata)
     if interrupted:
         raise TrackingInterrupted(recording)
@@ -117,6 +117,14 @@ class _Rows:
 
     def _packed(self) -> pl.DataFrame:
         return pl.DataFrame(self._open, schema=_SCHEMA, orient="row")
+
+
+def _unseen_until(samples: pl.DataFrame, time: float) -> pl.DataFrame:
+    early = pl.col("time") <= time
+    return samples.with_columns(
+        pl.when(early).then(pl.lit(value, samples[name].dtype)).otherwise(name).alias(name)
+        for name, value in Sample()._asdict().items()
+    )
 
 
 def _with_blinks(samples: pl.DataFrame, open_gap: float) -> pl.DataFrame:
