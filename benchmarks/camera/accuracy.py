@@ -49,7 +49,8 @@ def blinks():
     )
     print("blinking_4.mp4, found:   ", runs.select("first", "last").rows())
     print("blinking_4.mp4, labelled:", pl.read_csv(DATA / "faces" / "blinking_4_blinks.csv").rows())
-    states = pl.concat(track(part.frames, tracker).samples["state"] for part in ipad(0)[1])
+    folders = DATA.glob("ipad_dots/*/rgb")
+    states = pl.concat(track(folder, tracker).samples["state"] for folder in folders)
     print(f"ipad_dots: {(states == 'closed').sum()} of {len(states)} frames called closed")
 
 
@@ -59,11 +60,9 @@ def main():
     )
     for n_dots in (0, 4, 5, 9, 13):
         report(f"ipad_dots, {n_dots} dots", *score(IPAD, *ipad(n_dots)))
-    sittings = []
     for first, last in ((131, 400), (441, 990)):
-        sittings.append(score(LAPTOP, [laptop(first, first + 29)], [laptop(first + 100, last)]))
-        report(f"laptop_dots, rows {first}-{last}", *sittings[-1])
-    report("laptop_dots, both", pl.concat(errors for errors, _ in sittings))
+        lessons, tests = [laptop(first, first + 29)], [laptop(first + 100, last)]
+        report(f"laptop_dots, rows {first}-{last}", *score(LAPTOP, lessons, tests))
     lessons, tests = [pursuit("A horizontal"), pursuit("A vertical")], [pursuit("A both")]
     report("pursuit, A", *score(DESKTOP, lessons, tests))
     report("pursuit, A, no calibration", *score(DESKTOP, [], tests))

@@ -35,8 +35,8 @@ class Labelled:
 
 
 def ipad(n_dots):
-    """The calibration and the test part. With no dots, all 45 are the test."""
-    dots = calibration_dots(IPAD, n_dots) if n_dots else np.empty((0, 2))
+    """The calibration and the test part. With no dots, the test is the same as with five."""
+    dots = calibration_dots(IPAD, n_dots or 5)
     calibration, test = [], []
     for part in ("training", "test"):
         folder = DATA / "ipad_dots" / part
@@ -48,7 +48,7 @@ def ipad(n_dots):
         for split, rows in ((calibration, chosen), (test, ~chosen)):
             if rows.any():
                 split.append(Labelled(folder / "rgb", targets.filter(rows)))
-    return calibration, test
+    return calibration if n_dots else [], test
 
 
 def laptop(first_row, last_row):

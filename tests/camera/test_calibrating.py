@@ -57,12 +57,15 @@ def test_a_moving_target_gives_its_lag(record, task, screen):
 
 
 @pytest.mark.parametrize("clock_offset", [0, -1.2])
-def test_one_row_a_dot_by_time_does_even_on_an_offset_clock(lesson, task, screen, clock_offset):
+def test_one_row_a_dot_by_time_does_even_on_an_offset_clock(
+    lesson, task, screen, clock_offset, tmp_path
+):
     x, y = calibration_dots(screen).T
     onsets = pl.DataFrame({"time": np.arange(13) + clock_offset, "x": x, "y": y})
     result = calibrate(lesson, onsets, screen)
     assert result.summary.lags[0] == pytest.approx(0.28 - clock_offset, abs=0.1)
-    assert error_cm(result, task) < 1.3
+    result.save(tmp_path / "a.cal")
+    assert error_cm(tmp_path / "a.cal", task) < 1.3
 
 
 def test_wrongly_labelled_dots_are_found(lesson, task, screen):

@@ -151,7 +151,7 @@ class _Matcher:
         else:
             end = self._clock[-1] + self._last_dwell
             wanted = self._clock[0] - MAX_CLOCK_OFFSET_S <= frame.time <= end + MAX_CLOCK_OFFSET_S
-        self.n_wanted += wanted
+        self.n_wanted += bool(wanted)
         if self.n_wanted > MAX_FRAMES:
             raise CalibrationError(
                 f"{self._targets.name} covers more than the limit of {MAX_FRAMES} frames. "

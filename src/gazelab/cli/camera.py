@@ -95,7 +95,7 @@ def track(
         Path, typer.Option("-o", "--output", metavar="OUT", help="A .csv, .parquet or .gaze file.")
     ],
     frames: Annotated[
-        Path | None, typer.Argument(metavar="[FRAMES]", help="A video or a folder of images.")
+        Path | None, typer.Argument(metavar="FRAMES", help="A video or a folder of images.")
     ] = None,
     camera: Annotated[
         int | None,
@@ -147,8 +147,9 @@ def track(
         truncate=truncate,
     )
     if calibration is None:
-        assumed = "".join(f" Assumed: {assumption}." for assumption in tracker.assumptions)
-        typer.echo(f"No calibration, so expect errors of several cm.{assumed}", err=True)
+        typer.echo("No calibration, so gaze is rough: expect errors of 5 to 15 degrees.", err=True)
+        for assumption in tracker.assumptions:
+            typer.echo(f"Assuming that {assumption}.", err=True)
     source = source or media.LiveCamera(camera or 0, tracker.capture_size, duration)
     try:
         with progress_bar("Tracking until Ctrl-C" if source.live else "Tracking") as progress:
