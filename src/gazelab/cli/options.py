@@ -1,14 +1,21 @@
 """Options that several commands share, and their parsing."""
 
+import functools
+import inspect
 import re
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gazelab.core.errors import InputError
 
 if TYPE_CHECKING:
+    from gazelab.core.recording import Recording
     from gazelab.core.screen import Screen
+
+Reader = Callable[[Path], "Recording"]
 
 ScreenPx = Annotated[
     str | None, typer.Option("--screen", metavar="WxH", help="Screen in pixels: 1920x1080.")
@@ -36,9 +43,88 @@ def parse_screen(size_px: str | None, size_cm: str | None) -> "Screen | None":
         if size_cm is not None:
             raise InputError("--screen-cm needs the size in pixels too, as in --screen 1920x1080.")
         return None
-    width, height = parse_pair(size_px, "--screen", "1920x1080")
-    if not (width.is_integer() and height.is_integer()):
-        raise InputError(f"--screen is '{size_px}'. It takes whole pixels; cm go in --screen-cm.")
     if size_cm is None:
-        return Screen(int(width), int(height))
-    return Screen(int(width), int(height), *parse_pair(size_cm, "--screen-cm", "34.4x19.4"))
+        return Screen(*_parse_pixels(size_px))
+    return Screen(*_parse_pixels(size_px), *parse_pair(size_cm, "--screen-cm", "34.4x19.4"))
+
+
+def _parse_pixels(text: str) -> tuple[int, int]:
+    width, height = parse_pair(text, "--screen", "1920x1080")
+    if not (width.is_integer() and height.is_integer()):
+        raise InputError(f"--screen is '{text}'. It takes whole pixels; cm go in --screen-cm.")
+    return int(width), int(height)
+
+
+def _parse_columns(entries: list[str]) -> dict[str, str]:
+    columns = {}
+    for entry in entries:
+        # A comma starts a new pair only before ROLE=, since a header may hold commas.
+        for pair in re.split(r",(?=\s*\w+\s*=)", entry):
+            role, _, header = (part.strip() for part in pair.partition("="))
+            if not header:
+                raise InputError(f"--columns has '{pair}'. Give pairs, as in time=T,x=GazeX.")
+            columns[role.lower()] = header
+    return columns
+
+
+def read_recording(
+    file: Path,
+    *,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROLE=NAME,...", help="A plain table's columns: time=T,x=GX,y=GY."),
+    ] = None,
+    time_unit: Annotated[
+        str | None, typer.Option(metavar="s|ms|us|ns", help="The unit of a plain table's time.")
+    ] = None,
+    rate: Annotated[
+        float | None, typer.Option(metavar="HZ", help="Sampling rate of a table with no time.")
+    ] = None,
+    unit: Annotated[
+        str | None,
+        typer.Option(metavar="px|deg|cm|fraction", help="The unit of a plain table's x and y."),
+    ] = None,
+    px_per_degree: Annotated[
+        float | None, typer.Option(metavar="N", help="Pixels in a degree of visual angle.")
+    ] = None,
+    screen: ScreenPx = None,
+    screen_cm: ScreenCm = None,
+    distance_cm: Annotated[
+        float | None, typer.Option(metavar="CM", help="From the eyes to the screen.")
+    ] = None,
+) -> "Recording":
+    """Read a FILE with the reading and geometry options as they were typed."""
+    from gazelab.formats import read
+
+    return read(
+        file,
+        columns=_parse_columns(columns or []),
+        time_unit=time_unit,
+        rate_hz=rate,
+        unit=unit,
+        px_per_degree=px_per_degree,
+        screen_px=None if screen is None else _parse_pixels(screen),
+        screen_cm=None if screen_cm is None else parse_pair(screen_cm, "--screen-cm", "34.4x19.4"),
+        distance_cm=distance_cm,
+    )
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `read_recording`, bound into its first parameter:
+
+    @reading_options
+    def events(read: Reader, file: Path) -> None:
+        recording = read(file)
+    """
+    _, *own = inspect.signature(command).parameters.values()
+    _, *shared = inspect.signature(read_recording).parameters.values()
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        typed = {option.name: arguments.pop(option.name) for option in shared}
+        command(functools.partial(read_recording, **typed), **arguments)
+
+    # Typer builds the command from these two.
+    vars(run)["__signature__"] = inspect.Signature([*own, *shared])
+    run.__annotations__ = {option.name: option.annotation for option in [*own, *shared]}
+    return run

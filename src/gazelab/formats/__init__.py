@@ -1,5 +1,6 @@
 """Every file layout that gazelab reads or writes."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from gazelab.core.atomic import check_writable
@@ -11,9 +12,25 @@ from gazelab.formats.table_output import TABLE_SUFFIXES, write_table
 __all__ = ["check_output", "read", "write"]
 
 
-def read(path: str | Path) -> Recording:
-    """Open a `.gaze` recording."""
-    return read_gaze(path)
+def read(
+    path: str | Path,
+    *,
+    columns: Mapping[str, str] | None = None,
+    time_unit: str | None = None,
+    rate_hz: float | None = None,
+    unit: str | None = None,
+    screen_px: tuple[int, int] | None = None,
+    screen_cm: tuple[float, float] | None = None,
+    distance_cm: float | None = None,
+    px_per_degree: float | None = None,
+) -> Recording:
+    """Open a recording. Geometry given here replaces what the file states."""
+    return read_gaze(path).with_geometry(
+        screen_px=screen_px,
+        screen_cm=screen_cm,
+        distance_cm=distance_cm,
+        px_per_degree=px_per_degree,
+    )
 
 
 def write(recording: Recording, path: str | Path) -> None:

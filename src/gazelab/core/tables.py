@@ -1,0 +1,71 @@
+"""The columns of the tables that a recording holds beside its samples.
+
+Times are seconds on the samples' clock; `onset` is inclusive and `offset` exclusive. Positions are
+in the recording's unit. A table always has the columns named here, null where the source is
+silent, and may have more after them.
+"""
+
+import polars as pl
+
+from gazelab.core.errors import InputError
+
+_TEXT, _NUMBER, _NUMBERS = pl.String(), pl.Float64(), pl.List(pl.Float64)
+
+SCHEMAS: dict[str, dict[str, pl.DataType]] = {
+    # What the tracker's own software detected, a row per event and eye, by onset.
+    "vendor_events": {
+        "kind": _TEXT,  # fixation, saccade, blink, or the vendor's word in lower case
+        "eye": _TEXT,  # left, right or both
+        "onset": _NUMBER,
+        "offset": _NUMBER,
+        "x": _NUMBER,  # a fixation's mean position
+        "y": _NUMBER,
+        "start_x": _NUMBER,  # a saccade's two ends
+        "start_y": _NUMBER,
+        "end_x": _NUMBER,
+        "end_y": _NUMBER,
+        "amplitude": _NUMBER,  # degrees
+        "peak_velocity": _NUMBER,  # degrees a second
+    },
+    "messages": {"time": _NUMBER, "text": _TEXT},
+    # Each further column is a trial variable, as text.
+    "trials": {
+        "trial": _TEXT,  # unique within the recording
+        "onset": _NUMBER,
+        "offset": _NUMBER,
+        "stimulus": _TEXT,  # the name or path that the source gives
+    },
+    "interest_areas": {
+        "trial": _TEXT,  # null: in every trial
+        "id": _TEXT,
+        "name": _TEXT,
+        "shape": _TEXT,  # rectangle, ellipse or polygon
+        "x": _NUMBERS,  # [left, right] of a rectangle or an ellipse's box; a polygon's corners
+        "y": _NUMBERS,  # [top, bottom], likewise
+    },
+    # A row per validation and eye. Errors are in degrees.
+    "validations": {
+        "time": _NUMBER,
+        "eye": _TEXT,
+        "grade": _TEXT,  # the tracker's verdict: good, fair or poor
+        "mean_error": _NUMBER,
+        "max_error": _NUMBER,
+        "target_x": _NUMBERS,  # an entry per point, in screen pixels
+        "target_y": _NUMBERS,
+        "errors": _NUMBERS,
+    },
+}
+
+
+def conform(name: str, table: pl.DataFrame) -> pl.DataFrame:
+    """The table with the columns of `SCHEMAS[name]` first, in their types, and null for NaN."""
+    schema = SCHEMAS[name]
+    if not table.width:
+        return pl.DataFrame(schema=schema)
+    absent = [pl.lit(None).alias(column) for column in schema if column not in table.columns]
+    typed = [pl.col(column).cast(dtype) for column, dtype in schema.items()]
+    try:
+        table = table.with_columns(absent).select(*typed, pl.exclude(*schema))
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"A recording's {name} need the columns {schema}: {error}") from error
+    return table.fill_nan(None)
