@@ -12,16 +12,18 @@ from gazelab.core.version import __version__
 if TYPE_CHECKING:
     from gazelab.core.recording import Recording
     from gazelab.core.screen import Screen
+    from gazelab.events import detect_events
     from gazelab.formats import read, write
 
 _HOMES = {
     "Recording": "gazelab.core.recording",
     "Screen": "gazelab.core.screen",
+    "detect_events": "gazelab.events",
     "read": "gazelab.formats",
     "write": "gazelab.formats",
 }
 
-__all__ = ["GazelabError", "Recording", "Screen", "__version__", "read", "write"]
+__all__ = ["GazelabError", "Recording", "Screen", "__version__", "detect_events", "read", "write"]
 
 
 def __getattr__(name: str) -> Any:

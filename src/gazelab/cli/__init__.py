@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from gazelab.cli.events import events
 from gazelab.core.errors import GazelabError
 from gazelab.core.version import __version__
 
@@ -34,6 +35,9 @@ def _options(
     ] = False,
 ) -> None:
     """An eye-tracking lab in one package. Start with: gazelab demo"""
+
+
+app.command()(events)
 
 
 def main() -> None:
