@@ -1,41 +1,86 @@
-"""Small tables as people type or save them: any separator, decimal commas, titles, empty rows."""
+"""Tables as people type or save them: any separator, decimal commas, titles, empty rows."""
 
-import csv
 import io
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-import charset_normalizer
 import polars as pl
 
 from gazelab.core.errors import InputError
+from gazelab.formats.source import Source
 from gazelab.formats.table_output import FORMULA_START
+from gazelab.formats.typed_numbers import MISSING, AmbiguousNumber, evident_mark, parse_numbers
 
 MAX_BYTES = 200 * 2**20
 MAX_TITLE_LINES = 50
 _SEPARATORS = ",;\t| "
-_MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-"]
 _LINE = " line"  # No header can take this name, since names are stripped.
+# These stand in for a separator and a line end inside quotes while the text is split.
+_SEPARATOR_MASK, _LINE_MASK = "\x1f", "\x1e"
+
+
+def key(name: str) -> str:
+    """A column name without case, spaces and signs: `Gaze X [px]` is `gazexpx`."""
+    return re.sub(r"[\W_]", "", name.casefold().replace("\u03bc", "u"))
 
 
 @dataclass(frozen=True)
 class TypedTable:
-    """Cells as text under lower-case column names, each row with its line in the file."""
+    """Cells under lower-case column names, each row with its line in the file.
+
+    `title` is the text above the header. `decimal` is the mark that settles a doubtful number.
+    """
 
     path: Path
     cells: pl.DataFrame
+    title: str = ""
+    decimal: str | None = None
+
+    @classmethod
+    def of(cls, path: Path, frame: pl.DataFrame) -> "TypedTable":
+        """A table whose columns already have types."""
+        names = [column_name(name) or "unnamed" for name in frame.columns]
+        _refuse_repeats(path, 1, names)
+        return cls(path, frame.rename(dict(zip(frame.columns, names, strict=True))).with_row_index(_LINE, 1))
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells.columns
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self.cells.columns if name != _LINE]
 
     @property
     def lines(self) -> pl.Series:
         return self.cells[_LINE]
 
+    def find(self, *patterns: str) -> str | None:
+        """The column whose `key` matches the earliest of the patterns."""
+        keys = {name: key(name) for name in self.columns}
+        found = (name for form in patterns for name in keys if re.fullmatch(form, keys[name]))
+        return next(found, None)
+
+    def need(self, pattern: str, name: str) -> str:
+        if (column := self.find(pattern)) is None:
+            raise InputError(f"{self.path} has no column '{name}'. Export it with that column.")
+        return column
+
+    def where(self, keep: pl.Series) -> "TypedTable":
+        return TypedTable(self.path, self.cells.filter(keep), self.title, self.decimal)
+
     def text(self, column: str) -> pl.Series:
-        return self.cells[column].str.replace(f"^'({FORMULA_START})", "$1")
+        cells = self.cells[column].cast(pl.String).fill_null("")
+        return cells.str.replace(f"^'({FORMULA_START})", "$1")
+
+    def labels(self, column: str) -> pl.Series:
+        """The column as text, with null for an empty cell or a dash."""
+        return self.text(column).replace(["", "-"], None)
 
     def numbers(self, column: str, *, could_be_grouped: bool = True) -> pl.Series:
         """The column as floats, with null for an empty cell.
@@ -44,95 +89,165 @@ class TypedTable:
         cannot the table is refused. Without `could_be_grouped` it is taken as a decimal.
         """
         typed = self.cells[column]
-        cells = typed.str.replace_all(r"[\s'\u2019]", "").str.replace("\u2212", "-")
-        missing = cells.str.to_lowercase().is_in(_MISSING)
-        decimal = self._decimal_mark(column, cells.filter(~missing), could_be_grouped)
-        group = "." if decimal == "," else ","
-        grouped = cells.str.contains(rf"^[+-]?\d{{1,3}}(\{group}\d{{3}})+(\{decimal}\d*)?$")
-        cells = cells.str.replace_all(group, "", literal=True).zip_with(grouped, cells)
-        values = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-        bad = ~missing & ~values.is_finite().fill_null(False)
-        if bad.any():
-            row = bad.arg_true()[0]
+        if typed.dtype.is_numeric():
+            return typed.cast(pl.Float64).fill_nan(None)
+        typed = self.text(column) if typed.dtype != pl.String else typed.fill_null("")
+        try:
+            values, bad = parse_numbers(typed, could_be_grouped, self.decimal)
+        except AmbiguousNumber as error:
             raise InputError(
-                f"{self.path}, line {self.lines[row]}: '{typed[row]}' in column '{column}' "
-                "is not a number. Correct or remove the row."
-            )
-        return values.fill_nan(None)
-
-    def _decimal_mark(self, column: str, cells: pl.Series, could_be_grouped: bool) -> str:
-        doubtful = cells.str.contains(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$") & could_be_grouped
-        marks = cells.filter(~doubtful).str.extract(r"([.,])\d*(?:[eE][+-]?\d+)?$").drop_nulls()
-        if len(marks):
-            return str(marks.mode().sort()[-1])
-        # Whole numbers under 1000 beside 1.234 look like grouping too.
-        mixed = doubtful.any() and cells.str.contains(r"^[+-]?[1-9]\d{1,2}$").any()
-        if mixed or cells.filter(doubtful).str.contains(",", literal=True).any():
-            value = cells.filter(doubtful)[0]
-            raise InputError(
-                f"{self.path}: '{value}' in column '{column}' could be a decimal or a number with "
+                f"{self.path}: '{error}' in column '{column}' could be a decimal or a number with "
                 "a thousands separator. Save it without thousands separators, or with another "
                 "number of decimals."
+            ) from None
+        if bad is not None:
+            raise InputError(
+                f"{self.path}, line {self.lines[bad]}: '{typed[bad][:80]}' in column '{column}' "
+                "is not a number. Correct or remove the row."
             )
-        return "."
+        return values
+
+    def stamps(self, column: str) -> pl.Series:
+        """The column as integers if it holds no fraction, since floats round nanoseconds."""
+        cells = self.cells[column]
+        if cells.dtype.is_integer():
+            return cells.cast(pl.Int64)
+        if cells.dtype == pl.String:
+            whole = cells.cast(pl.Int64, strict=False)
+            if cells.filter(whole.is_null()).str.to_lowercase().is_in(MISSING).all():
+                return whole
+        return self.numbers(column)
 
 
-def read_typed_table(path: str | Path, required: Collection[str]) -> TypedTable:
+@dataclass(frozen=True)
+class Header:
+    """A line read as column names. `start` and `end` are its place in the text."""
+
+    line: int
+    start: int
+    end: int
+    separator: str
+    names: list[str]
+
+    @cached_property
+    def keys(self) -> str:
+        """The `key` of each name, one to a line."""
+        return "\n".join(key(name) for name in self.names if name[:1] not in "-0123456789")
+
+
+def read_typed_table(
+    path: str | Path, required: Collection[str], rename: Callable[[str], str] = str
+) -> TypedTable:
     """Read the table whose header is the first line that names all the `required` columns."""
-    path = Path(path)
-    lines = io.StringIO(_read_text(path), newline="").readlines()
-    for start, line in enumerate(lines[:MAX_TITLE_LINES]):
-        for separator in _SEPARATORS:
-            header = [_column_name(cell) for row in _rows(path, [line], separator) for cell in row]
-            if set(required) <= set(header):
-                return TypedTable(path, _cells(path, lines, start, separator, header))
+    source = Source(Path(path))
+    text = unix_lines(source.text(MAX_BYTES))
+    for header in possible_headers(text, MAX_TITLE_LINES):
+        if set(required) <= set(header.names):
+            return split_table(source.path, text, header)
     raise InputError(
         f"{path}: no line among the first {MAX_TITLE_LINES} names the columns "
         f"{', '.join(required)}. Add a header row, and save the table as CSV."
     )
 
 
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the name.") from error
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_BYTES // 2**20} MB. Split it.")
-    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise InputError(f"{path} is not text. Save the table as CSV.")
-    return str(text)
+def unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def _rows(path: Path, lines: list[str], separator: str) -> list[list[str]]:
-    try:
-        return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    except csv.Error as error:
-        raise InputError(f"{path} is not a table ({error}). Save it as CSV.") from error
+def possible_headers(text: str, most_lines: int) -> Iterator[Header]:
+    """Each of the first lines, split at each separator that it holds."""
+    start = 0
+    for number, line in enumerate(text[: 2**20].split("\n", most_lines)[:most_lines], 1):
+        for separator in [mark for mark in _SEPARATORS if mark in line] or ",":
+            names = [column_name(cell) for cell in split_line(line, separator)]
+            yield Header(number, start, start + len(line) + 1, separator, names)
+        start += len(line) + 1
 
 
-def _column_name(cell: str) -> str:
-    return re.sub(r"\s+", " ", cell).strip().lower()
+def column_name(cell: str) -> str:
+    return " ".join(cell.split()).lower()
 
 
-def _cells(
-    path: Path, lines: list[str], start: int, separator: str, header: list[str]
-) -> pl.DataFrame:
-    named = {name: index for index, name in enumerate(header) if name}
-    if repeated := [name for name in named if header.count(name) > 1]:
-        raise InputError(f"{path}, line {start + 1}: two columns are named '{repeated[0]}'.")
-    kept = []
-    for line, row in enumerate(_rows(path, lines[start + 1 :], separator), start + 2):
-        cells = [cell.strip() for cell in row]
-        if any(cells[len(header) :]):
-            raise InputError(
-                f"{path}, line {line}: {len(cells)} cells under a header of {len(header)}. "
-                "If numbers have decimal commas, separate the columns with semicolons."
-            )
-        cells += [""] * (len(header) - len(cells))
-        if any(cells) and [cell.lower() for cell in cells] != header:
-            kept.append([line, *(cells[index] for index in named.values())])
-    schema = {_LINE: pl.Int64, **dict.fromkeys(named, pl.String)}
-    return pl.DataFrame(kept, schema=schema, orient="row")
+def split_line(line: str, separator: str) -> list[str]:
+    cells = _unquote(line, separator).split(separator)
+    return [cell.replace(_SEPARATOR_MASK, separator).strip() for cell in cells]
+
+
+def split_table(
+    path: Path,
+    text: str,
+    header: Header,
+    wanted: Callable[[str], bool] = bool,
+    *,
+    infer_decimal: bool = False,
+) -> TypedTable:
+    """The `wanted` columns of the rows below a header.
+
+    With `infer_decimal`, the other columns settle whether a column of `1,234` holds decimals.
+    """
+    separator, width = header.separator, len(header.names)
+    named = {str(index): name for index, name in enumerate(header.names) if name and wanted(name)}
+    _refuse_repeats(path, header.line, list(named.values()))
+    body = _unquote(text[header.end :], separator)
+    numbered = separator.join(map(str, range(width + 1)))  # One more, to catch a row too long.
+    cells = pl.read_csv(
+        io.BytesIO(f"{numbered}\n{body}".encode()),
+        separator=separator,
+        quote_char=None,
+        infer_schema=False,
+        truncate_ragged_lines=True,
+        columns=[*named, str(width)],
+    ).select(pl.all().fill_null("").str.strip_chars())
+    cells = cells.with_row_index(_LINE, header.line + 1).cast({_LINE: pl.Int64})
+    if len(too_long := cells.filter(pl.col(str(width)) != "")):
+        line = too_long[_LINE][0]
+        count = body.split("\n", line)[line - header.line - 1].count(separator) + 1
+        raise InputError(
+            f"{path}, line {line}: {count} cells under a header of {width}. "
+            "If numbers have decimal commas, separate the columns with semicolons."
+        )
+    if _SEPARATOR_MASK in body or _LINE_MASK in body:
+        unmasked = pl.col(*named).str.replace_many([_SEPARATOR_MASK, _LINE_MASK], [separator, "\n"])
+        cells = cells.with_columns(unmasked.str.strip_chars())
+    cells = cells.filter(pl.any_horizontal(pl.col(*named) != ""))
+    cells = cells.filter(~pl.col(_LINE).is_in(_repeated_headers(cells, named)))
+    first_cells = re.split(f"[\n{separator}]", body[: 2**16].replace(_SEPARATOR_MASK, "\0"))
+    sample = pl.Series(first_cells).str.replace_all("\0", separator).str.strip_chars()
+    return TypedTable(
+        path,
+        cells.select(_LINE, *(pl.col(index).alias(name) for index, name in named.items())),
+        text[: header.start],
+        evident_mark(sample) if infer_decimal else None,
+    )
+
+
+def _repeated_headers(cells: pl.DataFrame, named: dict[str, str]) -> list[int]:
+    for index, name in named.items():
+        cells = cells.filter(pl.col(index).str.to_lowercase() == name)
+    return cells[_LINE].to_list()
+
+
+def _unquote(text: str, separator: str) -> str:
+    """The text with quotes taken off its cells, so that every separator left in it splits.
+
+    A quote that does not enclose a whole cell is text, and so cannot swallow the rows below.
+    """
+    if '"' in text:
+        masks = {ord(separator): _SEPARATOR_MASK, ord("\n"): _LINE_MASK}
+        pad = "" if separator == " " else " *+"
+        text = re.sub(
+            rf'(?<![^\n{separator}]){pad}"((?:[^"]++|"")*+)"{pad}(?![^\n{separator}])',
+            lambda cell: cell[1].replace('""', '"').translate(masks) or "\t" * (separator == " "),
+            text,
+        )
+    if separator == " ":
+        text = re.sub(r"(?m)^ +|(?<= ) +", "", text)
+    return text
+
+
+def _refuse_repeats(path: Path, line: int, names: list[str]) -> None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise InputError(f"{path}, line {line}: two columns are named '{name}'.")
+        seen.add(name)
