@@ -135,9 +135,7 @@ class Header:
         return "\n".join(key(name) for name in self.names if name[:1] not in "-0123456789")
 
 
-def read_typed_table(
-    path: str | Path, required: Collection[str], rename: Callable[[str], str] = str
-) -> TypedTable:
+def read_typed_table(path: str | Path, required: Collection[str]) -> TypedTable:
     """Read the table whose header is the first line that names all the `required` columns."""
     source = Source(Path(path))
     text = unix_lines(source.text(MAX_BYTES))
