@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from gazelab.cli.events import events
+from gazelab.cli.files import convert, info
 from gazelab.core.errors import GazelabError
 from gazelab.core.version import __version__
 
@@ -37,6 +38,8 @@ def _options(
     """An eye-tracking lab in one package. Start with: gazelab demo"""
 
 
+app.command()(info)
+app.command()(convert)
 app.command()(events)
 
 

@@ -84,6 +84,9 @@ def read_recording(
         str | None,
         typer.Option(metavar="px|deg|cm|fraction", help="The unit of a plain table's x and y."),
     ] = None,
+    select: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which recording, if FILE holds several.")
+    ] = None,
     px_per_degree: Annotated[
         float | None, typer.Option(metavar="N", help="Pixels in a degree of visual angle.")
     ] = None,
@@ -102,6 +105,7 @@ def read_recording(
         time_unit=time_unit,
         rate_hz=rate,
         unit=unit,
+        select=select,
         px_per_degree=px_per_degree,
         screen_px=None if screen is None else _parse_pixels(screen),
         screen_cm=None if screen_cm is None else parse_pair(screen_cm, "--screen-cm", "34.4x19.4"),

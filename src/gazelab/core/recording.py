@@ -86,9 +86,8 @@ class Recording:
     @property
     def eyes(self) -> list[str]:
         """The eyes that the source reports on their own: "left", "right", both or neither."""
-        named = {name.split("_")[0] for name in self.samples.columns}
-        named.update(self.vendor_events["eye"].unique())
-        return [eye for eye in ("left", "right") if eye in named]
+        named = {*self.samples.columns, *self.vendor_events["eye"].unique()}
+        return [eye for eye in ("left", "right") if named & {eye, f"{eye}_x", f"{eye}_pupil"}]
 
     @property
     def rate_hz(self) -> float | None:

@@ -1,15 +1,28 @@
 """Every file layout that gazelab reads or writes."""
 
+import math
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
 from gazelab.core.atomic import check_writable
-from gazelab.core.errors import OutputError
-from gazelab.core.gaze_file import read_gaze, write_gaze
+from gazelab.core.errors import GazelabWarning, InputError, OutputError
+from gazelab.core.gaze_file import write_gaze
 from gazelab.core.recording import Recording
-from gazelab.formats.table_output import TABLE_SUFFIXES, write_table
+from gazelab.core.units import Unit
+from gazelab.formats.bids_output import write_bids
+from gazelab.formats.clock import TICKS_PER_SECOND
+from gazelab.formats.column_roles import ROLES
+from gazelab.formats.own_tables import write_csv, write_parquet
+from gazelab.formats.recognition import open_recording
+from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.source import ReadOptions
+from gazelab.formats.summary import summarise
+from gazelab.formats.typed_table import key
 
-__all__ = ["check_output", "read", "write"]
+__all__ = ["check_output", "read", "summarise", "write", "write_bids"]
+
+_WRITERS = {".gaze": write_gaze, ".csv": write_csv, ".parquet": write_parquet}
 
 
 def read(
@@ -19,13 +32,43 @@ def read(
     time_unit: str | None = None,
     rate_hz: float | None = None,
     unit: str | None = None,
+    select: str | None = None,
     screen_px: tuple[int, int] | None = None,
     screen_cm: tuple[float, float] | None = None,
     distance_cm: float | None = None,
     px_per_degree: float | None = None,
 ) -> Recording:
-    """Open a recording. Geometry given here replaces what the file states."""
-    return read_gaze(path).with_geometry(
+    """Open any supported file or folder. The format is recognised by content.
+
+    `columns` reads the file as a plain table and names the column of each role, as in
+    `{"time": "T", "x": "GX", "y": "GY"}`. `time_unit` (s, ms, us, ns) and `unit` (px, deg, cm,
+    fraction) say what a file leaves open; `rate_hz` serves a table with no time. `select` names
+    one recording of a file that holds several. Geometry given here replaces the file's own.
+
+    Whatever is amiss but leaves the data usable gives a `GazelabWarning`, and stays in
+    `metadata["notes"]`.
+    """
+    if rate_hz is not None and not 0 < rate_hz < math.inf:
+        raise InputError(f"--rate is {rate_hz:g}. Give the samples in a second, as in --rate 250.")
+    options = ReadOptions(
+        {
+            _one_of(role, "A role in --columns", ROLES): name
+            for role, name in (columns or {}).items()
+        },
+        time_unit and _one_of(key(time_unit), "--time-unit", tuple(TICKS_PER_SECOND)),
+        rate_hz,
+        Unit(_one_of(unit, "--unit", tuple(Unit))) if unit else None,
+        select,
+    )
+    source = TableSource(Path(path), options)
+    recording = open_recording(source)
+    if options.unit not in (None, recording.unit):
+        raise InputError(
+            f"{path} states its positions in {recording.unit}, not {unit}. Leave out --unit."
+        )
+    for note in source.notes:
+        warnings.warn(note, GazelabWarning, stacklevel=2)
+    return recording.with_geometry(
         screen_px=screen_px,
         screen_cm=screen_cm,
         distance_cm=distance_cm,
@@ -33,17 +76,23 @@ def read(
     )
 
 
+def _one_of(value: str, what: str, choices: tuple[str, ...]) -> str:
+    if value.lower() not in choices:
+        raise InputError(f"{what} is '{value}'. Give one of: {', '.join(choices)}.")
+    return value.lower()
+
+
 def write(recording: Recording, path: str | Path) -> None:
-    """Store a recording whole (`.gaze`) or its samples alone (`.csv`, `.parquet`)."""
+    """Store a recording whole, as `.gaze`, `.parquet` or `.csv`.
+
+    A CSV holds the samples; the rest goes beside it, in `NAME.csv.json`.
+    """
     check_output(path)
-    if Path(path).suffix.lower() == ".gaze":
-        write_gaze(recording, path)
-    else:
-        write_table(recording.samples, path)
+    _WRITERS[Path(path).suffix.lower()](recording, Path(path))
 
 
 def check_output(path: str | Path, *inputs: str | Path | None) -> None:
     """Fail now, rather than after long work, if `write` could not store a recording here."""
-    if Path(path).suffix.lower() not in (".gaze", *TABLE_SUFFIXES):
+    if Path(path).suffix.lower() not in _WRITERS:
         raise OutputError(f"{path}: end the name in .csv, .parquet or .gaze to choose a format.")
     check_writable(path, *inputs)

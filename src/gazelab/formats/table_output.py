@@ -1,8 +1,10 @@
 """Result tables as CSV or Parquet."""
 
+import re
 from pathlib import Path
 
 import polars as pl
+import polars.selectors as cs
 
 from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import OutputError
@@ -22,5 +24,13 @@ def write_table(table: pl.DataFrame, path: str | Path) -> None:
         if suffix == ".parquet":
             table.write_parquet(scratch)
         else:
-            as_text = pl.col(pl.String).str.replace(f"^({FORMULA_START})", "'$1")
-            table.with_columns(as_text).write_csv(scratch)
+            as_spreadsheet_text(table).write_csv(scratch)
+
+
+def as_spreadsheet_text(table: pl.DataFrame) -> pl.DataFrame:
+    """The table with no name and no cell that a spreadsheet would run as a formula."""
+    if nested := [name for name, dtype in table.schema.items() if dtype.is_nested()]:
+        raise OutputError(f"Column '{nested[0]}' holds lists, which text cannot. Use .parquet.")
+    texts = cs.string(include_categorical=True) | cs.enum()
+    table = table.with_columns(texts.cast(pl.String).str.replace(f"^({FORMULA_START})", "'$1"))
+    return table.rename(lambda name: re.sub(f"^({FORMULA_START})", r"'\1", name))

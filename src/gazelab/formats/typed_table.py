@@ -44,7 +44,10 @@ class TypedTable:
         """A table whose columns already have types."""
         names = [column_name(name) or "unnamed" for name in frame.columns]
         _refuse_repeats(path, 1, names)
-        return cls(path, frame.rename(dict(zip(frame.columns, names, strict=True))).with_row_index(_LINE, 1))
+        return cls(
+            path,
+            frame.rename(dict(zip(frame.columns, names, strict=True))).with_row_index(_LINE, 1),
+        )
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells.columns

@@ -1,0 +1,79 @@
+"""`gazelab info` and `gazelab convert`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gazelab.cli.options import Reader, reading_options
+from gazelab.core.errors import InputError
+
+File = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A tracker's file or folder, or a table.")
+]
+
+
+@reading_options
+def info(
+    read: Reader,
+    file: File,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Say what a recording holds."""
+    from gazelab.formats import summarise
+
+    facts = summarise(read(file))
+    if as_json:
+        typer.echo(json.dumps(facts, indent=2))
+        return
+    for name, value in facts.items():
+        typer.echo(f"{name:<18}{_in_words(value)}")
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{name} {_in_words(entry)}" for name, entry in value.items() if entry is not None]
+    if isinstance(value, list):
+        value = ", ".join(map(str, value))
+    return "-" if value in (None, "") else str(value)
+
+
+@reading_options
+def convert(
+    read: Reader,
+    file: File,
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="OUT", help=".gaze, .csv, .parquet, or a BIDS folder."
+        ),
+    ],
+    bids: Annotated[bool, typer.Option("--bids", help="Add it to the BIDS data set OUT.")] = False,
+    subject: Annotated[str | None, typer.Option(help="BIDS subject. Default: FILE's name.")] = None,
+    session: Annotated[str | None, typer.Option(help="BIDS session.")] = None,
+    task: Annotated[str, typer.Option(help="BIDS task.")] = "gaze",
+    run: Annotated[int | None, typer.Option(help="BIDS run.")] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a BIDS recording of the same name.")
+    ] = False,
+) -> None:
+    """Write a recording in another format, losing nothing."""
+    from gazelab.formats import check_output, write, write_bids
+
+    if bids:
+        output = write_bids(
+            read(file),
+            output,
+            subject=subject,
+            task=task,
+            session=session,
+            run=run,
+            overwrite=overwrite,
+        )
+    elif (subject, session, run) != (None, None, None):
+        raise InputError("--subject, --session and --run name a BIDS recording. Add --bids.")
+    else:
+        check_output(output, file)
+        write(read(file), output)
+    typer.echo(f"Wrote {output}")

@@ -1,0 +1,40 @@
+"""EyeLink EDF, through SR Research's library as the eyelinkio package ships it.
+
+That library prints to the terminal and can crash on a damaged file, so it runs in a process of
+its own, `eyelink_edf_dump`, whose ASC text is then read like any other.
+"""
+
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from gazelab.core.errors import InputError
+from gazelab.formats import eyelink_asc
+from gazelab.formats.assembly import Draft
+from gazelab.formats.extras import require
+from gazelab.formats.source import Source
+
+
+def recognises(source: Source) -> bool:
+    return source.head.startswith(b"SR_RESEARCH")
+
+
+def read(source: Source) -> Draft:
+    require(source, "eyelinkio")
+    with tempfile.TemporaryDirectory() as folder:
+        # The copy is unpacked, and has a name that the library can open on any system.
+        with (Path(folder) / "in.edf").open("wb") as copy:
+            copy.writelines(source.pieces(2**24, eyelink_asc.MAX_BYTES))
+        command = [sys.executable, "-m", "gazelab.formats.eyelink_edf_dump", "in.edf", "out.asc"]
+        done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+        text = source.at(Path(folder) / "out.asc")
+        if done.returncode or not text.path.is_file():
+            said = (done.stderr or done.stdout).decode(errors="replace").strip().splitlines()
+            raise InputError(
+                f"SR Research's library cannot read {source.path} ({said[-1] if said else 'it crashed'}). "
+                "Copy the file again from the tracker, or convert it with edf2asc -failsafe."
+            )
+        draft = eyelink_asc.parse(source, text.pieces(2**23, eyelink_asc.MAX_BYTES))
+    return replace(draft, format="eyelink_edf")

@@ -1,0 +1,152 @@
+"""What EyeLink messages say: the screen, validations, and Data Viewer's trials and areas."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from gazelab.core.screen import Screen
+from gazelab.formats.assembly import from_rows, trial_variables, unique_names
+from gazelab.formats.source import Source
+
+_N = r"(-?\d{1,9}(?:\.\d+)?)"
+_D = r"(-?\d{1,9}(?:[.,]\d+)?)"
+_COORDS = re.compile(rf"(GAZE|DISPLAY)_COORDS[\s=]+{_D},?\s+{_D},?\s+{_D},?\s+{_D}")
+_VALIDATION = re.compile(
+    rf"!CAL VALIDATION .*?(LEFT|RIGHT)\s+(\w+)\s+ERROR\s+{_D} avg\.\s+{_D} max"
+)
+_POINT = re.compile(rf"VALIDATE .*?(LEFT|RIGHT)\s+at {_N},\s*{_N}\s+OFFSET {_D} deg")
+_BOX = re.compile(rf"(RECTANGLE|ELLIPSE)\s+(\S+)\s+{_D}\s+{_D}\s+{_D}\s+{_D}(?:\s+(.*))?$")
+_CORNER = r"-?\d{1,9}(?:\.\d+)?\s*,\s*-?\d{1,9}(?:\.\d+)?"
+_FREEHAND = re.compile(rf"FREEHAND\s+(\S+)((?:\s+{_CORNER}){{3,}})(?:\s+(.*))?$")
+_IMAGE = re.compile(r"IMGLOAD\s+\w+\s+(.+?\.[A-Za-z]\w{1,3})(?:\s|$)")
+_MAX_AREA_FILE_BYTES = 2**24
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The coordinates that the experiment gave the screen's edges."""
+
+    left: float = 0
+    top: float = 0
+    right: float = 0
+    bottom: float = 0
+
+    @property
+    def screen(self) -> Screen | None:
+        spans = (round(abs(self.right - self.left)), round(abs(self.bottom - self.top)))
+        # The last pixel should be named, as in 1919, but many scripts send the width, 1920.
+        width, height = (span + span % 2 for span in spans)
+        return Screen(width, height) if width and height else None
+
+    def x(self, value: Any) -> Any:
+        return self.left - value if self.right < self.left else value - self.left
+
+    def y(self, value: Any) -> Any:
+        return self.top - value if self.bottom < self.top else value - self.top
+
+    def place(self, table: pl.DataFrame) -> pl.DataFrame:
+        """The table with positions counted from the top left, y down."""
+        if self.left == self.top == 0 and min(self.right, self.bottom) >= 0:
+            return table
+        return table.with_columns(self.x(pl.col("^(.*_)?x$")), self.y(pl.col("^(.*_)?y$")))
+
+
+def _float(text: str) -> float:
+    return float(text.replace(",", "."))
+
+
+def _starting(messages: pl.DataFrame, pattern: str) -> list[tuple[float, str]]:
+    return (
+        messages.filter(pl.col("text").str.contains(f"^(?:{pattern})"))
+        .select("time", "text")
+        .rows()
+    )
+
+
+def gaze_frame(messages: pl.DataFrame) -> Frame:
+    for name in ("GAZE_COORDS", "DISPLAY_COORDS"):
+        for _, text in _starting(messages, name):
+            if found := _COORDS.match(text):
+                return Frame(*map(_float, found.groups()[1:]))
+    return Frame()
+
+
+def validations(messages: pl.DataFrame, frame: Frame) -> pl.DataFrame:
+    rows: list[dict[str, Any]] = []
+    latest = {}
+    for time, text in _starting(messages, "!CAL VALIDATION|VALIDATE"):
+        if found := _VALIDATION.match(text):
+            eye, grade, mean, worst = found.groups()
+            latest[eye] = {
+                "time": time,
+                "eye": eye.lower(),
+                "grade": grade.lower(),
+                "mean_error": _float(mean),
+                "max_error": _float(worst),
+            } | {name: [] for name in ("target_x", "target_y", "errors")}
+            rows.append(latest[eye])
+        elif (point := _POINT.match(text)) and point[1] in latest:
+            row = latest[point[1]]
+            row["target_x"].append(frame.x(float(point[2])))
+            row["target_y"].append(frame.y(float(point[3])))
+            row["errors"].append(_float(point[4]))
+    return from_rows(rows)
+
+
+def trials_and_areas(source: Source, messages: pl.DataFrame, end: float) -> dict[str, pl.DataFrame]:
+    """A trial runs from TRIALID to TRIAL_RESULT, and owns what is said up to the next TRIALID."""
+    said = _starting(messages, r"TRIALID\b|TRIAL_RESULT\b|TRIAL_VAR_LABELS|!V ")
+    ids = [text[len("TRIALID") :].strip() for _, text in said if text.startswith("TRIALID")]
+    names = iter(unique_names([name or str(count) for count, name in enumerate(ids, 1)]))
+    trials: list[dict[str, Any]] = []
+    areas: list[dict[str, Any]] = []
+    trial: dict[str, Any] = {}
+    labels: list[str] = []
+    for time, text in said:
+        command = text.removeprefix("!V ").strip()
+        keyword, *words = command.split(maxsplit=2) or [""]
+        if text.startswith("TRIALID"):
+            trial.setdefault("offset", time)
+            trial = {"trial": next(names), "onset": time}
+            trials.append(trial)
+        elif keyword == "TRIAL_RESULT":
+            trial.setdefault("offset", time)
+        elif keyword == "TRIAL_VAR" and words:
+            trial |= trial_variables({words[0]: "".join(words[1:])})
+        elif keyword == "TRIAL_VAR_LABELS":
+            labels = command.split()[1:]
+        elif keyword == "TRIAL_VAR_DATA":
+            trial |= trial_variables(dict(zip(labels, command.split()[1:], strict=False)))
+        elif image := _IMAGE.match(command):
+            trial.setdefault("stimulus", image[1])
+        elif keyword == "IAREA" and len(words) == 2:
+            lines = _area_file(source, words[1]) if words[0] == "FILE" else [" ".join(words)]
+            areas += [{"trial": trial.get("trial"), **area} for area in map(_area, lines) if area]
+    trial.setdefault("offset", end)
+    return {"trials": from_rows(trials), "interest_areas": from_rows(areas)}
+
+
+def _area_file(source: Source, name: str) -> list[str]:
+    """The lines of the `.ias` file that a message names, if it is where the message says."""
+    path = source.path.parent / name.replace("\\", "/")
+    if path.suffix.lower() == ".ias" and os.path.isfile(path):  # noqa: PTH113 (never raises)
+        return source.at(path).text(_MAX_AREA_FILE_BYTES).splitlines()
+    source.note("the interest-area files that it names were not found beside it.")
+    return []
+
+
+def _area(line: str) -> dict[str, Any] | None:
+    if box := _BOX.search(line.strip()):
+        shape, number, label = box[1].lower(), box[2], box[7]
+        left, top, right, bottom = map(_float, box.groups()[2:6])
+        x, y = sorted([left, right]), sorted([top, bottom])
+    elif outline := _FREEHAND.search(line.strip()):
+        shape, number, label = "polygon", outline[1], outline[3]
+        corners = [float(value) for value in re.findall(_N, outline[2])]
+        x, y = corners[::2], corners[1::2]
+    else:
+        return None
+    return {"id": number, "name": label or number, "shape": shape, "x": x, "y": y}

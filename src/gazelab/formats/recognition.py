@@ -1,0 +1,121 @@
+"""Which reader a file or a folder needs."""
+
+from pathlib import Path
+from typing import Protocol
+
+from gazelab.core.archive import MANIFEST
+from gazelab.core.errors import InputError
+from gazelab.core.gaze_file import read_gaze
+from gazelab.core.recording import Recording
+from gazelab.formats import (
+    bids,
+    eyelink_asc,
+    eyelink_edf,
+    gazepoint,
+    jspsych,
+    own_tables,
+    plain_table,
+    pupil_cloud,
+    pupil_core,
+    pupil_native,
+    smi_events,
+    smi_samples,
+    tobii_export,
+    tobii_glasses,
+    xdf,
+)
+from gazelab.formats.assembly import Draft
+from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.source import listing
+
+
+class Reader(Protocol):
+    """A format's module."""
+
+    def recognises(self, source: TableSource) -> bool: ...
+
+    def read(self, source: TableSource) -> Draft | Recording: ...
+
+
+# Formats with a signature come first, and the table that any columns could make comes last.
+READERS: tuple[Reader, ...] = (
+    pupil_native,
+    bids,
+    eyelink_edf,
+    xdf,
+    eyelink_asc,
+    tobii_glasses,
+    jspsych,
+    pupil_core,
+    smi_events,
+    smi_samples,
+    tobii_export,
+    pupil_cloud,
+    gazepoint,
+    plain_table,
+)
+# The file that leads a recording's folder, the most complete first.
+_LEADING_FILES = (
+    "gaze_200hz.raw",
+    "gaze ps1.raw",
+    "gaze.pldata",
+    "gaze.csv",
+    "gaze_positions.csv",
+    "gazedata*",
+    "livedata.json*",
+    "segments/*/livedata.json*",
+    "*_all_gaze.csv",
+    "*Gaze_Mapper*.pldata",
+)
+_BIDS_FILES = [
+    f"{above}sub-*_physio.tsv*" for above in ("", "*/", "ses-*/*/", "sub-*/*/", "sub-*/ses-*/*/")
+]
+
+
+def open_recording(source: TableSource) -> Recording:
+    name = source.path.name
+    if source.path.is_dir():
+        name = source.path.resolve().name
+        source = source.at(_leading_file(source))
+    if not source.head:
+        if not (bids.recognises(source) or pupil_native.recognises(source)):
+            raise InputError(f"{source.path} is empty. Copy or export it again from its source.")
+    elif source.path.suffix.lower() == ".gaze" or source.head[30:43] == MANIFEST.encode():
+        return read_gaze(source.path)
+    with source.parsing():
+        if not source.options.columns and (own := own_tables.read(source)):
+            return own
+        readers = (xdf, plain_table) if source.options.columns else READERS
+        reader = next((reader for reader in readers if reader.recognises(source)), None)
+        if reader is None:
+            raise _unknown(source)
+        found = reader.read(source)
+        if isinstance(found, Recording):
+            return found
+        found.metadata["source"] = name
+        return found.finish(source)
+
+
+def _leading_file(source: TableSource) -> Path:
+    folder = source.path
+    for pattern in _LEADING_FILES:
+        if paths := {str(path.relative_to(folder)): path for path in sorted(folder.glob(pattern))}:
+            return paths[source.choose(paths, "recordings")]
+    physio = sorted(path for pattern in _BIDS_FILES for path in folder.glob(pattern))
+    if paths := {bids.stem(path): path for path in physio if bids.is_eye_tracking(source.at(path))}:
+        return paths[source.choose(paths, "recordings")]
+    raise InputError(f"{folder} is not the folder of one recording. Give one of the files in it.")
+
+
+def _unknown(source: TableSource) -> InputError:
+    start = f"{source.path} is in no format that gazelab knows."
+    if source.head.startswith(b"0       "):
+        return InputError(f"{start} It is a European Data Format file, not an EyeLink EDF.")
+    rows = [header.names for header in source.headers[:50] if len(header.names) > 1]
+    is_text = source.is_parquet or all(name.isprintable() for names in rows for name in names)
+    if not rows or not is_text:
+        return InputError(f"{start} Export it as text, and name a table's columns with --columns.")
+    return InputError(
+        f"{start} If it is a table of samples, say which of its columns "
+        f"({listing(max(rows[:3], key=len))}) are which, as in --columns time=T,x=GX,y=GY."
+    )

@@ -1,0 +1,123 @@
+"""The table inside a recording's file, whether that is text, a workbook or Parquet."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from gazelab.core.errors import InputError
+from gazelab.formats.source import Source
+from gazelab.formats.typed_table import (
+    Header,
+    TypedTable,
+    column_name,
+    key,
+    possible_headers,
+    split_line,
+    split_table,
+    unix_lines,
+)
+
+MAX_PREAMBLE_LINES = 200
+_FEWEST_DATA_ROWS = 20  # A sheet with fewer is a cover or a legend.
+
+
+@dataclass
+class TableSource(Source):
+    """A source that may hold a table."""
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.head.startswith(b"PAR1")
+
+    @cached_property
+    def headers(self) -> list[Header]:
+        """Every reading of the first lines as column names."""
+        if self.is_parquet:
+            with self.parsing():
+                names = pl.read_parquet_schema(self.path).keys()
+            return [Header(1, 0, 0, "", [column_name(name) for name in names])]
+        text = self._sheet or unix_lines(self.head_text)
+        return list(possible_headers(text, MAX_PREAMBLE_LINES))
+
+    def has_columns(self, *patterns: str) -> bool:
+        """Whether some line names, for each pattern, a column whose `key` matches it."""
+        return any(names_all(header, patterns) for header in self.headers)
+
+    def table(self, *patterns: str, wanted: str = ".*") -> TypedTable:
+        """The columns whose keys match `wanted`, under the header that `has_columns` finds."""
+        return self.table_under(
+            lambda header: names_all(header, patterns),
+            lambda name: bool(re.fullmatch(wanted, key(name))),
+        )
+
+    def table_under(
+        self, is_header: Callable[[Header], bool], wanted: Callable[[str], bool] = bool
+    ) -> TypedTable:
+        if self.is_parquet:
+            with self.parsing():
+                return TypedTable.of(self.path, pl.read_parquet(self.path, glob=False))
+        text = self._sheet or unix_lines(self.text())
+        header = next(filter(is_header, possible_headers(text, MAX_PREAMBLE_LINES)), None)
+        if header is None:
+            raise InputError(
+                f"{self.path}: no line among the first {MAX_PREAMBLE_LINES} names the columns "
+                "that are needed. Check the header row, and any names given in --columns."
+            )
+        table = split_table(
+            self.path, self.whole_rows(text, header), header, wanted, infer_decimal=True
+        )
+        return replace(table, decimal=".") if self._sheet else table
+
+    def whole_rows(self, text: str, header: Header) -> str:
+        """The text without its last line, if that was cut."""
+        start = text.rfind("\n") + 1
+        if start < header.end or not text[start:].strip():
+            return text
+        above = text[max(header.end, start - 2**14) : start].split("\n")[1:-1]
+        last, *rows = (split_line(line, header.separator) for line in [text[start:], *above])
+        width = max(index for index, name in enumerate(header.names, 1) if name)
+        peers = [row[width - 1] for row in rows if len(row) >= width]
+        if len(last) < width or any(cell.startswith('"') for cell in last):
+            is_cut = True
+        else:
+            is_cut = len(last) == width and _is_cut_number(last[-1], peers)
+        if is_cut:
+            self.note_cut(f"line {text.count(chr(10)) + 1}")
+        return text[:start] if is_cut else text
+
+    @cached_property
+    def _sheet(self) -> str:
+        """A workbook's sheet of data as text; nothing for another file."""
+        if not (self.head.startswith(b"PK") and re.search(b"xl/|Content_Types", self.head)):
+            return ""
+        import fastexcel
+
+        try:
+            book = fastexcel.read_excel(self.content())
+            sheets = {
+                name: book.load_sheet(name, header_row=None, dtypes="string").to_polars()
+                for name in book.sheet_names
+            }
+        except fastexcel.FastExcelError as error:
+            raise self.damaged(error) from error
+        full = [name for name, sheet in sheets.items() if len(sheet) >= _FEWEST_DATA_ROWS]
+        name = self.choose(full or [max(sheets, key=lambda name: len(sheets[name]))], "sheets")
+        return sheets[name].write_csv(include_header=False, separator="\t") or "\n"
+
+
+def names_all(header: Header, patterns: tuple[str, ...]) -> bool:
+    return all(re.search(f"(?m)^(?:{form})$", header.keys) for form in patterns)
+
+
+def _is_cut_number(cell: str, peers: list[str]) -> bool:
+    """Whether a cell has fewer decimals, or digits, than any of the numbers above it."""
+    numbers = [peer for peer in peers if re.fullmatch(r"-?\d+(?:[.,]\d+)?", peer)]
+    if len(numbers) < 10 or not re.fullmatch(r"-?\d*[.,]?\d*", cell):
+        return False
+    if not cell:
+        return len(numbers) == len(peers)
+    decimals, *usual = (len(re.sub(r"^-?\d*[.,]?", "", text)) for text in [cell, *numbers])
+    return decimals < min(usual) or len(cell) < min(map(len, numbers))

@@ -1,0 +1,125 @@
+"""What a table of samples has no place for, as JSON: geometry, metadata and the other tables.
+
+It travels inside a Parquet file, and beside a CSV or a BIDS recording.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gazelab.core.atomic import atomic_write
+from gazelab.core.errors import InputError
+from gazelab.core.gaze_file import describe, restore
+from gazelab.core.recording import Recording
+from gazelab.formats.source import Source
+
+FORMAT, VERSION = "gazelab remainder", 1
+_SCALARS = {
+    str(dtype): dtype
+    for dtype in (
+        *(pl.Float32, pl.Float64, pl.String, pl.Boolean, pl.Null, pl.Categorical, pl.Date, pl.Time),
+        *(pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64),
+    )
+}
+
+
+def remainder_of(recording: Recording) -> dict[str, Any]:
+    tables = {
+        name: {"columns": _schema_data(table), "rows": table.rows()}
+        for name, table in recording.tables.items()
+        if len(table)
+    }
+    return {
+        "format": FORMAT,
+        "format_version": VERSION,
+        **describe(recording),
+        "sample_columns": _schema_data(recording.samples),
+        "tables": tables,
+    }
+
+
+def as_json(remainder: Mapping[str, Any]) -> str:
+    return json.dumps(remainder, default=str)
+
+
+def reunite(source: Source, remainder: Mapping[str, Any], samples: pl.DataFrame) -> Recording:
+    """The recording that a remainder was taken from."""
+    if remainder["format_version"] > VERSION:
+        raise InputError(f"{source.path} is from a later gazelab. Upgrade gazelab to open it.")
+    tables = {
+        name: pl.DataFrame(table["rows"], _schema(table["columns"]), orient="row")
+        for name, table in remainder["tables"].items()
+    }
+    return restore(remainder, {"samples": samples, **tables})
+
+
+def typed_samples(remainder: Mapping[str, Any], cells: pl.DataFrame) -> pl.DataFrame:
+    """The samples in their own types and order, from columns of text."""
+    columns = []
+    for name, dtype in _schema(remainder["sample_columns"]).items():
+        text = cells[name]
+        if dtype == pl.Boolean:
+            columns.append(text == "true")
+        elif dtype.is_temporal():
+            columns.append(text.str.strptime(dtype))  # type: ignore[arg-type]
+        else:
+            columns.append(text.cast(dtype))
+    return pl.DataFrame(columns)
+
+
+def write_beside(path: Path, recording: Recording, data_files: Iterable[Path], **more: Any) -> None:
+    with atomic_write(path) as scratch:
+        remainder = remainder_of(recording) | {"sha256": _digest(data_files), **more}
+        scratch.write_text(as_json(remainder), encoding="utf-8")
+
+
+def read_beside(source: Source, path: Path, data_files: Iterable[Path]) -> dict[str, Any] | None:
+    """The remainder at `path`, if there is one and it was written with these very files."""
+    if not path.is_file():
+        return None
+    remainder: dict[str, Any] = source.at(path).json()
+    if remainder["sha256"] != _digest(data_files):
+        source.note(f"it has changed since {path.name} was written, so that file is not used.")
+        return None
+    return remainder
+
+
+def _digest(paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(paths):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _schema_data(table: pl.DataFrame) -> dict[str, Any]:
+    return {name: _type_data(dtype) for name, dtype in table.schema.items()}
+
+
+def _type_data(dtype: Any) -> Any:
+    if isinstance(dtype, pl.List):
+        return {"list": _type_data(dtype.inner)}
+    if isinstance(dtype, pl.Enum):
+        return {"enum": dtype.categories.to_list()}
+    if isinstance(dtype, pl.Datetime):
+        return {"datetime": [dtype.time_unit, dtype.time_zone]}
+    return name if (name := str(dtype.base_type())) in _SCALARS else "String"
+
+
+def _schema(data: Mapping[str, Any]) -> dict[str, pl.DataType]:
+    return {name: _type(entry) for name, entry in data.items()}
+
+
+def _type(data: Any) -> pl.DataType:
+    match data:
+        case {"list": inner}:
+            return pl.List(_type(inner))
+        case {"enum": categories}:
+            return pl.Enum(categories)
+        case {"datetime": [unit, zone]}:
+            return pl.Datetime(unit, zone)
+    return _SCALARS[data]()

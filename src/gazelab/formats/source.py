@@ -1,0 +1,149 @@
+"""A file on its way in: its bytes, what the user said about it, and what was found amiss."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import charset_normalizer
+import polars as pl
+
+from gazelab.core.errors import InputError
+from gazelab.core.units import Unit
+
+MAX_WHOLE_BYTES = 2 * 2**30
+_HEAD_BYTES = 2**18
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a file may leave unsaid. `gazelab.read` describes each."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    time_unit: str | None = None
+    rate_hz: float | None = None
+    unit: Unit | None = None
+    select: str | None = None
+
+
+@dataclass
+class Source:
+    """One file, gzipped or not. `notes` collects what the user must be warned of."""
+
+    path: Path
+    options: ReadOptions = field(default_factory=ReadOptions)
+    notes: list[str] = field(default_factory=list)
+
+    def pieces(self, size: int, limit: int) -> Iterator[bytes]:
+        """The unpacked bytes, about `size` at a time, as far as they are intact."""
+        piece, total = bytearray(), 0
+        try:
+            with self.path.open("rb") as raw:
+                file = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+                stored = self.path.stat().st_size
+                while part := file.read1(size):
+                    total += len(part)
+                    if max(stored, total) > limit:
+                        raise InputError(
+                            f"{self.path} is over the limit of {limit // 2**20} MB. Split it."
+                        )
+                    piece += part
+                    if len(piece) >= size:
+                        yield bytes(piece)
+                        piece.clear()
+        except EOFError:
+            self.note(f"it is cut short after {total} unpacked bytes.")
+        except (gzip.BadGzipFile, zlib.error) as error:
+            raise self.damaged(error) from error
+        except OSError as error:
+            message = f"Cannot read {self.path}: {error.strerror}. Check the name."
+            raise InputError(message) from error
+        yield bytes(piece)
+
+    @cached_property
+    def head(self) -> bytes:
+        return next(self.pieces(_HEAD_BYTES, limit=2**62))[:_HEAD_BYTES]
+
+    @cached_property
+    def head_text(self) -> str:
+        """The ASCII letters of the first part, which are enough to recognise a format."""
+        return self.head.replace(b"\0", b"").decode("ascii", "ignore")
+
+    def content(self, limit: int = MAX_WHOLE_BYTES) -> bytes:
+        return b"".join(self.pieces(2**24, limit))
+
+    def text(self, limit: int = MAX_WHOLE_BYTES) -> str:
+        return self.decode(self.content(limit))
+
+    def decode(self, content: bytes) -> str:
+        text = charset_normalizer.from_bytes(
+            content, cp_isolation=["utf_8", "utf_16", "cp1252"]
+        ).best()
+        if text is None:
+            raise InputError(f"{self.path} is not text. Save it again as UTF-8, a table as CSV.")
+        return str(text)
+
+    def json(self) -> Any:
+        with self.parsing():
+            return json.loads(self.text())
+
+    def at(self, path: Path) -> Self:
+        """Another file of the same recording."""
+        return type(self)(path, self.options, self.notes)
+
+    def beside(self, name: str) -> Self | None:
+        path = self.path.parent / name
+        return self.at(path) if path.is_file() else None
+
+    def note(self, text: str) -> None:
+        if (note := f"{self.path.name}: {text}") not in self.notes:
+            self.notes.append(note)
+
+    def note_cut(self, place: str) -> None:
+        self.note(f"it is cut short in {place}. What comes before was read.")
+
+    def choose(self, names: Iterable[str], what: str) -> str:
+        """The only name, or the one that the user selected."""
+        names = list(names)
+        if len(names) == 1:
+            return names[0]
+        wanted = (self.options.select or "").casefold()
+        exact = [name for name in names if name.casefold() == wanted]
+        matches = exact or [name for name in names if wanted in name.casefold()]
+        if len(matches) != 1:
+            raise InputError(
+                f"{self.path} holds {len(names)} {what}: {listing(names)}. Name one with --select."
+            )
+        return matches[0]
+
+    def damaged(self, cause: object) -> InputError:
+        reason = f"no {cause}" if isinstance(cause, KeyError) else str(cause).partition("\n")[0]
+        return InputError(
+            f"{self.path} is damaged ({reason[:200]}). Copy or export it again from its source."
+        )
+
+    @contextmanager
+    def parsing(self) -> Iterator[None]:
+        """Inside, data that is not laid out as its format says becomes an InputError."""
+        try:
+            yield
+        except (
+            ArithmeticError,
+            AttributeError,
+            LookupError,
+            RecursionError,
+            TypeError,
+            ValueError,
+            pl.exceptions.PolarsError,
+        ) as error:
+            raise self.damaged(error) from error
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    shown = [name[:80] for name in names]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
