@@ -2,12 +2,14 @@
 
 import base64
 import io
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Literal, Self
 
 import jinja2
+import matplotlib
 import polars as pl
 from matplotlib.figure import Figure
 
@@ -52,6 +54,8 @@ class Headlines:
 class Table:
     table: pl.DataFrame
     caption: str
+    figures: Sequence[str] = ()
+    """Columns of text that hold formatted numbers, and so line up on the right."""
     template = "table.html"
 
 
@@ -62,13 +66,56 @@ class Picture:
     template = "picture.html"
 
     @classmethod
-    def of(cls, figure: Figure, caption: str) -> Self:
-        png = io.BytesIO()
-        figure.savefig(png, format="png", dpi=150)
-        return cls(f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}", caption)
+    def of(cls, figure: Figure, caption: str, kind: Literal["png", "webp", "svg"] = "png") -> Self:
+        """WebP suits photographs. SVG leaves text to the browser, which has every script's font."""
+        content = io.BytesIO()
+        if kind == "svg":
+            settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "gazelab"}
+            with matplotlib.rc_context(settings), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+                figure.savefig(content, format="svg", metadata={"Date": None})
+        else:
+            options = {"pil_kwargs": {"quality": 82}} if kind == "webp" else {}
+            figure.savefig(content, format=kind, dpi=150, **options)  # type: ignore[arg-type]
+        media = "svg+xml" if kind == "svg" else kind
+        return cls(
+            f"data:image/{media};base64,{base64.b64encode(content.getvalue()).decode()}", caption
+        )
 
 
-Block = Text | Commands | Headlines | Table | Picture
+@dataclass(frozen=True)
+class Findings:
+    """What the reader should know before trusting the numbers."""
+
+    lines: Sequence[str]
+    template = "findings.html"
+
+
+@dataclass(frozen=True)
+class Traces:
+    """The zoomable traces. `data` comes from `gazelab.report.traces`."""
+
+    data: Mapping[str, Any]
+    caption: str
+    template = "traces.html"
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Blocks that show when the reader opens them."""
+
+    summary: str
+    blocks: Sequence["Block"]
+    template = "folded.html"
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    template = "heading.html"
+
+
+Block = Text | Commands | Headlines | Table | Picture | Findings | Traces | Folded | Heading
 
 
 @dataclass(frozen=True)
@@ -81,8 +128,16 @@ def write_page(
     path: str | Path, title: str, sections: Sequence[Section], *, notice: str | None = None
 ) -> None:
     """Write the page. `notice` stands above everything, as for simulated data."""
+    zoomable = any(_has_traces(section.blocks) for section in sections)
     html = _TEMPLATES.get_template("page.html").render(
-        title=title, sections=sections, notice=notice, version=__version__
+        title=title, sections=sections, notice=notice, version=__version__, zoomable=zoomable
     )
     with atomic_write(path) as scratch:
         scratch.write_text(html, encoding="utf-8")
+
+
+def _has_traces(blocks: Sequence[Block]) -> bool:
+    return any(
+        isinstance(block, Traces) or (isinstance(block, Folded) and _has_traces(block.blocks))
+        for block in blocks
+    )

@@ -21,3 +21,33 @@ def tidy(axes: Axes) -> None:
     axes.tick_params(color=RULE, labelcolor=MUTED, labelsize=9)
     axes.xaxis.label.set_color(MUTED)
     axes.yaxis.label.set_color(MUTED)
+
+
+# Told apart under the common colour-vision deficiencies.
+KIND_COLOURS = {
+    "fixation": BLUE,
+    "saccade": ORANGE,
+    "pso": "#e3b505",
+    "pursuit": "#0a9b75",
+    "blink": "#b565a7",
+    "lost": "#a3acb7",
+}
+KIND_NAMES = {"pso": "post-saccadic oscillation", "pursuit": "smooth pursuit"}
+SERIES_COLOURS = (
+    *(BLUE, ORANGE, "#0a9b75", "#b565a7", "#e3b505"),
+    *("#56b4e9", "#8c564b", INK, "#d1344b", "#7f8f2a"),
+)
+
+
+def literal(text: str) -> str:
+    """Users' text for a label: Matplotlib would set what stands between two $ as a formula."""
+    return (text if len(text) <= 32 else f"{text[:31]}\u2026").replace("$", r"\$")
+
+
+def title(axes: Axes, text: str) -> None:
+    axes.set_title(text, loc="left", fontsize=10.5, color=INK)
+
+
+def say_empty(axes: Axes, text: str) -> None:
+    axes.text(0.5, 0.5, text, ha="center", va="center", color=MUTED, transform=axes.transAxes)
+    axes.set_axis_off()

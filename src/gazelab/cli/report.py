@@ -1,0 +1,83 @@
+"""`gazelab report`."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from gazelab.cli.options import Reader, reading_options
+
+
+@reading_options
+def report(
+    read: Reader,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Any trackers' files.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT.html", help="The page to write.")
+    ] = Path("report.html"),
+    stimuli: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The images that the trials showed.")
+    ] = None,
+    aois: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Areas of interest: CSV, .ias, LabelMe, or a folder."),
+    ] = None,
+    trials: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATTERN", help="A regular expression for messages that start a trial."
+        ),
+    ] = None,
+    trial_end: Annotated[
+        str | None, typer.Option(metavar="PATTERN", help="The same for messages that end one.")
+    ] = None,
+    placement: Annotated[
+        Literal["centre", "fit", "fill"] | None,
+        typer.Option(help="How images of another size than the screen's were shown."),
+    ] = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Event detection, as in gazelab events.")
+    ] = None,
+    scenes: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=0, help="The most scanpaths to draw. [default: 12]"),
+    ] = None,
+    tables: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write the numbers, as CSV files.")
+    ] = None,
+) -> None:
+    """Write one web page on data quality, eye movements and where people looked."""
+    from gazelab.formats.aois import read_aois
+    from gazelab.report.gaze_report import check_report_output, write_report
+    from gazelab.report.stimuli import Placement
+
+    check_report_output(output, tables, *files, aois)
+    findings = write_report(
+        {name: partial(read, file) for name, file in _by_name(files).items()},
+        output,
+        scenes=scenes,
+        tables=tables,
+        stimuli=stimuli,
+        aois=None if aois is None else read_aois(aois),
+        trials=trials,
+        trial_end=trial_end,
+        placement=None if placement is None else Placement(placement),
+        method=method and method.lower(),
+    )
+    for name, lines in findings.items():
+        # What the reader noticed is headed by the file's name, and was printed as a warning.
+        for line in lines:
+            if not line.startswith(f"{Path(name).name}: "):
+                typer.echo(f"{name}: {line}")
+    typer.echo(f"Wrote {output}" + (f" and the tables in {tables}" if tables else ""))
+
+
+def _by_name(files: list[Path]) -> dict[str, Path]:
+    """Each file under its name, with as much of its path as tells two of one name apart."""
+    whole = {file.resolve(): file for file in files}
+    if len({path.name for path in whole}) == len(whole):
+        return {path.name: file for path, file in whole.items()}
+    shared = os.path.commonpath([path.parent for path in whole])
+    return {path.relative_to(shared).as_posix(): file for path, file in whole.items()}

@@ -1,0 +1,165 @@
+"""Which areas of interest each trial shows, and which points lie in them.
+
+A table of areas has a row per shape:
+
+- `name`: rows of one name make one area.
+- `shape`, `x`, `y`: "rectangle" or "ellipse" with [left, right] and [top, bottom], or "polygon"
+  with its corners.
+- `stimulus`, `trial`: where the shape is shown. Null is everywhere.
+- `order`: its place in a text.
+- `onset`, `offset`: when it is shown, in seconds from the trial's onset.
+- `time`: makes the rows of a name key frames of one moving shape.
+
+All but the first four columns may be absent.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.arrays import Booleans, Floats
+from gazelab.core.errors import GeometryError, InputError
+from gazelab.core.recording import Recording
+from gazelab.core.units import Unit, convert
+from gazelab.events.trials import SOURCE_TRIAL, name_stimuli, stimulus_key
+from gazelab.formats.aois import AOI_SCHEMA, conform_aois
+
+MAX_PLACED = 5_000_000
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One shape of an area. `corners` is key frames x corners x 2; a still shape has one frame."""
+
+    name: str
+    kind: str
+    corners: Floats
+    times: Floats
+    onset: float
+    offset: float
+
+    @property
+    def size(self) -> float:
+        x, y = self.corners[0].T
+        if self.kind == "polygon":
+            return float(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2)
+        return float((x[1] - x[0]) * (y[1] - y[0]) * (np.pi / 4 if self.kind == "ellipse" else 1))
+
+    def contains(self, x: Floats, y: Floats, time: Floats) -> Booleans:
+        """Left and top edges are inside, right and bottom outside: neighbours share no point."""
+        corners = self.corners[0][..., None]
+        if len(self.times) > 1:
+            paths = self.corners.transpose(1, 2, 0)
+            corners = np.array([[np.interp(time, self.times, p) for p in xy] for xy in paths])
+        if self.kind == "polygon":
+            inside = np.zeros(len(x), dtype=bool)
+            for (x0, y0), (x1, y1) in zip(corners, np.roll(corners, 1, axis=0), strict=True):
+                beside = ((x - x0) * (y1 - y0) - (y - y0) * (x1 - x0)) * np.sign(y1 - y0) < 0
+                inside ^= ((y0 > y) != (y1 > y)) & beside
+        else:
+            (left, top), (right, bottom) = corners
+            inside = (x >= left) & (x < right) & (y >= top) & (y < bottom)
+            if self.kind == "ellipse":
+                width, height = right - left, bottom - top
+                across, down = (2 * x - left - right) * height, (2 * y - top - bottom) * width
+                inside &= across**2 + down**2 <= (width * height) ** 2
+        return inside & (time >= self.onset) & (time < self.offset)
+
+
+def own_aois(recording: Recording) -> pl.DataFrame:
+    """The areas that the tracker's file defines, in the order of their numbers."""
+    areas = recording.interest_areas.with_columns(
+        name=pl.coalesce(pl.col("name").replace("", None), "id"),
+        order=pl.col("id").cast(pl.Float64, strict=False),
+    )
+    return conform_aois(areas)
+
+
+def place_aois(
+    recording: Recording, aois: pl.DataFrame | None, trials: pl.DataFrame
+) -> pl.DataFrame:
+    """The rows of `aois` once for each trial that shows them, in the recording's unit.
+
+    Without `aois`, the file's own. A name at several places in a text gets the place added.
+    """
+    by_own_name = aois is None and SOURCE_TRIAL in trials.columns
+    areas = own_aois(recording) if aois is None else _in_unit(conform_aois(aois), recording)
+    trials = name_stimuli(trials, recording, areas["stimulus"].drop_nulls().unique().to_list())
+
+    def keys(names: pl.Series) -> pl.Series:
+        return pl.Series([name and stimulus_key(name) for name in names], dtype=pl.String)
+
+    shown = trials.select(
+        "trial",
+        wanted=pl.col(SOURCE_TRIAL if by_own_name else "trial").str.to_lowercase(),
+        key=keys(trials["stimulus"]),
+    ).with_row_index("place")
+    areas = areas.with_columns(
+        wanted=pl.col("trial").str.to_lowercase(), key=keys(areas["stimulus"])
+    )
+    areas = areas.drop("trial").with_row_index("row")
+    parts = []
+    for on in ([], ["wanted"], ["key"], ["wanted", "key"]):
+        these = areas.filter(
+            pl.col(name).is_not_null() == (name in on) for name in ("wanted", "key")
+        )
+        if not on and len(these) * len(trials) > MAX_PLACED:
+            raise InputError(
+                f"{len(these)} areas in each of {len(trials)} trials exceed the limit of "
+                f"{MAX_PLACED:,}. Add a stimulus or trial column that says where each is shown."
+            )
+        joined = shown.join(these, on=on) if on else shown.join(these, how="cross")
+        parts.append(joined.select("place", "row", *AOI_SCHEMA))
+    placed = pl.concat(parts).sort("place", "row").drop("place", "row")
+    _check_clock(placed, trials)
+    repeated = pl.col("order").drop_nulls().n_unique().over("trial", "name") > 1
+    place = pl.col("order").cast(pl.String).str.strip_suffix(".0")
+    numbered = pl.when(repeated).then(pl.format("{} [{}]", "name", place))
+    return placed.with_columns(name=pl.coalesce(numbered, "name"))
+
+
+def shapes_of(areas: pl.DataFrame) -> Iterator[Shape]:
+    """The shapes in one trial's rows. A moving one lasts from its first key frame to its last."""
+    rows = areas.select("name", "shape", "x", "y", "time", "onset", "offset")
+    for name, kind, x, y, _, onset, offset in rows.filter(pl.col("time").is_null()).iter_rows():
+        span = -np.inf if onset is None else onset, np.inf if offset is None else offset
+        yield Shape(name, kind, np.array([x, y]).T[None], np.zeros(1), *span)
+    # Key frames with an onset or offset of their own are another appearance of the area.
+    moving = rows.drop_nulls("time").sort("name", "onset", "offset", "time")
+    for (name, onset, offset), group in groupby(moving.iter_rows(), lambda r: (r[0], *r[5:])):
+        _, kinds, xs, ys, times, *_ = zip(*group, strict=True)
+        if len({*kinds}) > 1 or len({*map(len, xs)}) > 1 or len({*times}) < max(2, len(times)):
+            raise InputError(
+                f"The moving area '{name}' needs two or more key frames at different times, "
+                "with the same shape and the same number of corners in each."
+            )
+        span = times[0] if onset is None else onset, times[-1] if offset is None else offset
+        yield Shape(name, kinds[0], np.stack([xs, ys], axis=-1), np.array(times), *span)
+
+
+def _in_unit(areas: pl.DataFrame, recording: Recording) -> pl.DataFrame:
+    """Areas in pixels on gaze in fractions, or the reverse, would silently hold no look."""
+    if areas.is_empty() or recording.unit not in (Unit.PX, Unit.FRACTION):
+        return areas
+    reach = areas.select(pl.max_horizontal(pl.col("x", "y").list.max()).max()).item()
+    unit = Unit.FRACTION if reach <= 2 else Unit.PX
+    if unit != recording.unit and recording.screen is None:
+        raise GeometryError(
+            f"The areas of interest are in {unit} and the gaze is in {recording.unit}. "
+            "Give the screen's size, as in --screen 1920x1080."
+        )
+    across, down = convert([1, 1], unit, recording.unit, recording.screen)
+    return areas.with_columns(pl.col("x") * across, pl.col("y") * down)
+
+
+def _check_clock(placed: pl.DataFrame, trials: pl.DataFrame) -> None:
+    latest = placed.select(pl.max_horizontal("time", "onset").max()).item()
+    longest = trials.select((pl.col("offset") - pl.col("onset")).max()).item()
+    if latest is not None and latest > 100 * longest:
+        raise InputError(
+            f"An area of interest is timed {latest:g} s into a trial, and the longest trial lasts "
+            f"{longest:.3g} s. For milliseconds, name the columns time_ms, onset_ms and offset_ms."
+        )

@@ -1,0 +1,118 @@
+"""Fixations and pursuit, matched to the areas of interest that they fall on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.arrays import Floats
+from gazelab.core.errors import InputError
+from gazelab.core.recording import Recording
+from gazelab.events.aoi_layout import Shape, place_aois, shapes_of
+from gazelab.events.trials import find_trials, split_by_trial
+
+LOOKING = ("fixation", "pursuit")
+PIECE_S = 0.01
+"""Where gaze or an area moves, the two are compared this often."""
+
+_SCHEMA = {
+    "trial": pl.String,
+    "step": pl.Int64,
+    "event": pl.Int64,
+    "onset": pl.Float64,
+    "offset": pl.Float64,
+    "aoi": pl.String,
+    "innermost": pl.Boolean,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Looks:
+    """What every area-of-interest measure is computed from.
+
+    `table` has a row per look and area that holds it, with a null `aoi` for a look elsewhere.
+    `step` counts the trial's looks, `event` is the row of the events, and `onset` and `offset` are
+    seconds from the trial's onset. Of overlapping areas, the smallest is `innermost`. `areas` is
+    the result of `place_aois`.
+    """
+
+    table: pl.DataFrame
+    areas: pl.DataFrame
+    trials: pl.DataFrame
+
+    @property
+    def shown(self) -> pl.DataFrame:
+        """A row per trial and area: `trial, aoi, order`, and when it `appears`."""
+        appears = pl.coalesce("onset", "time", 0).clip(lower_bound=0).min()
+        return self.areas.group_by("trial", aoi="name", maintain_order=True).agg(
+            pl.col("order").min(), appears=appears
+        )
+
+
+def find_looks(
+    recording: Recording,
+    events: pl.DataFrame,
+    aois: pl.DataFrame | None = None,
+    trials: pl.DataFrame | None = None,
+) -> Looks:
+    """Match one eye's events to `aois` in each of the `trials`; both default to the file's own.
+
+    A fixation lies where its mean position does. Pursuit is followed sample by sample, and a moving
+    area moment by moment, so either can divide one event into several looks.
+    """
+    trials = find_trials(recording) if trials is None else trials
+    areas = place_aois(recording, aois, trials)
+    looking = events.with_row_index("event").filter(pl.col("kind").is_in(LOOKING))
+    looking = (
+        looking.select("event", "kind", "onset", "offset", "x", "y").drop_nulls().sort("onset")
+    )
+    overlap = (pl.col("offset").shift() - pl.col("onset")).clip(lower_bound=0).sum()
+    if looking.select(overlap > 0.1 * (pl.col("offset") - pl.col("onset")).sum()).item():
+        raise InputError(
+            "These fixations overlap in time, as those of two eyes do, and would count twice. "
+            "Give one eye's events, such as those of measures.vendor_events_of_one_eye."
+        )
+    gaze = recording.samples.select("time", "x", "y").drop_nulls().to_numpy(order="fortran").T
+    per_trial = split_by_trial(looking, trials).partition_by("trial", as_dict=True)
+    onsets = dict(trials.select("trial", "onset").iter_rows())
+    parts = [pl.DataFrame(schema=_SCHEMA)]
+    for key, rows in areas.partition_by("trial", as_dict=True).items():
+        shapes = sorted(shapes_of(rows), key=lambda shape: shape.size)
+        if key in per_trial:
+            parts.append(_match(per_trial[key], shapes, gaze, onsets[key[0]]))
+    return Looks(pl.concat(parts), areas, trials)
+
+
+def _match(events: pl.DataFrame, shapes: list[Shape], gaze: Floats, zero: float) -> pl.DataFrame:
+    begin, end, x, y = events.select("onset", "offset", "x", "y").to_numpy().T
+    pursuit = (events["kind"] == "pursuit").to_numpy() & bool(gaze.size)
+    changing = any(len(s.times) > 1 or np.isfinite([s.onset, s.offset]).any() for s in shapes)
+    counts = np.where(pursuit | changing, np.ceil((end - begin) / PIECE_S), 1).astype(int)
+    event = np.repeat(np.arange(len(events)), counts)
+    place = np.arange(len(event)) - (np.cumsum(counts) - counts)[event]
+    length = ((end - begin) / counts)[event]
+    onset = begin[event] + place * length
+    middle, x, y, follows = onset + length / 2, x[event], y[event], pursuit[event]
+    if follows.any():
+        first, last = np.searchsorted(gaze[0], [begin[0], end.max()])
+        near = gaze[:, max(first - 1, 0) : last + 1]
+        x[follows], y[follows] = (np.interp(middle[follows], near[0], axis) for axis in near[1:])
+
+    held: dict[str, np.ndarray] = {}
+    for shape in shapes:
+        held[shape.name] = shape.contains(x, y, middle - zero) | held.get(shape.name, False)
+    inside = np.stack(list(held.values()), axis=1)
+    starts = np.flatnonzero((place == 0) | np.r_[True, (inside[1:] != inside[:-1]).any(axis=1)])
+    inside = np.c_[inside[starts], ~inside[starts].any(axis=1)]
+    step, area = np.nonzero(inside)
+    offset = (onset + length)[np.r_[starts[1:], len(event)] - 1]
+    table = {
+        "trial": events["trial"][0],
+        "step": step,
+        "event": events["event"].to_numpy()[event[starts]][step],
+        "onset": onset[starts][step] - zero,
+        "offset": offset[step] - zero,
+        "aoi": pl.Series([*held, None], dtype=pl.String).gather(area),
+        "innermost": np.diff(step, prepend=-1) > 0,
+    }
+    return pl.DataFrame(table).cast(pl.Schema(_SCHEMA))

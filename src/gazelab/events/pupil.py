@@ -1,0 +1,160 @@
+"""Pupil size with the lid's artefacts removed and blinks bridged."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.arrays import Booleans, Floats
+from gazelab.core.errors import InputError
+from gazelab.core.provenance import provenance
+from gazelab.core.recording import Recording
+from gazelab.events.sampling import Sampling
+
+_SPEED_OVER_S = 0.01
+# In pupil sizes a second. The light reflex stays under this even where size is an area.
+_FASTEST_PUPIL = 3.0
+# A shorter loss is the tracker's hiccup, with no moving lid beside it.
+_SHORTEST_BLINK_S = 0.04
+
+
+def clean_pupil(
+    recording: Recording,
+    *,
+    margin_before_ms: float = 50,
+    margin_after_ms: float = 100,
+    max_gap_ms: float = 750,
+    outlier_mads: float = 16,
+    low_pass_hz: float | None = None,
+) -> Recording:
+    """The recording with clean pupil columns, each with a flag such as `pupil_interpolated`.
+
+    Sizes that change faster than a pupil can are removed, and so are margins around each blink.
+    Gaps of up to `max_gap_ms`, margins included, are bridged by a line; longer ones and pauses stay
+    null. Where both eyes are measured, `pupil` is their mean, with no step when one is lost.
+    """
+    parameters = {
+        "margin_before_ms": margin_before_ms,
+        "margin_after_ms": margin_after_ms,
+        "max_gap_ms": max_gap_ms,
+        "outlier_mads": outlier_mads,
+        "low_pass_hz": low_pass_hz,
+    }
+    if wrong := [name for name, value in parameters.items() if not (value or 0) >= 0]:
+        raise InputError(f"{wrong[0]} is {parameters[wrong[0]]}. Give zero or more.")
+    if not has_pupil(recording):
+        raise InputError("The recording has no pupil size. Export it from the tracker too.")
+    sampling = Sampling.of(recording)
+    sizes: dict[str, Floats] = {}
+    for name in ("left_pupil", "right_pupil", "pupil"):
+        if name == "pupil" and len(sizes) == 2:
+            sizes[name] = _mean_of_eyes(sampling.time, sizes["left_pupil"], sizes["right_pupil"])
+        elif name in recording.samples.columns:
+            size = recording.samples[name].cast(pl.Float64).to_numpy()
+            size = _without_jumps(sampling, np.where(size > 0, size, np.nan), outlier_mads)
+            size[_near_blink(sampling, size, margin_before_ms, margin_after_ms)] = np.nan
+            sizes[name] = size
+    sizes.setdefault("pupil", next(iter(sizes.values())))
+
+    columns = []
+    for name, size in sizes.items():
+        bridged = _bridge(sampling, size, max_gap_ms / 1000)
+        columns.append(pl.Series(f"{name}_interpolated", np.isnan(size) & ~np.isnan(bridged)))
+        if low_pass_hz:
+            bridged = _low_pass(sampling, bridged, low_pass_hz)
+        columns.append(pl.Series(name, bridged, nan_to_null=True))
+    return replace(
+        recording,
+        samples=recording.samples.with_columns(columns),
+        metadata={**recording.metadata, "pupil_cleaning": provenance(parameters, {})},
+    )
+
+
+def has_pupil(recording: Recording) -> bool:
+    columns = recording.samples.select(pl.col("^(left_|right_)?pupil$"))
+    return any((column.cast(pl.Float64).fill_nan(None) > 0).any() for column in columns)
+
+
+def pupil_summary(cleaned: Recording) -> pl.DataFrame:
+    """A row per eye of a `clean_pupil` result: its size, and the shares bridged and still lost."""
+    rows = [
+        cleaned.samples.select(
+            eye=pl.lit(name.removesuffix("pupil").rstrip("_") or "combined"),
+            median=pl.col(name).median(),
+            low=pl.col(name).quantile(0.05),
+            high=pl.col(name).quantile(0.95),
+            interpolated=pl.col(f"{name}_interpolated").mean(),
+            loss=pl.col(name).is_null().mean(),
+        )
+        for name in ("pupil", "left_pupil", "right_pupil")
+        if name in cleaned.samples.columns
+    ]
+    return pl.concat(rows)
+
+
+def _without_jumps(sampling: Sampling, size: Floats, outlier_mads: float) -> Floats:
+    lag = max(1, round(_SPEED_OVER_S / sampling.step_s))
+    elapsed = np.maximum(sampling.time[lag:] - sampling.time[:-lag], lag * sampling.step_s)
+    speed = np.abs(size[lag:] - size[:-lag]) / elapsed
+    known = speed[~np.isnan(speed)]
+    if len(known):
+        usual = np.median(known)
+        limit = usual + outlier_mads * np.median(np.abs(known - usual))
+        # Sizes stored in whole units have a MAD of 0, which would make every step an outlier.
+        fast = np.flatnonzero(speed > max(limit, _FASTEST_PUPIL * np.nanmedian(size)))
+        size[fast] = size[fast + lag] = np.nan
+    return size
+
+
+def _near_blink(sampling: Sampling, size: Floats, before_ms: float, after_ms: float) -> Booleans:
+    """Blinks are found between measured samples, since some trackers write no row for a loss."""
+    time, seen = sampling.time, np.flatnonzero(~np.isnan(size))
+    rows = np.r_[-1, seen, len(time)]
+    stamps = np.r_[time[0] - sampling.step_s, time[seen], time[-1] + sampling.step_s]
+    missed = np.r_[0, np.cumsum(sampling.dropped), 0][np.minimum(rows + 1, len(time))]
+    lost_s = (np.diff(rows) - 1 + np.diff(missed)) * sampling.step_s
+    blinks = np.flatnonzero(lost_s >= _SHORTEST_BLINK_S)
+    edges = np.zeros(len(time) + 1, dtype=np.int32)
+    np.add.at(edges, np.searchsorted(time, stamps[blinks] - before_ms / 1000, side="right"), 1)
+    np.add.at(edges, np.searchsorted(time, stamps[blinks + 1] + after_ms / 1000), -1)
+    return np.cumsum(edges[:-1]) > 0
+
+
+def _mean_of_eyes(time: Floats, left: Floats, right: Floats) -> Floats:
+    both = ~np.isnan(left + right)
+    if not both.any():
+        return np.asarray(np.fmax(left, right))
+    half = np.interp(time, time[both], (right - left)[both]) / 2
+    return np.where(np.isnan(left), right - half, left + half)
+
+
+def _bridge(sampling: Sampling, size: Floats, max_gap_s: float) -> Floats:
+    time, seen, lost = sampling.time, np.flatnonzero(~np.isnan(size)), np.isnan(size)
+    if len(seen) < 2:
+        return size
+    rows = np.flatnonzero(lost)
+    rows = rows[(rows > seen[0]) & (rows < seen[-1])]
+    place = np.searchsorted(seen, rows)
+    before, after = seen[place - 1], seen[place]
+    block = np.cumsum(sampling.paused)
+    short = time[after] - time[before] - sampling.step_s <= max_gap_s
+    rows = rows[short & (block[before] == block[after])]
+    bridged = size.copy()
+    bridged[rows] = np.interp(time[rows], time[seen], size[seen])
+    return bridged
+
+
+def _low_pass(sampling: Sampling, size: Floats, cutoff_hz: float) -> Floats:
+    from scipy import signal
+
+    rate = 1 / sampling.step_s
+    if cutoff_hz >= rate / 2:
+        raise InputError(
+            f"low_pass_hz is {cutoff_hz:g}. Keep it under {rate / 2:g}, half the rate."
+        )
+    sections = signal.butter(2, cutoff_hz, fs=rate, output="sos")
+    smooth = size.copy()
+    for start, end in zip(*sampling.runs(~np.isnan(size)), strict=True):
+        padding = min(end - start - 1, round(rate / cutoff_hz))
+        smooth[start:end] = signal.sosfiltfilt(sections, size[start:end], padlen=padding)
+    return smooth

@@ -1,0 +1,183 @@
+"""Data quality: the true rate, loss, precision and accuracy."""
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.arrays import Floats
+from gazelab.core.errors import GeometryError, InputError
+from gazelab.core.recording import Recording
+from gazelab.core.units import Unit, convert
+from gazelab.events.sampling import Sampling
+
+PRECISION_WINDOW_MS = 200
+_FEWEST_IN_WINDOW = 3
+COMBINED = "combined"
+
+
+def measuring_unit(recording: Recording) -> str:
+    """Degrees where the geometry allows, and otherwise the recording's own unit."""
+    return (Unit.DEG if recording.has_degrees else recording.unit).value
+
+
+def data_quality(
+    recording: Recording,
+    trials: pl.DataFrame | None = None,
+    *,
+    window_ms: float = PRECISION_WINDOW_MS,
+    each_eye: bool = True,
+) -> pl.DataFrame:
+    """A row for the combined gaze and for each of two eyes; with `trials`, those rows per trial.
+
+    `loss` is the share of expected samples without gaze, and `dropped` the part of it for which the
+    file has no row at all. `rms_s2s` and `sd` are medians over windows of unbroken gaze, so they
+    depend on no event detector and saccades hardly move them; they are in `unit`. `accuracy` is the
+    error in degrees of the tracker's validations that were in force.
+    """
+    sampling = Sampling.of(recording)
+    time = sampling.time
+    if trials is None:
+        first, last = np.array([0]), np.array([len(time)])
+    else:
+        first, last = (
+            np.searchsorted(time, trials[edge].to_numpy()) for edge in ("onset", "offset")
+        )
+
+    def total(values: np.ndarray, skip: int = 0) -> Floats:
+        running = np.r_[0, np.cumsum(values, dtype=float)]
+        return np.asarray(running[last] - running[np.minimum(first + skip, last)])
+
+    steps = np.where(sampling.joined, np.diff(time, prepend=time[0]), 0)
+    step_count, rows = total(sampling.joined, 1), last - first
+    dropped = total(sampling.dropped, 1) if trials is None else _dropped_in(sampling, trials)
+    eyes = [eye for eye in ("left", "right") if f"{eye}_x" in recording.samples.columns]
+    tables = []
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean_step = total(steps, 1) / step_count
+        step_sd = np.sqrt(np.maximum(total(steps**2, 1) / step_count - mean_step**2, 0))
+        for eye in [COMBINED, *(eyes if each_eye and len(eyes) == 2 else [])]:
+            prefix = "" if eye == COMBINED else f"{eye}_"
+            points = (
+                recording.samples.select(f"{prefix}x", f"{prefix}y").cast(pl.Float64).to_numpy()
+            )
+            seen = np.isfinite(points).all(axis=1)
+            valid, accuracy = total(seen), _accuracy(recording, time, eye)
+            table = {
+                "eye": eye,
+                "samples": rows,
+                "rate_hz": np.where(mean_step > 0, 1 / mean_step, np.nan),
+                "step_sd_ms": 1000 * step_sd,
+                "loss": 1 - valid / (rows + dropped),
+                "dropped": dropped / (rows + dropped),
+                "off_screen": total(_off_screen(recording, points)) / valid,
+                **_precision(sampling, _measurable(recording, points), window_ms, first, last),
+                "unit": measuring_unit(recording),
+                "accuracy": total(np.nan_to_num(accuracy)) / total(~np.isnan(accuracy)),
+            }
+            tables.append(pl.DataFrame(table).fill_nan(None))
+    if trials is None:
+        return pl.concat(tables)
+    return pl.concat([trials.select("trial", "onset", "offset").hstack(part) for part in tables])
+
+
+def quality_over_time(recording: Recording, bins: int = 120) -> pl.DataFrame:
+    """`data_quality` of the combined gaze in up to `bins` equal stretches of a second or more."""
+    time = Sampling.of(recording).time
+    count = int(np.clip(time[-1] - time[0], 1, bins))
+    edges = np.linspace(time[0], np.nextafter(time[-1], np.inf), count + 1)
+    stretches = pl.DataFrame({"trial": range(count), "onset": edges[:-1], "offset": edges[1:]})
+    return data_quality(recording, stretches, each_eye=False).drop("trial")
+
+
+def target_errors(
+    recording: Recording, targets: pl.DataFrame, *, settle_ms: float = 300, min_valid: float = 0.5
+) -> pl.DataFrame:
+    """Accuracy on known targets, given as `onset, offset, x, y` in the recording's unit.
+
+    Adds the median gaze (`gaze_x`, `gaze_y`), its distance from the target (`error`) and the gaze's
+    median distance from itself (`spread`), both in `unit`. The first `settle_ms`, or the first half
+    of a shorter target, are left for the eye to arrive. A target mostly lost gets nulls.
+    """
+    if absent := [name for name in ("onset", "offset", "x", "y") if name not in targets.columns]:
+        raise InputError(f"Targets need onset, offset, x and y. These have no '{absent[0]}'.")
+    sampling = Sampling.of(recording)
+    points = recording.samples.select("x", "y").to_numpy()
+    gaze, spread = np.full((len(targets), 2), np.nan), np.full(len(targets), np.nan)
+    for row, (onset, offset) in enumerate(targets.select("onset", "offset").iter_rows()):
+        onset += min(settle_ms / 1000, (offset - onset) / 2)
+        seen = points[slice(*np.searchsorted(sampling.time, [onset, offset]))]
+        seen = seen[np.isfinite(seen).all(axis=1)]
+        if len(seen) and len(seen) * sampling.step_s >= min_valid * (offset - onset):
+            gaze[row] = np.median(seen, axis=0)
+            spread[row] = np.median(_distance(recording, seen, gaze[row]))
+    return targets.with_columns(
+        gaze_x=pl.Series(gaze[:, 0]),
+        gaze_y=pl.Series(gaze[:, 1]),
+        error=pl.Series(_distance(recording, gaze, targets.select("x", "y").to_numpy())),
+        spread=pl.Series(spread),
+        unit=pl.lit(measuring_unit(recording)),
+    ).fill_nan(None)
+
+
+def _measurable(recording: Recording, points: Floats) -> Floats:
+    return recording.to_degrees(points) if recording.has_degrees else points
+
+
+def _distance(recording: Recording, first: Floats, second: Floats) -> Floats:
+    apart = _measurable(recording, first) - _measurable(recording, second)
+    return np.asarray(np.linalg.norm(apart, axis=-1))
+
+
+def _dropped_in(sampling: Sampling, trials: pl.DataFrame) -> Floats:
+    """A gap is shared out by time, so a trial that lies wholly in one is wholly lost."""
+    running = np.cumsum(sampling.dropped)
+    onset, offset = (
+        np.interp(trials[edge].to_numpy(), sampling.time, running) for edge in ("onset", "offset")
+    )
+    return np.asarray(offset - onset)
+
+
+def _off_screen(recording: Recording, points: Floats) -> Floats:
+    try:
+        share = convert(points, recording.unit, Unit.FRACTION, recording.screen)
+    except GeometryError:
+        return np.full(len(points), np.nan)
+    return np.asarray(((share < 0) | (share > 1)).any(axis=1), dtype=float)
+
+
+def _precision(
+    sampling: Sampling, points: Floats, window_ms: float, first: np.ndarray, last: np.ndarray
+) -> dict[str, Floats]:
+    size = max(_FEWEST_IN_WINDOW, round(window_ms / 1000 / sampling.step_s))
+    starts, ends = sampling.runs(np.isfinite(points[:, 0] + points[:, 1]))
+    counts = (ends - starts) // size
+    place = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    begins = np.repeat(starts, counts) + place * size
+    squares, variance = np.zeros((2, len(begins)))
+    for axis in points.T:
+        windows = axis[begins[:, None] + np.arange(size)]
+        squares += (np.diff(windows) ** 2).mean(axis=1)
+        variance += windows.var(axis=1, ddof=1)
+    inside = list(
+        zip(
+            np.searchsorted(begins, first),
+            np.searchsorted(begins + size, last, "right"),
+            strict=True,
+        )
+    )
+    return {
+        name: np.sqrt([np.median(values[a:b]) if b > a else np.nan for a, b in inside])
+        for name, values in {"rms_s2s": squares, "sd": variance}.items()
+    }
+
+
+def _accuracy(recording: Recording, time: Floats, eye: str) -> Floats:
+    """At each sample, the latest validation's error; one that was redone thus does not count."""
+    checks = recording.validations.drop_nulls("mean_error")
+    if eye != COMBINED:
+        checks = checks.filter(pl.col("eye") == eye)
+    checks = checks.group_by(pl.col("time").fill_null(-np.inf)).agg(pl.mean("mean_error"))
+    if checks.is_empty():
+        return np.full(len(time), np.nan)
+    checks = checks.sort("time")
+    latest = np.searchsorted(checks["time"].to_numpy(), time, side="right") - 1
+    return np.asarray(checks["mean_error"].to_numpy()[latest.clip(0)])

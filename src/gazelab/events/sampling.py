@@ -1,0 +1,62 @@
+"""Where a recording's rows follow on from each other, and where some are missing."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gazelab.core.arrays import Booleans, Floats
+from gazelab.core.errors import InputError
+from gazelab.core.recording import Recording
+
+PAUSE_S = 5.0
+"""A longer silence is a pause in the recording, even if the source marks no new block."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Each array has an entry per sample, about the step from the sample before it."""
+
+    time: Floats
+    step_s: float
+    longest_step_s: float
+    """The longest step in which no sample is taken to be missing."""
+    paused: Booleans
+    joined: Booleans
+    dropped: Floats
+    """How many samples the tracker would have written in the step, pauses aside."""
+
+    @classmethod
+    def of(cls, recording: Recording) -> Self:
+        rate = recording.rate_hz
+        if rate is None or recording.samples["time"].has_nulls():
+            raise InputError(
+                "This needs samples with time stamps, and the recording has none. "
+                "Export the samples too, or give still images a frame rate."
+            )
+        time = recording.samples["time"].to_numpy()
+        steps = np.diff(time, prepend=time[0])
+        if (steps < 0).any():
+            raise InputError(
+                f"Time runs backwards at sample {np.argmax(steps < 0)}. Sort the samples by time."
+            )
+        longest = 1.5 * float(np.quantile(steps[steps > 0], 0.9, method="lower"))
+        paused = steps > max(PAUSE_S, longest)
+        if "block" in recording.samples.columns:
+            block = recording.samples["block"]
+            paused[1:] |= block.ne_missing(block.shift()).to_numpy()[1:]
+        gap = steps > longest
+        dropped = np.where(gap & ~paused, np.round(steps * rate) - 1, 0)
+        return cls(time, 1 / rate, longest, paused, ~gap & ~paused, dropped)
+
+    @property
+    def recorded_s(self) -> float:
+        """The time that the samples cover, pauses aside."""
+        steps = np.diff(self.time, prepend=self.time[0] - self.step_s)
+        return float(np.where(self.paused, self.step_s, steps).sum())
+
+    def runs(self, chosen: Booleans) -> tuple[np.ndarray, np.ndarray]:
+        """The first index and the end of each run of chosen samples that no gap breaks."""
+        continues = chosen[1:] & chosen[:-1] & self.joined[1:]
+        starts = np.flatnonzero(chosen & ~np.r_[False, continues])
+        return starts, np.flatnonzero(chosen & ~np.r_[continues, False]) + 1

@@ -1,0 +1,237 @@
+"""Trials from messages, and the stimuli that they showed."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.errors import InputError
+from gazelab.core.recording import Recording
+from gazelab.core.tables import conform
+
+WHOLE = "all"
+"""The name of the one trial of a recording that has none of its own."""
+SOURCE_TRIAL = "source_trial"
+_MEDIA_SUFFIX = r"\.(?:png|jpe?g|bmp|gif|tiff?|webp|mp4|avi|mov|mkv|xvd|wmv)"
+
+
+def find_trials(
+    recording: Recording, start: str | None = None, end: str | None = None
+) -> pl.DataFrame:
+    """A row per trial: `trial, onset, offset, stimulus`, then its variables.
+
+    Without `start` these are the file's own trials, or the whole recording as one. With it, each
+    message that the regular expression `start` matches opens a trial. It runs to the next match of
+    `end`; failing that, to the next trial or to the end of the file's own trial around it, whose
+    variables it takes over. Named groups become columns, as in `show (?P<stimulus>\\S+)`.
+    """
+    own = _own_trials(recording)
+    if start is None:
+        if end is None:
+            return own if len(own) else _whole(recording)
+        if own.is_empty():
+            raise InputError("The file marks no trials. Give the message that starts them too.")
+        stops = _first_between(own["onset"], own["offset"], _times(recording, end))
+        return own.with_columns(offset=stops)
+
+    found = match_messages(recording, start).unique("time", keep="first", maintain_order=True)
+    next_start = found["time"].shift(-1).fill_null(max(_span(recording)[1], found["time"][-1]))
+    trials = found.with_columns(offset=next_start).rename({"time": "onset"})
+    around = _trials_around(trials, own)
+    if end is None:
+        stops = np.fmin(trials["offset"].to_numpy(), around["offset"].to_numpy())
+    else:
+        stops = _first_between(trials["onset"], trials["offset"], _times(recording, end))
+    names = _names(trials, around, re.compile(start))
+    inherited = around.rename({"trial": SOURCE_TRIAL}).drop("onset", "offset")
+    inherited = inherited.drop(trials.columns, strict=False)
+    trials = trials.with_columns(*(inherited if len(own) else []), trial=names, offset=stops)
+    return conform("trials", trials)
+
+
+def match_messages(recording: Recording, pattern: str) -> pl.DataFrame:
+    """The `time` and `message` of each match of a regular expression, and its named groups."""
+    try:
+        expression = re.compile(pattern)
+    except re.error as error:
+        raise InputError(
+            f"'{pattern}' is not a regular expression ({error}). Write .* for any text, "
+            "and put \\ before a bracket, * or + that stands for itself."
+        ) from error
+    if taken := {"time", "onset", "offset", "message", "epoch"} & set(expression.groupindex):
+        raise InputError(f"'{pattern}' has a group named '{min(taken)}'. Give it another name.")
+    messages = recording.messages.drop_nulls(["time", "text"]).sort("time", maintain_order=True)
+    rows = [
+        {"time": time, "message": text, **match.groupdict()}
+        for time, text in messages.select("time", "text").iter_rows()
+        if (match := expression.search(text))
+    ]
+    if not rows:
+        examples = "; ".join(common_messages(recording)["example"].head(8).str.slice(0, 60))
+        advice = f"Letter case counts. Its messages include: {examples}"
+        raise InputError(
+            f"No message matches '{pattern}'. "
+            + (advice if examples else "The recording has no messages: leave the pattern out.")
+        )
+    groups = dict.fromkeys(expression.groupindex, pl.String)
+    return pl.DataFrame(rows, schema={"time": pl.Float64, "message": pl.String, **groups})
+
+
+def common_messages(recording: Recording) -> pl.DataFrame:
+    """Messages that differ only in their numbers, counted together: `example, count, first`.
+
+    The commonest come first, but those that only state an EyeLink's settings come last.
+    """
+    settings = r"^(?:!CAL|!MODE|VALIDATE|RECCFG|ELCL|GAZE_COORDS|THRESHOLDS|PUPIL_DATA|CAMERA_LENS)"
+    text = pl.col("text")
+    return (
+        recording.messages.drop_nulls("text")
+        .group_by(text.str.replace_all(r"-?\d+(?:\.\d+)?", "0").alias("form"), maintain_order=True)
+        .agg(example=text.first(), count=pl.len(), first=pl.col("time").min())
+        .sort(pl.col("example").str.contains(settings), -pl.col("count").cast(int), "first")
+        .drop("form")
+    )
+
+
+def split_by_trial(table: pl.DataFrame, trials: pl.DataFrame) -> pl.DataFrame:
+    """The rows that fall in each trial, with a `trial` column.
+
+    Samples and messages go by `time`. Events are cut at the trial's edges, and `cut` marks those.
+    """
+    begin, end = ("onset", "offset") if "onset" in table.columns else ("time", "time")
+    table = table.drop("trial", strict=False).drop_nulls([begin, end])
+    table = table.sort(begin, maintain_order=True)
+    reached = np.maximum.accumulate(table[end].to_numpy())
+    first = np.searchsorted(reached, trials["onset"].to_numpy())
+    last = np.maximum(first, np.searchsorted(table[begin].to_numpy(), trials["offset"].to_numpy()))
+    rows = np.concatenate([np.empty(0, int), *map(np.arange, first, last)])
+    holder = trials.select("trial", "onset", "offset")[np.repeat(range(len(trials)), last - first)]
+    table = table[rows].insert_column(0, holder["trial"])
+    if begin == "time":
+        return table
+    onset = pl.col("onset").clip(lower_bound=holder["onset"])
+    offset = pl.col("offset").clip(upper_bound=holder["offset"])
+    cut = (onset != pl.col("onset")) | (offset != pl.col("offset"))
+    table = table.with_columns(onset, offset, cut=cut)
+    if "duration" in table.columns:
+        table = table.with_columns(duration=pl.col("offset") - pl.col("onset"))
+    return table.filter(pl.col("offset") > pl.col("onset"))
+
+
+def stimulus_key(name: str) -> str:
+    """What two spellings of one stimulus share: no folder, no media suffix, no letter case."""
+    bare, is_file = re.subn(f"{_MEDIA_SUFFIX}$", "", name.strip().casefold())
+    return re.split(r"[/\\]", bare)[-1] if is_file else bare
+
+
+def name_stimuli(
+    trials: pl.DataFrame, recording: Recording, known: Collection[str]
+) -> pl.DataFrame:
+    """Fill in each trial's `stimulus` where the recording names one of the `known` ones.
+
+    A variable, a file name in a message, or the trial's own name may do so.
+    """
+    spelling = {stimulus_key(name): name for name in sorted(known)}
+    is_file = f"(?i){_MEDIA_SUFFIX}"
+    files = split_by_trial(recording.messages.filter(pl.col("text").str.contains(is_file)), trials)
+    said = dict(files.group_by("trial").agg("text").iter_rows())
+    variables = trials.drop("trial", "stimulus", SOURCE_TRIAL, strict=False).select(pl.col(str))
+    # A trial counter would match images called 1.png, 2.png, ... by accident, so the variable that
+    # names the most stimuli goes first, and one of bare numbers only if its name says what it is.
+    ranked = sorted(
+        (column for column in variables if _could_name_stimuli(column)),
+        key=lambda column: -sum(stimulus_key(cell) in spelling for cell in column.drop_nulls()),
+    )
+
+    def choose(index: int, trial: str, stated: str | None) -> str | None:
+        if stated is not None and stimulus_key(stated) in spelling:
+            return stated
+        texts = [*(column[index] for column in ranked), *said.get(trial, [])]
+        candidates = [word for text in texts if text for word in _file_names(text)]
+        for candidate in candidates if stated else [*candidates, trial]:
+            if stimulus_key(candidate) in spelling:
+                return spelling[stimulus_key(candidate)]
+        return stated
+
+    rows = trials.select("trial", "stimulus").with_row_index().iter_rows()
+    return trials.with_columns(stimulus=pl.Series([choose(*row) for row in rows], dtype=pl.String))
+
+
+def _could_name_stimuli(variable: pl.Series) -> bool:
+    says_so = re.search(r"stim|image|img|pic|photo|item|page|file", variable.name, re.IGNORECASE)
+    return bool(says_so) or not variable.str.contains(r"^\d+$").all()
+
+
+def _file_names(text: str) -> Iterable[str]:
+    """The text, and each ending of it that could be a file's name, which may hold spaces."""
+    yield text
+    for suffix in re.finditer(rf"{_MEDIA_SUFFIX}\b", text, re.IGNORECASE):
+        head = text[max(0, suffix.end() - 255) : suffix.end()]
+        yield head
+        yield from (head[mark.end() :] for mark in re.finditer(r"[\s=:,;'\"]", head))
+
+
+def _span(recording: Recording) -> tuple[float, float]:
+    """From the first sample or event to just past the last."""
+    time, events = recording.samples["time"].drop_nulls(), recording.vendor_events
+    if len(time):
+        return time[0], time[-1] + 1 / (recording.rate_hz or 1000)
+    edges = pl.concat([events["onset"], events["offset"]]).drop_nulls().sort()
+    return (edges[0], edges[-1]) if len(edges) else (0.0, 0.0)
+
+
+def _whole(recording: Recording) -> pl.DataFrame:
+    onset, offset = _span(recording)
+    return conform("trials", pl.DataFrame({"trial": WHOLE, "onset": onset, "offset": offset}))
+
+
+def _own_trials(recording: Recording) -> pl.DataFrame:
+    trials = recording.trials.drop_nulls("onset").sort("onset", maintain_order=True)
+    end = pl.col("onset").clip(lower_bound=_span(recording)[1])
+    return trials.with_columns(pl.coalesce("offset", pl.col("onset").shift(-1), end))
+
+
+def _times(recording: Recording, pattern: str) -> np.ndarray:
+    return match_messages(recording, pattern)["time"].to_numpy()
+
+
+def _first_between(onsets: pl.Series, limits: pl.Series, marks: np.ndarray) -> np.ndarray:
+    following = np.r_[marks, np.inf][np.searchsorted(marks, onsets.to_numpy(), side="right")]
+    return np.asarray(np.minimum(following, limits.to_numpy()))
+
+
+def _trials_around(trials: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
+    """For each trial the file's own one that it starts in, or else the only one inside it."""
+    onsets, offsets = own["onset"].to_numpy(), own["offset"].to_numpy()
+    after = np.searchsorted(onsets, trials["onset"].to_numpy(), side="right")
+    within = np.r_[-np.inf, offsets][after] > trials["onset"].to_numpy()
+    holds_one = np.searchsorted(onsets, trials["offset"].to_numpy()) - after == 1
+    row = np.select([within, holds_one], [after - 1, after], len(own))
+    return pl.concat([own, own.clear(1)])[row]
+
+
+def _names(trials: pl.DataFrame, around: pl.DataFrame, start: re.Pattern[str]) -> pl.Series:
+    """The first of these that can name every trial: the group `trial`, the first unnamed group,
+    the file's own names, the word after the match, a count from 1."""
+    matches = [match for text in trials["message"] if (match := start.search(text))]
+    unnamed = sorted(set(range(1, start.groups + 1)) - set(start.groupindex.values()))
+    group = start.groupindex.get("trial") or (unnamed[0] if unnamed else None)
+    counted = [str(number) for number in range(1, len(matches) + 1)]
+    if group is not None:
+        return _unique([match[group] or n for match, n in zip(matches, counted, strict=True)])
+    rest = [match.string[match.end() :].strip(" \t:=_-") for match in matches]
+    for names in (around["trial"].to_list(), [text if " " not in text else "" for text in rest]):
+        if all(names) and len(set(names)) == len(names):
+            return pl.Series(names)
+    return pl.Series(counted)
+
+
+def _unique(names: list[str]) -> pl.Series:
+    seen: Counter[str] = Counter()
+    unique = []
+    for name in names:
+        seen[name] += 1
+        unique.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return pl.Series(unique)

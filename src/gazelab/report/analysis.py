@@ -1,0 +1,176 @@
+"""All the tables that the report of one recording draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gazelab.core.errors import InputError
+from gazelab.core.recording import Recording
+from gazelab.events import describe_detection, detect_events
+from gazelab.events.aoi_measures import aoi_measures, aoi_transitions, aoi_visits, looks_over_time
+from gazelab.events.detector import Detector
+from gazelab.events.looks import Looks, find_looks
+from gazelab.events.pupil import clean_pupil, has_pupil
+from gazelab.events.quality import data_quality, quality_over_time
+from gazelab.events.reading import reading_measures
+from gazelab.events.sampling import Sampling
+from gazelab.events.summary import (
+    summarise_events,
+    summarise_trials,
+    vendor_events_of_one_eye,
+)
+from gazelab.events.trials import find_trials, name_stimuli, split_by_trial, stimulus_key
+from gazelab.report.stimuli import Placement, list_stimuli
+
+_MOST_BINS = 100
+_BINS_MS = (20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 30_000, 60_000)
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """`events` are gazelab's if `detection` describes them, and else the tracker's own.
+
+    `tables` holds what this recording allows, by name. `undetected` is why detection failed.
+    """
+
+    name: str
+    recording: Recording
+    trials: pl.DataFrame
+    events: pl.DataFrame
+    vendor_events: pl.DataFrame
+    tables: dict[str, pl.DataFrame]
+    detection: dict[str, Any] | None
+    undetected: str | None
+    looks: Looks | None
+    cleaned: Recording | None
+    images: dict[str, Path] | None
+    placement: Placement | None
+    patterns: tuple[str | None, str | None]
+
+    def image_of(self, stimulus: str | None) -> Path | None:
+        return (self.images or {}).get(stimulus_key(stimulus)) if stimulus else None
+
+
+def analyse(
+    recording: Recording,
+    name: str = "recording",
+    *,
+    stimuli: str | Path | None = None,
+    aois: pl.DataFrame | None = None,
+    trials: str | None = None,
+    trial_end: str | None = None,
+    placement: Placement | None = None,
+    method: str | Detector | None = None,
+) -> Analysis:
+    """Run each measure that the recording allows. `trials` and `trial_end` are message patterns."""
+    images = None if stimuli is None else list_stimuli(stimuli)
+    found = _with_stimuli(find_trials(recording, trials, trial_end), recording, name, images, aois)
+    timed = recording.rate_hz is not None
+    vendor = events = vendor_events_of_one_eye(recording)
+    detection = undetected = cleaned = looks = None
+    tables = {}
+    if timed:
+        chosen = () if method is None else (method,)
+        try:
+            events = detect_events(recording, *chosen)
+            detection = describe_detection(recording, *chosen)
+        except InputError as error:
+            if method is not None:
+                raise
+            undetected = str(error)
+        tables["quality"] = data_quality(recording)
+        tables["quality_over_time"] = quality_over_time(recording)
+        cleaned = clean_pupil(recording) if has_pupil(recording) else None
+
+    tables["trials"] = summarise_trials(events, found)
+    if timed:
+        quality = data_quality(recording, found, each_eye=False)
+        tables["trials"] = tables["trials"].hstack(
+            quality.select("loss", "rms_s2s", "sd", "accuracy", "unit")
+        )
+    variables = found.drop(tables["trials"].columns, strict=False)
+    tables["trials"] = tables["trials"].with_columns(*variables)
+    if len(events):
+        tables["events"] = events
+        tables["events_by_trial"] = split_by_trial(events, found)
+        tables["event_summary"] = summarise_events(events, recorded_s(recording))
+    if aois is not None or len(recording.interest_areas):
+        looks = find_looks(recording, events, aois, found)
+        tables |= _aoi_tables(looks) if len(looks.areas) else {}
+    if len(recording.messages):
+        tables["messages"] = recording.messages
+    return Analysis(
+        name, recording, found, events, vendor, tables, detection, undetected, looks, cleaned,
+        images, placement, (trials, trial_end),
+    )  # fmt: skip
+
+
+def stacked(analyses: Sequence[Analysis], name: str) -> pl.DataFrame | None:
+    """One of the tables for all recordings that have it, with a `recording` column in front."""
+    tables = {analysis.name: analysis.tables.get(name) for analysis in analyses}
+    if name == "looks_over_time":
+        tables = _looks_over_time(analyses)
+    parts = [
+        table.rename({"recording": "var_recording"}, strict=False).select(
+            pl.lit(recording).alias("recording"), pl.all()
+        )
+        for recording, table in tables.items()
+        if table is not None
+    ]
+    return pl.concat(parts, how="diagonal_relaxed") if parts else None
+
+
+def _looks_over_time(analyses: Sequence[Analysis]) -> dict[str, pl.DataFrame | None]:
+    """Made only now, since all recordings must share their bins."""
+    looks = {a.name: a.looks for a in analyses if a.looks is not None and len(a.looks.areas)}
+    lengths = [
+        (own.trials["offset"] - own.trials["onset"]).to_numpy().max() for own in looks.values()
+    ]
+    least_ms = 1000 * max(lengths, default=0) / _MOST_BINS
+    bin_ms = next((ms for ms in _BINS_MS if ms >= least_ms), least_ms)
+    return {name: looks_over_time(own, bin_ms=bin_ms) for name, own in looks.items()}
+
+
+def recorded_s(recording: Recording) -> float:
+    """The recording's length without its pauses."""
+    if recording.rate_hz is None:
+        return recording.duration_s or float("nan")
+    return Sampling.of(recording).recorded_s
+
+
+def _with_stimuli(
+    trials: pl.DataFrame,
+    recording: Recording,
+    name: str,
+    images: dict[str, Path] | None,
+    aois: pl.DataFrame | None,
+) -> pl.DataFrame:
+    files = [path.name for path in (images or {}).values()]
+    drawn = (
+        []
+        if aois is None or "stimulus" not in aois
+        else aois["stimulus"].drop_nulls().unique().to_list()
+    )
+    trials = name_stimuli(name_stimuli(trials, recording, files), recording, drawn)
+    if trials["stimulus"].is_null().all():
+        # With nothing in the recording to go by, its own name or the only image settles it.
+        same = [
+            known for known in (*files, *drawn) if stimulus_key(known) == Path(name).stem.casefold()
+        ]
+        if only := same or (files if len(files) == 1 else []):
+            return trials.with_columns(stimulus=pl.lit(only[0]))
+    return trials
+
+
+def _aoi_tables(looks: Looks) -> dict[str, pl.DataFrame]:
+    tables = {
+        "aoi_measures": aoi_measures(looks),
+        "aoi_visits": aoi_visits(looks),
+        "aoi_transitions": aoi_transitions(looks),
+    }
+    if looks.areas["order"].is_not_null().any():
+        tables["reading"] = reading_measures(looks)
+    return tables

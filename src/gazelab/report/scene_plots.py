@@ -1,0 +1,148 @@
+"""Gaze over the screen: scanpaths, heat maps and the outlines of areas of interest.
+
+Each function draws on the axes that it is given.
+"""
+
+import numpy as np
+import polars as pl
+from matplotlib import colormaps, font_manager, patheffects
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PatchCollection
+from matplotlib.patches import Ellipse, Patch, Polygon, Rectangle
+
+from gazelab.core.errors import GeometryError
+from gazelab.core.recording import Recording
+from gazelab.core.units import Unit, convert
+from gazelab.events.aoi_layout import Shape, shapes_of
+from gazelab.events.looks import LOOKING
+from gazelab.events.summary import Bounds, gaze_density
+from gazelab.report.stimuli import Stimulus
+from gazelab.report.style import INK, KIND_COLOURS, MUTED, RULE, literal
+
+_MOST_NUMBERED = 30
+_MOST_NAMED = 16
+_HALO = [patheffects.withStroke(linewidth=2, foreground="white")]
+
+
+def screen_bounds(recording: Recording) -> Bounds | None:
+    """The screen's edges in the recording's unit, if they are known."""
+    try:
+        corners = convert([[0, 0], [1, 1]], Unit.FRACTION, recording.unit, recording.screen)
+    except GeometryError:
+        return None
+    (left, top), (right, bottom) = corners.tolist()
+    return left, right, top, bottom
+
+
+def data_bounds(points: pl.DataFrame) -> Bounds:
+    """Edges around nearly all of `x` and `y`, for when the screen is unknown."""
+    known = points.select("x", "y").drop_nulls().to_numpy()
+    known = known[np.isfinite(known).all(axis=1)]
+    if not len(known):
+        return 0, 1, 0, 1
+    low, high = np.quantile(known, [0.005, 0.995], axis=0)
+    reach = 0.6 * np.maximum(high - low, (high - low).max() / 2 or 1)
+    (left, top), (right, bottom) = (low + high) / 2 - reach, (low + high) / 2 + reach
+    return left, right, top, bottom
+
+
+def plot_scene(axes: Axes, bounds: Bounds, stimulus: Stimulus | None = None) -> None:
+    """The screen with y pointing down, and the stimulus on it."""
+    axes.set_facecolor("#f3f5f8")
+    if stimulus is not None:
+        left, right, top, bottom = stimulus.bounds
+        axes.imshow(stimulus.image, extent=(left, right, bottom, top), zorder=0)
+    axes.set(xlim=bounds[:2], ylim=(bounds[3], bounds[2]), aspect="equal")
+    axes.spines[:].set_color(RULE)
+    axes.tick_params(color=RULE, labelcolor=MUTED, labelsize=7.5, length=2)
+    axes.locator_params(nbins=5)
+
+
+def plot_scanpath(
+    axes: Axes, events: pl.DataFrame, bounds: Bounds | None = None, stimulus: Stimulus | None = None
+) -> None:
+    """Fixations in order from dark to light, each with an area in proportion to its duration."""
+    looks = events.filter(pl.col("kind").is_in(LOOKING)).drop_nulls(["x", "y"]).sort("onset")
+    plot_scene(axes, bounds or data_bounds(looks), stimulus)
+    fixating = (looks["kind"] == "fixation").to_numpy()
+    centres = looks.select("x", "y").to_numpy()
+    ends = np.stack([centres, centres], axis=1)
+    if not fixating.all():
+        moved = looks.select("start_x", "start_y", "end_x", "end_y").to_numpy().reshape(-1, 2, 2)
+        ends[~fixating] = moved[~fixating]
+    crowding = float(np.clip(40 / max(len(looks), 1), 0.02, 1))
+    jumps = np.stack([ends[:-1, 1], ends[1:, 0]], axis=1)
+    axes.add_collection(
+        LineCollection(list(jumps), colors=INK, linewidths=0.8, alpha=0.6 * crowding**0.5),
+        autolim=False,
+    )
+    pursuit = LineCollection(list(ends[~fixating]), colors=KIND_COLOURS["pursuit"], linewidths=2)
+    axes.add_collection(pursuit, autolim=False)
+    duration = (looks["offset"] - looks["onset"]).to_numpy()[fixating]
+    colours = colormaps["viridis"](np.linspace(0.1, 1, len(duration)))
+    axes.scatter(
+        centres[fixating, 0],
+        centres[fixating, 1],
+        s=np.minimum(duration, 2) * 520 * crowding**0.7,
+        c=colours,
+        alpha=0.8,
+        edgecolors="white",
+        linewidths=0.7 * crowding**0.5,
+        zorder=3,
+    )
+    if len(duration) <= _MOST_NUMBERED:
+        for number, (x, y) in enumerate(centres[fixating], 1):
+            style = {"ha": "center", "va": "center", "clip_on": True, "path_effects": _HALO}
+            axes.text(x, y, str(number), style, fontsize=7, color=INK, zorder=4)
+
+
+def plot_heat_map(
+    axes: Axes,
+    events: pl.DataFrame,
+    bounds: Bounds | None = None,
+    stimulus: Stimulus | None = None,
+    sigma: float | None = None,
+) -> None:
+    """Looking time, blurred by `sigma` in the unit of x and y: a fortieth of the width if None."""
+    left, right, top, bottom = bounds = bounds or data_bounds(events)
+    density = gaze_density(events, bounds, sigma or (right - left) / 40)
+    level = density / (density.max() or 1)
+    colours = colormaps["YlOrRd"](0.1 + 0.9 * level**0.7)
+    colours[..., 3] = np.clip(2.2 * level**0.6 - 0.08, 0, 0.9 if stimulus is None else 0.72)
+    axes.imshow(colours, extent=(left, right, bottom, top), interpolation="bilinear", zorder=1)
+    plot_scene(axes, bounds, stimulus)
+
+
+def plot_aois(axes: Axes, aois: pl.DataFrame) -> None:
+    """Outline one trial's areas. A moving one is dashed where it starts, with its path."""
+    shapes = list(shapes_of(aois))
+    patches = [_patch(shape) for shape in shapes]
+    dashes = ["--" if len(shape.times) > 1 else "-" for shape in shapes]
+    for colour, width in (("white", 1.8), (INK, 0.8)):
+        outlines = PatchCollection(patches, facecolors="none", edgecolors=colour, zorder=2)
+        outlines.set(linewidth=width, linestyle=dashes if colour == INK and dashes else "-")
+        axes.add_collection(outlines, autolim=False)
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    for shape in shapes:
+        if len(shape.times) > 1:
+            axes.plot(
+                *shape.corners.mean(axis=1).T,
+                ":",
+                color=INK,
+                linewidth=0.9,
+                scalex=False,
+                scaley=False,
+            )
+        if len(shapes) <= _MOST_NAMED and all(font.get_char_index(ord(c)) for c in shape.name):
+            x, y = shape.corners[0].min(axis=0)
+            style = {"va": "bottom", "clip_on": True, "path_effects": _HALO}
+            axes.text(x, y, literal(shape.name), style, fontsize=7.5, color=INK, zorder=5)
+
+
+def _patch(shape: Shape) -> Patch:
+    corners = shape.corners[0]
+    if shape.kind == "polygon":
+        return Polygon(corners)
+    if shape.kind == "ellipse":
+        return Ellipse(tuple(corners.mean(axis=0)), *np.ptp(corners, axis=0))
+    return Rectangle(tuple(corners[0]), *np.ptp(corners, axis=0))

@@ -1,0 +1,164 @@
+"""Scanpaths and heat maps, a pair for each stimulus or trial."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.recording import Recording
+from gazelab.events.looks import LOOKING
+from gazelab.events.summary import Bounds
+from gazelab.events.trials import stimulus_key
+from gazelab.report.analysis import Analysis
+from gazelab.report.cells import count
+from gazelab.report.page import Block, Folded, Picture, Section, Text
+from gazelab.report.scene_plots import (
+    data_bounds,
+    plot_aois,
+    plot_heat_map,
+    plot_scanpath,
+    plot_scene,
+    screen_bounds,
+)
+from gazelab.report.stimuli import Stimulus, load_stimulus
+from gazelab.report.style import BLUE, new_figure, title
+
+MOST_SCENES = 12
+SCENE_BYTES = 1_500_000
+"""Beyond this, a page of the default length gets no further scene."""
+_UNFOLDED = 3
+
+
+@dataclass(frozen=True)
+class _Viewing:
+    analysis: Analysis
+    trial: str
+    stimulus: str | None
+    events: pl.DataFrame
+
+
+def scene_section(analyses: Sequence[Analysis], most: int | None = None) -> Section | None:
+    """Viewings of one stimulus share a heat map. For several recordings, only those are shown."""
+    viewings = [viewing for analysis in analyses for viewing in _viewings(analysis)]
+    heading = "Scanpaths and heat maps"
+    if not viewings:
+        return Section(heading, [_raw_gaze(analyses[0])]) if _has_only_gaze(analyses) else None
+    groups: dict[object, list[_Viewing]] = {}
+    for viewing in viewings:
+        # Positions add up only on screens of one size, in one unit.
+        frame = viewing.analysis.recording.unit, screen_bounds(viewing.analysis.recording)
+        if viewing.stimulus:
+            groups.setdefault((stimulus_key(viewing.stimulus), frame), []).append(viewing)
+        elif len(analyses) == 1:
+            groups[viewing.trial] = [viewing]
+    scenes = list(groups.values())
+    if len(analyses) > 1:
+        scenes = [scene for scene in scenes if len({id(v.analysis) for v in scene}) > 1]
+    elif len(scenes) > 1 and not any(viewing.stimulus for viewing in viewings):
+        scenes.insert(0, viewings)
+    # Those with an image go first, so that a run of instruction screens cannot crowd them out.
+    scenes.sort(key=lambda scene: scene[0].analysis.image_of(scene[0].stimulus) is None)
+    if not scenes or most == 0:
+        return None
+
+    pictures: list[Block] = []
+    size = 0
+    for scene in scenes[: most or MOST_SCENES]:
+        pictures.append(picture := _scene(scene, named=len(analyses) > 1))
+        size += len(picture.uri)
+        if most is None and size > SCENE_BYTES:
+            break
+    blocks = pictures[:_UNFOLDED]
+    if rest := pictures[_UNFOLDED:]:
+        blocks.append(Folded(f"{len(rest)} more", rest))
+    if len(scenes) > len(pictures):
+        blocks.append(Text(f"These are {len(pictures)} of {len(scenes):,}: --scenes shows more."))
+    key = (
+        "Fixations run from dark to light, and a circle's area is its duration. Green lines are "
+        "smooth pursuit. Each heat map shows looking time, scaled to its own peak."
+    )
+    if any(analysis.recording.metadata.get("head_mounted") for analysis in analyses):
+        key += " Positions are in the scene camera's frame, which moves with the head."
+    return Section(heading, [Text(key), *blocks])
+
+
+def heat_sigma(recording: Recording, bounds: Bounds) -> float:
+    """One degree at the centre in the recording's unit, or else a fortieth of the width."""
+    left, right, top, bottom = bounds
+    small = (right - left) / 40
+    if not recording.has_degrees:
+        return small
+    centre = np.array([left + right, top + bottom]) / 2
+    return float(
+        small / np.ptp(recording.to_degrees([centre, centre + np.array([small, 0])])[:, 0])
+    )
+
+
+def _viewings(analysis: Analysis) -> Iterator[_Viewing]:
+    if "events_by_trial" not in analysis.tables:
+        return
+    looks = analysis.tables["events_by_trial"].filter(pl.col("kind").is_in(LOOKING))
+    by_trial = looks.drop_nulls(["x", "y"]).partition_by("trial", as_dict=True)
+    for trial, stimulus in analysis.trials.select("trial", "stimulus").iter_rows():
+        if (trial,) in by_trial:
+            yield _Viewing(analysis, trial, stimulus, by_trial[trial,])
+
+
+def _frame(
+    analysis: Analysis, points: pl.DataFrame, name: str | None
+) -> tuple[Bounds, Stimulus | None]:
+    recording, file = analysis.recording, analysis.image_of(name)
+    stimulus = None if file is None else load_stimulus(file, recording, analysis.placement)
+    return screen_bounds(recording) or (
+        stimulus.bounds if stimulus else data_bounds(points)
+    ), stimulus
+
+
+def _scene(viewings: Sequence[_Viewing], *, named: bool) -> Picture:
+    first = viewings[0]
+    analysis, looks = first.analysis, first.analysis.looks
+    pooled = pl.concat([v.events.select("kind", "onset", "offset", "x", "y") for v in viewings])
+    # Without a screen, every trial gets the same frame, so that they can be compared.
+    everywhere = analysis.events.filter(pl.col("kind").is_in(LOOKING))
+    bounds, stimulus = _frame(analysis, everywhere, first.stimulus)
+    left, right, top, bottom = bounds
+    picture = new_figure(float(np.clip(4.4 * (bottom - top) / (right - left) + 0.55, 2, 5.5)))
+    path, heat = picture.subplots(1, 2)
+    overview = len(viewings) > 1 and not first.stimulus
+    drawn = pl.concat([viewing.events for viewing in viewings]) if overview else first.events
+    plot_scanpath(path, drawn, bounds, stimulus)
+    plot_heat_map(heat, pooled, bounds, stimulus, heat_sigma(analysis.recording, bounds))
+    if looks is not None and not overview:
+        for axes in (path, heat):
+            plot_aois(axes, looks.areas.filter(trial=first.trial))
+    title(path, f"Scanpath ({analysis.recording.unit})")
+    title(heat, "Heat map")
+
+    fixations = count(len(pooled.filter(kind="fixation")), "fixation")
+    trial = f"trial {first.trial}" + (f" of {analysis.name}" if named else "")
+    if overview:
+        caption = f"All {len(viewings)} trials: {fixations}."
+    elif len(viewings) > 1:
+        caption = f"{first.stimulus}: the scanpath of {trial}, and the heat map of "
+        caption += f"all {len(viewings)} viewings ({fixations})."
+    else:
+        parts = [first.stimulus, trial if len(analysis.trials) > 1 else None]
+        caption = f"{', '.join(filter(None, parts)) or 'The whole recording'}: {fixations}."
+    return Picture.of(picture, f"{caption} {stimulus.note if stimulus else ''}".strip(), "webp")
+
+
+def _has_only_gaze(analyses: Sequence[Analysis]) -> bool:
+    return len(analyses) == 1 and analyses[0].recording.samples["x"].is_not_null().any()
+
+
+def _raw_gaze(analysis: Analysis) -> Picture:
+    points = analysis.recording.samples.select("x", "y").drop_nulls()
+    name = analysis.trials["stimulus"][0] if len(analysis.trials) == 1 else None
+    picture = new_figure(4.5)
+    axes = picture.subplots()
+    plot_scene(axes, *_frame(analysis, points, name))
+    axes.plot(
+        *points.to_numpy().T, ".", color=BLUE, markersize=3, alpha=0.5, scalex=False, scaley=False
+    )
+    return Picture.of(picture, "There are no fixations to draw, so these are the samples.", "webp")
