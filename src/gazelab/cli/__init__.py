@@ -11,6 +11,7 @@ import typer
 
 from gazelab.cli.events import events
 from gazelab.cli.files import convert, info
+from gazelab.cli.report import report
 from gazelab.core.errors import GazelabError
 from gazelab.core.version import __version__
 
@@ -41,6 +42,7 @@ def _options(
 app.command()(info)
 app.command()(convert)
 app.command()(events)
+app.command()(report)
 
 
 def main() -> None:
