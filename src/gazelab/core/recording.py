@@ -93,12 +93,12 @@ class Recording:
     def rate_hz(self) -> float | None:
         """The rate that the time stamps show, gaps aside, whatever the source declares."""
         steps = np.diff(self.samples["time"].drop_nulls().to_numpy())
-        forward = steps[steps > 0]
-        if not len(forward):
+        forward = steps[:: len(steps) // 100_000 | 1]  # Enough to know a usual step by.
+        if not (forward := forward[forward > 0]).size:
             return None
         # A mean, since stamps that are rounded or come in bursts mislead a median.
-        usual = steps[(steps >= 0) & (steps <= 1.5 * np.quantile(forward, 0.9, method="lower"))]
-        return float(1 / usual.mean())
+        usual = (steps >= 0) & (steps <= 1.5 * np.quantile(forward, 0.9, method="lower"))
+        return float(1 / steps.mean(where=usual))
 
     @property
     def duration_s(self) -> float | None:

@@ -70,7 +70,7 @@ class Draft:
             self.px_per_degree,
             **seconds,
         )
-        declared = metadata.get("declared_rate_hz")
+        declared = self.metadata.get("declared_rate_hz")
         if declared and (rate := recording.rate_hz) and abs(rate / declared - 1) > _RATE_TOLERANCE:
             source.note(
                 f"it declares {declared:g} Hz, but its stamps show {rate:.4g} Hz and are used."
@@ -273,6 +273,6 @@ def slope(values: pl.Series, against: pl.Series) -> float | None:
 def scale_from_angles(
     samples: pl.DataFrame, across: pl.Series, down: pl.Series
 ) -> tuple[float, float] | None:
-    """Pixels per degree of a scene camera, from gaze that is given both in pixels and in degrees."""
+    """A scene camera's pixels per degree, from gaze that is given in both."""
     x, y = slope(samples["x"], across), slope(samples["y"], down)
     return (x, y) if x and y else None

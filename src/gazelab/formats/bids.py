@@ -1,22 +1,29 @@
 """BIDS eye-tracking: a `_physio.tsv.gz` for each eye, described by JSON files above it."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
-from gazelab.core.screen import Screen
-from gazelab.core.units import Unit
 from gazelab.formats import remainder
 from gazelab.formats.assembly import EYES, Draft, stacked, trial_variables, unique_names
+from gazelab.formats.bids_layout import (
+    COLUMNS,
+    PHYSIO_NAME,
+    data_files,
+    folders_above,
+    remainder_path,
+    sidecar_of,
+    stem,
+    unescape,
+)
+from gazelab.formats.bids_screen import set_space
 from gazelab.formats.clock import TICKS_PER_SECOND, UNIT_SPELLINGS, infer_unit
 from gazelab.formats.plain_table import as_found
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import Source
-from gazelab.formats.table_output import FORMULA_START
 from gazelab.formats.typed_table import (
     Header,
     TypedTable,
@@ -26,49 +33,23 @@ from gazelab.formats.typed_table import (
     unix_lines,
 )
 
-COLUMNS = {"x": "x_coordinate", "y": "y_coordinate", "pupil": "pupil_size"}
-UNIT_NAMES = {Unit.PX: "pixel", Unit.DEG: "deg", Unit.CM: "cm", Unit.FRACTION: "fraction"}
-_LENGTHS = {
-    "pixels?|px": (Unit.PX, 1.0),
-    "deg|degrees?|dva": (Unit.DEG, 1.0),
-    "rad|radians?": (Unit.DEG, 57.29577951308232),
-    "cm": (Unit.CM, 1.0),
-    "mm": (Unit.CM, 0.1),
-    "m": (Unit.CM, 100.0),
-    "fraction|normali[sz]ed": (Unit.FRACTION, 1.0),
-}
 _KINDS = ("fixation", "saccade", "blink", "pso", "pursuit")
 _EVENT_VALUES = ("x", "y", "start_x", "start_y", "end_x", "end_y", "amplitude", "peak_velocity")
-_NAME = re.compile(r"(sub-.+?)(_recording-[^_]+)?_physio\.tsv(\.gz)?")
 
 
 def recognises(source: Source) -> bool:
-    return bool(_NAME.fullmatch(source.path.name))
-
-
-def stem(path: Path) -> str:
-    """The name that the files of one recording share."""
-    return _NAME.sub(r"\1", path.name)
-
-
-def data_files(folder: Path, name: str) -> list[Path]:
-    own = re.compile(
-        rf"{re.escape(name)}(_recording-[^_]+)?_(physio|physioevents|events)\.(tsv|json).*"
-    )
-    return sorted(path for path in folder.iterdir() if own.fullmatch(path.name))
-
-
-def remainder_path(root: Path, name: str) -> Path:
-    return root / "sourcedata" / "gazelab" / f"{name}.json"
+    return bool(PHYSIO_NAME.fullmatch(source.path.name))
 
 
 def is_eye_tracking(source: Source) -> bool:
-    return _sidecar(source, "physio").get("PhysioType") == "eyetrack"
+    return sidecar_of(source, "physio").get("PhysioType") == "eyetrack"
 
 
 def read(source: TableSource) -> Draft | Recording:
     name, folder = stem(source.path), source.path.parent
-    files = [source.at(path) for path in data_files(folder, name) if _NAME.fullmatch(path.name)]
+    files = [
+        source.at(path) for path in data_files(folder, name) if PHYSIO_NAME.fullmatch(path.name)
+    ]
     files = [file for file in files if is_eye_tracking(file)]
     if not files:
         raise InputError(
@@ -76,7 +57,7 @@ def read(source: TableSource) -> Draft | Recording:
             "Keep the file inside its data set."
         )
     stored = remainder.read_beside(
-        source, remainder_path(_folders(source.path)[0], name), data_files(folder, name)
+        source, remainder_path(folders_above(source.path)[0], name), data_files(folder, name)
     )
     if stored is not None:
         return _own(source, files, stored)
@@ -86,7 +67,7 @@ def read(source: TableSource) -> Draft | Recording:
 def _own(source: Source, files: list[TableSource], stored: dict[str, Any]) -> Recording:
     columns = {}
     for file in files:
-        sidecar = _sidecar(file, "physio")
+        sidecar = sidecar_of(file, "physio")
         cells = pl.read_csv(
             file.content(), separator="\t", has_header=False, infer_schema=False, null_values="n/a"
         )
@@ -97,37 +78,6 @@ def _own(source: Source, files: list[TableSource], stored: dict[str, Any]) -> Re
     for own, twin in stored["twins"].items():
         columns[own] = columns[twin]
     return remainder.reunite(source, stored, remainder.typed_samples(stored, pl.DataFrame(columns)))
-
-
-def unescape(text: pl.Series) -> pl.Series:
-    return text.str.replace(f"^'({FORMULA_START}|'*n/a$)", "$1").str.replace_many(
-        ["\u2409", "\u240a", "\u240d"], ["\t", "\n", "\r"]
-    )
-
-
-def _folders(path: Path) -> list[Path]:
-    """The folders from the data set's top down to the file's own."""
-    above = list(path.absolute().parents[:5])
-    top = next(
-        (
-            index
-            for index, folder in enumerate(above)
-            if (folder / "dataset_description.json").is_file()
-        ),
-        0,
-    )
-    return above[top::-1]
-
-
-def _sidecar(source: Source, suffix: str) -> dict[str, Any]:
-    """The JSON that applies to a file: what lies nearer, or is named more fully, wins."""
-    entities, merged = set(source.path.name.split("_")[:-1]), {}
-    for folder in _folders(source.path):
-        for path in sorted(folder.glob(f"*{suffix}.json"), key=lambda path: len(path.name)):
-            *own, last = path.stem.split("_")
-            if last == suffix and set(own) <= entities:
-                merged |= source.at(path).json()
-    return merged
 
 
 def _table(source: TableSource, names: list[str]) -> TypedTable:
@@ -141,13 +91,13 @@ def _table(source: TableSource, names: list[str]) -> TypedTable:
 
 
 def _draft(source: TableSource, files: list[TableSource]) -> Draft:
-    first = _sidecar(files[0], "physio")
-    draft = Draft("bids", "s", screen=None)
+    first = sidecar_of(files[0], "physio")
+    draft = Draft("bids", "s")
     eyes, events, messages = [], [], []
     for file in files:
-        sidecar = _sidecar(file, "physio")
+        sidecar = sidecar_of(file, "physio")
         table = _table(file, sidecar["Columns"])
-        eye = sidecar.get("RecordedEye")
+        eye = sidecar.get("RecordedEye", "")
         prefix = f"{eye}_" if eye in EYES else ""
         stamps = table.stamps(table.need("timestamp", "timestamp"))
         draft.time_unit = _time_unit(file, sidecar, stamps)
@@ -174,7 +124,7 @@ def _draft(source: TableSource, files: list[TableSource]) -> Draft:
     draft.tables = {"vendor_events": stacked(events), "messages": said}
     if listed := source.beside(f"{stem(source.path)}_events.tsv"):
         draft.tables["trials"] = _trials(listed, draft.origin, ticks)
-    _set_space(source, draft, first)
+    set_space(source, draft, first)
     draft.metadata = {
         "manufacturer": first.get("Manufacturer"),
         "declared_rate_hz": first.get("SamplingFrequency"),
@@ -206,7 +156,7 @@ def _side_by_side(eyes: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _physioevents(source: TableSource, eye: str, unit: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-    sidecar = _sidecar(source, "physioevents")
+    sidecar = sidecar_of(source, "physioevents")
     table = _table(source, sidecar["Columns"])
     onset = table.stamps(table.need("onset", "onset"))
     if (column := column_name(sidecar.get("OnsetSource", "timestamp"))) != "timestamp":
@@ -261,53 +211,7 @@ def _validations(files: list[TableSource]) -> pl.DataFrame:
             "mean_error": error,
             "max_error": sidecar.get("MaximalCalibrationError"),
         }
-        for sidecar in (_sidecar(file, "physio") for file in files)
+        for sidecar in (sidecar_of(file, "physio") for file in files)
         if (error := sidecar.get("AverageCalibrationError")) is not None
     ]
     return pl.DataFrame(rows, strict=False)
-
-
-def _set_space(source: Source, draft: Draft, sidecar: dict[str, Any]) -> None:
-    """Set the unit and the screen, and count positions from the top left."""
-    stated = key(sidecar.get("x_coordinate", {}).get("Units", ""))
-    known = (found for form, found in _LENGTHS.items() if re.fullmatch(form, stated))
-    draft.unit, factor = next(known, (source.options.unit or Unit.PX, 1.0))
-    events = source.at(source.path.with_name(f"{stem(source.path)}_events.tsv"))
-    shown = {
-        name: value
-        for name, value in _sidecar(events, "events").get("StimulusPresentation", {}).items()
-        if value != "n/a"
-    }
-    if "ScreenResolution" in shown:
-        width, height = (
-            (round(size * 100, 6) for size in shown["ScreenSize"])
-            if "ScreenSize" in shown
-            else (None, None)
-        )
-        distance = shown.get("ScreenDistance")
-        distance = distance[2] if isinstance(distance, list) else distance
-        draft.screen = Screen(
-            *map(int, shown["ScreenResolution"]),
-            width,
-            height,
-            distance and round(distance * 100, 6),
-        )
-    vertical, horizontal = sorted(
-        shown.get("ScreenOrigin", ["top", "left"]), key=lambda word: word in ("left", "right")
-    )
-    x, y = pl.col("^(.*_)?x$") * factor, pl.col("^(.*_)?y$") * factor
-    if (vertical, horizontal) != ("top", "left") and draft.unit != Unit.DEG:
-        if draft.screen is None:
-            raise InputError(
-                f"{source.path}: its ScreenOrigin needs a ScreenResolution. Add one to the events' JSON file."
-            )
-        size = {Unit.PX: draft.screen.size_px, Unit.FRACTION: (1, 1)}.get(draft.unit)
-        across, down = draft.screen.size_cm if size is None else size
-        x = {"left": x, "center": x + across / 2, "right": (x - across).neg()}[horizontal]
-        y = {"top": y, "center": y + down / 2, "bottom": (y - down).neg()}[vertical]
-        if vertical == "center":
-            source.note(
-                "its origin is the screen's centre. BIDS does not say which way y points; it is read as down."
-            )
-    draft.samples = draft.samples.with_columns(x, y)
-    draft.tables["vendor_events"] = draft.tables["vendor_events"].with_columns(x, y)

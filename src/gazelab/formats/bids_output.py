@@ -3,7 +3,6 @@
 import gzip
 import json
 import re
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,15 +10,14 @@ from typing import Any
 import polars as pl
 
 from gazelab.core.atomic import atomic_write
-from gazelab.core.errors import GazelabWarning, OutputError
+from gazelab.core.errors import OutputError
 from gazelab.core.recording import Recording
 from gazelab.core.tables import SCHEMAS
-from gazelab.core.units import Unit
 from gazelab.core.version import __version__
 from gazelab.formats import remainder
 from gazelab.formats.assembly import EYES, unique_names
-from gazelab.formats.bids import COLUMNS, UNIT_NAMES, data_files, remainder_path
-from gazelab.formats.table_output import as_spreadsheet_text
+from gazelab.formats.bids_layout import COLUMNS, as_tsv, data_files, remainder_path
+from gazelab.formats.bids_screen import UNIT_NAMES, presentation
 
 BIDS_VERSION = "1.11.1"
 _DESCRIPTIONS = {
@@ -77,7 +75,7 @@ def write_bids(
     eyes, twins = _eyes(recording.samples)
     files = _events_files(recording, task)
     for number, eye in enumerate(eyes, 1):
-        own = _eye_files(recording, eye, rate, eyes)
+        own = _eye_files(recording, eye, rate, eyes, task)
         files |= {f"recording-eye{number}_{suffix}": content for suffix, content in own.items()}
     _write_once(root / "dataset_description.json", _json(_description(root)))
     for suffix, content in files.items():
@@ -136,7 +134,9 @@ def _safe_names(names: list[str]) -> list[str]:
     return [re.sub(r" \((\d+)\)$", r"_\1", name) for name in unique]
 
 
-def _eye_files(recording: Recording, eye: _Eye, rate: float, eyes: list[_Eye]) -> dict[str, bytes]:
+def _eye_files(
+    recording: Recording, eye: _Eye, rate: float, eyes: list[_Eye], task: str
+) -> dict[str, bytes]:
     facts = recording.metadata
     samples = pl.DataFrame(
         {column: recording.samples[name] for column, name in eye.columns.items()}
@@ -146,6 +146,7 @@ def _eye_files(recording: Recording, eye: _Eye, rate: float, eyes: list[_Eye]) -
         "Columns": samples.columns,
         "SamplingFrequency": declared if abs(declared / rate - 1) < 0.01 else round(rate, 3),
         "StartTime": recording.samples["time"].min(),
+        "TaskName": task,
         "PhysioType": "eyetrack",
         "RecordedEye": eye.name,
         "SampleCoordinateSystem": _coordinate_system(recording),
@@ -190,6 +191,7 @@ def _eye_files(recording: Recording, eye: _Eye, rate: float, eyes: list[_Eye]) -
         summary = {
             "Columns": logged.columns,
             "OnsetSource": "timestamp",
+            "TaskName": task,
             "Description": "The tracker's own events and messages.",
         }
         files |= {
@@ -247,30 +249,8 @@ def _events_files(recording: Recording, task: str) -> dict[str, bytes]:
     }
     sidecar["TaskName"] = task
     if _coordinate_system(recording) == "gaze-on-screen":
-        sidecar["StimulusPresentation"] = _presentation(recording)
-    return {"events.tsv": _tsv(table.sort("onset"), header=True), "events.json": _json(sidecar)}
-
-
-def _presentation(recording: Recording) -> dict[str, Any]:
-    screen = recording.screen
-    shown: dict[str, Any] = {
-        "ScreenOrigin": ["center", "center"] if recording.unit == Unit.DEG else ["top", "left"]
-    }
-    if screen:
-        shown["ScreenResolution"] = [screen.width_px, screen.height_px]
-        if screen.width_cm:
-            shown["ScreenSize"] = (screen.size_cm / 100).round(8).tolist()
-        if screen.distance_cm:
-            shown["ScreenDistance"] = round(screen.distance_cm / 100, 8)
-    options = {
-        "ScreenResolution": "--screen",
-        "ScreenSize": "--screen-cm",
-        "ScreenDistance": "--distance-cm",
-    }
-    if absent := [f"{name} ({option})" for name, option in options.items() if name not in shown]:
-        message = f"BIDS asks for {' and '.join(absent)}, which the recording does not state."
-        warnings.warn(message, GazelabWarning, stacklevel=4)
-    return shown
+        sidecar["StimulusPresentation"] = presentation(recording)
+    return {"events.tsv": as_tsv(table.sort("onset"), header=True), "events.json": _json(sidecar)}
 
 
 def _description(root: Path) -> dict[str, Any]:
@@ -293,21 +273,8 @@ def _add_participant(root: Path, participant: str) -> None:
         _write(path, b"\n".join([*lines, row, b""]))
 
 
-def _tsv(table: pl.DataFrame, *, header: bool) -> bytes:
-    # BIDS readers split at every tab and line end, and take n/a for a missing value.
-    table = as_spreadsheet_text(table)
-    texts = pl.col(pl.String).str.replace("^('*n/a)$", "'$1").replace("", None)
-    texts = texts.str.replace_many(["\t", "\n", "\r"], ["\u2409", "\u240a", "\u240d"])
-    text = (
-        table.with_columns(texts)
-        .fill_nan(None)
-        .write_csv(separator="\t", include_header=header, null_value="n/a")
-    )
-    return text.encode()
-
-
 def _packed(table: pl.DataFrame) -> bytes:
-    return gzip.compress(_tsv(table, header=False), compresslevel=4, mtime=0)
+    return gzip.compress(as_tsv(table, header=False), compresslevel=4, mtime=0)
 
 
 def _json(data: dict[str, Any]) -> bytes:

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 import polars as pl
@@ -19,7 +20,8 @@ from gazelab.formats.source import Source
 
 MAX_BYTES = 16 * 2**30
 MAX_LINE_BYTES = 2**20
-_PIECE_BYTES = 2**23
+_PIECE_BYTES = 2**21
+_STRAY_MS = (1000, 2 * 86_400_000)
 _VALUE = re.compile(rb"\.|-?\d+(?:[.,]\d*)?(?:[eE][+-]?\d+)?")
 _LOOSE_SAMPLE = re.compile(rb"(?m)^\d+(?:\.\d+)?(?:\t *(?:\.|-?\d+\.\d+)){3}.*\n")
 _SIGNS = (
@@ -78,6 +80,7 @@ class _Reader:
     source: Source
     log: Log
     frames: list[pl.DataFrame] = field(default_factory=list)
+    waiting: list[tuple[int, bytes]] = field(default_factory=list)
     line: int = 0
     skipped: int = 0
     last_sample: bytes = b""
@@ -100,6 +103,7 @@ class _Reader:
                 pending.clear()
             self.log.take(line, self.line + number + 1)
         self._samples(b"".join([*pending, view[done:]]))
+        self._parse_waiting()
         self.line += len(ends)
 
     def take_last(self, line: bytes) -> None:
@@ -129,17 +133,31 @@ class _Reader:
         self.last_sample = text[text.rfind(b"\n", 0, -1) + 1 :]
         block = self.log.blocks[-1]
         block.columns = block.columns or self._columns(block, text)
-        frame = _parse_exact(text, block.columns)
-        if frame is None:
-            frame = _parse_loosely(text, block.columns)
-        if block.start is not None:
-            frame = frame.filter(pl.col("time").is_between(block.start - 1e3, block.start + 1e9))
-        self.skipped += text.count(b"\n") - len(frame)
-        self.frames.append(frame.with_columns(block=pl.lit(len(self.log.blocks) - 1, pl.Int32)))
+        self.waiting.append((len(self.log.blocks) - 1, text))
+
+    def _parse_waiting(self) -> None:
+        """Parse blocks of one layout together, since trials can be short and many."""
+        blocks = self.log.blocks
+        for columns, group in groupby(self.waiting, lambda entry: blocks[entry[0]].columns):
+            numbers, texts = zip(*group, strict=True)
+            counts = [text.count(b"\n") for text in texts]
+            text = b"".join(texts)
+            frame = _parse_exact(text, columns)
+            frame = _parse_loosely(text, columns) if frame is None else frame
+            frame = frame.with_columns(block=np.repeat(np.array(numbers, np.int32), counts))
+            starts = np.repeat([blocks[number].start or np.nan for number in numbers], counts)
+            # A stamp that has lost or gained a digit lies far from its block.
+            after_start = frame["time"].to_numpy() - starts
+            stray = (after_start < -_STRAY_MS[0]) | (after_start > _STRAY_MS[1])
+            if stray.any() or frame["time"].null_count():
+                frame = frame.filter(~stray).drop_nulls("time")
+            self.skipped += sum(counts) - len(frame)
+            self.frames.append(frame)
+        self.waiting.clear()
 
     def _columns(self, block: Block, text: bytes) -> dict[str, int]:
         """Where each value stands. The lines themselves overrule a header that promises more."""
-        rows = [line.split() for line in text[: 2**13].split(b"\n")[:-1]] or [[]]
+        rows = [line.split() for line in text[: 2**13].split(b"\n", 5)[:-1]] or [[]]
         count, flags = Counter(map(_shape, rows)).most_common(1)[0][0]
         eyes = block.eyes or (EYES if flags == 5 else ())
         if len(eyes) == 2 and count < 7:
@@ -188,7 +206,7 @@ def _parse_exact(text: bytes, columns: dict[str, int]) -> pl.DataFrame | None:
 
 
 def _parse_loosely(text: bytes, columns: dict[str, int]) -> pl.DataFrame:
-    """The lines that hold every value, whatever their spacing and decimal mark."""
+    """The samples whatever their spacing and decimal mark. A damaged line is all null."""
     lines = pl.Series(text.decode("ascii", "replace").replace(",", ".").split("\n")[:-1])
     cells = lines.str.extract_all(r"\S+")
     frame = pl.DataFrame(
@@ -196,4 +214,4 @@ def _parse_loosely(text: bytes, columns: dict[str, int]) -> pl.DataFrame:
     )
     values = pl.all().cast(pl.Float64, strict=False)
     sound = (pl.all() == ".") | values.is_finite()
-    return frame.filter(pl.all_horizontal(sound.fill_null(False))).select(values).drop_nulls("time")
+    return frame.select(pl.when(pl.all_horizontal(sound.fill_null(False))).then(values).name.keep())

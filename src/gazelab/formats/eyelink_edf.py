@@ -31,9 +31,9 @@ def read(source: Source) -> Draft:
         done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
         text = source.at(Path(folder) / "out.asc")
         if done.returncode or not text.path.is_file():
-            said = (done.stderr or done.stdout).decode(errors="replace").strip().splitlines()
+            *_, cause = ["it crashed", *done.stderr.decode(errors="replace").strip().splitlines()]
             raise InputError(
-                f"SR Research's library cannot read {source.path} ({said[-1] if said else 'it crashed'}). "
+                f"SR Research's library cannot read {source.path} ({cause}). "
                 "Copy the file again from the tracker, or convert it with edf2asc -failsafe."
             )
         draft = eyelink_asc.parse(source, text.pieces(2**23, eyelink_asc.MAX_BYTES))

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -138,22 +139,29 @@ class Log:
 
     def _with_half_milliseconds(self, samples: pl.DataFrame) -> pl.DataFrame:
         """At 2000 Hz the converter writes each whole millisecond twice."""
-        fast = [index for index, block in enumerate(self.blocks) if block.rate_hz == 2000]
-        if not fast or not len(samples):
+        fast = [block.rate_hz == 2000 for block in self.blocks]
+        if not any(fast) or not len(samples) or (samples["time"].head(100) % 1 > 0).any():
             return samples
-        time, block = pl.col("time"), pl.col("block")
-        repeats = (time == time.shift()) & (time == time.floor())
-        starts_late = (block != block.shift(fill_value=-1)) & (time.shift(-1) == time + 1)
-        late = repeats | (starts_late & (time.shift(-2) == time + 1))
-        return samples.with_columns(time + 0.5 * (late & block.is_in(fast)).fill_null(False))
+        times, blocks = samples["time"].to_numpy(writable=True), samples["block"].to_numpy()
+        late = np.concatenate([[False], times[1:] == times[:-1]])
+        # A block can begin with the second sample of a millisecond.
+        firsts = np.flatnonzero(np.concatenate([[True], blocks[1:-2] != blocks[:-3]]))
+        if len(times) > 2:
+            late[firsts] = late[firsts + 2] & (times[firsts + 1] == times[firsts] + 1)
+        np.add(times, 0.5, out=times, where=late & np.array(fast)[blocks])
+        return samples.with_columns(time=times)
 
     def _events(self, samples: pl.DataFrame, space: str) -> pl.DataFrame:
         steps = {
             index: 1000 / block.rate_hz for index, block in enumerate(self.blocks) if block.rate_hz
         }
         if len(samples):
-            seen = samples.group_by("block").agg(pl.col("time").head(500).diff().median())
-            steps |= dict(seen.filter(pl.col("time") > 0).rows())
+            times, blocks = samples["time"].to_numpy(), samples["block"].to_numpy()
+            starts = np.searchsorted(blocks, np.arange(len(self.blocks) + 1, dtype=blocks.dtype))
+            for index, (start, end) in enumerate(pairwise(starts)):
+                seen = np.sort(np.diff(times[start:end][:200]))
+                if len(seen) and seen[len(seen) // 2] > 0:
+                    steps[index] = float(seen[len(seen) // 2])
         lines = pl.DataFrame(
             {"line": self.events, "step": [steps.get(block, 0.0) for block in self.event_blocks]},
             {"line": pl.String, "step": pl.Float64},

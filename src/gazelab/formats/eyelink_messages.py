@@ -76,7 +76,7 @@ def gaze_frame(messages: pl.DataFrame) -> Frame:
 
 def validations(messages: pl.DataFrame, frame: Frame) -> pl.DataFrame:
     rows: list[dict[str, Any]] = []
-    latest = {}
+    latest: dict[str, dict[str, Any]] = {}
     for time, text in _starting(messages, "!CAL VALIDATION|VALIDATE"):
         if found := _VALIDATION.match(text):
             eye, grade, mean, worst = found.groups()

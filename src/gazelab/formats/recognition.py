@@ -25,6 +25,7 @@ from gazelab.formats import (
     xdf,
 )
 from gazelab.formats.assembly import Draft
+from gazelab.formats.bids_layout import stem
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import listing
 
@@ -102,7 +103,7 @@ def _leading_file(source: TableSource) -> Path:
         if paths := {str(path.relative_to(folder)): path for path in sorted(folder.glob(pattern))}:
             return paths[source.choose(paths, "recordings")]
     physio = sorted(path for pattern in _BIDS_FILES for path in folder.glob(pattern))
-    if paths := {bids.stem(path): path for path in physio if bids.is_eye_tracking(source.at(path))}:
+    if paths := {stem(path): path for path in physio if bids.is_eye_tracking(source.at(path))}:
         return paths[source.choose(paths, "recordings")]
     raise InputError(f"{folder} is not the folder of one recording. Give one of the files in it.")
 
@@ -115,7 +116,8 @@ def _unknown(source: TableSource) -> InputError:
     is_text = source.is_parquet or all(name.isprintable() for names in rows for name in names)
     if not rows or not is_text:
         return InputError(f"{start} Export it as text, and name a table's columns with --columns.")
+    names = max(rows[:3], key=len)
     return InputError(
         f"{start} If it is a table of samples, say which of its columns "
-        f"({listing(max(rows[:3], key=len))}) are which, as in --columns time=T,x=GX,y=GY."
+        f"({listing(names)}) are which, as in --columns time=T,x=GX,y=GY."
     )

@@ -42,7 +42,7 @@ def read(source: TableSource) -> Draft:
 def fact(title: str, name: str) -> str | None:
     """The value on a header line such as `## Date: 03.08.2009`."""
     found = re.search(rf'(?im)^["# ]*{re.escape(name)}:(.*)', title)
-    return found and found[1].strip('\t ,;"') or None
+    return found[1].strip('\t ,;"') if found else None
 
 
 def fact_numbers(title: str, name: str, count: int) -> list[float] | None:
