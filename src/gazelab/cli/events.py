@@ -22,7 +22,7 @@ def events(
     ],
     method: Annotated[
         str, typer.Option(metavar="NAME", help="learned, ivt, idt or engbert-kliegl.")
-    ] = "engbert-kliegl",
+    ] = "learned",
     eye: Annotated[
         str | None, typer.Option(metavar="left|right", help="One eye, not the combined gaze.")
     ] = None,

@@ -5,5 +5,14 @@ from gazelab.events.engbert_kliegl import EngbertKliegl
 from gazelab.events.idt import IDT
 from gazelab.events.ivt import IVT
 from gazelab.events.kinds import EventKind
+from gazelab.events.learned.detector import Learned
 
-__all__ = ["IDT", "IVT", "EngbertKliegl", "EventKind", "describe_detection", "detect_events"]
+__all__ = [
+    "IDT",
+    "IVT",
+    "EngbertKliegl",
+    "EventKind",
+    "Learned",
+    "describe_detection",
+    "detect_events",
+]

@@ -14,14 +14,17 @@ from gazelab.core.units import Unit
 from gazelab.events.detector import Detector
 from gazelab.events.engbert_kliegl import EngbertKliegl
 from gazelab.events.event_table import MEASURES, MEASURES_IN_UNIT, measure_events
-from gazelab.events.gaze_input import traces_of
+from gazelab.events.gaze_input import signal_of, traces_of
 from gazelab.events.idt import IDT
 from gazelab.events.ivt import IVT
 from gazelab.events.kinds import EventKind, Labels
+from gazelab.events.learned.detector import Learned
 from gazelab.events.losses import BLINK_S, drop_short_fixations, mark_losses
-from gazelab.events.trace import Trace
+from gazelab.events.trace import Signal, Trace
 
-METHODS: dict[str, type[Detector]] = {method.name: method for method in (IVT, IDT, EngbertKliegl)}
+METHODS: dict[str, type[Detector]] = {
+    method.name: method for method in (Learned, IVT, IDT, EngbertKliegl)
+}
 
 SCHEMA = pl.Schema(
     {
@@ -37,7 +40,7 @@ SCHEMA = pl.Schema(
 
 
 def detect_events(
-    recording: Recording, method: str | Detector = "engbert-kliegl", *, eye: str | None = None
+    recording: Recording, method: str | Detector = "learned", *, eye: str | None = None
 ) -> pl.DataFrame:
     """Find fixations, saccades, post-saccadic oscillations, pursuit, blinks and lost data.
 
@@ -61,30 +64,30 @@ def detect_events(
     Positions and sizes are null for "blink" and "lost".
     """
     detector = _detector(recording, method)
-    in_degrees = recording.has_degrees
+    signal = signal_of(recording)
     parts = []
     for stretch, (trace, native) in enumerate(traces_of(recording, eye)):
-        edges, labels = label_trace(trace, detector, in_degrees)
-        part = measure_events(trace, native, edges, labels)
-        parts.append(part | {"stretch": np.full(len(part["kind"]), stretch)})
+        edges, labels = _label(trace, detector, signal)
+        for part in measure_events(trace, native, edges, labels):
+            parts.append(part | {"stretch": np.full(len(part["kind"]), stretch)})
     if not parts:
         return SCHEMA.to_frame()
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     events = pl.DataFrame(columns, nan_to_null=True).with_columns(
         kind=pl.Series([kind.value for kind in EventKind]).gather(columns["kind"]),
         duration=columns["offset"] - columns["onset"],
-        unit=pl.lit((Unit.DEG if in_degrees else recording.unit).value),
+        unit=pl.lit((Unit.DEG if signal.in_degrees else recording.unit).value),
         detector=pl.lit(_signature(detector, eye)),
     )
     return events.select(SCHEMA.names())
 
 
-def label_trace(trace: Trace, detector: Detector, in_degrees: bool) -> tuple[Floats, Labels]:
+def _label(trace: Trace, detector: Detector, signal: Signal) -> tuple[Floats, Labels]:
     """Labels and their edges in time: label i holds from `edges[i]` to `edges[i + 1]`."""
     at = detector.label_times(trace)
-    edges = np.append(at, trace.end)
+    edges = trace.edges if at is trace.time else np.append(at, trace.end)
     if trace.seen.any():
-        labels = detector.label(trace, in_degrees, at)
+        labels = detector.label(trace, signal, at)
     else:
         labels = np.zeros(len(at), dtype=np.int8)
     usable = trace.usable(detector.max_dropout_ms / 1000)
@@ -95,7 +98,7 @@ def label_trace(trace: Trace, detector: Detector, in_degrees: bool) -> tuple[Flo
 
 
 def describe_detection(
-    recording: Recording, method: str | Detector = "engbert-kliegl", *, eye: str | None = None
+    recording: Recording, method: str | Detector = "learned", *, eye: str | None = None
 ) -> dict[str, Any]:
     """How `detect_events` treats this recording, as plain data.
 
@@ -103,16 +106,14 @@ def describe_detection(
     can report on this signal, `unit`, and `text`, a few sentences for a methods section.
     """
     detector = _detector(recording, method)
-    in_degrees = recording.has_degrees
-    supported = {EventKind.BLINK, EventKind.LOST}.union(
-        *(detector.kinds(trace, in_degrees) for trace, _ in traces_of(recording, eye))
-    )
+    signal = signal_of(recording)
+    supported = detector.kinds(signal)
     record = provenance(
         {"method": detector.name, "eye": eye or "combined", **detector.parameters}, detector.models
     )
     return record | {
         "kinds": [kind.value for kind in EventKind if kind in supported],
-        "unit": (Unit.DEG if in_degrees else recording.unit).value,
+        "unit": (Unit.DEG if signal.in_degrees else recording.unit).value,
         "text": " ".join(_sentences(recording, detector, eye, supported, record["gazelab"])),
     }
 
@@ -136,7 +137,7 @@ def _sentences(
         yield "Closed eyes counted as blinks, and eyes that were not seen as lost data."
     else:
         shortest, longest = (f"{seconds * 1000:g}" for seconds in BLINK_S)
-        yield f"A loss of {shortest} to {longest} ms counted as a blink."
+        yield f"A loss of {shortest} to {longest} ms counted as a blink unless tracking flickered."
 
 
 def method_named(name: str) -> type[Detector]:

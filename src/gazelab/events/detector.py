@@ -2,13 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import ClassVar
 
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError
 from gazelab.events.kinds import EventKind, Labels
-from gazelab.events.trace import Trace
+from gazelab.events.trace import Signal, Trace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +33,7 @@ class Detector(ABC):
 
     @property
     def parameters(self) -> dict[str, float]:
-        return asdict(self)
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.repr}
 
     @property
     def models(self) -> dict[str, str]:
@@ -45,7 +45,7 @@ class Detector(ABC):
         """Shorter fixations are left out, once the losses have cut them."""
         return 0.0
 
-    def kinds(self, trace: Trace, in_degrees: bool) -> set[EventKind]:
+    def kinds(self, signal: Signal) -> set[EventKind]:
         """The kinds that this method can report on this signal."""
         return set(EventKind) - {EventKind.PSO, EventKind.PURSUIT}
 
@@ -54,7 +54,7 @@ class Detector(ABC):
         return trace.time
 
     @abstractmethod
-    def label(self, trace: Trace, in_degrees: bool, at: Floats) -> Labels:
+    def label(self, trace: Trace, signal: Signal, at: Floats) -> Labels:
         """The label at each of the times `at`, which include those of all samples."""
 
     @abstractmethod

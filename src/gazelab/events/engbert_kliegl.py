@@ -7,7 +7,7 @@ import numpy as np
 from gazelab.core.arrays import Floats
 from gazelab.events.detector import Detector
 from gazelab.events.kinds import Label, Labels, runs
-from gazelab.events.trace import Trace
+from gazelab.events.trace import Signal, Trace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +23,7 @@ class EngbertKliegl(Detector):
     threshold_sd: float = 6.0
     min_saccade_ms: float = 12.0
 
-    def label(self, trace: Trace, in_degrees: bool, at: Floats) -> Labels:
+    def label(self, trace: Trace, signal: Signal, at: Floats) -> Labels:
         radius = np.zeros(len(trace.time))
         if len(trace.time) >= 5 and trace.seen[2:-2].any():
             elapsed = np.maximum(_five_point(trace.time), 3 * trace.step)

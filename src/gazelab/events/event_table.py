@@ -1,5 +1,6 @@
 """From labels in time to one row per event, with its place, size and speed."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,34 +15,53 @@ PEAK_VELOCITY_WINDOW_S = 0.008
 MEASURES = ("x", "y", "start_x", "start_y", "end_x", "end_y")
 MEASURES_IN_UNIT = ("amplitude", "peak_velocity", "dispersion")
 
+_BATCH_SAMPLES = 2**17
+
 
 def measure_events(
     trace: Trace, native: Floats, edges: Floats, labels: Labels
-) -> dict[str, NDArray[Any]]:
-    """The events of one trace, placed by its `native` gaze. Only seen samples enter a measure."""
+) -> Iterator[dict[str, NDArray[Any]]]:
+    """The events of one trace in batches, placed by its `native` gaze."""
     starts, stops = runs(labels)
     kind, onset, offset = labels[starts], edges[starts], edges[stops]
-    columns: dict[str, NDArray[Any]] = {"kind": kind, "onset": onset, "offset": offset}
-    time, gaze = trace.time, trace.gaze
-    rows = np.searchsorted(time, offset) - np.searchsorted(time, onset)
-    if not trace.seen.all():
-        time, gaze, native = time[trace.seen], gaze[:, trace.seen], native[:, trace.seen]
-    first, after = np.searchsorted(time, onset), np.searchsorted(time, offset)
-    columns["valid"] = np.where(rows > 0, (after - first) / np.maximum(rows, 1), np.nan)
-    columns |= {name: np.full(len(kind), np.nan) for name in (*MEASURES, *MEASURES_IN_UNIT)}
-
+    has_gaze = np.concatenate([[False], kind <= Label.PURSUIT, [False]])
     # A jump is measured between the samples on either side: at 30 Hz none may lie inside it.
     jump = (kind == Label.SACCADE) | (kind == Label.PSO)
-    has_gaze = kind <= Label.PURSUIT
-    opens, closes = np.roll(has_gaze, 1), np.roll(has_gaze, -1)
-    opens[0] = closes[-1] = False
-    before = np.maximum(np.searchsorted(time, onset, side="right") - 1, 0)
-    first = np.where(jump & opens, before, first)
-    after = np.where(jump & closes, np.minimum(after + 1, len(time)), after)
-    measured = has_gaze & (after > first)
+    first, after = np.searchsorted(trace.time, [onset, offset])
+    wide_first = np.searchsorted(trace.time, onset, side="right") - 1
+    events = {
+        "kind": kind,
+        "onset": onset,
+        "offset": offset,
+        "first": np.where(jump & has_gaze[:-2], wide_first, first),
+        "after": np.where(jump & has_gaze[2:], np.minimum(after + 1, len(trace.time)), after),
+    }
+    for start, stop in zip(*runs(first // _BATCH_SAMPLES), strict=True):
+        yield _measure_batch(trace, native, **{name: v[start:stop] for name, v in events.items()})
+
+
+def _measure_batch(
+    trace: Trace,
+    native: Floats,
+    kind: Labels,
+    onset: Floats,
+    offset: Floats,
+    first: Integers,
+    after: Integers,
+) -> dict[str, NDArray[Any]]:
+    """Only samples that were seen enter a measure."""
+    seen = first.min() + np.flatnonzero(trace.seen[first.min() : after.max()])
+    time = trace.time[seen]
+    rows = np.diff(np.searchsorted(trace.time, [onset, offset]), axis=0)[0]
+    seen_rows = np.diff(np.searchsorted(time, [onset, offset]), axis=0)[0]
+    columns: dict[str, NDArray[Any]] = {"kind": kind, "onset": onset, "offset": offset}
+    columns["valid"] = seen_rows / np.where(rows > 0, rows, np.nan)
+    columns |= {name: np.full(len(kind), np.nan) for name in (*MEASURES, *MEASURES_IN_UNIT)}
+    first, after = np.searchsorted(seen, [first, after])
+    measured = (kind <= Label.PURSUIT) & (after > first)
     if measured.any():
-        spans = first[measured], after[measured]
-        for name, values in _measures(time, gaze, native, trace.step, *spans):
+        gaze = trace.gaze.take(seen, axis=1), native.take(seen, axis=1)
+        for name, values in _measures(time, *gaze, trace.step, first[measured], after[measured]):
             columns[name][measured] = values
     return {name: values[kind != Label.NONE] for name, values in columns.items()}
 

@@ -10,19 +10,27 @@ from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState, Recording
 from gazelab.events.kinds import Labels
-from gazelab.events.trace import Sight, Trace, split_into_traces, usual_step
+from gazelab.events.trace import Sight, Signal, Trace, split_into_traces, usual_step
 
 MIN_RATE_HZ = 4
 MAX_RATE_HZ = 20_000
 _CONVERTED_AT_ONCE = 2**18
 
 
+def signal_of(recording: Recording) -> Signal:
+    """Raises an InputError if the recording has no clock that detection can use."""
+    return Signal(
+        rate_hz=_rate(recording.samples, _name(recording)),
+        in_degrees=recording.has_degrees,
+        head_mounted=bool(recording.metadata.get("head_mounted")),
+        tells_closed_eyes="state" in recording.samples.columns,
+    )
+
+
 def traces_of(recording: Recording, eye: str | None) -> Iterator[tuple[Trace, Floats]]:
     """Each trace, in degrees if the geometry is known, with its gaze in the recording's unit."""
-    samples = recording.samples
-    source = recording.metadata.get("source")
-    name = source if isinstance(source, str) else "The recording"
-    time = _time(samples, name)
+    samples, name = recording.samples, _name(recording)
+    time = samples["time"].to_numpy()
     gaze = _gaze(samples, eye, name)
     sight = _sight(samples, gaze, name)
     gaze[:, sight != Sight.SEEN.value] = np.nan
@@ -35,7 +43,12 @@ def traces_of(recording: Recording, eye: str | None) -> Iterator[tuple[Trace, Fl
             yield trace, trace.gaze
 
 
-def _time(samples: pl.DataFrame, name: str) -> Floats:
+def _name(recording: Recording) -> str:
+    source = recording.metadata.get("source")
+    return source if isinstance(source, str) else "The recording"
+
+
+def _rate(samples: pl.DataFrame, name: str) -> float:
     if samples.is_empty():
         raise InputError(
             f"{name} has no gaze samples to detect events in. If the file holds the tracker's own "
@@ -46,8 +59,7 @@ def _time(samples: pl.DataFrame, name: str) -> Floats:
             f"{name} has no time stamps, as with independent stills, and events need a clock. "
             "If the images are frames of one clip, track them again with --fps."
         )
-    time = samples["time"].to_numpy()
-    rate = 1 / usual_step(time)
+    rate = 1 / usual_step(samples["time"].to_numpy())
     if np.isnan(rate):
         raise InputError(f"{name}: time never advances. Check the time column.")
     if not MIN_RATE_HZ <= rate <= MAX_RATE_HZ:
@@ -55,7 +67,7 @@ def _time(samples: pl.DataFrame, name: str) -> Floats:
             f"{name}: the stamps give {rate:.3g} samples a second, and detection takes "
             f"{MIN_RATE_HZ} to {MAX_RATE_HZ}. If time is not in seconds, give its --time-unit."
         )
-    return time
+    return rate
 
 
 def _gaze(samples: pl.DataFrame, eye: str | None, name: str) -> Floats:
@@ -68,7 +80,7 @@ def _gaze(samples: pl.DataFrame, eye: str | None, name: str) -> Floats:
 
 
 def _sight(samples: pl.DataFrame, gaze: Floats, name: str) -> Labels:
-    sight = (~np.isfinite(gaze).all(axis=0)).astype(np.int8)
+    sight = np.where(np.isfinite(gaze).all(axis=0), np.int8(Sight.SEEN), np.int8(Sight.MISSING))
     if "state" in samples.columns:
         state = samples["state"].cast(pl.String)
         if unknown := set(state.drop_nulls().unique()) - set(EyeState):

@@ -8,7 +8,7 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d
 from gazelab.core.arrays import Floats
 from gazelab.events.detector import Detector
 from gazelab.events.kinds import Label, Labels, true_runs
-from gazelab.events.trace import Trace
+from gazelab.events.trace import Signal, Trace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class IDT(Detector):
     threshold_deg: float = 1.0
     min_fixation_ms: float = 100.0
 
-    def label(self, trace: Trace, in_degrees: bool, at: Floats) -> Labels:
+    def label(self, trace: Trace, signal: Signal, at: Floats) -> Labels:
         gaze = trace.filled()
         window = max(int(np.ceil(self.min_fixation_ms / 1000 / trace.step - 1e-6)), 1)
         labels = np.full(len(trace.time), Label.SACCADE, dtype=np.int8)
@@ -36,7 +36,7 @@ class IDT(Detector):
 
     def _mark_fixations(self, gaze: Floats, window: int, labels: Labels) -> None:
         ahead = {"size": window, "origin": -(window // 2)}
-        spread = sum(maximum_filter1d(a, **ahead) - minimum_filter1d(a, **ahead) for a in gaze)
+        spread = (maximum_filter1d(gaze, **ahead) - minimum_filter1d(gaze, **ahead)).sum(axis=0)
         seeds = np.flatnonzero(spread[: len(labels) - window + 1] <= self.threshold_deg)
         stop = -1
         while (seed := np.searchsorted(seeds, stop + 1)) < len(seeds):

@@ -7,7 +7,7 @@ import numpy as np
 from gazelab.core.arrays import Floats
 from gazelab.events.detector import Detector
 from gazelab.events.kinds import Label, Labels
-from gazelab.events.trace import Trace
+from gazelab.events.trace import Signal, Trace
 from gazelab.events.velocity import speed
 
 
@@ -30,7 +30,7 @@ class IVT(Detector):
     def min_fixation_s(self) -> float:
         return self.min_fixation_ms / 1000
 
-    def label(self, trace: Trace, in_degrees: bool, at: Floats) -> Labels:
+    def label(self, trace: Trace, signal: Signal, at: Floats) -> Labels:
         speeds = speed(trace.time, trace.filled(), trace.step, self.window_ms / 1000)
         fast = trace.hold(speeds > self.threshold_deg_s, at)
         return np.where(fast, np.int8(Label.SACCADE), np.int8(Label.FIXATION))

@@ -34,6 +34,16 @@ class Sight(IntEnum):
     CLOSED = 3
 
 
+@dataclass(frozen=True)
+class Signal:
+    """What holds for all traces of one recording."""
+
+    rate_hz: float
+    in_degrees: bool
+    head_mounted: bool = False
+    tells_closed_eyes: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Trace:
     """One stretch of samples. `gaze` is 2 x n, and NaN wherever `sight` is not SEEN."""

@@ -1,0 +1,1 @@
+"""The default detector: one small network finds the fast movements, a second finds pursuit."""

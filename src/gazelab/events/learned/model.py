@@ -1,0 +1,50 @@
+"""The fitted networks, and their file."""
+
+import hashlib
+import io
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+
+from gazelab.core.archive import ArchiveFormat
+from gazelab.events.learned.network import Network
+
+FORMAT = ArchiveFormat("gazelab event model", version=1)
+SHIPPED = Path(__file__).with_name("event_model.zip")
+_NETWORKS = ("movements", "pursuit")
+
+
+@dataclass(frozen=True, eq=False)
+class EventModel:
+    movements: Network
+    pursuit: Network
+
+    @classmethod
+    def load(cls, path: str | Path) -> "EventModel":
+        with FORMAT.open(path) as (_, archive):
+            members = (io.BytesIO(archive.read(f"{name}.npz")) for name in _NETWORKS)
+            return cls(*(Network(dict(np.load(member))) for member in members))
+
+    def save(self, path: str | Path) -> None:
+        members = {}
+        for name in _NETWORKS:
+            member = io.BytesIO()
+            np.savez_compressed(member, **getattr(self, name).weights)
+            members[f"{name}.npz"] = member.getvalue()
+        FORMAT.write(path, {"weights_sha256": self.sha256}, members)
+
+    @cached_property
+    def sha256(self) -> str:
+        """Of the weights themselves, so that it does not change with their container."""
+        digest = hashlib.sha256()
+        for network in (self.movements, self.pursuit):
+            for name in sorted(network.weights):
+                digest.update(network.weights[name].astype("<f4").tobytes())
+        return digest.hexdigest()
+
+
+@cache
+def shipped_model() -> EventModel:
+    return EventModel.load(SHIPPED)

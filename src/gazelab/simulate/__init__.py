@@ -1,0 +1,1 @@
+"""Participants with known truth."""
