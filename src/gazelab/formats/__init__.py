@@ -85,7 +85,7 @@ def _one_of(value: str, what: str, choices: tuple[str, ...]) -> str:
 def write(recording: Recording, path: str | Path) -> None:
     """Store a recording whole, as `.gaze`, `.parquet` or `.csv`.
 
-    A CSV holds the samples; the rest goes beside it, in `NAME.csv.json`.
+    A CSV holds the samples; the rest goes beside it, in `NAME.csv.gazelab.json`.
     """
     check_output(path)
     _WRITERS[Path(path).suffix.lower()](recording, Path(path))

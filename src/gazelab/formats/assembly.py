@@ -51,7 +51,7 @@ class Draft:
             tables["messages"] = (
                 tables["messages"].drop_nulls("time").sort("time", maintain_order=True)
             )
-        if samples.is_empty() and "vendor_events" not in tables:
+        if samples.is_empty() and not len(tables.get("vendor_events", ())):
             source.note("it holds no samples and no events.")
         starts = [samples["time"]]
         starts += [tables[name][column] for name, column in _STARTS.items() if name in tables]

@@ -70,9 +70,9 @@ def restarts(stamps: pl.Series, unit: str, parts: pl.Series | None = None) -> In
     fall = np.minimum(before, times[falls - 1]) - np.maximum(after, times[falls])
     to_start = (times[falls] <= times[0] + np.median(np.abs(steps))) & (fall > 0)
     rows = falls[new_part | to_start | (fall > TICKS_PER_SECOND[unit] / 2)]
-    spans = sorted((part.min(), part.max()) for part in np.split(times, rows))
-    overlap = any(later[0] < earlier[1] for earlier, later in pairwise(spans))
-    return rows if overlap else none
+    # Sorting would weave the runs into each other, where rows merely misplaced would join up.
+    run = np.searchsorted(rows, np.argsort(times, kind="stable"), side="right")
+    return rows if np.count_nonzero(np.diff(run)) > 2 * len(rows) else none
 
 
 def end_to_end(

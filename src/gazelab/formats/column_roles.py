@@ -42,7 +42,9 @@ MEASURES = tuple(role for role in _PATTERNS if role != "time")
 _PATTERNS |= {
     "valid": ["valid|isvalid"],
     "eye": ["eye"],
-    "participant": ["(participant|subject|subj|observer)(id|name|nr|number)?"],
+    "participant": [
+        "(participant|subject|subj|observer)(id|name|nr|number)?|recordingsessionlabel"
+    ],
     "trial": ["trial(id|index|nr|num|number)?"],
     "stimulus": ["stimulus(name)?|image"],
     "message": ["message|msg|marker"],

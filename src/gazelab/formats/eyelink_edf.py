@@ -10,6 +10,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
+
 from gazelab.core.errors import InputError
 from gazelab.formats import eyelink_asc
 from gazelab.formats.assembly import Draft
@@ -37,4 +39,11 @@ def read(source: Source) -> Draft:
                 "Copy the file again from the tracker, or convert it with edf2asc -failsafe."
             )
         draft = eyelink_asc.parse(source, text.pieces(2**23, eyelink_asc.MAX_BYTES))
+        if text.head.startswith(b"** CUT SHORT"):
+            stamps = draft.samples.get_column("time", default=pl.Series([], dtype=pl.Float64))
+            source.note_cut(
+                f"the record after time stamp {stamps[-1]:.0f}"
+                if len(stamps)
+                else "its first records"
+            )
     return replace(draft, format="eyelink_edf")

@@ -1,5 +1,7 @@
 """A program that writes an EDF file as ASC text: `python -m ... IN.edf OUT.asc`.
 
+IN.edf must be a copy, since one that is cut short gets padded.
+
 It calls eyelinkio's bindings rather than its `read_edf`, which closes the gaps between blocks,
 drops accents from messages and refuses a file whose tracked eye changes.
 """
@@ -7,7 +9,9 @@ drops accents from messages and refuses a file whose tracked eye changes.
 import ctypes
 import math
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -36,11 +40,12 @@ class _Writer:
     def flush(self) -> None:
         rows = np.frombuffer(bytes(self.samples), _SAMPLE_TYPE)
         self.samples.clear()
-        values = [rows[name][:, eye] for eye in self.eyes for name in ("gx", "gy", "pa")]
         columns = [rows["time"] + 0.5 * (rows["flags"] & _HALF_MILLISECOND > 0)]
-        columns += [
-            np.where((value < _LOST) & (value != -32768), value, np.nan) for value in values
-        ]
+        for eye in self.eyes:
+            # As the vendor's converter does, take the pupil for lost along with gaze.
+            seen = (rows["gx"][:, eye] < _LOST) & (rows["gx"][:, eye] != -32768)
+            columns += [np.where(seen, rows[name][:, eye], np.nan) for name in ("gx", "gy")]
+            columns.append(np.where(seen, rows["pa"][:, eye], 0))
         table = pl.DataFrame(columns, orient="col").fill_nan(None)
         self.out.write(
             table.write_csv(separator="\t", include_header=False, null_value=".").encode()
@@ -48,17 +53,17 @@ class _Writer:
         scales = np.column_stack([rows["rx"], rows["ry"]])
         self.scales.append(scales[((scales > 0) & (scales < _LOST)).all(axis=1)][::10])
 
-    def recording(self, info: Any) -> None:
+    def open_block(self, info: Any) -> None:
+        self.eyes = [eye for eye in (0, 1) if info.eye >> eye & 1]
+        names = [("LEFT", "RIGHT")[eye] for eye in self.eyes]
+        self.line("START", info.time, *names)
+        self.line("PUPIL", "DIAMETER" if info.pupil_type else "AREA")
+        self.line("SAMPLES", "GAZE", *names, "RATE", info.sample_rate)
+
+    def close_block(self) -> None:
         self.flush()
-        if info.state:
-            self.eyes = [eye for eye in (0, 1) if info.eye >> eye & 1]
-            names = [("LEFT", "RIGHT")[eye] for eye in self.eyes]
-            self.line("START", info.time, *names)
-            self.line("PUPIL", "DIAMETER" if info.pupil_type else "AREA")
-            self.line("SAMPLES", "GAZE", *names, "RATE", info.sample_rate)
-        else:
-            scales = np.concatenate(self.scales).astype(float)
-            self.line("END", info.time, "RES", *(scales.mean(axis=0) if len(scales) else ()))
+        scales = np.concatenate(self.scales).astype(float)
+        self.line("END", "RES", *(scales.mean(axis=0) if len(scales) else ()))
         self.scales.clear()
 
     def event(self, kind: int, e: Any) -> None:
@@ -85,28 +90,46 @@ def _text(cell: object) -> str:
     return f"{cell:.2f}" if isinstance(cell, float) else str(cell)
 
 
-def dump(path: str, out: BinaryIO) -> None:
+def _open(path: str) -> Any:
     error = ctypes.c_int(0)
     file = edfapi.edf_open_file(path.encode(), 2, 1, 1, ctypes.byref(error))
-    if not file or error.value:
-        sys.exit("it is damaged or cut short")
+    return None if error.value else file
+
+
+def _items(file: Any) -> Iterator[int]:
+    return iter(lambda: edfapi.edf_get_next_data(file), 0)
+
+
+def dump(path: str, out: BinaryIO) -> None:
+    file, whole_items = _open(path), None
+    if not file:
+        # Zeros end an EDF file. They also fill the record that was cut, so that one is dropped.
+        with Path(path).open("ab") as cut:
+            cut.write(bytes(1024))
+        counted, file = _open(path), _open(path)
+        whole_items = sum(1 for _ in _items(counted)) - 1 if counted else 0
+        if whole_items <= 0:
+            sys.exit("it is damaged")
+        out.write(b"** CUT SHORT\n")
     preamble = ctypes.create_string_buffer(edfapi.edf_get_preamble_text_length(file) + 2)
     edfapi.edf_get_preamble_text(file, preamble, len(preamble) - 1)
     out.write(preamble.value + b"\n")
     writer = _Writer(out)
-    while kind := edfapi.edf_get_next_data(file):
+    for kind in islice(_items(file), whole_items):
         item = edfapi.edf_get_float_data(file)
         if kind == _SAMPLE:
             writer.samples += ctypes.string_at(item, _SAMPLE_TYPE.itemsize)
             if len(writer.samples) > 2**24:
                 writer.flush()
         elif kind == _RECORDING:
-            writer.recording(item.contents.rec)
+            writer.close_block()
+            if item.contents.rec.state:
+                writer.open_block(item.contents.rec)
         elif kind == _MESSAGE:
             writer.message(item.contents.fe)
         elif kind in (_FIXATION, _SACCADE, _BLINK):
             writer.event(kind, item.contents.fe)
-    writer.flush()
+    writer.close_block()
 
 
 if __name__ == "__main__":

@@ -51,7 +51,9 @@ class Frame:
         """The table with positions counted from the top left, y down."""
         if self.left == self.top == 0 and min(self.right, self.bottom) >= 0:
             return table
-        return table.with_columns(self.x(pl.col("^(.*_)?x$")), self.y(pl.col("^(.*_)?y$")))
+        return table.with_columns(
+            self.x(pl.col("^(.*_)?x$")).name.keep(), self.y(pl.col("^(.*_)?y$")).name.keep()
+        )
 
 
 def _float(text: str) -> float:

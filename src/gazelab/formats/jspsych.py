@@ -13,6 +13,7 @@ from gazelab.formats.assembly import Draft, from_rows, trial_variables, unique_n
 from gazelab.formats.plain_table import one_recording
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import Source
+from gazelab.formats.typed_table import key
 
 # These say who took part, not what the trial was.
 _PRIVATE = ("ip", "user_agent")
@@ -99,7 +100,10 @@ def _csv_trials(source: TableSource) -> Iterator[dict[str, Any]]:
     if owner := table.find("runid|subject(id)?|participant(id)?"):
         table = one_recording(source, table, owner, "participants")
     columns = {name: table.text(name) for name in table.columns}
-    columns |= {name: table.numbers(name) for name in ("time_elapsed", "px2deg") if name in table}
+    for name in ("webgazer_data", "webgazer_targets", "trial_index", "time_elapsed", "px2deg"):
+        if column := table.find(key(name)):
+            text = columns.pop(column)
+            columns[name] = table.numbers(column) if name in ("time_elapsed", "px2deg") else text
     return pl.DataFrame(columns).iter_rows(named=True)
 
 

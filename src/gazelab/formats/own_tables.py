@@ -32,7 +32,7 @@ def read(source: TableSource) -> Recording | None:
             rest = pl.read_parquet_metadata(file).get(_PARQUET_KEY)
         if rest is None:
             return None
-        return remainder.reunite(source, json.loads(rest), pl.read_parquet(source.path, glob=False))
+        return remainder.reunite(source, json.loads(rest), source.parquet().collect())
     stored = remainder.read_beside(source, _sidecar(source.path), [source.path])
     if stored is None:
         return None
@@ -51,4 +51,4 @@ def read(source: TableSource) -> Recording | None:
 
 
 def _sidecar(path: Path) -> Path:
-    return path.with_name(f"{path.name}.json")
+    return path.with_name(f"{path.name}.gazelab.json")

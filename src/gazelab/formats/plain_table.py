@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 
 import polars as pl
 
@@ -14,10 +14,10 @@ from gazelab.formats.clock import UNIT_SPELLINGS, end_to_end, infer_unit
 from gazelab.formats.column_roles import MEASURES, find_roles, has_gaze, stated_unit
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import Source, listing
+from gazelab.formats.table_clock import table_clock
 from gazelab.formats.typed_numbers import MISSING
 from gazelab.formats.typed_table import Header, TypedTable
 
-_DAY_S = 86400
 _LENGTHS = {
     "px": "px|pix|pixels?",
     "deg": "deg|degrees?|dva",
@@ -33,11 +33,18 @@ def recognises(source: TableSource) -> bool:
 
 def read(source: TableSource) -> Draft:
     mapped = source.options.columns
-    table = source.table_under(lambda header: _is_header(header, mapped))
+    table = source.table_under(
+        lambda header: header if _is_header(header, mapped) else _numbered(header, mapped)
+    )
     roles = find_roles(table.columns, mapped)
+    if not (has_gaze(roles) or _has_events(roles)) or not set(mapped) <= set(roles):
+        raise InputError(
+            f"{source.path}: gaze is not among the columns {listing(table.columns)}. "
+            "Name them, as in --columns time=T,x=GX,y=GY."
+        )
     if "participant" in roles:
         table = one_recording(source, table, roles["participant"], "participants")
-    if "kind" in roles and "time" not in roles and "onset" in roles:
+    if _has_events(roles) and not (has_gaze(roles) and "time" in roles):
         return _events(source, table, roles)
     return samples_draft(source, table, roles)
 
@@ -55,11 +62,28 @@ def _is_header(header: Header, mapped: Mapping[str, str]) -> bool:
         return False
     # Spaces also split a title, so there the line must name the time as well.
     is_sure = header.separator != " " or "time" in roles or len(header.names) <= len(roles) + 1
-    return (has_gaze(roles) and is_sure) or {"kind", "onset", "offset"} <= set(roles)
+    return (has_gaze(roles) and is_sure) or _has_events(roles)
+
+
+def _has_events(roles: Mapping[str, str]) -> bool:
+    return {"kind", "onset", "offset"} <= set(roles)
+
+
+def _numbered(row: Header, mapped: Mapping[str, str]) -> Header | None:
+    """A header of 1, 2, 3 above the first row of numbers, if the map counts the columns."""
+    if not mapped or not all(name.isdecimal() for name in mapped.values()):
+        return None
+    cells = dict(enumerate(row.names, 1))
+    numbers = (
+        re.fullmatch(r"[-+\d.,e]*|nan?", cells.get(int(name), "?")) for name in mapped.values()
+    )
+    if not all(numbers) or (row.separator == "," and re.search("[; ]", "".join(row.names))):
+        return None
+    return replace(row, line=row.line - 1, end=row.start, names=list(map(str, cells)))
 
 
 def samples_draft(source: Source, table: TypedTable, roles: dict[str, str]) -> Draft:
-    clock = _clock(source, table, roles.get("time"))
+    clock = table_clock(source, table, roles.get("time"))
     columns = {role: table.numbers(roles[role]) for role in MEASURES if role in roles}
     used = {roles[role] for role in ("time", *MEASURES) if role in roles}
     for name in table.columns:
@@ -98,70 +122,11 @@ def samples_draft(source: Source, table: TypedTable, roles: dict[str, str]) -> D
         tables,
         unit,
         origin=clock.origin,
-        date=clock.date,
         metadata={
             "declared_rate_hz": source.options.rate_hz,
             "pupil_unit": stated_unit(pupil, _LENGTHS),
         },
     )
-
-
-@dataclass(frozen=True)
-class _Clock:
-    stamps: pl.Series
-    unit: str
-    origin: float | None = None
-    date: str | None = None
-
-
-def _clock(source: Source, table: TypedTable, column: str | None) -> _Clock:
-    rate = source.options.rate_hz
-    if column is not None and (clock := _calendar_clock(source, table, column)):
-        return clock
-    stamps = None if column is None else table.stamps(column)
-    if rate and (stamps is None or not stamps.count()):
-        return _Clock(pl.Series(pl.int_range(len(table), eager=True).to_numpy() / rate), "s")
-    if column is None or stamps is None:
-        raise InputError(
-            f"{source.path} has no column of time among {listing(table.columns)}. Name it, as in "
-            "--columns time=T, or give the sampling rate with --rate."
-        )
-    unit = source.options.time_unit or stated_unit(column, UNIT_SPELLINGS)
-    if unit is None:
-        # Only a tracker counts frames and stills, and its own clock can be slow.
-        unit = (
-            "s"
-            if {"frame", "openness", "state"} <= set(table.columns)
-            else infer_unit(source, stamps)
-        )
-        if unit != "s":
-            source.note(f"column '{column}' is read in {unit}, the one unit that fits its steps.")
-    first = stamps.abs().min()
-    is_own_clock = (
-        column == "time" and unit == "s" and isinstance(first, int | float) and first < _DAY_S
-    )
-    return _Clock(stamps, unit, 0 if is_own_clock else None)
-
-
-def _calendar_clock(source: Source, table: TypedTable, column: str) -> _Clock | None:
-    """Dates with times, or times of day."""
-    cells = table.cells[column]
-    if cells.dtype == pl.String and cells.head(10).str.contains(r"\d:\d\d").any():
-        text = table.labels(column).str.replace(r"(:\d\d),", "$1.")
-        text = text.str.replace(r"^(\d\d?:\d\d:\d\d)", "1970-01-01 $1")
-        text = text.str.replace(r"^(\d{4})[-/.](\d\d)[-/.](\d\d)[T ]", "$1-$2-$3 ")
-        zone = "%#z" if text.head(10).str.contains(r"(Z|[+-]\d\d:?\d\d)$").any() else ""
-        cells = text.str.to_datetime(f"%Y-%m-%d %H:%M:%S%.f{zone}", time_unit="ns", strict=False)
-        if len(bad := (cells.is_null() & text.is_not_null()).arg_true()):
-            raise InputError(
-                f"{source.path}, line {table.lines[bad[0]]}: '{table.text(column)[bad[0]]}' is not "
-                "a time that can be read in one way only. Write it as 2024-01-31 13:45:10.250."
-            )
-    if cells.dtype == pl.Duration:
-        return _Clock(cells.dt.total_nanoseconds(), "ns")
-    if cells.dtype == pl.Datetime:
-        return _Clock(cells.dt.epoch("ns"), "ns")
-    return _Clock(cells.cast(pl.Int64), "ns") if cells.dtype == pl.Time else None
 
 
 def _one_clock(source: Source, samples: pl.DataFrame, unit: str) -> pl.DataFrame:
@@ -252,16 +217,18 @@ def _events(source: Source, table: TypedTable, roles: dict[str, str]) -> Draft:
     numeric = ("x", "y", "start_x", "start_y", "end_x", "end_y", "amplitude", "peak_velocity")
     events = pl.DataFrame(
         {
-            "kind": table.text(roles["kind"]).str.to_lowercase(),
-            "eye": table.labels(roles["eye"]).str.to_lowercase() if "eye" in roles else "both",
-            "onset": table.numbers(roles["onset"]),
-            "offset": table.numbers(roles["offset"]) if "offset" in roles else None,
+            **{role: table.numbers(roles[role]) for role in ("onset", "offset")},
             **{name: table.numbers(name) for name in numeric if name in table},
         }
+    ).with_columns(
+        kind=table.text(roles["kind"]).str.to_lowercase(),
+        eye=table.labels(roles["eye"]).str.to_lowercase() if "eye" in roles else pl.lit("both"),
     )
     unit = source.options.time_unit or stated_unit(roles["onset"], UNIT_SPELLINGS)
     if unit is None:
-        lengths = (events["offset"] - events["onset"]).cum_sum().extend_constant(0, 1).shift()
-        unit = infer_unit(source, lengths.fill_null(0).alias(roles["onset"]), rates_hz=(0.2, 199))
+        # Events last from some milliseconds to some seconds.
+        lengths = (events["offset"] - events["onset"]).drop_nulls()
+        ends = pl.Series(roles["onset"], [0.0, *lengths]).cum_sum()
+        unit = infer_unit(source, ends, rates_hz=(0.2, 199))
     tables = {"vendor_events": events}
     return Draft("table", unit, tables=tables, unit=source.options.unit or Unit.PX, origin=0)

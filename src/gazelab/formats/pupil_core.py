@@ -46,7 +46,7 @@ def read(source: TableSource) -> Draft:
         }
     width, height = draft.screen.size_px if draft.screen else (1, 1)
     # Pupil counts from the bottom left.
-    place = [pl.col("^x$") * width, (1 - pl.col("^y$")) * height]
+    place = [pl.col("^x$") * width, ((1 - pl.col("^y$")) * height).name.keep()]
     events = draft.tables["vendor_events"] = draft.tables["vendor_events"].with_columns(place)
     if draft.samples.width:
         samples = draft.samples.with_columns(place).with_columns(raw_x="x", raw_y="y")

@@ -127,7 +127,9 @@ def _gaze(source: Source, part: str) -> pl.DataFrame:
     for eye in EYES:
         if source.beside(f"gaze_{eye}{part}.raw"):
             own = _stream(source, f"gaze_{eye}", part).select(pl.all().name.prefix(f"{eye}_"))
-            samples = samples.hstack(own) if len(own) == len(samples) else samples
+            # Some versions of the app store something other than pixels here.
+            if len(own) == len(samples) and (own.to_series().abs() > 2).any():
+                samples = samples.hstack(own)
     samples = samples.cast({pl.Float32: pl.Float64}).fill_nan(None)
     if source.beside(f"worn{part}.raw"):
         worn = _stream(source, "worn", part)["worn"].head(len(samples))
@@ -143,6 +145,8 @@ def _events(source: Source, kind: str) -> pl.DataFrame:
         return rows
     if kind != "blink":
         rows = rows.filter(pl.col("event_type") == int(kind == "fixation"))
+        across, down = _missing_correction(source)
+        rows = rows.with_columns(pl.col("mean_gaze_x") + across, pl.col("mean_gaze_y") + down)
     return rows.select(
         *(pl.col(name).cast(pl.Float64).alias(own) for name, own in _EVENT_VALUES[kind].items()),
         kind=pl.lit(kind),
@@ -150,3 +154,11 @@ def _events(source: Source, kind: str) -> pl.DataFrame:
         onset="start_timestamp_ns",
         offset="end_timestamp_ns",
     )
+
+
+def _missing_correction(source: Source) -> list[float]:
+    """The wearer's offset, which the app left out of a fixation's mean before version 2.9.31."""
+    info = source.beside("info.json")
+    facts = info.json() if info else {}
+    version = [int(part) for part in re.findall(r"\d+", facts.get("app_version", ""))]
+    return list(facts.get("gaze_offset", [0, 0])) if version < [2, 9, 31] else [0, 0]

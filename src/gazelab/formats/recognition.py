@@ -112,9 +112,10 @@ def _unknown(source: TableSource) -> InputError:
     start = f"{source.path} is in no format that gazelab knows."
     if source.head.startswith(b"0       "):
         return InputError(f"{start} It is a European Data Format file, not an EyeLink EDF.")
-    rows = [header.names for header in source.headers[:50] if len(header.names) > 1]
+    split = (header.names for header in source.headers[:50] if header.separator != " ")
+    rows = [names for cells in split if len(names := [name for name in cells if name]) > 1]
     is_text = source.is_parquet or all(name.isprintable() for names in rows for name in names)
-    if not rows or not is_text:
+    if not rows or not is_text or source.head_text.lstrip().startswith(("{", "<")):
         return InputError(f"{start} Export it as text, and name a table's columns with --columns.")
     names = max(rows[:3], key=len)
     return InputError(

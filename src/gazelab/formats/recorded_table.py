@@ -32,12 +32,14 @@ class TableSource(Source):
     def is_parquet(self) -> bool:
         return self.head.startswith(b"PAR1")
 
+    def parquet(self) -> pl.LazyFrame:
+        return pl.scan_parquet(self.path.absolute(), glob=False)
+
     @cached_property
     def headers(self) -> list[Header]:
         """Every reading of the first lines as column names."""
         if self.is_parquet:
-            with self.parsing():
-                names = pl.read_parquet_schema(self.path).keys()
+            names = self.parquet().collect_schema()
             return [Header(1, 0, 0, "", [column_name(name) for name in names])]
         text = self._sheet or unix_lines(self.head_text)
         return list(possible_headers(text, MAX_PREAMBLE_LINES))
@@ -49,18 +51,19 @@ class TableSource(Source):
     def table(self, *patterns: str, wanted: str = ".*") -> TypedTable:
         """The columns whose keys match `wanted`, under the header that `has_columns` finds."""
         return self.table_under(
-            lambda header: names_all(header, patterns),
+            lambda header: header if names_all(header, patterns) else None,
             lambda name: bool(re.fullmatch(wanted, key(name))),
         )
 
     def table_under(
-        self, is_header: Callable[[Header], bool], wanted: Callable[[str], bool] = bool
+        self, as_header: Callable[[Header], Header | None], wanted: Callable[[str], bool] = bool
     ) -> TypedTable:
         if self.is_parquet:
-            with self.parsing():
-                return TypedTable.of(self.path, pl.read_parquet(self.path, glob=False))
+            return TypedTable.of(self.path, self.parquet().collect())
         text = self._sheet or unix_lines(self.text())
-        header = next(filter(is_header, possible_headers(text, MAX_PREAMBLE_LINES)), None)
+        header = next(
+            filter(None, map(as_header, possible_headers(text, MAX_PREAMBLE_LINES))), None
+        )
         if header is None:
             raise InputError(
                 f"{self.path}: no line among the first {MAX_PREAMBLE_LINES} names the columns "
@@ -69,10 +72,14 @@ class TableSource(Source):
         table = split_table(
             self.path, self.whole_rows(text, header), header, wanted, infer_decimal=True
         )
-        return replace(table, decimal=".") if self._sheet else table
+        return replace(table, decimal=table.decimal or ".") if self._sheet else table
 
     def whole_rows(self, text: str, header: Header) -> str:
-        """The text without its last line, if that was cut."""
+        """The text without its last line, if that was cut or is a spreadsheet's total."""
+        tail = text[-(2**12) :]
+        if total := re.search(r'(?i)\n"?(total|sum|mean|average)"?[,;\t].*\s*\Z', tail):
+            self.note(f"its last row, '{total[1]}', is left out.")
+            return text[: len(text) - len(total[0]) + 1]
         start = text.rfind("\n") + 1
         if start < header.end or not text[start:].strip():
             return text

@@ -92,12 +92,9 @@ def _iview(source: TableSource) -> Draft:
     samples = pl.DataFrame({"time": rows.stamps(time)})
     samples, events = _gaze_and_events(rows, samples, forms)
     # A message stands where the first measure would.
-    text_column = next(
-        name for name in table.columns if name not in ("time", "type", "trial", "set")
-    )
-    messages = pl.DataFrame(
-        {"time": said.stamps(time), "text": message_text(said.text(text_column))}
-    )
+    cells = [said.labels(name) for name in table.columns if name not in ("time", "type", "trial")]
+    words = pl.select(pl.coalesce(cells).fill_null("")).to_series()
+    messages = pl.DataFrame({"time": said.stamps(time), "text": message_text(words)})
     tables = {"vendor_events": events, "messages": messages}
     if trial := rows.find("trial"):
         names = rows.labels(trial)
@@ -209,6 +206,7 @@ def _gaze_and_events(
             kind = (
                 rows.text(column)
                 .str.to_lowercase()
+                .str.replace(r"\s", " ")
                 .replace_strict(_KINDS, default=None, return_dtype=pl.String)
             )
             counter = rows.find(index)

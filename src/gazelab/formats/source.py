@@ -81,12 +81,10 @@ class Source:
         return self.decode(self.content(limit))
 
     def decode(self, content: bytes) -> str:
-        text = charset_normalizer.from_bytes(
-            content, cp_isolation=["utf_8", "utf_16", "cp1252"]
-        ).best()
-        if text is None:
-            raise InputError(f"{self.path} is not text. Save it again as UTF-8, a table as CSV.")
-        return str(text)
+        # Tables of numbers look like noise to the library's guesses, so they get no say.
+        order = ["utf_8", "utf_16", "cp1252", "latin_1"]
+        readings = charset_normalizer.from_bytes(content, threshold=1e9, cp_isolation=order)
+        return str(min(readings, key=lambda reading: order.index(reading.encoding)))
 
     def json(self) -> Any:
         with self.parsing():

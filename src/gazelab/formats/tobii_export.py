@@ -51,7 +51,7 @@ def read(source: TableSource) -> Draft:
     if name := table.find("recordingname", "participantname"):
         table = one_recording(source, table, name, "recordings")
     time = table.need(columns[0], "Recording timestamp")
-    is_studio = time != "recording timestamp" and not time.startswith("recording t")
+    is_studio = not time.startswith("recording t")  # Only Pro Lab puts spaces in its names.
     messages = _messages(table, table.stamps(time))
     rows = table.where(_is_sample(table))
     metadata = {"manufacturer": "Tobii", "pupil_unit": "mm"}
@@ -77,7 +77,8 @@ def read(source: TableSource) -> Draft:
     }
     if "left_openness" in draft.samples or "right_openness" in draft.samples:
         draft.metadata["openness_unit"] = "mm"
-    if table.find("gyrox.*|gazepoint3dx.*"):
+    has_gyroscope = "sensor" in table and (table.text("sensor") == "Gyroscope").any()
+    if has_gyroscope or table.find("gyrox.*|gazepoint3dx.*"):
         draft.metadata["head_mounted"] = True
     elif space.startswith("mcs"):
         draft.screen = None  # These positions are on the stimulus.
@@ -147,7 +148,8 @@ def _events(rows: TypedTable, samples: pl.DataFrame, space: str) -> pl.DataFrame
     position = {}
     for axis in "xy":
         if point := rows.find(f"fixationpoint{axis}{space}"):
-            position[f"fixation_{axis}"] = rows.numbers(point) * _SPACES.get(space, (None, 1.0))[1]
+            fixated = rows.numbers(point) * _SPACES.get(space, (None, 1.0))[1]
+            position[f"fixation_{axis}"] = pl.when(kind == "fixation").then(fixated)
     own = [
         pl.coalesce(
             position.get(f"fixation_{axis}", pl.lit(None, pl.Float64)),

@@ -49,6 +49,8 @@ def _version_3(source: Source) -> Draft:
             pupils = [(data.get(f"eye{eye}") or {}).get("pupildiameter") for eye in EYES]
             point, depth = data.get("gaze2d") or [None] * 2, data.get("gaze3d") or [None] * 3
             rows.append((record["timestamp"], *point, *pupils, *depth))
+        else:
+            source.note("lines of another type than gaze are left out.")
     samples = pl.DataFrame(rows, dict.fromkeys(("time", *_VALUES), pl.Float64), orient="row")
     events = source.beside("eventdata.gz") or source.beside("eventdata")
     said = [

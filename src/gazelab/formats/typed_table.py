@@ -2,6 +2,7 @@
 
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -119,6 +120,9 @@ class TypedTable:
             whole = cells.cast(pl.Int64, strict=False)
             if cells.filter(whole.is_null()).str.to_lowercase().is_in(MISSING).all():
                 return whole
+            values = self.numbers(column)
+            digits = cells.str.replace_all(r"[.,]0$|\D", "").cast(pl.Int64, strict=False)
+            return digits if digits.cast(pl.Float64).equals(values) else values
         return self.numbers(column)
 
 
@@ -145,6 +149,8 @@ def read_typed_table(path: str | Path, required: Collection[str]) -> TypedTable:
     for header in possible_headers(text, MAX_TITLE_LINES):
         if set(required) <= set(header.names):
             return split_table(source.path, text, header)
+    if "\0" in text:
+        raise InputError(f"{path} is not text. Save the table as CSV.")
     raise InputError(
         f"{path}: no line among the first {MAX_TITLE_LINES} names the columns "
         f"{', '.join(required)}. Add a header row, and save the table as CSV."
@@ -166,7 +172,7 @@ def possible_headers(text: str, most_lines: int) -> Iterator[Header]:
 
 
 def column_name(cell: str) -> str:
-    return " ".join(cell.split()).lower()
+    return unicodedata.normalize("NFC", " ".join(cell.split()).lower())
 
 
 def split_line(line: str, separator: str) -> list[str]:

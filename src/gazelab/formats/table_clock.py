@@ -1,0 +1,71 @@
+"""The time column of a plain table: numbers in some unit, dates, or none but a rate."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from gazelab.core.errors import InputError
+from gazelab.formats.clock import UNIT_SPELLINGS, infer_unit
+from gazelab.formats.column_roles import stated_unit
+from gazelab.formats.source import Source, listing
+from gazelab.formats.typed_table import TypedTable
+
+_DAY_S = 86400
+
+
+@dataclass(frozen=True)
+class Clock:
+    stamps: pl.Series
+    unit: str
+    origin: float | None = None
+
+
+def table_clock(source: Source, table: TypedTable, column: str | None) -> Clock:
+    rate = source.options.rate_hz
+    if column is not None and (clock := _calendar_clock(source, table, column)):
+        return clock
+    stamps = None if column is None else table.stamps(column)
+    if rate and (stamps is None or not stamps.count()):
+        return Clock(pl.Series(pl.int_range(len(table), eager=True).to_numpy() / rate), "s")
+    if column is None or stamps is None:
+        raise InputError(
+            f"{source.path} has no column of time among {listing(table.columns)}. Name it, as in "
+            "--columns time=T, or give the sampling rate with --rate."
+        )
+    unit = source.options.time_unit or stated_unit(column, UNIT_SPELLINGS)
+    if unit is None:
+        # `gazelab track` writes these columns, and its frames may be seconds apart.
+        unit = (
+            "s"
+            if {"frame", "openness", "state"} <= set(table.columns)
+            else infer_unit(source, stamps)
+        )
+        if unit != "s":
+            source.note(f"column '{column}' is read in {unit}, the one unit that fits its steps.")
+    # Seconds under the name `time` are what gazelab itself counts, unless they are a date.
+    first = stamps.abs().min()
+    is_own_clock = (
+        column == "time" and unit == "s" and isinstance(first, int | float) and first < _DAY_S
+    )
+    return Clock(stamps, unit, 0 if is_own_clock else None)
+
+
+def _calendar_clock(source: Source, table: TypedTable, column: str) -> Clock | None:
+    """Dates with times, or times of day."""
+    cells = table.cells[column]
+    if cells.dtype == pl.String and cells.head(10).str.contains(r"\d:\d\d").any():
+        text = table.labels(column).str.replace(r"(:\d\d),", "$1.")
+        text = text.str.replace(r"^(\d\d?:\d\d:\d\d)", "1970-01-01 $1")
+        text = text.str.replace(r"^(\d{4})[-/.](\d\d)[-/.](\d\d)[T ]", "$1-$2-$3 ")
+        zone = "%#z" if text.head(10).str.contains(r"(Z|[+-]\d\d:?\d\d)$").any() else ""
+        cells = text.str.to_datetime(f"%Y-%m-%d %H:%M:%S%.f{zone}", time_unit="ns", strict=False)
+        if len(bad := (cells.is_null() & text.is_not_null()).arg_true()):
+            raise InputError(
+                f"{source.path}, line {table.lines[bad[0]]}: '{table.text(column)[bad[0]]}' is not "
+                "a time that can be read in one way only. Write it as 2024-01-31 13:45:10.250."
+            )
+    if cells.dtype == pl.Duration:
+        return Clock(cells.dt.total_nanoseconds(), "ns")
+    if cells.dtype == pl.Datetime:
+        return Clock(cells.dt.epoch("ns"), "ns")
+    return Clock(cells.cast(pl.Int64), "ns") if cells.dtype == pl.Time else None
