@@ -75,6 +75,14 @@ def test_trials_cut_fixations_and_one_without_gaze_counts_for_nothing():
     assert over_time.select("onset", "share", "trials").rows() == [(0, 0.25, 2), (0.5, 0.5, 2)]
 
 
+def test_a_bin_is_averaged_over_the_trials_that_reach_it():
+    events = fixations((0, 1, 50), (1.5, 2.25, 50))
+    table = measures.looks_over_time(
+        measures.find_looks(STILL, events, ABC[:1], trials(0, 1, 2.25)), bin_ms=500
+    )
+    assert table.select("share", "trials").rows() == [(0.5, 2), (1, 2), (1, 1)]
+
+
 def test_nested_areas_both_count_and_the_smaller_takes_the_transition():
     face = areas(area("face", 0, 400), area("eye", 0, 100), area("eye", 300, 400))
     looks = measures.find_looks(STILL, fixations((0, 1, 50), (1, 2, 200), (2, 4, 350)), face)
@@ -92,6 +100,12 @@ def test_areas_follow_their_stimulus_and_trial():
         ("t2", "all"),
         ("t2", "2"),
     ]
+
+
+def test_one_file_name_in_two_folders_is_two_stimuli():
+    table = areas(area("a", 0, 9, stimulus="sad/1.png"), area("b", 0, 9, stimulus="glad/1.png"))
+    shown = trials(0, 1, 2, stimulus=["C:\\x\\glad\\1.png", "../sad/1.png"])
+    assert measures.place_aois(STILL, table, shown)["name"].to_list() == ["b", "a"]
 
 
 def test_an_area_that_moves_past_a_fixation_holds_it_for_that_time():

@@ -43,6 +43,14 @@ def test_long_losses_and_pauses_are_not_bridged():
     assert not clean["pupil_interpolated"].any()
 
 
+def test_a_size_reported_through_closed_lids_is_replaced():
+    time, truth = breathing(100)
+    shut = abs(time - 5) < 0.1
+    size = truth - 0.2 * np.exp(-(((time - 5) / 0.06) ** 2))
+    clean = clean_pupil(recording(time, pupil=size, state=np.where(shut, "closed", "open")))
+    assert np.abs(clean.samples["pupil"].to_numpy() - truth).max() < 0.02
+
+
 def test_a_spike_goes_but_whole_units_and_a_light_reflex_stay():
     time = np.arange(5000) / 1000
     truth = np.round(np.interp(time, [1, 1.4, 4], [900, 500, 850]))

@@ -28,6 +28,26 @@ def test_precision_matches_the_known_noise_in_spite_of_saccades():
     assert (row["rate_hz"], row["loss"]) == pytest.approx((500, 0))
 
 
+def test_precision_holds_when_most_windows_would_contain_a_saccade():
+    reading = noisy().with_columns(x=pl.col("x") + 100 * (pl.col("time") // 0.25))
+    assert data_quality(Recording(reading))["sd"].item() == pytest.approx(4 * 2**0.5, rel=0.04)
+
+
+def test_a_noisy_stretch_is_measured_and_not_taken_for_saccades():
+    samples = pl.concat([noisy()[:15000], noisy(sd_px=60)[15000:]])
+    rms = quality_over_time(Recording(samples))["rms_s2s"]
+    assert (rms[5], rms[-5]) == pytest.approx((8, 120), rel=0.1)
+
+
+def test_gaze_reported_through_a_blink_is_loss_and_a_late_burst_is_not():
+    time = pl.col("time")
+    samples = noisy().with_columns(state=pl.when(time < 4).then(pl.lit("closed")))
+    late = pl.when(time.is_between(10, 10.1)).then(10.1).otherwise(time)
+    assert data_quality(Recording(samples.with_columns(time=late)))["loss"].item() == pytest.approx(
+        0.1, abs=1e-4
+    )
+
+
 def test_without_geometry_precision_stays_in_pixels():
     row = data_quality(Recording(noisy())).row(0, named=True)
     assert (row["unit"], row["off_screen"], row["accuracy"]) == ("px", None, None)

@@ -100,6 +100,14 @@ def test_stimuli_are_found_in_paths_variables_and_messages_but_not_in_a_counter(
     assert named["stimulus"].to_list() == ["C:\\exp\\CAT.bmp", "dog.png", "my bird.png", None]
 
 
+def test_a_cross_shown_in_every_trial_is_not_taken_for_the_stimulus():
+    own = {"trial": ["1", "2"], "onset": [0.0, 5], "offset": [5.0, 9], "cue": "cross.png"}
+    said = [(0, "cross.png"), (1, "cat.png"), (5, "cross.png"), (6, "dog.png")]
+    data = recording(said, own)
+    named = name_stimuli(find_trials(data), data, ["cross.png", "cat.png", "dog.png", "1.png"])
+    assert named["stimulus"].to_list() == ["cat.png", "dog.png"]
+
+
 def test_messages_are_counted_by_kind():
     said = [(0, "RECCFG CR 500"), (1, "RECCFG CR 500"), (2, "end"), (3, "go 1"), (4, "go 22")]
     assert common_messages(recording(said)).rows() == [

@@ -49,6 +49,12 @@ def test_a_polygon_as_people_type_it(read, text):
     assert outlines(read(text)) == [TRIANGLE]
 
 
+def test_a_row_of_sums_is_no_area_but_an_area_may_be_called_total(read):
+    rows = "name,x,y,r\na,1,2,3\nb,4,5,6\n"
+    assert read(f"{rows}Total,5,7,9\n")["name"].to_list() == ["a", "b"]
+    assert read(f"{rows}Total,5,7,2\n")["name"].to_list() == ["a", "b", "Total"]
+
+
 def test_circles_times_and_places(read):
     table = read(
         "name,x,y,radius,time_ms,stimulus,trial\nK\u00e4se,50,60,10,250,a.png,01\n",
@@ -85,7 +91,7 @@ def test_a_folder_of_eyelink_and_labelme_files(read, tmp_path):
         ("a.csv", "left,top,right,bottom\n1,2,3,4\n", "no header"),
         ("a.csv", "name,left,top,right,bottom\n", "lists no areas"),
         ("a.csv", "name,left,top,right,bottom\na,1,2,3,4\nb,1,2,,4\n", "line 3.*incomplete"),
-        ("a.csv", "name,left,top,right,bottom\na,1,2,wide,4\n", "line 2.*'wide'"),
+        ("a.csv", "name,left,top,right,bottom\na,1,2,wide,4\n", "line 2.*'wide' in column 'right'"),
         ("a.csv", "name,left,top,right,bottom\n,1,2,3,4\n", "line 2.*no name"),
         ("a.csv", "name,x,y,width,height\na,1,2,0,4\n", "line 2.*size is 0"),
         ("a.csv", "name,x,y\na,1,2\n", "line 2.*corners"),

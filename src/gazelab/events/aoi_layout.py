@@ -24,7 +24,7 @@ from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit, convert
-from gazelab.events.trials import SOURCE_TRIAL, name_stimuli, stimulus_key
+from gazelab.events.trials import SOURCE_TRIAL, name_stimuli, same_stimulus, stimulus_key
 from gazelab.formats.aois import AOI_SCHEMA, conform_aois
 
 MAX_PLACED = 5_000_000
@@ -94,11 +94,12 @@ def place_aois(
 
     shown = trials.select(
         "trial",
-        wanted=pl.col(SOURCE_TRIAL if by_own_name else "trial").str.to_lowercase(),
+        wanted=_trial_key(SOURCE_TRIAL if by_own_name else "trial", exact=aois is None),
         key=keys(trials["stimulus"]),
+        stated="stimulus",
     ).with_row_index("place")
     areas = areas.with_columns(
-        wanted=pl.col("trial").str.to_lowercase(), key=keys(areas["stimulus"])
+        wanted=_trial_key("trial", exact=aois is None), key=keys(areas["stimulus"])
     )
     areas = areas.drop("trial").with_row_index("row")
     parts = []
@@ -112,6 +113,12 @@ def place_aois(
                 f"{MAX_PLACED:,}. Add a stimulus or trial column that says where each is shown."
             )
         joined = shown.join(these, on=on) if on else shown.join(these, how="cross")
+        if "key" in on:
+            pairs = joined.select("stated", "stimulus").unique()
+            agree = pl.Series(
+                [same_stimulus(*pair) for pair in pairs.iter_rows()], dtype=pl.Boolean
+            )
+            joined = joined.join(pairs.filter(agree), on=pairs.columns, how="semi")
         parts.append(joined.select("place", "row", *AOI_SCHEMA))
     placed = pl.concat(parts).sort("place", "row").drop("place", "row")
     _check_clock(placed, trials)
@@ -138,6 +145,12 @@ def shapes_of(areas: pl.DataFrame) -> Iterator[Shape]:
             )
         span = times[0] if onset is None else onset, times[-1] if offset is None else offset
         yield Shape(name, kinds[0], np.stack([xs, ys], axis=-1), np.array(times), *span)
+
+
+def _trial_key(column: str, *, exact: bool) -> pl.Expr:
+    """A spreadsheet turns trial 01 into 1 or 1.0."""
+    typed = pl.col(column).str.to_lowercase().str.replace(r"^0*(\d+)(?:[.,]0+)?$", "$1")
+    return pl.col(column) if exact else typed
 
 
 def _in_unit(areas: pl.DataFrame, recording: Recording) -> pl.DataFrame:

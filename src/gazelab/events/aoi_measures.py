@@ -113,19 +113,26 @@ def looks_over_time(looks: Looks, *, bin_ms: float = 50, by_trial: bool = False)
     shares = dwell.join(present, on=["trial", "bin"]).select(
         *keys, share=pl.col("time") / pl.col("span")
     )
-    grid = shown.select("trial", "aoi").join(present, on="trial", maintain_order="left_right")
-    table = grid.join(shares, on=keys, how="left", maintain_order="left")
-    kept = keys if by_trial else keys[1:]
-    return (
-        table.group_by(kept, maintain_order=True)
-        .agg(pl.col("share").fill_null(0).mean(), trials=pl.len())
-        .select(
-            *kept[:-1],
-            onset=pl.col("bin") * width,
-            offset=(pl.col("bin") + 1) * width,
-            share="share",
-            trials="trials",
-        )
+    kept = keys[:2] if by_trial else keys[1:2]
+    # Counting the trials by their last bin spares a row for every trial, area and bin.
+    ending = shown.join(present.group_by("trial").agg(pl.max("bin")), on="trial")
+    ending = ending.group_by(*kept, "bin").agg(ended=pl.len())
+    grid = ending.group_by(kept).agg(pl.max("bin"))
+    grid = grid.with_columns(bin=pl.int_ranges(pl.col("bin") + 1)).explode("bin")
+    grid = (
+        shown.select(kept)
+        .unique(maintain_order=True)
+        .join(grid, on=kept, maintain_order="left_right")
+    )
+    for part in (ending, shares.group_by(*kept, "bin").agg(pl.sum("share"))):
+        grid = grid.join(part, on=[*kept, "bin"], how="left", maintain_order="left")
+    trials = pl.col("ended").fill_null(0).cum_sum(reverse=True).over(kept)
+    return grid.select(
+        *kept,
+        onset=pl.col("bin") * width,
+        offset=(pl.col("bin") + 1) * width,
+        share=pl.col("share").fill_null(0) / trials,
+        trials=trials,
     )
 
 

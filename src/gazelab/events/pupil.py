@@ -8,7 +8,7 @@ import polars as pl
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import InputError
 from gazelab.core.provenance import provenance
-from gazelab.core.recording import Recording
+from gazelab.core.recording import EyeState, Recording
 from gazelab.events.sampling import Sampling
 
 _SPEED_OVER_S = 0.01
@@ -45,13 +45,17 @@ def clean_pupil(
     if not has_pupil(recording):
         raise InputError("The recording has no pupil size. Export it from the tracker too.")
     sampling = Sampling.of(recording)
+    state = recording.samples.get_column("state", default=pl.Series([None])).cast(pl.String)
+    closed = state.eq_missing(EyeState.CLOSED.value).to_numpy()
     sizes: dict[str, Floats] = {}
     for name in ("left_pupil", "right_pupil", "pupil"):
         if name == "pupil" and len(sizes) == 2:
             sizes[name] = _mean_of_eyes(sampling.time, sizes["left_pupil"], sizes["right_pupil"])
         elif name in recording.samples.columns:
             size = recording.samples[name].cast(pl.Float64).to_numpy()
-            size = _without_jumps(sampling, np.where(size > 0, size, np.nan), outlier_mads)
+            size = _without_jumps(
+                sampling, np.where((size > 0) & ~closed, size, np.nan), outlier_mads
+            )
             size[_near_blink(sampling, size, margin_before_ms, margin_after_ms)] = np.nan
             sizes[name] = size
     sizes.setdefault("pupil", next(iter(sizes.values())))

@@ -2,15 +2,20 @@
 
 import numpy as np
 import polars as pl
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
-from gazelab.core.arrays import Floats
+from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import GeometryError, InputError
-from gazelab.core.recording import Recording
+from gazelab.core.recording import EyeState, Recording
 from gazelab.core.units import Unit, convert
 from gazelab.events.sampling import Sampling
 
 PRECISION_WINDOW_MS = 200
 _FEWEST_IN_WINDOW = 3
+_FEWEST_FOR_LEVEL = 15
+_MOVE_OVER_S = 0.01
+# In median moves. White noise exceeds this once in 30 million samples.
+_SACCADE_MOVES = 5
 COMBINED = "combined"
 
 
@@ -29,9 +34,9 @@ def data_quality(
     """A row for the combined gaze and for each of two eyes; with `trials`, those rows per trial.
 
     `loss` is the share of expected samples without gaze, and `dropped` the part of it for which the
-    file has no row at all. `rms_s2s` and `sd` are medians over windows of unbroken gaze, so they
-    depend on no event detector and saccades hardly move them; they are in `unit`. `accuracy` is the
-    error in degrees of the tracker's validations that were in force.
+    file has no row at all. `rms_s2s` and `sd` are in `unit`, and are medians over windows that hold
+    no loss and no saccade. `accuracy` is the error in degrees of the tracker's validations that
+    were in force.
     """
     sampling = Sampling.of(recording)
     time = sampling.time
@@ -56,10 +61,8 @@ def data_quality(
         step_sd = np.sqrt(np.maximum(total(steps**2, 1) / step_count - mean_step**2, 0))
         for eye in [COMBINED, *(eyes if each_eye and len(eyes) == 2 else [])]:
             prefix = "" if eye == COMBINED else f"{eye}_"
-            points = (
-                recording.samples.select(f"{prefix}x", f"{prefix}y").cast(pl.Float64).to_numpy()
-            )
-            seen = np.isfinite(points).all(axis=1)
+            points = gaze_points(recording, prefix)
+            seen = np.isfinite(points[:, 0] + points[:, 1])
             valid, accuracy = total(seen), _accuracy(recording, time, eye)
             table = {
                 "eye": eye,
@@ -100,7 +103,7 @@ def target_errors(
     if absent := [name for name in ("onset", "offset", "x", "y") if name not in targets.columns]:
         raise InputError(f"Targets need onset, offset, x and y. These have no '{absent[0]}'.")
     sampling = Sampling.of(recording)
-    points = recording.samples.select("x", "y").to_numpy()
+    points = gaze_points(recording)
     gaze, spread = np.full((len(targets), 2), np.nan), np.full(len(targets), np.nan)
     for row, (onset, offset) in enumerate(targets.select("onset", "offset").iter_rows()):
         onset += min(settle_ms / 1000, (offset - onset) / 2)
@@ -116,6 +119,17 @@ def target_errors(
         spread=pl.Series(spread),
         unit=pl.lit(measuring_unit(recording)),
     ).fill_nan(None)
+
+
+def gaze_points(recording: Recording, prefix: str = "") -> Floats:
+    """Gaze as n x 2, with NaN where it is lost or where the tracker reports it through a blink."""
+    gaze = pl.col(f"{prefix}x", f"{prefix}y").cast(pl.Float64)
+    if "state" in recording.samples.columns:
+        blind = (
+            pl.col("state").cast(pl.String).is_in([EyeState.CLOSED.value, EyeState.NOT_SEEN.value])
+        )
+        gaze = pl.when(~blind.fill_null(False)).then(gaze)
+    return recording.samples.select(gaze).to_numpy()
 
 
 def _measurable(recording: Recording, points: Floats) -> Floats:
@@ -148,7 +162,7 @@ def _precision(
     sampling: Sampling, points: Floats, window_ms: float, first: np.ndarray, last: np.ndarray
 ) -> dict[str, Floats]:
     size = max(_FEWEST_IN_WINDOW, round(window_ms / 1000 / sampling.step_s))
-    starts, ends = sampling.runs(np.isfinite(points[:, 0] + points[:, 1]))
+    starts, ends = sampling.runs(_steady(sampling, points))
     counts = (ends - starts) // size
     place = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     begins = np.repeat(starts, counts) + place * size
@@ -168,6 +182,28 @@ def _precision(
         name: np.sqrt([np.median(values[a:b]) if b > a else np.nan for a, b in inside])
         for name, values in {"rms_s2s": squares, "sd": variance}.items()
     }
+
+
+def _steady(sampling: Sampling, points: Floats) -> Booleans:
+    """Seen and away from saccades, which in reading would fall in most windows.
+
+    A saccade is a move far above those of the second around it, so a noisy stretch stays in.
+    """
+    steady = np.isfinite(points[:, 0] + points[:, 1])
+    seen = np.flatnonzero(steady)
+    half = max(1, round(_MOVE_OVER_S / sampling.step_s))
+    if len(seen) <= 2 * half:
+        return steady
+    smooth = [uniform_filter1d(axis[seen], half) for axis in points.T]
+    moves = np.hypot(*(axis[half:] - axis[:-half] for axis in smooth))
+    # A held value says nothing of the noise, so only real moves set the level.
+    changed = np.flatnonzero(moves > 1e-9 * moves.max())
+    span = max(_FEWEST_FOR_LEVEL, round(1 / sampling.step_s))
+    fast = np.zeros(len(seen), dtype=bool)
+    for part in np.array_split(changed, max(1, len(changed) // span)) if len(changed) else []:
+        fast[part + (half + 1) // 2] = moves[part] > _SACCADE_MOVES * np.median(moves[part])
+    steady[seen[maximum_filter1d(fast, 2 * round(_MOVE_OVER_S / sampling.step_s) + 1)]] = False
+    return steady
 
 
 def _accuracy(recording: Recording, time: Floats, eye: str) -> Floats:

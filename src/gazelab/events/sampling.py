@@ -46,7 +46,11 @@ class Sampling:
             block = recording.samples["block"]
             paused[1:] |= block.ne_missing(block.shift()).to_numpy()[1:]
         gap = steps > longest
-        dropped = np.where(gap & ~paused, np.round(steps * rate) - 1, 0)
+        # Samples that come late and in a burst are not missing.
+        at, unhurried = np.flatnonzero(gap & ~paused), np.flatnonzero(steps * rate > 0.5)
+        burst = np.r_[unhurried, len(time)][np.searchsorted(unhurried, at, side="right")] - at - 1
+        dropped = np.zeros(len(time))
+        dropped[at] = np.maximum(np.round(steps[at] * rate) - 1 - burst, 0)
         return cls(time, 1 / rate, longest, paused, ~gap & ~paused, dropped)
 
     @property

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from gazelab.core.arrays import Floats
 from gazelab.core.recording import Recording
@@ -12,6 +13,7 @@ from gazelab.events.trials import split_by_trial
 Bounds = tuple[float, float, float, float]
 """Left, right, top and bottom."""
 
+FASTEST_EYE_DEG_S = 1000
 _EYE_ABSENT_S = 2.0
 _FEWEST_SACCADES = 10
 _DURATION = pl.col("offset") - pl.col("onset")
@@ -88,6 +90,12 @@ def sized_saccades(events: pl.DataFrame) -> pl.DataFrame:
     return saccades.filter(pl.Series(before == after))
 
 
+def too_fast_share(events: pl.DataFrame) -> float:
+    """The share of saccades faster than a human eye, which are artefacts; 0 without degrees."""
+    speed = sized_saccades(events).filter(unit="deg")["peak_velocity"].drop_nulls()
+    return float((speed > FASTEST_EYE_DEG_S).sum() / max(len(speed), 1))
+
+
 def fit_main_sequence(events: pl.DataFrame) -> tuple[float, float] | None:
     """`scale` and `exponent` of peak velocity = scale x amplitude ^ exponent, or None."""
     saccades = sized_saccades(events).filter(pl.col("peak_velocity") > 0)
@@ -98,8 +106,10 @@ def fit_main_sequence(events: pl.DataFrame) -> tuple[float, float] | None:
     return float(np.exp(intercept)), float(exponent)
 
 
-def gaze_density(events: pl.DataFrame, bounds: Bounds, sigma: float, cells: int = 240) -> Floats:
-    """Fixations and pursuit, weighted by duration and blurred by `sigma` in the unit of x and y.
+def gaze_density(
+    events: pl.DataFrame, bounds: Bounds, sigma: ArrayLike, cells: int = 240
+) -> Floats:
+    """Fixations and pursuit, weighted by duration and blurred by `sigma` (one, or for x and y).
 
     Rows run from top to bottom. It sums to 1, or is all 0 if no look lies within the bounds.
     """
@@ -111,5 +121,7 @@ def gaze_density(events: pl.DataFrame, bounds: Bounds, sigma: float, cells: int 
     looks = events.filter(pl.col("kind").is_in(LOOKING)).select("y", "x", _DURATION).drop_nulls()
     y, x, duration = looks.to_numpy().T
     counts, *_ = np.histogram2d(y, x, shape, [(top, bottom), (left, right)], weights=duration)
-    density = gaussian_filter(counts, np.minimum(sigma * shape / extent, cells), mode="constant")
+    density = gaussian_filter(
+        counts, np.minimum(np.flip(sigma) * shape / extent, cells), mode="constant"
+    )
     return np.asarray(density / (density.sum() or 1))

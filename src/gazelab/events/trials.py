@@ -14,6 +14,7 @@ from gazelab.core.tables import conform
 WHOLE = "all"
 """The name of the one trial of a recording that has none of its own."""
 SOURCE_TRIAL = "source_trial"
+_LAST_WORD = re.compile(r"(?:[\s:=_-]+|(?<=[\s:=_-])|(?<!\d)(?=\d))(\S+)\s*")
 _MEDIA_SUFFIX = r"\.(?:png|jpe?g|bmp|gif|tiff?|webp|mp4|avi|mov|mkv|xvd|wmv)"
 
 
@@ -107,7 +108,9 @@ def split_by_trial(table: pl.DataFrame, trials: pl.DataFrame) -> pl.DataFrame:
     first = np.searchsorted(reached, trials["onset"].to_numpy())
     last = np.maximum(first, np.searchsorted(table[begin].to_numpy(), trials["offset"].to_numpy()))
     rows = np.concatenate([np.empty(0, int), *map(np.arange, first, last)])
-    holder = trials.select("trial", "onset", "offset")[np.repeat(range(len(trials)), last - first)]
+    holder = trials.select("trial", "onset", "offset")[
+        np.repeat(np.arange(len(trials)), last - first)
+    ]
     table = table[rows].insert_column(0, holder["trial"])
     if begin == "time":
         return table
@@ -120,57 +123,72 @@ def split_by_trial(table: pl.DataFrame, trials: pl.DataFrame) -> pl.DataFrame:
     return table.filter(pl.col("offset") > pl.col("onset"))
 
 
-def stimulus_key(name: str) -> str:
-    """What two spellings of one stimulus share: no folder, no media suffix, no letter case."""
+def stimulus_parts(name: str) -> tuple[str, ...]:
+    """A stimulus's name and then its folders, innermost first, with no suffix or letter case."""
     bare, is_file = re.subn(f"{_MEDIA_SUFFIX}$", "", name.strip().casefold())
-    return re.split(r"[/\\]", bare)[-1] if is_file else bare
+    *folders, own = re.split(r"[/\\]+", bare) if is_file else [bare]
+    return own, *(folder for folder in reversed(folders) if folder.strip("."))
+
+
+def stimulus_key(name: str) -> str:
+    """What all spellings of one stimulus share."""
+    return stimulus_parts(name)[0]
+
+
+def same_stimulus(first: str, second: str) -> bool:
+    """Whether the names agree, and the folders too as far as both give them."""
+    return all(a == b for a, b in zip(stimulus_parts(first), stimulus_parts(second), strict=False))
 
 
 def name_stimuli(
     trials: pl.DataFrame, recording: Recording, known: Collection[str]
 ) -> pl.DataFrame:
-    """Fill in each trial's `stimulus` where the recording names one of the `known` ones.
+    """Fill in a trial's missing `stimulus` where the recording names one of the `known` ones.
 
     A variable, a file name in a message, or the trial's own name may do so.
     """
+    if not known:
+        return trials
     spelling = {stimulus_key(name): name for name in sorted(known)}
-    is_file = f"(?i){_MEDIA_SUFFIX}"
-    files = split_by_trial(recording.messages.filter(pl.col("text").str.contains(is_file)), trials)
-    said = dict(files.group_by("trial").agg("text").iter_rows())
+
+    def named_in(text: str | None) -> str | None:
+        for candidate in _file_names(text or ""):
+            if (key := stimulus_key(candidate)) in spelling:
+                return candidate if len(stimulus_parts(candidate)) > 1 else spelling[key]
+        return None
+
+    # A fixation cross is named in every trial, so the source that varies most goes first.
     variables = trials.drop("trial", "stimulus", SOURCE_TRIAL, strict=False).select(pl.col(str))
-    # A trial counter would match images called 1.png, 2.png, ... by accident, so the variable that
-    # names the most stimuli goes first, and one of bare numbers only if its name says what it is.
-    ranked = sorted(
-        (column for column in variables if _could_name_stimuli(column)),
-        key=lambda column: -sum(stimulus_key(cell) in spelling for cell in column.drop_nulls()),
-    )
-
-    def choose(index: int, trial: str, stated: str | None) -> str | None:
-        if stated is not None and stimulus_key(stated) in spelling:
-            return stated
-        texts = [*(column[index] for column in ranked), *said.get(trial, [])]
-        candidates = [word for text in texts if text for word in _file_names(text)]
-        for candidate in candidates if stated else [*candidates, trial]:
-            if stimulus_key(candidate) in spelling:
-                return spelling[stimulus_key(candidate)]
-        return stated
-
-    rows = trials.select("trial", "stimulus").with_row_index().iter_rows()
-    return trials.with_columns(stimulus=pl.Series([choose(*row) for row in rows], dtype=pl.String))
+    sources = [[*map(named_in, column)] for column in variables if _could_name_stimuli(column)]
+    files = recording.messages.filter(pl.col("text").str.contains(f"(?i){_MEDIA_SUFFIX}"))
+    said = split_by_trial(files, trials)
+    said = said.select("trial", name=pl.Series([*map(named_in, said["text"])], dtype=pl.String))
+    rarest = said.drop_nulls().sort(pl.n_unique("trial").over("name"), maintain_order=True)
+    by_trial = dict(rarest.reverse().iter_rows())
+    sources.append([by_trial.get(trial) for trial in trials["trial"]])
+    sources.sort(key=lambda names: -len({*names} - {None}))
+    sources.append([*map(named_in, trials["trial"])])
+    found = (pl.Series(names, dtype=pl.String) for names in sources)
+    return trials.with_columns(stimulus=pl.coalesce("stimulus", *found))
 
 
 def _could_name_stimuli(variable: pl.Series) -> bool:
+    """A trial counter would match images called 1.png, 2.png and so on by accident."""
     says_so = re.search(r"stim|image|img|pic|photo|item|page|file", variable.name, re.IGNORECASE)
     return bool(says_so) or not variable.str.contains(r"^\d+$").all()
 
 
 def _file_names(text: str) -> Iterable[str]:
-    """The text, and each ending of it that could be a file's name, which may hold spaces."""
-    yield text
+    """Each part of the text that could be a file's name, which may hold spaces; then the text."""
     for suffix in re.finditer(rf"{_MEDIA_SUFFIX}\b", text, re.IGNORECASE):
         head = text[max(0, suffix.end() - 255) : suffix.end()]
-        yield head
-        yield from (head[mark.end() :] for mark in re.finditer(r"[\s=:,;'\"]", head))
+        starts = [0, *(mark.end() for mark in re.finditer(r"[\s=:,;'\"]", head))]
+        # A path starts after the last space before its first folder.
+        first_folder = re.search(r"[/\\]|$", head).start()  # type: ignore[union-attr]
+        is_path = first_folder < len(head)
+        before = [start for start in starts if start <= first_folder]
+        yield from (head[start:] for start in (before[-1:] if is_path else before))
+    yield text
 
 
 def _span(recording: Recording) -> tuple[float, float]:
@@ -221,8 +239,8 @@ def _names(trials: pl.DataFrame, around: pl.DataFrame, start: re.Pattern[str]) -
     counted = [str(number) for number in range(1, len(matches) + 1)]
     if group is not None:
         return _unique([match[group] or n for match, n in zip(matches, counted, strict=True)])
-    rest = [match.string[match.end() :].strip(" \t:=_-") for match in matches]
-    for names in (around["trial"].to_list(), [text if " " not in text else "" for text in rest]):
+    words = [_LAST_WORD.fullmatch(match.string, match.end()) for match in matches]
+    for names in (around["trial"].to_list(), [word and word[1] for word in words]):
         if all(names) and len(set(names)) == len(names):
             return pl.Series(names)
     return pl.Series(counted)

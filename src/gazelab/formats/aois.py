@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -126,20 +125,18 @@ def _checked(place: str, row: _Row) -> _Row:
 
 
 def _role(header: str) -> str:
-    bare = key(re.sub(r"[\s_(\[]+(?:px|pixels|s|sec)[)\]]?$", "", header))
+    bare = key(re.sub(r"[\s_(\[]+(?:px|pixels|s|sec)[)\]]?$", "", header[:80]))
     return _ROLES.get(bare, bare)
 
 
-def _read_table(path: Path) -> TypedTable:
-    """The table with each column named for its role. Of two for one role, the first counts."""
+def _read_table(path: Path) -> tuple[TypedTable, dict[str, str]]:
+    """The table, and its column for each role. Of two for one role, the first counts."""
     text = _text(path)
     for header in possible_headers(text, MAX_TITLE_LINES):
         by_role = {_role(name): name for name in reversed(header.names)}
         by_role |= {name: name for name in header.names if name == _role(name)}
         if "name" in by_role and by_role.keys() & {"x", "centrex", "points"}:
-            table = split_table(path, text, header, infer_decimal=True)
-            roles = {name: role for role, name in by_role.items() if name and role}
-            return replace(table, cells=table.cells.rename(roles))
+            return split_table(path, text, header, infer_decimal=True), by_role
     raise InputError(
         f"{path}: no header of areas of interest was found. Start with a row such as "
         "name,left,top,right,bottom or name,x,y,width,height or name,points, and save as CSV."
@@ -147,20 +144,21 @@ def _read_table(path: Path) -> TypedTable:
 
 
 def _table(path: Path) -> Iterator[tuple[str, _Row]]:
-    table = _read_table(path)
-    columns = {n: table.numbers(n) for n in (*_PLACES, "order") if n in table}
+    table, named = _read_table(path)
+    columns = {n: table.numbers(named[n]) for n in (*_PLACES, "order") if n in named}
     for name in _TIMES:
-        if f"{name}ms" in table:
-            columns[name] = table.numbers(f"{name}ms") / 1000
-        elif name in table:
-            columns[name] = table.numbers(name, could_be_grouped=False)
+        if f"{name}ms" in named:
+            columns[name] = table.numbers(named[f"{name}ms"]) / 1000
+        elif name in named:
+            columns[name] = table.numbers(named[name], could_be_grouped=False)
     for name in ("name", "shape", "stimulus", "trial", "points"):
-        if name in table:
-            columns[name] = table.text(name).replace("", None)
+        if name in named:
+            columns[name] = table.text(named[name]).replace("", None)
+    frame = _without_total(pl.DataFrame(columns))
 
     polygons: dict[tuple[Any, ...], _Row] = {}
     rows = []
-    for line, cells in zip(table.lines, pl.DataFrame(columns).iter_rows(named=True), strict=True):
+    for line, cells in zip(table.lines, frame.iter_rows(named=True), strict=False):
         given = {name: value for name, value in cells.items() if value is not None}
         row = {name: given.get(name) for name in AOI_SCHEMA}
         if given.keys() & {*_PLACES, "points"} == {"x", "y"} and (
@@ -178,10 +176,19 @@ def _table(path: Path) -> Iterator[tuple[str, _Row]]:
     yield from rows
 
 
+def _without_total(frame: pl.DataFrame) -> pl.DataFrame:
+    """A spreadsheet's row of sums is no area."""
+    if len(frame) < 3 or key(frame["name"][-1] or "") not in ("total", "sum"):
+        return frame
+    places = [frame[name] for name in _PLACES if name in frame and frame[name][-1] is not None]
+    summed = all(math.isclose(float(column[:-1].sum()), column[-1]) for column in places)
+    return frame[:-1] if summed and not ("points" in frame and frame["points"][-1]) else frame
+
+
 def _outline(place: str, given: _Row) -> _Row:
     if "points" in given:
         numbers = re.findall(r"[^\s,;()\[\]|]+", given["points"])
-        pairs = re.findall(rf"({_NUMBER})(?:\s*,\s*|\s+)({_NUMBER})", given["points"])
+        pairs = re.findall(rf"(?<![\d.])({_NUMBER})(?:\s*,\s*|\s+)({_NUMBER})", given["points"])
         if 2 * len(pairs) != len(numbers) or _has_decimal_commas(given["points"]):
             raise InputError(
                 f"{place}: cannot read the points '{given['points'][:60]}'. Write pairs with "

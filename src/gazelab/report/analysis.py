@@ -23,7 +23,7 @@ from gazelab.events.summary import (
     vendor_events_of_one_eye,
 )
 from gazelab.events.trials import find_trials, name_stimuli, split_by_trial, stimulus_key
-from gazelab.report.stimuli import Placement, list_stimuli
+from gazelab.report.stimuli import Placement, find_image, list_stimuli
 
 _MOST_BINS = 100
 _BINS_MS = (20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 30_000, 60_000)
@@ -46,12 +46,12 @@ class Analysis:
     undetected: str | None
     looks: Looks | None
     cleaned: Recording | None
-    images: dict[str, Path] | None
+    images: dict[str, list[Path]] | None
     placement: Placement | None
     patterns: tuple[str | None, str | None]
 
     def image_of(self, stimulus: str | None) -> Path | None:
-        return (self.images or {}).get(stimulus_key(stimulus)) if stimulus else None
+        return find_image(self.images, stimulus) if self.images and stimulus else None
 
 
 def analyse(
@@ -91,8 +91,10 @@ def analyse(
         tables["trials"] = tables["trials"].hstack(
             quality.select("loss", "rms_s2s", "sd", "accuracy", "unit")
         )
-    variables = found.drop(tables["trials"].columns, strict=False)
-    tables["trials"] = tables["trials"].with_columns(*variables)
+    tables["trials"] = tables["trials"].with_columns(
+        variable.alias(f"var_{variable.name}") if variable.name in tables["trials"] else variable
+        for variable in found.drop("trial", "onset", "offset", "stimulus")
+    )
     if len(events):
         tables["events"] = events
         tables["events_by_trial"] = split_by_trial(events, found)
@@ -145,10 +147,10 @@ def _with_stimuli(
     trials: pl.DataFrame,
     recording: Recording,
     name: str,
-    images: dict[str, Path] | None,
+    images: dict[str, list[Path]] | None,
     aois: pl.DataFrame | None,
 ) -> pl.DataFrame:
-    files = [path.name for path in (images or {}).values()]
+    files = [paths[0].name for paths in (images or {}).values()]
     drawn = (
         []
         if aois is None or "stimulus" not in aois
@@ -158,7 +160,9 @@ def _with_stimuli(
     if trials["stimulus"].is_null().all():
         # With nothing in the recording to go by, its own name or the only image settles it.
         same = [
-            known for known in (*files, *drawn) if stimulus_key(known) == Path(name).stem.casefold()
+            known
+            for known in (*files, *drawn)
+            if stimulus_key(known) in (Path(name).stem.casefold(), name.casefold().split(".")[0])
         ]
         if only := same or (files if len(files) == 1 else []):
             return trials.with_columns(stimulus=pl.lit(only[0]))

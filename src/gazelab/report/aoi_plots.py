@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from gazelab.report.style import BLUE, INK, SERIES_COLOURS, literal, say_empty, tidy, title
+from gazelab.report.style import INK, SERIES_COLOURS, literal, say_empty, tidy, title
 
 
 def plot_dwell(axes: Axes, measures: pl.DataFrame, names: Sequence[str] | None = None) -> None:
@@ -49,7 +49,7 @@ def plot_transitions(
         edges, edges, np.ma.masked_equal(counts, 0), cmap="Blues", vmin=-0.15 * counts.max()
     )
     for row, column in np.argwhere(counts):
-        colour = "white" if counts[row, column] > 0.55 * counts.max() else BLUE
+        colour = "white" if counts[row, column] > 0.55 * counts.max() else INK
         axes.text(
             column,
             row,

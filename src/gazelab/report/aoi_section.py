@@ -76,12 +76,15 @@ def _pictures(
     if transitions is None or over_time is None or not summary["dwell"].sum():
         return
     which = f", for the {len(names)} areas looked at most" if len(summary) > len(names) else ""
-    picture = new_figure(1.9 + 0.22 * len(names))
+    picture = new_figure(1.7 + 0.22 * len(names) + 0.04 * min(24, max(map(len, names))))
     left, right = picture.subplots(1, 2)
     plot_dwell(left, measures, names)
     plot_transitions(right, transitions, names)
     yield Picture.of(picture, f"Mean dwell, and moves from area to area{which}.", "svg")
     picture = new_figure(2.9)
-    plot_looks_over_time(picture.subplots(), pool_looks_over_time(over_time), names)
-    caption = f"The share of time on each area{which}, over the trials that last that long."
+    most_trials = pl.col("trials") >= pl.max("trials").over("aoi") / 2
+    plot_looks_over_time(
+        picture.subplots(), pool_looks_over_time(over_time).filter(most_trials), names
+    )
+    caption = f"The share of time on each area{which}, for as long as half the trials last."
     yield Picture.of(picture, caption, "svg")

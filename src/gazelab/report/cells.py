@@ -26,10 +26,8 @@ def percent(share: float) -> str:
 
 
 def span(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    if minutes < 1:
-        return f"{seconds:.3g} s"
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+    size, unit = (1, "s") if seconds < 180 else (60, "min") if seconds < 3 * 3600 else (3600, "h")
+    return f"{figure(seconds / size)}\u00a0{unit}"
 
 
 def count(number: int, noun: str) -> str:

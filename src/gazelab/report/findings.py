@@ -6,6 +6,7 @@ import polars as pl
 
 from gazelab.core.units import Unit
 from gazelab.events.quality import COMBINED
+from gazelab.events.summary import FASTEST_EYE_DEG_S, too_fast_share
 from gazelab.report.analysis import Analysis
 from gazelab.report.cells import count, figure, listing, percent
 
@@ -17,6 +18,7 @@ ACCURACY_DEG = 1.0
 RMS_DEG = 0.5
 SLOW_HZ = 100
 UNEVEN = 0.25
+TOO_FAST = 0.05
 
 
 def findings(analysis: Analysis) -> list[str]:
@@ -32,6 +34,11 @@ def findings(analysis: Analysis) -> list[str]:
         )
     else:
         lines.append("The file holds no samples and no events.")
+    if (share := too_fast_share(analysis.events)) > TOO_FAST:
+        lines.append(
+            f"{percent(share)} of the saccades exceed {FASTEST_EYE_DEG_S:,}\u00b0/s, which no eye "
+            "does. They are artefacts, or the geometry is wrong."
+        )
     return [*lines, *_of_design(analysis)]
 
 
@@ -49,7 +56,7 @@ def _of_samples(analysis: Analysis) -> Iterator[str]:
     trials = analysis.tables["trials"]
     if len(trials) > 1 and len(bad := trials.filter(pl.col("loss") > TRIAL_LOSS)["trial"]):
         yield (
-            f"{len(bad):,} of {len(trials):,} trials lost more than {TRIAL_LOSS:.0%} of gaze:  "
+            f"{len(bad):,} of {len(trials):,} trials lost more than {TRIAL_LOSS:.0%} of gaze: "
             f"{listing(bad.to_list())}."
         )
     if (whole["accuracy"] or 0) > ACCURACY_DEG:
@@ -70,7 +77,8 @@ def _of_samples(analysis: Analysis) -> Iterator[str]:
     if whole["rate_hz"] and whole["step_sd_ms"] * whole["rate_hz"] / 1000 > UNEVEN:
         yield f"The time between samples is uneven (SD {figure(whole['step_sd_ms'])} ms)."
     if analysis.undetected:
-        yield f"No events were detected. {analysis.undetected}"
+        instead = ", so those below are the tracker's own" if len(analysis.events) else ""
+        yield f"No events were detected{instead}. {analysis.undetected}"
     elif whole["rate_hz"] and whole["rate_hz"] < SLOW_HZ:
         yield (
             f"At {figure(whole['rate_hz'])} Hz a saccade spans few samples or none: its duration "

@@ -52,9 +52,9 @@ def _recording(analysis: Analysis) -> Iterator[str]:
             whole["unit"], f" {whole['unit']}"
         )
         yield (
-            f"Precision, as the median over {PRECISION_WINDOW_MS} ms windows (of at least three "
-            f"samples), was {figure(whole['rms_s2s'])}{unit} RMS sample to sample and "
-            f"{figure(whole['sd'])}{unit} SD."
+            f"Precision, as the median over {PRECISION_WINDOW_MS} ms windows without saccades "
+            f"(three samples at least), was {figure(whole['rms_s2s'])}{unit} RMS sample to sample "
+            f"and {figure(whole['sd'])}{unit} SD."
         )
     if whole["accuracy"] is not None:
         yield f"The tracker's validation gave a mean error of {whole['accuracy']:.2f}\u00b0."

@@ -93,9 +93,10 @@ class Findings:
 
 @dataclass(frozen=True)
 class Traces:
-    """The zoomable traces. `data` comes from `gazelab.report.traces`."""
+    """The zoomable traces of `gazelab.report.traces`. `still` shows where scripts do not run."""
 
     data: Mapping[str, Any]
+    still: Picture
     caption: str
     template = "traces.html"
 

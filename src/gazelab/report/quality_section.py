@@ -91,9 +91,9 @@ def _headlines(analysis: Analysis) -> Iterator[Headline]:
         note = f"SD {figure(whole['sd'])}{unit or ', of the frame'}"
         yield Headline(f"{figure(whole['rms_s2s'])}{unit}", "RMS precision", note)
     if whole["accuracy"] is None:
-        yield Headline("\u2013", "accuracy", "no validation in the file")
+        yield Headline("\u2013", "accuracy", "no validation in file")
     else:
-        yield Headline(f"{whole['accuracy']:.2f}\u00b0", "accuracy", "by the tracker's validation")
+        yield Headline(f"{whole['accuracy']:.2f}\u00b0", "accuracy", "at validation")
 
 
 def _signal(analysis: Analysis) -> Iterator[Block]:
@@ -106,7 +106,7 @@ def _signal(analysis: Analysis) -> Iterator[Block]:
         paused = " Grey marks pauses in the recording." if over_time["loss"].has_nulls() else ""
         yield Picture.of(picture, f"Quality through the recording. Lower is better.{paused}")
     columns = {
-        "eye": ("Gaze", AS_IS),
+        "eye": ("Eye", AS_IS),
         **quality_columns(quality["unit"][0]),
         "dropped": ("Rows missing", PERCENT),
         "off_screen": ("Off screen", PERCENT),
@@ -114,8 +114,10 @@ def _signal(analysis: Analysis) -> Iterator[Block]:
     }
     caption = (
         "Loss includes blinks and missing rows. RMS (sample to sample) and SD are medians over "
-        f"{PRECISION_WINDOW_MS} ms windows."
+        f"{PRECISION_WINDOW_MS} ms windows without saccades."
     )
+    if len(eyes := analysis.recording.eyes) < 2:
+        quality = quality.with_columns(eye=pl.lit(eyes[0] if eyes else None))
     yield shown(quality.with_columns(pl.col("step_sd_ms").round(3)), columns, caption)
 
 

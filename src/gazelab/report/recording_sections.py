@@ -19,7 +19,7 @@ from gazelab.report.scene_section import scene_section
 from gazelab.report.style import KIND_NAMES, new_figure, title
 from gazelab.report.traces import BUDGET_BYTES, zoomable_traces
 
-_MOST_VARIABLES = 8
+_MOST_VARIABLES, _LONGEST_VARIABLE = 6, 24
 _MOST_MESSAGES = 100
 _BASELINE_MS, _LONGEST_EPOCH_MS, _FEWEST_EPOCHS = 200, 6000, 3
 
@@ -86,6 +86,8 @@ def _events(analysis: Analysis) -> Section | None:
             "Real saccades form one rising band in the main sequence; points far from it suggest "
             "noise or lid movement. Dotted lines are medians."
         )
+    elif not (events["kind"] == "fixation").any():
+        return Section("Eye movements", blocks)
     else:
         picture, caption = new_figure(2.6), "There are no saccades. The dotted line is the median."
         event_plots.plot_fixation_durations(picture.subplots(), events)
@@ -152,8 +154,14 @@ def _trial_blocks(analysis: Analysis) -> Iterator[Block]:
             **quality_columns(table["unit"][0] if "unit" in table.columns else ""),
         }
         del columns["sd"], columns["accuracy"]
-        variables = analysis.trials.drop("offset", SOURCE_TRIAL, *columns, strict=False)
-        varying = [column.name for column in variables if column.n_unique() > 1 or len(table) == 1]
+        measured = ("offset", "saccades", "sd", "accuracy", "unit", SOURCE_TRIAL)
+        variables = table.drop(*measured, *columns, strict=False)
+        varying = [
+            column.name
+            for column in variables
+            if (column.n_unique() > 1 or len(table) == 1)
+            and not (column.cast(pl.String).str.len_chars() > _LONGEST_VARIABLE).any()
+        ]
         columns |= {name: (name, AS_IS) for name in varying[:_MOST_VARIABLES]}
         yield shown(table, columns, f"{count(len(table), 'trial')}.")
     if len(messages := common_messages(analysis.recording)):

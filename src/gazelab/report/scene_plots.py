@@ -9,6 +9,8 @@ from matplotlib import colormaps, font_manager, patheffects
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PatchCollection
 from matplotlib.patches import Ellipse, Patch, Polygon, Rectangle
+from numpy.typing import ArrayLike
+from PIL import Image
 
 from gazelab.core.errors import GeometryError
 from gazelab.core.recording import Recording
@@ -46,12 +48,17 @@ def data_bounds(points: pl.DataFrame) -> Bounds:
     return left, right, top, bottom
 
 
-def plot_scene(axes: Axes, bounds: Bounds, stimulus: Stimulus | None = None) -> None:
-    """The screen with y pointing down, and the stimulus on it."""
+def plot_scene(
+    axes: Axes, bounds: Bounds, stimulus: Stimulus | None = None, *, grey: bool = False
+) -> None:
+    """The screen with y pointing down, and the stimulus on it, paled so that gaze stands out."""
     axes.set_facecolor("#f3f5f8")
     if stimulus is not None:
         left, right, top, bottom = stimulus.bounds
-        axes.imshow(stimulus.image, extent=(left, right, bottom, top), zorder=0)
+        image = np.asarray(
+            Image.fromarray(stimulus.image).convert("L" if grey else "RGB").convert("RGB")
+        )
+        axes.imshow(image // 3 * 2 + 80, extent=(left, right, bottom, top), zorder=0)
     axes.set(xlim=bounds[:2], ylim=(bounds[3], bounds[2]), aspect="equal")
     axes.spines[:].set_color(RULE)
     axes.tick_params(color=RULE, labelcolor=MUTED, labelsize=7.5, length=2)
@@ -101,16 +108,16 @@ def plot_heat_map(
     events: pl.DataFrame,
     bounds: Bounds | None = None,
     stimulus: Stimulus | None = None,
-    sigma: float | None = None,
+    sigma: ArrayLike | None = None,
 ) -> None:
     """Looking time, blurred by `sigma` in the unit of x and y: a fortieth of the width if None."""
     left, right, top, bottom = bounds = bounds or data_bounds(events)
-    density = gaze_density(events, bounds, sigma or (right - left) / 40)
+    density = gaze_density(events, bounds, (right - left) / 40 if sigma is None else sigma)
     level = density / (density.max() or 1)
-    colours = colormaps["YlOrRd"](0.1 + 0.9 * level**0.7)
-    colours[..., 3] = np.clip(2.2 * level**0.6 - 0.08, 0, 0.9 if stimulus is None else 0.72)
+    colours = colormaps["YlOrRd"](0.12 + 0.8 * level)
+    colours[..., 3] = np.clip(1.7 * level**0.6 - 0.08, 0, 0.9 if stimulus is None else 0.72)
     axes.imshow(colours, extent=(left, right, bottom, top), interpolation="bilinear", zorder=1)
-    plot_scene(axes, bounds, stimulus)
+    plot_scene(axes, bounds, stimulus, grey=True)
 
 
 def plot_aois(axes: Axes, aois: pl.DataFrame) -> None:

@@ -1,15 +1,18 @@
 """Scanpaths and heat maps, a pair for each stimulus or trial."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from gazelab.core.arrays import Floats
 from gazelab.core.recording import Recording
+from gazelab.core.units import Unit
 from gazelab.events.looks import LOOKING
 from gazelab.events.summary import Bounds
-from gazelab.events.trials import stimulus_key
+from gazelab.events.trials import stimulus_parts
 from gazelab.report.analysis import Analysis
 from gazelab.report.cells import count
 from gazelab.report.page import Block, Folded, Picture, Section, Text
@@ -44,12 +47,21 @@ def scene_section(analyses: Sequence[Analysis], most: int | None = None) -> Sect
     heading = "Scanpaths and heat maps"
     if not viewings:
         return Section(heading, [_raw_gaze(analyses[0])]) if _has_only_gaze(analyses) else None
+    # One name in two folders of one recording is two stimuli. Between recordings, it is one.
+    paths = {(id(v.analysis), stimulus_parts(v.stimulus)) for v in viewings if v.stimulus}
+    uses = Counter((owner, parts[0]) for owner, parts in paths)
+    twins = {name for (_, name), number in uses.items() if number > 1}
     groups: dict[object, list[_Viewing]] = {}
     for viewing in viewings:
         # Positions add up only on screens of one size, in one unit.
         frame = viewing.analysis.recording.unit, screen_bounds(viewing.analysis.recording)
         if viewing.stimulus:
-            groups.setdefault((stimulus_key(viewing.stimulus), frame), []).append(viewing)
+            parts = stimulus_parts(viewing.stimulus)
+            which = (
+                parts if parts[0] in twins else parts[0],
+                viewing.analysis.image_of(viewing.stimulus),
+            )
+            groups.setdefault((which, frame), []).append(viewing)
         elif len(analyses) == 1:
             groups[viewing.trial] = [viewing]
     scenes = list(groups.values())
@@ -75,24 +87,24 @@ def scene_section(analyses: Sequence[Analysis], most: int | None = None) -> Sect
     if len(scenes) > len(pictures):
         blocks.append(Text(f"These are {len(pictures)} of {len(scenes):,}: --scenes shows more."))
     key = (
-        "Fixations run from dark to light, and a circle's area is its duration. Green lines are "
-        "smooth pursuit. Each heat map shows looking time, scaled to its own peak."
+        "Fixations run from dark to light, and a circle's area is its duration. Each heat map "
+        "shows looking time, scaled to its own peak."
     )
+    if any((analysis.events["kind"] == "pursuit").any() for analysis in analyses):
+        key += " Green lines are smooth pursuit."
     if any(analysis.recording.metadata.get("head_mounted") for analysis in analyses):
         key += " Positions are in the scene camera's frame, which moves with the head."
     return Section(heading, [Text(key), *blocks])
 
 
-def heat_sigma(recording: Recording, bounds: Bounds) -> float:
+def heat_sigma(recording: Recording, bounds: Bounds) -> Floats:
     """One degree at the centre in the recording's unit, or else a fortieth of the width."""
     left, right, top, bottom = bounds
-    small = (right - left) / 40
+    small = np.full(2, (right - left) / 40)
     if not recording.has_degrees:
         return small
     centre = np.array([left + right, top + bottom]) / 2
-    return float(
-        small / np.ptp(recording.to_degrees([centre, centre + np.array([small, 0])])[:, 0])
-    )
+    return np.asarray(small / np.ptp(recording.to_degrees([centre, centre + small]), axis=0))
 
 
 def _viewings(analysis: Analysis) -> Iterator[_Viewing]:
@@ -115,22 +127,36 @@ def _frame(
     ), stimulus
 
 
+def _height_to_width(recording: Recording, bounds: Bounds, stimulus: Stimulus | None) -> float:
+    """Fractions of the frame are not square, so the screen or the image gives their shape."""
+    left, right, top, bottom = bounds
+    if recording.unit == Unit.FRACTION and recording.screen:
+        return recording.screen.height_px / recording.screen.width_px
+    if recording.unit == Unit.FRACTION and stimulus:
+        return float(stimulus.image.shape[0] / stimulus.image.shape[1])
+    return (bottom - top) / (right - left)
+
+
 def _scene(viewings: Sequence[_Viewing], *, named: bool) -> Picture:
-    first = viewings[0]
+    usual = np.median([len(viewing.events) for viewing in viewings])
+    first = next(viewing for viewing in viewings if len(viewing.events) >= usual)
     analysis, looks = first.analysis, first.analysis.looks
     pooled = pl.concat([v.events.select("kind", "onset", "offset", "x", "y") for v in viewings])
     # Without a screen, every trial gets the same frame, so that they can be compared.
-    everywhere = analysis.events.filter(pl.col("kind").is_in(LOOKING))
+    everywhere = analysis.events.filter(pl.col("kind").is_in(LOOKING)).select("x", "y")
+    if looks is not None:
+        everywhere = pl.concat([everywhere, looks.areas.select("x", "y").explode("x", "y")])
     bounds, stimulus = _frame(analysis, everywhere, first.stimulus)
-    left, right, top, bottom = bounds
-    picture = new_figure(float(np.clip(4.4 * (bottom - top) / (right - left) + 0.55, 2, 5.5)))
+    shape = _height_to_width(analysis.recording, bounds, stimulus)
+    picture = new_figure(float(np.clip(4.4 * shape + 0.55, 2, 5.5)))
     path, heat = picture.subplots(1, 2)
     overview = len(viewings) > 1 and not first.stimulus
     drawn = pl.concat([viewing.events for viewing in viewings]) if overview else first.events
     plot_scanpath(path, drawn, bounds, stimulus)
     plot_heat_map(heat, pooled, bounds, stimulus, heat_sigma(analysis.recording, bounds))
-    if looks is not None and not overview:
-        for axes in (path, heat):
+    for axes in (path, heat):
+        axes.set(aspect="auto", box_aspect=shape)
+        if looks is not None and not overview:
             plot_aois(axes, looks.areas.filter(trial=first.trial))
     title(path, f"Scanpath ({analysis.recording.unit})")
     title(heat, "Heat map")
@@ -143,8 +169,8 @@ def _scene(viewings: Sequence[_Viewing], *, named: bool) -> Picture:
         caption = f"{first.stimulus}: the scanpath of {trial}, and the heat map of "
         caption += f"all {len(viewings)} viewings ({fixations})."
     else:
-        parts = [first.stimulus, trial if len(analysis.trials) > 1 else None]
-        caption = f"{', '.join(filter(None, parts)) or 'The whole recording'}: {fixations}."
+        which = f"Trial {first.trial}" if len(analysis.trials) > 1 else "The recording"
+        caption = f"{', '.join(filter(None, [which, first.stimulus]))}: {fixations}."
     return Picture.of(picture, f"{caption} {stimulus.note if stimulus else ''}".strip(), "webp")
 
 

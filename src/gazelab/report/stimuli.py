@@ -1,8 +1,10 @@
 """Finding the image that a trial showed, and where on the screen it was."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit, convert
 from gazelab.events.summary import Bounds
-from gazelab.events.trials import stimulus_key
+from gazelab.events.trials import stimulus_key, stimulus_parts
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 _KEPT_PX = 1400
@@ -41,22 +43,34 @@ class Stimulus:
     note: str = ""
 
 
-def list_stimuli(folder: str | Path) -> dict[str, Path]:
+def list_stimuli(folder: str | Path) -> dict[str, list[Path]]:
     """The images in a folder and the folders below it, by `stimulus_key`."""
     if not Path(folder).is_dir():
         raise InputError(f"{folder} is not a folder. Give the folder that holds the images.")
-    images: dict[str, Path] = {}
+    images: dict[str, list[Path]] = {}
     for file in sorted(Path(folder).rglob("*")):
-        if file.suffix.lower() not in IMAGE_SUFFIXES or file.name.startswith("."):
-            continue
-        if (other := images.setdefault(stimulus_key(file.name), file)) != file:
-            raise InputError(
-                f"{other} and {file} have the same name, so a trial could mean either. "
-                "Rename one, or give a folder that holds only one of them."
-            )
+        if file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith("."):
+            images.setdefault(stimulus_key(file.name), []).append(file)
     if not images:
         raise InputError(f"{folder} holds no image ({', '.join(IMAGE_SUFFIXES)}). Check the name.")
     return images
+
+
+def find_image(images: Mapping[str, list[Path]], stimulus: str) -> Path | None:
+    """Among images of one name, the folders and then the suffix that the trial gives decide."""
+
+    def likeness(file: Path) -> tuple[int, bool]:
+        pairs = zip(stimulus_parts(str(file.resolve())), stimulus_parts(stimulus), strict=False)
+        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+        return shared, stimulus.casefold().endswith(file.suffix.casefold())
+
+    found = sorted(images.get(stimulus_key(stimulus), []), key=likeness, reverse=True)
+    if len(found) > 1 and likeness(found[0]) == likeness(found[1]):
+        raise InputError(
+            f"The stimulus '{stimulus}' could be {found[0]} or {found[1]}. "
+            "Rename one, or give a folder that holds only one of them."
+        )
+    return found[0] if found else None
 
 
 def load_stimulus(
@@ -99,7 +113,7 @@ def load_stimulus(
 def _stated_corners(path: Path, recording: Recording, size: np.ndarray) -> np.ndarray | None:
     texts, screen = recording.messages["text"], recording.screen
     for text in texts.filter(texts.str.contains("IMGLOAD")):
-        match = _IMGLOAD.search(text)
+        match = _IMGLOAD.search(text[:500])
         if match is None or stimulus_key(match["file"]) != stimulus_key(path.name):
             continue
         numbers = np.array(match["numbers"].split(), dtype=float)

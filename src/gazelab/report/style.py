@@ -41,7 +41,8 @@ SERIES_COLOURS = (
 
 def literal(text: str) -> str:
     """Users' text for a label: Matplotlib would set what stands between two $ as a formula."""
-    return (text if len(text) <= 32 else f"{text[:31]}\u2026").replace("$", r"\$")
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return (text if len(text) <= 24 else f"{text[:10]}\u2026{text[-13:]}").replace("$", r"\$")
 
 
 def title(axes: Axes, text: str) -> None:

@@ -12,14 +12,16 @@ from gazelab.core.arrays import Floats, Integers
 from gazelab.core.recording import Recording
 from gazelab.events.looks import LOOKING
 from gazelab.events.sampling import Sampling
-from gazelab.report.page import Traces
+from gazelab.report.event_plots import plot_trace
+from gazelab.report.page import Picture, Traces
 from gazelab.report.scene_plots import screen_bounds
-from gazelab.report.style import KIND_COLOURS, KIND_NAMES
+from gazelab.report.style import KIND_COLOURS, KIND_NAMES, new_figure
 
 BUDGET_BYTES = 6_000_000
 _LOST = -(2**30)
 _TICK_S = 1e-5
-_FINE_LEVELS, _COARSE_LEVELS = 40_000, 4_000
+_LEVELS = (40_000, 4_000, 2_000)
+"""Steps across a trace's height: the first that fits the budget is used."""
 _MOST_MESSAGE_BYTES = 400_000
 _OPENING_S = 10.0
 
@@ -52,23 +54,25 @@ def zoomable_traces(
         time, breaks = samples["time"].to_numpy(), np.arange(0, len(samples), 2)
     channels = _channels(recording, samples)
 
-    levels, run = _FINE_LEVELS, 1
+    finest, run = 0, 1
     while True:
-        packed = _pack_samples(time, breaks, channels, levels, run)
+        packed = _pack_samples(time, breaks, channels, _LEVELS[finest], run)
         size = sum(len(part["planes"]) for part in packed)
         if size <= budget_bytes or not sampled or run > len(time):
             break
-        if levels == _FINE_LEVELS:
-            levels = _COARSE_LEVELS
+        if finest + 1 < len(_LEVELS):
+            finest += 1
         else:
             run = math.ceil(max(run, 2) * 1.3 * size / budget_bytes)
 
     edges = [time[[0, -1]]] if len(time) else []
     edges += [events.select("onset", "offset").to_numpy().ravel() for events in ribbons.values()]
     first, last = float(np.concatenate(edges).min()), float(np.concatenate(edges).max())
+    seen = samples["time"].filter(samples["x"].is_not_null())
+    opening = max(first, seen[0] - 1) if len(seen) else first
     data = {
         "span": [first, max(last, first + 0.02)],
-        "opening": [first, first + _OPENING_S],
+        "opening": [opening, opening + _OPENING_S],
         "dots": sampled and run == 1,
         "time": packed[0],
         "breaks": packed[1],
@@ -90,7 +94,7 @@ def zoomable_traces(
         "messages": _messages(recording.messages, first, last),
     }
     if not sampled:
-        content = "The tracker's fixations, since the file has no samples."
+        content = "The tracker's events, since the file has no samples."
     elif run == 1:
         content = "Every sample, coloured by event."
     else:
@@ -98,7 +102,21 @@ def zoomable_traces(
             f"To keep the page small, the highest and lowest of every {run} samples, "
             "coloured by event. All measures use every sample."
         )
-    return Traces(data, f"{content} Drag to move; double-click, or click and scroll, to zoom.")
+    drawn = Recording(samples, recording.unit, metadata=recording.metadata)
+    still = _still(drawn, next(iter(ribbons.values()), recording.vendor_events.clear()), opening)
+    return Traces(
+        data, still, f"{content} Drag to move; double-click, or click and scroll, to zoom."
+    )
+
+
+def _still(recording: Recording, events: pl.DataFrame, start_s: float) -> Picture:
+    figure = new_figure(3.4)
+    rows = figure.subplots(2, sharex=True)
+    for axes, column in zip(rows, "xy", strict=True):
+        if recording.rate_hz is not None:
+            plot_trace(axes, recording, events, column, start_s, start_s + _OPENING_S)
+        axes.label_outer()
+    return Picture.of(figure, "The first seconds. Zooming needs a browser with JavaScript.", "webp")
 
 
 def _fixation_ends(events: pl.DataFrame) -> pl.DataFrame:

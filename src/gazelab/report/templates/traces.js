@@ -1,13 +1,14 @@
 "use strict";
 {
-const LEFT = 62, RIGHT = 8, RIBBON = 12, MARKS = 20, AXIS = 26, MAP = 36, GAP = 12;
+const LEFT = 62, RIGHT = 20, RIBBON = 12, MARKS = 20, AXIS = 26, MAP = 36, GAP = 12;
 const INK = "#1d2733", MUTED = "#66717e", RULE = "#e6eaef";
 const LOST = -(2 ** 30);
 
 // The inverse of _pack in traces.py: differences, zigzag coded, a plane per byte, deflated.
 async function unpack({ planes, count, step, base }) {
-  const packed = Uint8Array.from(atob(planes), (letter) => letter.charCodeAt(0));
-  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const letters = atob(planes), packed = new Uint8Array(letters.length);
+  for (let i = 0; i < letters.length; i++) packed[i] = letters.charCodeAt(i);
+  const stream = new Response(packed).body.pipeThrough(new DecompressionStream("deflate"));
   const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
   const values = new Float64Array(count), depth = bytes.length / count;
   for (let i = 0, level = 0; i < count; i++) {
@@ -70,6 +71,7 @@ class Viewer {
     this.height = this.bottom + AXIS + MAP;
     this.canvas.style.height = `${this.height}px`;
     this.readout.textContent = "";
+    figure.classList.add("live");
     this.listen(figure);
     this.show(...this.opening);
   }
@@ -217,7 +219,7 @@ class Viewer {
       if (most > least) [low, high] = [least - (most - least) / 20, most + (most - least) / 20];
     }
     const yAt = (value) => top + (height * (downward ? value - low : high - value)) / (high - low);
-    for (const [value, label] of ticks(low, high, height > 100 ? 5 : 3)) {
+    for (const [value, label] of ticks(low, high, height > 100 ? 6 : 5)) {
       this.box(RULE, LEFT, yAt(value), this.width, 1);
       this.label(label, LEFT - 6, yAt(value), "right");
     }
@@ -282,7 +284,9 @@ class Viewer {
       this.label(text, x + 4, 9, "left", colour);
       free = x + pen.measureText(text).width + 12;
     };
-    const marks = trials.name.map((name, i) => [trials.onset[i], `trial ${name}`, INK, this.bottom]);
+    const shown = firstAtOrAfter(trials.onset, this.to) - firstAtOrAfter(trials.onset, this.from);
+    const reach = shown > 12 ? MARKS - 3 : this.bottom;
+    const marks = trials.name.map((name, i) => [trials.onset[i], `trial ${name}`, INK, reach]);
     const [first, last] = [this.from, this.to].map((t) => firstAtOrAfter(messages.time, t));
     for (let i = first; i < last && last - first < 200; i++) {
       this.box(MUTED, this.xAt(messages.time[i]), MARKS - 5, 1, 4);
