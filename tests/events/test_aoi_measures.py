@@ -78,7 +78,7 @@ def test_trials_cut_fixations_and_one_without_gaze_counts_for_nothing():
 def test_a_bin_is_averaged_over_the_trials_that_reach_it():
     events = fixations((0, 1, 50), (1.5, 2.25, 50))
     table = measures.looks_over_time(
-        measures.find_looks(STILL, events, ABC[:1], trials(0, 1, 2.25)), bin_ms=500
+        measures.find_looks(STILL, events, ABC[:1], trials(0.0, 1.0, 2.25)), bin_ms=500
     )
     assert table.select("share", "trials").rows() == [(0.5, 2), (1, 2), (1, 1)]
 

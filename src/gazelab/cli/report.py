@@ -67,10 +67,8 @@ def report(
         method=method and method.lower(),
     )
     for name, lines in findings.items():
-        # What the reader noticed is headed by the file's name, and was printed as a warning.
         for line in lines:
-            if not line.startswith(f"{Path(name).name}: "):
-                typer.echo(f"{name}: {line}")
+            typer.echo(f"{name}: {line}")
     typer.echo(f"Wrote {output}" + (f" and the tables in {tables}" if tables else ""))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import polars as pl
@@ -25,7 +26,7 @@ from gazelab.events.summary import (
 from gazelab.events.trials import find_trials, name_stimuli, split_by_trial, stimulus_key
 from gazelab.report.stimuli import Placement, find_image, list_stimuli
 
-_MOST_BINS = 100
+_USUAL_BINS, _MOST_BINS = 100, 2000
 _BINS_MS = (20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 30_000, 60_000)
 
 
@@ -128,10 +129,10 @@ def stacked(analyses: Sequence[Analysis], name: str) -> pl.DataFrame | None:
 def _looks_over_time(analyses: Sequence[Analysis]) -> dict[str, pl.DataFrame | None]:
     """Made only now, since all recordings must share their bins."""
     looks = {a.name: a.looks for a in analyses if a.looks is not None and len(a.looks.areas)}
-    lengths = [
-        (own.trials["offset"] - own.trials["onset"]).to_numpy().max() for own in looks.values()
+    lengths = [s for own in looks.values() for s in own.trials["offset"] - own.trials["onset"]] or [
+        0
     ]
-    least_ms = 1000 * max(lengths, default=0) / _MOST_BINS
+    least_ms = 1000 * max(median(lengths) / _USUAL_BINS, max(lengths) / _MOST_BINS)
     bin_ms = next((ms for ms in _BINS_MS if ms >= least_ms), least_ms)
     return {name: looks_over_time(own, bin_ms=bin_ms) for name, own in looks.items()}
 

@@ -88,7 +88,7 @@ def plot_looks_over_time(
         bbox_to_anchor=(1, 1),
     )
     axes.set(xlabel="time from the trial's onset (s)", xlim=(0, None), ylim=(0, None))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
     title(axes, "Looks over time")
     return tidy(axes)
 

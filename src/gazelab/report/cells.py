@@ -10,7 +10,7 @@ from gazelab.report.page import Table
 MOST_ROWS = 500
 
 SECONDS, MILLISECONDS, PERCENT, NUMBER, AS_IS = "s", "ms", "%", "number", "as is"
-_LONGEST_CELL = 200
+_LONGEST_CELL, _ROWS_IN_VIEW = 200, 13
 
 
 def figure(value: float | None) -> str:
@@ -43,6 +43,8 @@ def shown(table: pl.DataFrame, columns: Mapping[str, tuple[str, str]], caption: 
     """`columns` gives each column's heading and style. Absent and empty ones are left out."""
     if len(table) > MOST_ROWS:
         caption += f" These are the first {MOST_ROWS} of {len(table):,} rows: --tables has all."
+    elif len(table) > _ROWS_IN_VIEW:
+        caption += f" Scroll for all {len(table)} rows."
     cells, numeric = {}, []
     for name, (heading, style) in columns.items():
         if name in table.columns and table[name].is_not_null().any():

@@ -21,8 +21,9 @@ UNEVEN = 0.25
 TOO_FAST = 0.05
 
 
-def findings(analysis: Analysis) -> list[str]:
-    lines = [*map(str, analysis.recording.metadata.get("notes", []))]
+def findings(analysis: Analysis, *, notes: bool = True) -> list[str]:
+    """`notes` puts first what the reader noticed in the file, and has already warned of."""
+    lines = [*map(str, analysis.recording.metadata.get("notes", []))] if notes else []
     if "quality" in analysis.tables:
         lines += _of_samples(analysis)
     elif len(analysis.recording.samples):

@@ -59,11 +59,12 @@ def write_report(
     alone = len(recordings) == 1
     each = scenes if alone else min(_SCENES_EACH, _SCENES_EACH if scenes is None else scenes)
     trace_bytes = max(BUDGET_BYTES // len(recordings), _LEAST_TRACE_BYTES)
-    analyses, rows, sections, notes, records = [], [], {}, {}, {}
+    analyses, rows, sections, notes, news, records = [], [], {}, {}, {}, {}
     for name, source in recordings.items():
         analysis = _analyse(source() if callable(source) else source, name, options)
         sections[name] = sections_of(analysis, scenes=each, trace_bytes=trace_bytes)
         notes[name], records[name] = findings(analysis), methods_record(analysis)
+        news[name] = findings(analysis, notes=False)
         rows.append(_overview_row(analysis))
         bare = replace(analysis.recording, samples=analysis.recording.samples.clear())
         analyses.append(analysis := replace(analysis, recording=bare, cleaned=None))
@@ -77,7 +78,7 @@ def write_report(
         write_page(path, f"{len(analyses)} recordings", page)
     if tables is not None:
         _write_tables(Path(tables), analyses, records)
-    return notes
+    return news
 
 
 def check_report_output(

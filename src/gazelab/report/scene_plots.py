@@ -79,6 +79,9 @@ def plot_scanpath(
         ends[~fixating] = moved[~fixating]
     crowding = float(np.clip(40 / max(len(looks), 1), 0.02, 1))
     jumps = np.stack([ends[:-1, 1], ends[1:, 0]], axis=1)
+    if stimulus is not None:
+        halo = LineCollection(list(jumps), colors="white", linewidths=2, alpha=0.7 * crowding)
+        axes.add_collection(halo, autolim=False)
     axes.add_collection(
         LineCollection(list(jumps), colors=INK, linewidths=0.8, alpha=0.6 * crowding**0.5),
         autolim=False,

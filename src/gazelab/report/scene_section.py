@@ -170,7 +170,8 @@ def _scene(viewings: Sequence[_Viewing], *, named: bool) -> Picture:
         caption += f"all {len(viewings)} viewings ({fixations})."
     else:
         which = f"Trial {first.trial}" if len(analysis.trials) > 1 else "The recording"
-        caption = f"{', '.join(filter(None, [which, first.stimulus]))}: {fixations}."
+        other = first.stimulus if first.stimulus != first.trial else None
+        caption = f"{', '.join(filter(None, [which, other]))}: {fixations}."
     return Picture.of(picture, f"{caption} {stimulus.note if stimulus else ''}".strip(), "webp")
 
 

@@ -12,7 +12,7 @@ from PIL import Image as Pillow
 from PIL import ImageOps
 
 from gazelab.core.arrays import Image
-from gazelab.core.errors import InputError
+from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit, convert
 from gazelab.events.summary import Bounds
@@ -106,7 +106,13 @@ def load_stimulus(
         scale = {Placement.CENTRE: 1, Placement.FIT: fitting, Placement.FILL: screen.size_px / size}
         shown = size * (scale[Placement(placement)] if placement else min(1, fitting))
         corners = screen.centre_px + np.outer([-0.5, 0.5], shown)
-    (left, top), (right, bottom) = convert(corners, Unit.PX, recording.unit, screen).tolist()
+    try:
+        (left, top), (right, bottom) = convert(corners, Unit.PX, recording.unit, screen).tolist()
+    except GeometryError as error:
+        raise GeometryError(
+            f"{path} is in pixels and the gaze is in {recording.unit}. To draw one on the other, "
+            "give --screen, --screen-cm and --distance-cm."
+        ) from error
     return Stimulus(image[..., :3], (left, right, top, bottom), note)
 
 
