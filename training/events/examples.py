@@ -79,31 +79,52 @@ def lund_examples(trials, rng, rounds):
 
 def simulated_examples(rng, count):
     for _ in range(count):
-        viewer = Viewer(
-            fixation_ms=_spread(rng, 180, 900),
-            saccade_deg=_spread(rng, 2, 10),
-            saccade_slowness=_spread(rng, *rng.choice([(0.85, 1.5), (0.03, 2.2)], p=[0.85, 0.15])),
-            drift_deg_s=_spread(rng, 0.1, 1.2),
-            pso_share=rng.uniform(0, 1),
-            pursuit_share=rng.choice([0, 0, 0, 0.1, 0.3, 0.9]),
-            pursuit_deg_s=_spread(rng, 3, 22),
-            blinks_per_min=_spread(rng, 3, 40),
-            unnoticed_blink_share=rng.choice([0, 0, 0.9]),
+        viewer, tracker = _viewer(rng), _tracker(rng, rng.choice(RATES_HZ + FAST_RATES_HZ))
+        style = rng.choice(
+            ["usual", "plain eye", "flawless", "smeared"], p=[0.66, 0.16, 0.06, 0.12]
         )
-        tracker = _tracker(rng, rng.choice(RATES_HZ + FAST_RATES_HZ))
-        if rng.random() < 0.06:
+        if style == "plain eye":
+            viewer = replace(viewer, drift_deg_s=0, pso_share=0)
+        elif style == "flawless":
             viewer = replace(viewer, drift_deg_s=0)
             tracker = TrackerModel(rate_hz=tracker.rate_hz, noise_deg=0)
-        elif rng.random() < 0.2:
-            viewer = replace(viewer, drift_deg_s=0, pso_share=0)
-        seconds = rng.choice([2, _PIECE_S, _PIECE_S])
-        made = simulate_gaze(seconds, viewer, tracker, seed=int(rng.integers(2**32)))
+        elif style == "smeared":
+            viewer = replace(viewer, pursuit_share=0, blinks_per_min=0)
+            tracker = _tracker(rng, rng.choice([7, 15, 25, 30, 30, 30, 60]))
+            tracker = replace(tracker, smoothing_ms=_spread(rng, 60, 300), loss_share=0, held_ms=0)
+        seconds, seed = rng.choice([2, _PIECE_S, _PIECE_S]), int(rng.integers(2**32))
+        made = simulate_gaze(seconds, viewer, tracker, seed=seed)
         time, *gaze = made.recording.samples.to_numpy().T
         truth_time = np.arange(0, seconds, STEP / 2)
-        if made := _on_grid(
-            time, np.stack(gaze), truth_time, labels_at(made.events, truth_time), rng
-        ):
+        truth = labels_at(made.events, truth_time)
+        if style == "smeared":
+            quiet = replace(tracker, noise_deg=0, wander_deg=0, resolution_deg=0)
+            truth = _smeared_truth(simulate_gaze(seconds, viewer, quiet, seed=seed), truth_time)
+        if made := _on_grid(time, np.stack(gaze), truth_time, truth, rng, style != "smeared"):
             yield Example(*made, Source.SIMULATOR, "")
+
+
+def _smeared_truth(noiseless, truth_time):
+    """Behind a browser tracker's strong filter, a saccade lasts while the gaze is under way."""
+    time, *gaze = noiseless.recording.samples.to_numpy().T
+    speed = np.hypot(*np.diff(gaze)) / np.median(np.diff(time))
+    under_way = np.interp(truth_time, (time[1:] + time[:-1]) / 2, speed) > 10
+    return np.where(under_way, Label.SACCADE, Label.FIXATION)
+
+
+def _viewer(rng):
+    stares = rng.random() < 0.16
+    return Viewer(
+        fixation_ms=_spread(rng, 1500, 10_000) if stares else _spread(rng, 180, 900),
+        saccade_deg=_spread(rng, 0.4, 3) if stares else _spread(rng, 2, 10),
+        saccade_slowness=_spread(rng, *rng.choice([(0.85, 1.5), (0.03, 2.2)], p=[0.85, 0.15])),
+        drift_deg_s=_spread(rng, 0.1, 1.4),
+        pso_share=rng.uniform(0, 1),
+        pursuit_share=rng.choice([0, 0.4] if stares else [0, 0, 0, 0.1, 0.3, 0.9]),
+        pursuit_deg_s=_spread(rng, 3, 22),
+        blinks_per_min=_spread(rng, 3, 40),
+        unnoticed_blink_share=rng.choice([0, 0, 0.9]),
+    )
 
 
 def _spread(rng, low, high):
@@ -121,9 +142,10 @@ def _tracker(rng, rate_hz):
         noise_deg=noise,
         wander_deg=min(noise * sometimes(0.6, 0.3, 2), 1.5),
         wander_ms=_spread(rng, 5, 400),
+        vertical_noise_ratio=sometimes(0.5, 0.4, 2.5) or 1,
         unsteadiness=sometimes(0.5, 0.1, 0.6),
         spikes_per_s=sometimes(0.35, 0.2, 4),
-        smoothing_ms=min(1000 / rate_hz, 40) * sometimes(0.3, 0.3, 1.5),
+        smoothing_ms=min(1000 / rate_hz, 40) * sometimes(0.3, 0.6, 2),
         held_ms=min(1000 / rate_hz * sometimes(0.08, 1.3, 5), 70),
         resolution_deg=sometimes(0.15, 0.005, 0.04),
         loss_share=sometimes(0.4, 0.01, 0.35),
@@ -146,7 +168,7 @@ def _remake(time, gaze, labels, rng):
     return _on_grid(time[kept], kept_gaze, time, labels, rng)
 
 
-def _on_grid(time, gaze, truth_time, truth, rng):
+def _on_grid(time, gaze, truth_time, truth, rng, sharp=True):
     missing = np.isnan(gaze[0])
     if (~missing).sum() < 8:
         return None
@@ -154,7 +176,8 @@ def _on_grid(time, gaze, truth_time, truth, rng):
     grid = Grid.of(time, gaze, step, in_degrees=rng.random() < 0.7)
     nearest = np.rint(np.interp(grid.time, truth_time, np.arange(len(truth)))).astype(int)
     labels = truth[nearest].astype(np.int8)
-    _centre_saccades(labels, grid.time, time, step)
+    if sharp:
+        _centre_saccades(labels, grid.time, time, step)
     trace = Trace(time, gaze, missing.astype(np.int8), step, time[-1] + step)
     usable = trace.usable(Detector.max_dropout_ms / 1000)
     labels[~usable[grid.nearest] | (grid.time > time[-1])] = Label.NONE

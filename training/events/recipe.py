@@ -41,7 +41,7 @@ class Recipe:
         lund, simulated = self._movement_pools
         twin = fit(
             self._pretrained,
-            [(lund, 18), (simulated, 6)],
+            [(lund, 18), (simulated, 8)],
             without=without,
             steps=self._scaled(3200),
             length=_CROP_FRAMES,
@@ -76,7 +76,7 @@ class Recipe:
             )
             for examples in (
                 lund_examples(self.trials, rng, self._scaled(40)),
-                simulated_examples(rng, self._scaled(2500)),
+                simulated_examples(rng, self._scaled(3500)),
             )
         ]
 
@@ -85,7 +85,7 @@ class Recipe:
         _, simulated = self._movement_pools
         torch.manual_seed(0)
         twin = Twin(simulated.features.shape[1], 48, (1, 2, 4, 8, 16, 1), FRAME * len(MOVEMENTS))
-        steps = self._scaled(2500)
+        steps = self._scaled(3500)
         return fit(twin, [(simulated, 24)], steps=steps, length=_CROP_FRAMES, rate=7e-3, decay=0.05)
 
     @cached_property

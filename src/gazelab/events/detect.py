@@ -11,6 +11,7 @@ from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit
+from gazelab.core.version import __version__
 from gazelab.events.detector import Detector
 from gazelab.events.engbert_kliegl import EngbertKliegl
 from gazelab.events.event_table import MEASURES, MEASURES_IN_UNIT, measure_events
@@ -25,6 +26,8 @@ from gazelab.events.trace import Signal, Trace
 METHODS: dict[str, type[Detector]] = {
     method.name: method for method in (Learned, IVT, IDT, EngbertKliegl)
 }
+
+_TIMES_SACCADES_FROM_HZ = 45
 
 SCHEMA = pl.Schema(
     {
@@ -66,12 +69,10 @@ def detect_events(
     detector = _detector(recording, method)
     signal = signal_of(recording)
     parts = []
-    for stretch, (trace, native) in enumerate(traces_of(recording, eye)):
+    for stretch, (trace, native) in enumerate(traces_of(recording, signal, eye)):
         edges, labels = _label(trace, detector, signal)
         for part in measure_events(trace, native, edges, labels):
             parts.append(part | {"stretch": np.full(len(part["kind"]), stretch)})
-    if not parts:
-        return SCHEMA.to_frame()
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     events = pl.DataFrame(columns, nan_to_null=True).with_columns(
         kind=pl.Series([kind.value for kind in EventKind]).gather(columns["kind"]),
@@ -91,7 +92,8 @@ def _label(trace: Trace, detector: Detector, signal: Signal) -> tuple[Floats, La
     else:
         labels = np.zeros(len(at), dtype=np.int8)
     usable = trace.usable(detector.max_dropout_ms / 1000)
-    labels = mark_losses(edges, labels, trace.hold(trace.sight, at), trace.hold(usable, at))
+    sight, usable = trace.hold(trace.sight, at), trace.hold(usable, at)
+    labels = mark_losses(edges, labels, sight, usable, signal.tells_closed_eyes)
     if detector.min_fixation_s:
         drop_short_fixations(edges, labels, detector.min_fixation_s)
     return edges, labels
@@ -114,30 +116,37 @@ def describe_detection(
     return record | {
         "kinds": [kind.value for kind in EventKind if kind in supported],
         "unit": (Unit.DEG if signal.in_degrees else recording.unit).value,
-        "text": " ".join(_sentences(recording, detector, eye, supported, record["gazelab"])),
+        "text": " ".join(_sentences(recording, signal, detector, eye)),
     }
 
 
 def _sentences(
-    recording: Recording, detector: Detector, eye: str | None, kinds: set[EventKind], version: str
+    recording: Recording, signal: Signal, detector: Detector, eye: str | None
 ) -> Iterator[str]:
     gaze = f"the {eye} eye's gaze" if eye else "the gaze"
-    yield f"Events were detected in {gaze} by gazelab {version} with {detector.describe()}."
-    if not recording.has_degrees:
+    yield f"Events were detected in {gaze} by gazelab {__version__} with {detector.describe()}."
+    if not signal.in_degrees:
         yield (
             "The geometry was not known, so detection was unit-free and sizes are in "
             f"{recording.unit}, not degrees."
         )
     names = {EventKind.PSO: "post-saccadic oscillations", EventKind.PURSUIT: "smooth pursuit"}
-    if left_out := [name for kind, name in names.items() if kind not in kinds]:
+    if left_out := [name for kind, name in names.items() if kind not in detector.kinds(signal)]:
         yield f"No search was made for {' or '.join(left_out)}."
+    if signal.rate_hz < _TIMES_SACCADES_FROM_HZ:
+        yield (
+            f"At {signal.rate_hz:.0f} Hz a saccade shows only as a change of place: "
+            "its duration and velocity were not resolved."
+        )
     if detector.max_dropout_ms:
         yield f"Losses under {detector.max_dropout_ms:g} ms did not end an event."
-    if "state" in recording.samples.columns:
+    if signal.tells_closed_eyes:
         yield "Closed eyes counted as blinks, and eyes that were not seen as lost data."
-    else:
-        shortest, longest = (f"{seconds * 1000:g}" for seconds in BLINK_S)
-        yield f"A loss of {shortest} to {longest} ms counted as a blink unless tracking flickered."
+        return
+    shortest, longest = (f"{seconds * 1000:g}" for seconds in BLINK_S)
+    yield f"A loss of {shortest} to {longest} ms counted as a blink unless tracking flickered."
+    if "openness" in recording.samples.columns:
+        yield "So did any loss with the lids less than half open."
 
 
 def method_named(name: str) -> type[Detector]:
@@ -159,8 +168,7 @@ def _detector(recording: Recording, method: str | Detector) -> Detector:
 
 
 def _signature(detector: Detector, eye: str | None) -> str:
-    record = provenance(detector.parameters, detector.models)
-    words = [f"gazelab {record['gazelab']}", detector.name, *([f"eye={eye}"] if eye else [])]
-    words += [f"{name}={value:g}" for name, value in record["parameters"].items()]
-    words += [f"sha256={digest[:12]}" for digest in record["models"].values()]
+    words = [f"gazelab {__version__}", detector.name, *([f"eye={eye}"] if eye else [])]
+    words += [f"{name}={value:g}" for name, value in detector.parameters.items()]
+    words += [f"sha256={digest[:12]}" for digest in detector.models.values()]
     return " ".join(words)

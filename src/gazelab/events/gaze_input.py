@@ -14,6 +14,8 @@ from gazelab.events.trace import Sight, Signal, Trace, split_into_traces, usual_
 
 MIN_RATE_HZ = 4
 MAX_RATE_HZ = 20_000
+# Gaze that is missing while the lids are less than half as open as usual is a closed eye.
+_SHUT_SHARE = 0.5
 _CONVERTED_AT_ONCE = 2**18
 
 
@@ -27,7 +29,9 @@ def signal_of(recording: Recording) -> Signal:
     )
 
 
-def traces_of(recording: Recording, eye: str | None) -> Iterator[tuple[Trace, Floats]]:
+def traces_of(
+    recording: Recording, signal: Signal, eye: str | None
+) -> Iterator[tuple[Trace, Floats]]:
     """Each trace, in degrees if the geometry is known, with its gaze in the recording's unit."""
     samples, name = recording.samples, _name(recording)
     time = samples["time"].to_numpy()
@@ -35,9 +39,8 @@ def traces_of(recording: Recording, eye: str | None) -> Iterator[tuple[Trace, Fl
     sight = _sight(samples, gaze, name)
     gaze[:, sight != Sight.SEEN.value] = np.nan
     block = samples["block"].rle_id().to_numpy() if "block" in samples.columns else None
-    in_degrees = recording.has_degrees
-    for trace in split_into_traces(time, gaze, sight, block):
-        if in_degrees:
+    for trace in split_into_traces(time, gaze, sight, block, 1 / signal.rate_hz):
+        if signal.in_degrees:
             yield replace(trace, gaze=_degrees(recording, trace.gaze)), trace.gaze
         else:
             yield trace, trace.gaze
@@ -92,6 +95,10 @@ def _sight(samples: pl.DataFrame, gaze: Floats, name: str) -> Labels:
         sight[(sight == Sight.MISSING.value) & state.is_not_null().to_numpy()] = Sight.NOT_SEEN
         sight[state.eq_missing(EyeState.NOT_SEEN.value).to_numpy()] = Sight.NOT_SEEN
         sight[state.eq_missing(EyeState.CLOSED.value).to_numpy()] = Sight.CLOSED
+    elif "openness" in samples.columns and samples["openness"].dtype.is_numeric():
+        openness = samples["openness"].cast(pl.Float64).fill_nan(None)
+        shut = (openness < _SHUT_SHARE * (openness.quantile(0.9) or 0)).fill_null(False)
+        sight[(sight == Sight.MISSING.value) & shut.to_numpy()] = Sight.CLOSED
     return sight
 
 

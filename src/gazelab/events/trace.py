@@ -21,6 +21,7 @@ _STRAY_SAMPLES = 3
 # A step is a gap when it exceeds the usual one by both of these.
 _GAP_S = 0.04
 _GAP_STEPS = 2.5
+_ENOUGH_STEPS = 40
 
 _Value = TypeVar("_Value", bound=np.generic)
 
@@ -91,15 +92,20 @@ def usual_step(time: Floats) -> float:
     steps = steps[steps > 0]
     if len(steps) == 0:
         return float("nan")
-    if len(steps) < 40:
-        return float(np.median(steps))
+    typical = np.median(steps)
+    steps = steps[steps <= max(5 * typical, _LATE_S)]
+    if len(steps) < _ENOUGH_STEPS:
+        return float(typical)
     return float(np.median(steps[: len(steps) // 8 * 8].reshape(-1, 8).mean(axis=1)))
 
 
 def split_into_traces(
-    time: Floats, gaze: Floats, sight: Labels, block: Integers | None = None
+    time: Floats, gaze: Floats, sight: Labels, block: Integers | None, usual: float
 ) -> Iterator[Trace]:
-    """Cut at gaps, between blocks and where the clock restarts; merge samples of one stamp."""
+    """Cut at gaps, between blocks and where the clock restarts; merge samples of one stamp.
+
+    A long block is judged by its own step, up to four times the recording's `usual` one.
+    """
     keep = np.isfinite(time)
     if (np.diff(time if keep.all() else time[keep]) < -_LATE_S).any():
         keep[keep] = ~_strays(time[keep])
@@ -120,7 +126,10 @@ def split_into_traces(
     for start, stop in pairwise([0, *np.flatnonzero(cuts) + 1, len(time)]):
         part = _rising(time[start:stop], gaze[:, start:stop], sight[start:stop])
         follows = stop < len(time) and time[stop] > part[0][-1]
-        yield from _cut_at_gaps(*part, limit=time[stop] if follows else np.inf)
+        step = usual_step(part[0]) if len(part[0]) > _ENOUGH_STEPS else usual
+        yield from _cut_at_gaps(
+            *part, min(step, 4 * usual), limit=time[stop] if follows else np.inf
+        )
 
 
 def _strays(time: Floats) -> Booleans:
@@ -155,10 +164,9 @@ def _rising(time: Floats, gaze: Floats, sight: Labels) -> tuple[Floats, Floats, 
     return time[starts], total / np.where(count > 0, count, np.nan), merged.astype(np.int8)
 
 
-def _cut_at_gaps(time: Floats, gaze: Floats, sight: Labels, limit: float) -> Iterator[Trace]:
-    step = usual_step(time)
-    if np.isnan(step):
-        return
+def _cut_at_gaps(
+    time: Floats, gaze: Floats, sight: Labels, step: float, limit: float
+) -> Iterator[Trace]:
     gaps = np.flatnonzero(np.diff(time) > step + max(_GAP_S, _GAP_STEPS * step)) + 1
     for start, stop in pairwise([0, *gaps, len(time)]):
         end = min(time[stop - 1] + step, limit)

@@ -72,7 +72,7 @@ class _Eye:
 
     def __init__(self, viewer: Viewer, rng: np.random.Generator) -> None:
         self.viewer, self.rng = viewer, rng
-        self.position = 0j
+        self.position = self.unsettled = 0j
         self.length = 0
         self.paths: list[np.ndarray] = []
         self.rows: list[tuple[str, float, float, float]] = []
@@ -103,6 +103,7 @@ class _Eye:
         self.rows.append((kind, *span, np.nan if kind == "blink" else float(abs(path[-1]))))
         self.paths.append(self.position + path)
         self.position += path[-1]
+        self.unsettled = 0j
         self.length += len(path)
 
     def _around(self, median: float, spread: float) -> float:
@@ -121,7 +122,9 @@ class _Eye:
 
     def _fixate(self) -> None:
         duration_s = max(self._around(self.viewer.fixation_ms / 1000, 0.42), 0.06)
-        self._add("fixation", np.zeros(len(self._clock(duration_s)), dtype=complex))
+        # What the lid displaced comes back slowly.
+        settled = 1 - np.exp(-self._clock(duration_s) / self._around(0.15, 0.4))
+        self._add("fixation", -self.unsettled * settled)
 
     def _saccade(self, jump: complex) -> None:
         size = abs(jump)
@@ -174,5 +177,7 @@ class _Eye:
             hidden = depth * (1 + junk[0] + 1j * junk[1])
         shift = complex(*self.rng.normal(0, 0.6, 2))
         down = depth * (closing / closing[-1]) ** 2
-        up = shift + depth * (1 - opening / opening[-1]) ** 2
+        left = depth / abs(depth) * self._around(0.5, 0.7)
+        up = shift + left + (depth - left) * (1 - opening / opening[-1]) ** 2
         self._add("blink", np.concatenate([down, hidden, up]))
+        self.unsettled = complex(left)

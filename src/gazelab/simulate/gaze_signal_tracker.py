@@ -15,7 +15,7 @@ class TrackerModel:
 
     `jitter` is the spread of the steps as a share of one step. `noise_deg` is white;
     `wander_deg` has a memory of `wander_ms`. `unsteadiness` lets the noise wax and wane, as the
-    spread of its logarithm. `smoothing_ms` is the time constant of the tracker's own filter.
+    spread of its logarithm. `smoothing_ms` is about the lag of the tracker's own filter.
     `loss_share` of the time is lost, in spells of `loss_ms` on average. With `held_ms`, the
     tracker repeats each estimate for that long.
     """
@@ -25,6 +25,7 @@ class TrackerModel:
     noise_deg: float = 0.02
     wander_deg: float = 0.0
     wander_ms: float = 50.0
+    vertical_noise_ratio: float = 1.0
     unsteadiness: float = 0.0
     spikes_per_s: float = 0.0
     smoothing_ms: float = 0.0
@@ -57,17 +58,19 @@ class TrackerModel:
         noise = rng.normal(0, self.noise_deg, gaze.shape)
         noise += self.wander_deg * wander(rng, count, self.wander_ms / 1000 * self.rate_hz)
         noise *= np.exp(self.unsteadiness * wander(rng, count, 0.5 * self.rate_hz)[0])
+        noise[1] *= self.vertical_noise_ratio
         for start in rng.integers(0, count, rng.poisson(self.spikes_per_s * count / self.rate_hz)):
             # A sample or a few that go astray, as when one eye of the two drops out.
-            length = 1 + rng.poisson(0.004 * self.rate_hz)
-            size = 5 * (self.noise_deg + self.wander_deg) * rng.lognormal(0, 0.6)
+            length = 1 + rng.poisson(0.004 * rng.lognormal(0, 0.9) * self.rate_hz)
+            size = 6 * (self.noise_deg + self.wander_deg) * rng.lognormal(0, 0.8)
             noise[:, start : start + length] += rng.normal(0, size, (2, 1))
         gaze = gaze + noise
         seen = np.isfinite(gaze).all(axis=0) & ~self._losses(count, rng)
         if self.smoothing_ms and seen.any():
-            memory = np.exp(-1000 / (self.smoothing_ms * self.rate_hz))
+            memory = np.exp(-2000 / (self.smoothing_ms * self.rate_hz))
+            two_stages = [(1 - memory) ** 2], [1, -2 * memory, memory**2]
             first = gaze[:, seen][:, :1]
-            gaze[:, seen] = first + lfilter([1 - memory], [1, -memory], gaze[:, seen] - first)
+            gaze[:, seen] = first + lfilter(*two_stages, gaze[:, seen] - first)
         if (held := self.held_ms / 1000 * self.rate_hz) > 1:
             fresh = np.ceil(np.arange(count) // held * held).astype(int)
             gaze, seen = gaze[:, fresh], seen[fresh]

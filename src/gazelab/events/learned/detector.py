@@ -1,13 +1,21 @@
 """The learned method, run over a trace of any length piece by piece."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.events.detector import Detector
-from gazelab.events.kinds import EventKind, Label, Labels, runs
-from gazelab.events.learned.decoding import MOVEMENTS, decode_movements, decode_pursuit
+from gazelab.events.kinds import EventKind, Label, Labels
+from gazelab.events.learned.decoding import (
+    MOVEMENTS,
+    check_oscillations,
+    decode_movements,
+    decode_pursuit,
+    mark_missed_jumps,
+    without_slivers,
+)
 from gazelab.events.learned.grid import FRAME, STEP, Grid
 from gazelab.events.learned.model import EventModel, shipped_model
 from gazelab.events.learned.movement_features import movement_features
@@ -16,12 +24,12 @@ from gazelab.events.learned.pursuit_features import pursuit_features
 from gazelab.events.trace import Signal, Trace
 
 PSO_FROM_HZ = 140
-PSO_NOISE_DEG = 0.15
 PURSUIT_FROM_HZ = 45
 
 _PIECE_S = 60.0
 _MARGIN_S = 5.0
 _EDGE_STEP_S = 0.006
+_SHORTEST_TRACE_S = 0.04
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,10 +62,11 @@ class Learned(Detector):
         return np.unique(times[times < trace.end])
 
     def label(self, trace: Trace, signal: Signal, at: Floats) -> Labels:
+        if trace.end - trace.time[0] < _SHORTEST_TRACE_S or len(trace.time) < 2:
+            return np.full(len(at), Label.NONE, dtype=np.int8)
         usable = trace.usable(self.max_dropout_ms / 1000)
         labels = np.full(len(at), Label.FIXATION, dtype=np.int8)
-        for start in np.arange(trace.time[0], trace.end, _PIECE_S):
-            stop = start + _PIECE_S
+        for start, stop in pairwise([*np.arange(trace.time[0], trace.end, _PIECE_S), trace.end]):
             piece = slice(*np.searchsorted(trace.time, [start - _MARGIN_S, stop + _MARGIN_S]))
             if not trace.seen[piece].any():
                 continue
@@ -71,11 +80,14 @@ class Learned(Detector):
     def _label_grid(self, grid: Grid, seen: Booleans, usable: Booleans, signal: Signal) -> Labels:
         kinds = self.kinds(signal)
         found = find_movements(self.model.movements, grid, seen, usable, signal.tells_closed_eyes)
-        slow, degree = slow_frames(found, grid), grid.degree(found != Label.BLINK.value)
-        # An oscillation that is smaller than the noise would be a guess from the saccade before it.
-        starts, stops = runs(found)
-        visible = (grid.noise[starts // FRAME] < PSO_NOISE_DEG * degree) & (EventKind.PSO in kinds)
-        found[np.repeat((found[starts] == Label.PSO) & ~visible, stops - starts)] = Label.FIXATION
+        degree = grid.degree(found != Label.BLINK.value)
+        mark_missed_jumps(found, grid, degree)
+        slow = slow_frames(found, grid)
+        if EventKind.PSO in kinds:
+            check_oscillations(found, grid)
+        else:
+            found[found == Label.PSO.value] = Label.FIXATION
+        found = without_slivers(found)
         if EventKind.PURSUIT in kinds:
             features, interval = pursuit_features(grid, slow, degree)
             scores = self.model.pursuit(features)

@@ -1,0 +1,55 @@
+import polars as pl
+import pytest
+
+from gazelab import detect_events
+from gazelab.events import IVT
+from gazelab.simulate.gaze_signal import simulate_gaze
+
+
+@pytest.fixture
+def recording():
+    return simulate_gaze(5, seed=1).recording
+
+
+@pytest.fixture
+def table(recording, tmp_path):
+    """At 40 pixels a degree."""
+    recording.samples.with_columns(pl.col("x", "y") * 40 + 900).write_csv(tmp_path / "gaze.csv")
+    return tmp_path / "gaze.csv"
+
+
+def test_a_plain_table_gives_the_librarys_events(cli, recording, table, tmp_path):
+    result = cli("events", table, "--px-per-degree", 40, "-o", tmp_path / "events.csv")
+    written, expected = pl.read_csv(tmp_path / "events.csv"), detect_events(recording)
+    assert written["kind"].equals(expected["kind"])
+    assert written["onset"].to_list() == pytest.approx(expected["onset"].to_list())
+    assert f"{len(expected.filter(kind='saccade'))} saccade" in result.stdout
+
+
+def test_a_classic_method_takes_its_parameters(cli, recording, table, tmp_path):
+    options = "--px-per-degree", 40, "--method", "IVT", "--threshold-deg-s", 150
+    cli("events", table, *options, "-o", tmp_path / "events.parquet")
+    expected = detect_events(recording, IVT(threshold_deg_s=150))
+    assert pl.read_parquet(tmp_path / "events.parquet")["kind"].equals(expected["kind"])
+
+
+def test_without_geometry_it_says_so(cli, table, tmp_path):
+    assert "unit-free" in cli("events", table, "-o", tmp_path / "events.csv").stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "output", "message"),
+    [
+        (["--threshold-sd", 5], "events.csv", "has no --threshold-sd"),
+        (["--method", "idt"], "events.csv", "--px-per-degree"),
+        ([], "events.txt", ".csv or .parquet"),
+        ([], "gaze.csv", "already used"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_written(cli, table, tmp_path, options, output, message):
+    before = table.read_bytes()
+    result = cli("events", table, *options, "-o", tmp_path / output)
+    assert result.returncode == 1
+    assert message in result.stderr
+    assert list(tmp_path.iterdir()) == [table]
+    assert table.read_bytes() == before
