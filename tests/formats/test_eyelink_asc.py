@@ -295,3 +295,11 @@ def test_a_damaged_sample_line_is_left_out_and_counted(line, read_text, notes):
     recording = read_text(HEAD + block(*SAMPLES[:2], line, *SAMPLES[2:]))
     assert recording.samples.equals(read_text(PLAIN).samples)
     assert "1 damaged sample lines" in notes(recording)
+
+
+@pytest.mark.parametrize("mark", ["NaN", "0.0", "-1"])
+def test_another_mark_for_lost_gaze(mark, read_text):
+    lost = sample(1000, None, None, 0, None, None, 0, flags="C").replace("   .", mark)
+    seen = sample(1002, 1, 2, 3, 4, 5, 6, flags="C")
+    samples = read_text(block(lost, seen, eyes="LEFT\tRIGHT")).samples
+    assert samples["left_x", "right_y"].rows() == [(None, None), (1, 5)]

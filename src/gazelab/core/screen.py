@@ -72,14 +72,14 @@ class Screen:
 
     def truncate(self, points_px: ArrayLike) -> Floats:
         """Move each point off the screen to the nearest point on it."""
-        return np.clip(np.asarray(points_px, dtype=float), 0, self.size_px)
+        return np.asarray(np.clip(np.asarray(points_px, dtype=float), 0, self.size_px))
 
     def px_to_cm(self, points_px: ArrayLike) -> Floats:
         """Centimetres from the top left corner, y down."""
-        return np.asarray(points_px, dtype=float) * self.size_cm / self.size_px
+        return np.asarray(np.asarray(points_px, dtype=float) * self.size_cm / self.size_px)
 
     def cm_to_px(self, points_cm: ArrayLike) -> Floats:
-        return np.asarray(points_cm, dtype=float) * self.size_px / self.size_cm
+        return np.asarray(np.asarray(points_cm, dtype=float) * self.size_px / self.size_cm)
 
     def px_to_deg(self, points_px: ArrayLike) -> Floats:
         """Visual angle from the screen's centre along each axis, y down."""

@@ -1,8 +1,8 @@
 """The columns of the tables that a recording holds beside its samples.
 
-Times are seconds on the samples' clock; `onset` is inclusive and `offset` exclusive. Positions are
-in the recording's unit. A table always has the columns named here, null where the source is
-silent, and may have more after them.
+Times are seconds on the samples' clock; `onset` is inclusive and `offset` exclusive. Events' positions
+are in the recording's unit; interest areas and validation targets are in screen pixels. A table
+always has the columns named here, null where the source is silent, and may have more after them.
 """
 
 import polars as pl
@@ -14,7 +14,7 @@ _TEXT, _NUMBER, _NUMBERS = pl.String(), pl.Float64(), pl.List(pl.Float64)
 SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     # What the tracker's own software detected, a row per event and eye, by onset.
     "vendor_events": {
-        "kind": _TEXT,  # fixation, saccade, blink, or the vendor's word in lower case
+        "kind": _TEXT,  # fixation, saccade, blink, or another word in lower case
         "eye": _TEXT,  # left, right or both
         "onset": _NUMBER,
         "offset": _NUMBER,
@@ -50,7 +50,7 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         "grade": _TEXT,  # the tracker's verdict: good, fair or poor
         "mean_error": _NUMBER,
         "max_error": _NUMBER,
-        "target_x": _NUMBERS,  # an entry per point, in screen pixels
+        "target_x": _NUMBERS,  # an entry per point
         "target_y": _NUMBERS,
         "errors": _NUMBERS,
     },

@@ -39,5 +39,5 @@ def convert(points: ArrayLike, source: Unit, target: Unit, screen: Screen | None
         case Unit.DEG:
             return screen.px_to_deg(values)
         case Unit.FRACTION:
-            return values / screen.size_px
+            return np.asarray(values / screen.size_px)
     return values

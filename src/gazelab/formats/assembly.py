@@ -131,22 +131,31 @@ def _combine_eyes(samples: pl.DataFrame) -> pl.DataFrame:
         if pupil in samples:
             samples = lose(samples, pl.col(pupil) <= 0, pupil)
     for name in ("x", "y", "pupil", "openness"):
-        eyes = [pl.col(f"{eye}_{name}") for eye in EYES if f"{eye}_{name}" in samples]
+        eyes = [samples[f"{eye}_{name}"] for eye in EYES if f"{eye}_{name}" in samples]
         if name in samples or not (eyes or name in "xy"):
             continue
-        combined = pl.lit(None, pl.Float64)
-        if len(eyes) == 1:
-            combined = eyes[0]
-        elif eyes:
-            # The eyes seldom agree, so one eye alone is moved to where the mean usually lies.
-            # Otherwise each loss of an eye would look like a saccade.
-            left, right = eyes
-            half = (right - left).median() / 2 * (name != "openness")
-            half = (half.over("block") if "block" in samples else half).fill_null(0)
-            combined = pl.coalesce((left + right) / 2, left + half, right - half)
-        samples = samples.with_columns(combined.alias(name))
+        samples = samples.with_columns(_combined(samples, eyes).alias(name))
     first = [name for name in _ORDER if name in samples]
     return samples.select(*first, *(samples[name] for name in samples.columns if name not in first))
+
+
+def _combined(samples: pl.DataFrame, eyes: list[pl.Series]) -> pl.Series | pl.Expr:
+    if len(eyes) < 2:
+        return eyes[0] if eyes else pl.lit(None, pl.Float64)
+    left, right = eyes
+    mean = (left + right) / 2
+    alone = (left.is_null() != right.is_null()).arg_true()
+    if alone.is_empty():
+        return mean
+    # The eyes seldom agree, so one eye alone is moved to where the mean usually lies.
+    # Otherwise each loss of an eye would look like a saccade.
+    block = samples["block"] if "block" in samples else 0
+    both = pl.DataFrame({"block": block, "left": left, "right": right})
+    half = (pl.col("right") - pl.col("left")).median() / 2 * ("openness" not in left.name)
+    usual = both.gather_every(len(both) // 200_000 + 1).group_by("block").agg(half=half)
+    rows = both[alone].join(usual, "block", "left", maintain_order="left")
+    shift = rows["half"].fill_null(0)
+    return mean.scatter(alone, (rows["left"] + shift).fill_null(rows["right"] - shift))
 
 
 def lose(samples: pl.DataFrame, lost: pl.Expr | pl.Series, *columns: str) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
-from gazelab.formats.assembly import EYES, Draft, stacked
+from gazelab.formats.assembly import EYES, Draft, lose, stacked
 from gazelab.formats.eyelink_log import Block, Log
 from gazelab.formats.source import Source
 
@@ -22,7 +22,7 @@ MAX_BYTES = 16 * 2**30
 MAX_LINE_BYTES = 2**20
 _PIECE_BYTES = 2**21
 _STRAY_MS = (1000, 2 * 86_400_000)
-_VALUE = re.compile(rb"\.|-?\d+(?:[.,]\d*)?(?:[eE][+-]?\d+)?")
+_VALUE = re.compile(rb"\.|(?i:nan)|-?\d+(?:[.,]\d*)?(?:[eE][+-]?\d+)?")
 _LOOSE_SAMPLE = re.compile(rb"(?m)^\d+(?:\.\d+)?(?:\t *(?:\.|-?\d+\.\d+)){3}.*\n")
 _SIGNS = (
     r"(?m)^(\*\* (CONVERTED FROM|TYPE: EDF|VERSION: EYELINK)|START\s+[\d.]+\s+(LEFT|RIGHT)"
@@ -152,7 +152,7 @@ class _Reader:
             if stray.any() or frame["time"].null_count():
                 frame = frame.filter(~stray).drop_nulls("time")
             self.skipped += sum(counts) - len(frame)
-            self.frames.append(frame)
+            self.frames.append(_without_placeholders(frame))
         self.waiting.clear()
 
     def _columns(self, block: Block, text: bytes) -> dict[str, int]:
@@ -174,6 +174,15 @@ class _Reader:
             if place < count:
                 columns["input"] = place
         return columns
+
+
+def _without_placeholders(frame: pl.DataFrame) -> pl.DataFrame:
+    """The converter's `-miss` option can put a number, such as 0, in place of lost gaze."""
+    for pupil in [name for name in frame.columns if name.endswith("pupil")]:
+        x, y = (pupil.replace("pupil", axis) for axis in "xy")
+        if (lost := (frame[pupil] <= 0) & (frame[x] == frame[y])).any():
+            frame = lose(frame, lost, x, y)
+    return frame
 
 
 def _shape(cells: list[bytes]) -> tuple[int, int]:
@@ -212,6 +221,6 @@ def _parse_loosely(text: bytes, columns: dict[str, int]) -> pl.DataFrame:
     frame = pl.DataFrame(
         {name: cells.list.get(index, null_on_oob=True) for name, index in columns.items()}
     )
-    values = pl.all().cast(pl.Float64, strict=False)
-    sound = (pl.all() == ".") | values.is_finite()
+    values = pl.all().cast(pl.Float64, strict=False).fill_nan(None)
+    sound = pl.all().str.to_lowercase().is_in([".", "nan"]) | values.is_finite()
     return frame.select(pl.when(pl.all_horizontal(sound.fill_null(False))).then(values).name.keep())
