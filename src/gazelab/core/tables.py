@@ -1,8 +1,8 @@
 """The columns of the tables that a recording holds beside its samples.
 
-Times are seconds on the samples' clock; `onset` is inclusive and `offset` exclusive. Events' positions
-are in the recording's unit; interest areas and validation targets are in screen pixels. A table
-always has the columns named here, null where the source is silent, and may have more after them.
+Times are seconds on the samples' clock; `onset` is inclusive and `offset` exclusive. Events are in
+the recording's unit; interest areas and validation targets are in screen pixels. A table always
+has the columns named here, null where the source is silent, and may have more after them.
 """
 
 import polars as pl

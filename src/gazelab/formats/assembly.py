@@ -149,7 +149,7 @@ def _combined(samples: pl.DataFrame, eyes: list[pl.Series]) -> pl.Series | pl.Ex
         return mean
     # The eyes seldom agree, so one eye alone is moved to where the mean usually lies.
     # Otherwise each loss of an eye would look like a saccade.
-    block = samples["block"] if "block" in samples else 0
+    block = samples.get_column("block", default=0)
     both = pl.DataFrame({"block": block, "left": left, "right": right})
     half = (pl.col("right") - pl.col("left")).median() / 2 * ("openness" not in left.name)
     usual = both.gather_every(len(both) // 200_000 + 1).group_by("block").agg(half=half)
