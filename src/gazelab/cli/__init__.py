@@ -10,6 +10,9 @@ from typing import Annotated
 import typer
 
 from gazelab.cli import camera, demo, models
+from gazelab.cli.events import events
+from gazelab.cli.files import convert, info
+from gazelab.cli.report import report
 from gazelab.core.errors import GazelabError
 from gazelab.core.version import __version__
 
@@ -39,6 +42,12 @@ def _options(
     ] = False,
 ) -> None:
     """An eye-tracking lab in one package. Start with: gazelab demo"""
+
+
+app.command()(info)
+app.command()(convert)
+app.command()(events)
+app.command()(report)
 
 
 def main() -> None:
