@@ -9,10 +9,7 @@ from typing import Annotated
 
 import typer
 
-from gazelab.cli import camera, demo, models
-from gazelab.cli.events import events
-from gazelab.cli.files import convert, info
-from gazelab.cli.report import report
+from gazelab.cli import camera, demo, events, files, models, report
 from gazelab.core.errors import GazelabError
 from gazelab.core.version import __version__
 
@@ -26,6 +23,10 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(camera.calibrate)
 app.command()(camera.track)
+app.command()(files.info)
+app.command()(files.convert)
+app.command()(events.events)
+app.command()(report.report)
 app.add_typer(models.app, name="models")
 
 
@@ -42,12 +43,6 @@ def _options(
     ] = False,
 ) -> None:
     """An eye-tracking lab in one package. Start with: gazelab demo"""
-
-
-app.command()(info)
-app.command()(convert)
-app.command()(events)
-app.command()(report)
 
 
 def main() -> None:

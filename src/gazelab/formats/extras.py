@@ -7,10 +7,11 @@ from gazelab.core.errors import InputError
 from gazelab.formats.source import Source
 
 
-def require(source: Source, module: str) -> ModuleType:
+def require(source: Source, module: str, versions: str = "") -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise InputError(
-            f'Reading {source.path} needs {module}. Install it: pip install "gazelab[formats]"'
+            f"Reading {source.path} needs {module}, from gazelab's extra 'formats'. "
+            f'Install it: pip install "{module}{versions}"'
         ) from error

@@ -24,7 +24,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Draft:
-    require(source, "eyelinkio")
+    require(source, "eyelinkio", ">=0.3,<0.4")
     with tempfile.TemporaryDirectory() as folder:
         # The copy is unpacked, and has a name that the library can open on any system.
         with (Path(folder) / "in.edf").open("wb") as copy:

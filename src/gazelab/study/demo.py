@@ -15,6 +15,7 @@ from gazelab.core.screen import Screen
 from gazelab.formats import write
 from gazelab.formats.table_output import write_table
 from gazelab.report.accuracy import accuracy_section
+from gazelab.report.gaze_report import recording_sections
 from gazelab.report.page import Commands, Section, Text, write_page
 from gazelab.simulate import Participant, Sitting, dots
 
@@ -22,7 +23,7 @@ OWN_VIDEO_COMMANDS = (
     "gazelab calibrate dots.mp4 --targets dots.csv --screen 1920x1080 "
     "--screen-cm 34.4x19.4 -o me.cal",
     "gazelab track task.mp4 --calibration me.cal -o gaze.csv",
-    "gazelab track task.mp4 --screen 1920x1080 --screen-cm 34.4x19.4 -o rough.csv",
+    "gazelab report gaze.csv -o report.html",
 )
 
 _SCREEN = Screen(1920, 1080, 34.4, 19.4)
@@ -67,12 +68,15 @@ def run_demo(folder: str | Path, *, seed: int = 0, progress: Progress | None = N
     ]
     pictures = [draw_overlay(im, tracker.process(im), tracker) for im in map(task.image, shown)]
     lids = recording.samples.select("time", "openness", "state", true_openness=pl.Series(openness))
+    # The simulated distance is known, which gives the events their degrees.
+    recording = recording.with_geometry(distance_cm=person.distance)
+    first_look = recording_sections(recording, name="Simulated participant")
     next_steps = Section(
         "Now with your own video",
         [
             Text(
                 "Film a face while it looks at dots, and list where the dots were, like "
-                "targets.csv beside this page. The last command needs no calibration, and is rough."
+                "targets.csv beside this page. The last command also takes any tracker's file."
             ),
             Commands(OWN_VIDEO_COMMANDS),
         ],
@@ -83,7 +87,7 @@ def run_demo(folder: str | Path, *, seed: int = 0, progress: Progress | None = N
     write_page(
         report,
         "gazelab demo",
-        [accuracy_section(errors, lids, calibration, pictures), next_steps],
+        [accuracy_section(errors, lids, calibration, pictures), *first_look, next_steps],
         notice="Simulated data. The participant is drawn, so the truth is known; the tracker is "
         "the real one. Drawn faces are easier than real ones: do not quote these figures.",
     )
