@@ -35,7 +35,7 @@ def test_a_damaged_file_is_named(read_text):
 
 def test_the_missing_library_is_named_with_its_install_command(read_text, monkeypatch):
     monkeypatch.setitem(sys.modules, "eyelinkio", None)
-    with pytest.raises(GazelabError, match=r"pip install \"gazelab\[formats\]\""):
+    with pytest.raises(GazelabError, match=r"pip install \"eyelinkio>="):
         read_text(b"SR_RESEARCH_1000FILE\n")
 
 
