@@ -14,7 +14,7 @@ IGNORE = -100
 
 
 class Twin(nn.Module):
-    """Has a last layer for each source of labels. The one for coder MN ships."""
+    """Has an output bias for each source of labels. The one for coder MN ships."""
 
     def __init__(self, inputs, width, dilations, outputs):
         super().__init__()

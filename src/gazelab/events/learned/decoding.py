@@ -74,9 +74,12 @@ def mark_missed_jumps(labels: Labels, grid: Grid, degree: float) -> None:
     frames = np.flatnonzero(leap > np.maximum(degree, _JUMP_OVER_NOISE * grid.noise[:-lag]))
     frames = frames[(frames >= side) & (frames + lag + side < grid.last // FRAME)]
     before, after = frames[:, None] - np.arange(side), frames[:, None] + lag + np.arange(side)
-    shift = length(path[:, after].mean(axis=2) - path[:, before].mean(axis=2))
+    sides = path[:, np.stack([before, after])]
+    shift = length(sides[:, 1].mean(axis=2) - sides[:, 0].mean(axis=2))
+    scatter = length(sides.std(axis=3)).mean(axis=0)
     # A spike leaves less of a shift than its leap, and pursuit leaves far more.
     lasting = (shift > 0.7 * leap[frames]) & (leap[frames] > 0.6 * shift)
+    lasting &= shift > _JUMP_OVER_NOISE * scatter
     frames = frames[lasting & slow[before].all(axis=1) & slow[after].all(axis=1)]
     points = frames[:, None] * FRAME + np.arange(lag * FRAME)
     moves = length(grid.gaze[:, points + 1] - grid.gaze[:, points])
