@@ -303,3 +303,8 @@ def test_another_mark_for_lost_gaze(mark, read_text):
     seen = sample(1002, 1, 2, 3, 4, 5, 6, flags="C")
     samples = read_text(block(lost, seen, eyes="LEFT\tRIGHT")).samples
     assert samples["left_x", "right_y"].rows() == [(None, None), (1, 5)]
+
+
+def test_the_trackers_own_mark_for_lost_gaze(read_text):
+    text = "START\t1 \tLEFT\n1\t 5.0\t 6.0\t 9.0\t...\n2\t1e8\t1e8\t 9.0\t...\nEND\t3\n"
+    assert read_text(text).samples["x"].to_list() == [5, None]

@@ -122,3 +122,12 @@ def test_invisible_arrays_cut_short(tmp_path, read, notes):
         Screen(1088, 1080),
         True,
     )
+
+
+def test_core_gaze_on_a_surface_counts_from_the_top(read_text):
+    recording = read_text(
+        "world_timestamp,gaze_timestamp,x_norm,y_norm,x_scaled,y_scaled,on_surf,confidence\n"
+        "9.0,9.0,0.5,0.75,50,75,True,0.9\n9.0,9.005,0.5,0.75,50,75,True,0.1\n"
+    )
+    assert recording.samples["y"].to_list() == [0.25, None]
+    assert "head_mounted" not in recording.metadata

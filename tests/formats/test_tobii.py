@@ -133,3 +133,36 @@ def test_glasses_3_keep_the_videos_clock_and_their_events(shared_data, tmp_path,
     assert recording.messages.rows() == [(1.5, "cue")]
     # The maker gives 95 degrees across 1920 pixels, and the lens spreads the centre least.
     assert 14 < recording.px_per_degree[0] < 21
+
+
+@pytest.mark.parametrize("clock", ["Recording", "Computer", "Eyetracker"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_microseconds_on_any_clock(clock, encoding, read_text):
+    table = pro_lab().drop("Recording timestamp [ms]")
+    table = table.rename({table.columns[0]: f"{clock} timestamp [\u00b5s]"})
+    recording = read_text(exported(table).encode(encoding))
+    assert recording.metadata["format"] == "tobii_pro_lab"
+    assert recording.rate_hz == pytest.approx(600, rel=1e-4)
+
+
+def test_a_participant_is_selected_whatever_the_recordings_are_called(read_text):
+    first, second = (
+        pro_lab(count).with_columns(pl.lit(name).alias("Participant name"))
+        for count, name in ((60, "P1"), (40, "P10"))
+    )
+    renamed = second.with_columns(pl.lit("Rec 10").alias("Recording name"))
+    for text in (exported(first, second), exported(first, renamed)):
+        assert [len(read_text(text, select=name).samples) for name in ("P1", "P10")] == [60, 40]
+    assert len(read_text(text, select="Rec 1").samples) == 60
+
+
+@pytest.mark.parametrize("step", [0.004, 4, 4000])
+def test_studios_names_over_another_unit_of_time_and_space(step, read_text):
+    rows = "".join(f"{index * step},0.25,0.75\n" for index in range(50))
+    recording = read_text("TimeStamp,GazePointXLeft,GazePointYLeft\n" + rows)
+    assert (recording.rate_hz, recording.unit) == (pytest.approx(250), "fraction")
+
+
+def test_the_filtered_pupil_serves_if_it_is_the_only_one(read_text):
+    table = pro_lab().rename({"Pupil diameter left [mm]": "Pupil diameter filtered [mm]"})
+    assert read_text(exported(table)).samples["pupil"][1] == 3.125

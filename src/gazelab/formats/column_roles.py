@@ -78,6 +78,7 @@ def has_gaze(roles: Collection[str]) -> bool:
 
 def stated_unit(name: str, spellings: Mapping[str, str]) -> str | None:
     """The unit that ends a column's name, as in `time (ms)`, `x_deg` or `TimeMs`."""
+    name = name.replace("\u00b0", " deg").replace("%", " percent")
     if not any(form.fullmatch(key(name)) for forms in _COMPILED.values() for form in forms):
         last_word = key(re.split(r"[\s_(\[/-]", name.rstrip(")] "))[-1])
         return next(

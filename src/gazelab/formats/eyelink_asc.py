@@ -177,10 +177,13 @@ class _Reader:
 
 
 def _without_placeholders(frame: pl.DataFrame) -> pl.DataFrame:
-    """The converter's `-miss` option can put a number, such as 0, in place of lost gaze."""
+    """The converter's `-miss` option can put a number, such as 0, in place of lost gaze.
+
+    The tracker's own mark for it is 1e8.
+    """
     for pupil in [name for name in frame.columns if name.endswith("pupil")]:
         x, y = (pupil.replace("pupil", axis) for axis in "xy")
-        if (lost := (frame[pupil] <= 0) & (frame[x] == frame[y])).any():
+        if (lost := (frame[pupil] <= 0) & (frame[x] == frame[y]) | (frame[x] == 1e8)).any():
             frame = lose(frame, lost, x, y)
     return frame
 

@@ -97,8 +97,8 @@ def _skip(text: str, place: int) -> int:
 
 def _csv_trials(source: TableSource) -> Iterator[dict[str, Any]]:
     table = source.table("webgazerdata")
-    if owner := table.find("runid|subject(id)?|participant(id)?"):
-        table = one_recording(source, table, owner, "participants")
+    owner = table.find("runid|subject(id)?|participant(id)?")
+    table = one_recording(source, table, "participants", owner)
     columns = {name: table.text(name) for name in table.columns}
     for name in ("webgazer_data", "webgazer_targets", "trial_index", "time_elapsed", "px2deg"):
         if column := table.find(key(name)):

@@ -24,7 +24,9 @@ _LENGTHS = {
     "cm": "cm",
     "mm": "mm",
     "fraction": "norm|normali[sz]ed|fraction",
+    "percent": "percent|pct",
 }
+_POSITIONS = "^((left|right|start|end)_)?[xy]$"
 
 
 def recognises(source: TableSource) -> bool:
@@ -42,18 +44,20 @@ def read(source: TableSource) -> Draft:
             f"{source.path}: gaze is not among the columns {listing(table.columns)}. "
             "Name them, as in --columns time=T,x=GX,y=GY."
         )
-    if "participant" in roles:
-        table = one_recording(source, table, roles["participant"], "participants")
+    table = one_recording(source, table, "participants", roles.get("participant"))
     if _has_events(roles) and not (has_gaze(roles) and "time" in roles):
         return _events(source, table, roles)
     return samples_draft(source, table, roles)
 
 
-def one_recording(source: Source, table: TypedTable, column: str, what: str) -> TypedTable:
-    """The rows of the only participant or recording that a column names, or of the chosen one."""
-    owners = table.labels(column).forward_fill().backward_fill()
-    names = owners.drop_nulls().unique(maintain_order=True).to_list()
-    return table.where(owners == source.choose(names, what)) if len(names) > 1 else table
+def one_recording(source: Source, table: TypedTable, what: str, *columns: str | None) -> TypedTable:
+    """The rows of the only participant or recording that the columns name, or of the chosen one."""
+    labels = (table.labels(column).forward_fill().backward_fill() for column in columns if column)
+    varying = [names for names in labels if names.n_unique() > 1]
+    if not varying:
+        return table
+    owners = pl.select(pl.concat_str(varying, separator=" / ")).to_series()
+    return table.where(owners == source.choose(owners.unique(maintain_order=True), what))
 
 
 def _is_header(header: Header, mapped: Mapping[str, str]) -> bool:
@@ -163,10 +167,26 @@ def _in_unit(
     role = next(f"{prefix}x" for prefix in PREFIXES if f"{prefix}x" in roles)
     unit = source.options.unit or stated_unit(roles[role], _LENGTHS)
     if unit == "mm":
-        return Unit.CM, samples.with_columns(pl.col("^(left_|right_)?[xy]$") / 10)
-    if unit is None and len(samples) > 20 and 0 < (samples[role].abs().quantile(0.95) or 0) < 2:
+        return Unit.CM, samples.with_columns(pl.col(_POSITIONS) / 10)
+    if unit == "percent":
+        return Unit.FRACTION, samples.with_columns(pl.col(_POSITIONS) / 100)
+    return Unit(unit) if unit else unstated_unit(source, samples), samples
+
+
+def unstated_unit(source: Source, samples: pl.DataFrame) -> Unit:
+    """The unit that the user gave; else pixels, unless the positions run from 0 to 1."""
+    if source.options.unit:
+        return source.options.unit
+    # Marks for lost gaze, such as 0 or -1, say nothing of the unit.
+    values = pl.concat([pl.Series(dtype=pl.Float64), *samples.select(pl.col(_POSITIONS))])
+    values = values.filter(values != values.round())
+    if len(values) <= 40 or (values.abs() < 2).sum() < 0.95 * len(values):
+        return Unit.PX
+    if values.is_between(0, 1).sum() < 0.8 * len(values):
         source.note("its positions are too small for pixels. Give their unit with --unit.")
-    return Unit(unit or Unit.PX), samples
+        return Unit.PX
+    source.note("its positions lie between 0 and 1, and are read as fractions of the screen.")
+    return Unit.FRACTION
 
 
 def _without_lost(

@@ -42,7 +42,7 @@ def read(source: TableSource) -> Draft:
         return draft
     table, owner = source.table(*_GAZE), None
     if column := table.find("recordingid"):
-        table = one_recording(source, table, column, "recordings")
+        table = one_recording(source, table, "recordings", column)
         owner = next(iter(table.text(column)), None)
     sides = {f"{eye}_{axis}": f"gazemono{eye}{axis}px" for eye in EYES for axis in "xy"}
     samples = _timed(

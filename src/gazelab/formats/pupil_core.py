@@ -17,7 +17,8 @@ from gazelab.formats.source import Source
 
 MIN_CONFIDENCE = 0.6  # Pupil Player's own default.
 _EYES = {0: "right", 1: "left"}
-_GAZE = ("(gaze)?timestamp", "normposx", "normposy", "confidence", "basedata")
+_GAZE = ("(gaze)?timestamp", "normposx", "normposy", "confidence", "basedata|gazetimestamp")
+_ON_SURFACE = ("gazetimestamp", "xnorm", "ynorm", "confidence", "onsurf")
 _FIXATIONS = ("starttimestamp", "duration", "normposx", "normposy")
 _BLINKS = ("starttimestamp", "endtimestamp", "filterresponse")
 _VALUES = ("time", "x", "y", "confidence")
@@ -29,15 +30,17 @@ def _is_native(source: Source) -> bool:
 
 def recognises(source: TableSource) -> bool:
     return _is_native(source) or any(
-        source.has_columns(*names) for names in (_GAZE, _FIXATIONS, _BLINKS)
+        source.has_columns(*names) for names in (_GAZE, _ON_SURFACE, _FIXATIONS, _BLINKS)
     )
 
 
 def read(source: TableSource) -> Draft:
     draft = _native(source) if _is_native(source) else _export(source)
-    draft.metadata |= {"manufacturer": "Pupil Labs", "head_mounted": True}
+    # Gaze that is mapped onto a surface no longer moves with the head.
+    in_scene = _is_native(source) or not source.has_columns("onsurf")
+    draft.metadata |= {"manufacturer": "Pupil Labs", "head_mounted": in_scene or None}
     draft.unit = Unit.FRACTION
-    if camera := _recording_file(source, "world.intrinsics"):
+    if in_scene and (camera := _recording_file(source, "world.intrinsics")):
         _set_camera(draft, camera)
     if info := _recording_file(source, "info.player.json"):
         facts = info.json()
@@ -71,10 +74,11 @@ def _set_camera(draft: Draft, source: Source) -> None:
 
 
 def _export(source: TableSource) -> Draft:
-    if not source.has_columns(*_GAZE):
+    gaze = _ON_SURFACE if source.has_columns(*_ON_SURFACE) else _GAZE
+    if not source.has_columns(*gaze):
         return Draft("pupil_core_export", "s", tables={"vendor_events": _exported_events(source)})
-    table = source.table(*_GAZE, wanted="|".join(_GAZE[:4]))
-    columns = [table.numbers(table.need(form, form)) for form in (_GAZE[0], *_GAZE[1:4])]
+    table = source.table(*gaze, wanted="|".join(gaze[:4]))
+    columns = [table.numbers(table.need(form, form)) for form in gaze[:4]]
     samples = pl.DataFrame(dict(zip(_VALUES, columns, strict=True)))
     draft = Draft("pupil_core_export", "s", samples)
     beside = {

@@ -21,6 +21,7 @@ from gazelab.formats.typed_table import (
 )
 
 MAX_PREAMBLE_LINES = 200
+_NOT_ASCII = bytes(range(128, 256))
 _FEWEST_DATA_ROWS = 20  # A sheet with fewer is a cover or a legend.
 
 
@@ -41,7 +42,8 @@ class TableSource(Source):
         if self.is_parquet:
             names = self.parquet().collect_schema()
             return [Header(1, 0, 0, "", [column_name(name) for name in names])]
-        text = self._sheet or unix_lines(self.head_text)
+        # The head may end in mid-letter, which would make UTF-8 look like another encoding.
+        text = self._sheet or unix_lines(self.decode(self.head.rstrip(_NOT_ASCII)))
         return list(possible_headers(text, MAX_PREAMBLE_LINES))
 
     def has_columns(self, *patterns: str) -> bool:

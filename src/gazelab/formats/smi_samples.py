@@ -143,8 +143,7 @@ def _begaze(source: TableSource) -> Draft:
     table = source.table(
         *_BEGAZE, wanted=f"{wanted}|(category|index|pupildiameter|pointofregard).*"
     )
-    if "participant" in table:
-        table = one_recording(source, table, "participant", "participants")
+    table = one_recording(source, table, "participants", table.find("participant"))
     time = table.need("recordingtimems", "RecordingTime [ms]")
     table = table.where(table.stamps(time).is_not_null())
     clock = end_to_end(

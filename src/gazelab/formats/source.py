@@ -111,7 +111,7 @@ class Source:
         if len(names) == 1:
             return names[0]
         wanted = (self.options.select or "").casefold()
-        exact = [name for name in names if name.casefold() == wanted]
+        exact = [name for name in names if f" / {wanted} / " in f" / {name.casefold()} / "]
         matches = exact or [name for name in names if wanted in name.casefold()]
         if len(matches) != 1:
             raise InputError(

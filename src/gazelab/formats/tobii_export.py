@@ -9,17 +9,18 @@ from gazelab.core.units import Unit
 from gazelab.formats.assembly import EYES, PREFIXES, Draft, labelled_events, lose, slope, trials_of
 from gazelab.formats.clock import UNIT_SPELLINGS, infer_unit
 from gazelab.formats.column_roles import stated_unit
-from gazelab.formats.plain_table import one_recording
+from gazelab.formats.plain_table import one_recording, unstated_unit
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.typed_table import TypedTable
 
+_CLOCKS = [f"{clock}timestamp(ms|us)?" for clock in ("recording", "computer", "eyetracker", "")]
 _EXPORT = (
-    "recordingtimestamp(ms|us)?",
+    "|".join(_CLOCKS[:-1]),
     "gazepoint(left|right)?x.*|fixationpointx.*|eyemovementtype|gazeeventtype|validityleft",
 )
 _OLD_EXPORT = ("timestamp", "(mapped)?fixationpointx|gazepointx(left|right)")
 _WANTED = (
-    "(recording|eyetracker)?timestamp(ms|us)?|recording(name|resolution.*|date|starttime)|sensor"
+    f"{'|'.join(_CLOCKS)}|recording(name|resolution.*|date|starttime)|sensor"
     "|participantname|(gazepoint|fixationpoint|mappedfixationpoint|pupil|eyeopenness|validity).*"
     "|eyepos.*z.*|eyemovementtype.*|gazeeventtype|(fixation|saccade)index|fixationduration"
     "|(studio|external|keypress|mouse)?event(value|data)?|descriptor|gyrox.*"
@@ -48,10 +49,10 @@ def recognises(source: TableSource) -> bool:
 def read(source: TableSource) -> Draft:
     columns = _EXPORT if source.has_columns(*_EXPORT) else _OLD_EXPORT
     table = source.table(*columns, wanted=_WANTED)
-    if name := table.find("recordingname", "participantname"):
-        table = one_recording(source, table, name, "recordings")
-    time = table.need(columns[0], "Recording timestamp")
-    is_studio = not time.startswith("recording t")  # Only Pro Lab puts spaces in its names.
+    owners = map(table.find, ("participantname", "recordingname"))
+    table = one_recording(source, table, "recordings", *owners)
+    time = table.find(*_CLOCKS) or table.need(columns[0], "Recording timestamp")
+    is_studio = " timestamp" not in time  # Only Pro Lab puts spaces in its names.
     messages = _messages(table, table.stamps(time))
     rows = table.where(_is_sample(table))
     metadata = {"manufacturer": "Tobii", "pupil_unit": "mm"}
@@ -62,15 +63,18 @@ def read(source: TableSource) -> Draft:
     if not rows.find("gazepoint.*|validity.*") and (length := rows.find("fixationduration")):
         draft.tables["vendor_events"] = _fixation_list(rows, time, length)
         return draft
-    if not is_studio:
-        stated = stated_unit(time, UNIT_SPELLINGS)
-        draft.time_unit = stated or infer_unit(source, rows.stamps(time), ("ms", "us"), (20, 2000))
+    # Labs' own scripts borrow Studio's column names, and count in any unit.
+    draft.time_unit = stated_unit(time, UNIT_SPELLINGS) or infer_unit(
+        source, rows.stamps(time), ("ms", "us", "s"), (5, 2000)
+    )
     space = next((space for space in _SPACES if _gaze_columns(rows, space)), None)
     if space is None:
         source.note("it has no gaze points. Export it with them to analyse the samples.")
         space = next((space for space in _SPACES if rows.find(f"fixationpointx{space}")), "")
     draft.unit = _SPACES.get(space, (Unit.PX,))[0]
     draft.samples = _samples(rows, _sample_times(rows, time, draft.time_unit), space)
+    if not any(re.search("px|mm|norm", name) for name in _gaze_columns(rows, space).values()):
+        draft.unit = unstated_unit(source, draft.samples) if draft.unit == Unit.PX else draft.unit
     draft.tables |= {
         "vendor_events": _events(rows, draft.samples, space),
         "trials": _trials(rows, draft.samples),
@@ -134,6 +138,9 @@ def _samples(rows: TypedTable, times: pl.Series, space: str) -> pl.DataFrame:
             # Studio grades from 0 to 4; from 2 on it cannot tell which eye it saw.
             invalid.append(rows.text(validity).str.contains("(?i)^(invalid|[234])"))
             samples = lose(samples, invalid[-1], f"{eye}_x", f"{eye}_y", f"{eye}_pupil")
+    filtered = rows.find("pupildiameterfiltered(mm)?")
+    if filtered and not rows.find("pupil(diameter)?(left|right)(mm)?"):
+        samples = samples.with_columns(pupil=rows.numbers(filtered, could_be_grouped=False))
     return lose(samples, invalid[0] & invalid[1], "x", "y") if len(invalid) == 2 else samples
 
 
