@@ -178,3 +178,15 @@ def test_every_measure_accounts_for_the_same_time(steps):
     assert binned["share"].sum() * 0.25 == pytest.approx(ends[-1])
     changes = len(measures.aoi_visits(looks)) - looks.table["trial"].n_unique()
     assert measures.aoi_transitions(looks)["count"].sum() == changes
+
+
+@pytest.mark.parametrize(("unit", "x"), [("deg", -5.0), ("cm", 20.0)])
+def test_areas_in_pixels_meet_gaze_in_degrees_or_cm(unit, x):
+    gaze = fixations((0, 1, x)).with_columns(y=2.0)
+    halves = pl.DataFrame(
+        {"name": ["left", "right"], "x": [[0, 500], [500, 1000]], "y": [[0, 1000]] * 2}
+    ).with_columns(shape=pl.lit("rectangle"))
+    with pytest.raises(GeometryError, match="--distance-cm"):
+        measures.find_looks(Recording(STILL.samples, unit), gaze, halves)
+    recording = Recording(STILL.samples, unit, Screen(1000, 1000, 50, 50, 60))
+    assert column(measures.find_looks(recording, gaze, halves), "dwell") == [1, 0]

@@ -28,6 +28,7 @@ from gazelab.events.trials import SOURCE_TRIAL, name_stimuli, same_stimulus, sti
 from gazelab.formats.aois import AOI_SCHEMA, conform_aois
 
 MAX_PLACED = 5_000_000
+_MOST_CM_OR_DEG = 360
 
 
 @dataclass(frozen=True)
@@ -154,18 +155,27 @@ def _trial_key(column: str, *, exact: bool) -> pl.Expr:
 
 
 def _in_unit(areas: pl.DataFrame, recording: Recording) -> pl.DataFrame:
-    """Areas in pixels on gaze in fractions, or the reverse, would silently hold no look."""
-    if areas.is_empty() or recording.unit not in (Unit.PX, Unit.FRACTION):
+    """Areas in another unit than the gaze would silently hold the wrong looks, or none."""
+    if areas.is_empty():
         return areas
     reach = areas.select(pl.max_horizontal(pl.col("x", "y").list.max()).max()).item()
-    unit = Unit.FRACTION if reach <= 2 else Unit.PX
-    if unit != recording.unit and recording.screen is None:
+    if recording.unit in (Unit.PX, Unit.FRACTION):
+        unit, needed = Unit.FRACTION if reach <= 2 else Unit.PX, "as in --screen 1920x1080"
+    else:
+        unit = Unit.PX if reach > _MOST_CM_OR_DEG else recording.unit
+        needed = "with --screen, --screen-cm and --distance-cm"
+    if unit == recording.unit:
+        return areas
+    corners = areas.select("x", "y").with_row_index().explode("x", "y")
+    try:
+        x, y = convert(corners["x", "y"].to_numpy(), unit, recording.unit, recording.screen).T
+    except GeometryError as error:
         raise GeometryError(
             f"The areas of interest are in {unit} and the gaze is in {recording.unit}. "
-            "Give the screen's size, as in --screen 1920x1080."
-        )
-    across, down = convert([1, 1], unit, recording.unit, recording.screen)
-    return areas.with_columns(pl.col("x") * across, pl.col("y") * down)
+            f"Give the screen's size, {needed}."
+        ) from error
+    moved = corners.with_columns(x=x, y=y).group_by("index", maintain_order=True).agg("x", "y")
+    return areas.with_columns(moved["x"], moved["y"])
 
 
 def _check_clock(placed: pl.DataFrame, trials: pl.DataFrame) -> None:

@@ -1,7 +1,6 @@
 """Trials from messages, and the stimuli that they showed."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable
 
 import numpy as np
@@ -10,6 +9,7 @@ import polars as pl
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
 from gazelab.core.tables import conform
+from gazelab.formats.assembly import unique_names
 
 WHOLE = "all"
 """The name of the one trial of a recording that has none of its own."""
@@ -238,18 +238,10 @@ def _names(trials: pl.DataFrame, around: pl.DataFrame, start: re.Pattern[str]) -
     group = start.groupindex.get("trial") or (unnamed[0] if unnamed else None)
     counted = [str(number) for number in range(1, len(matches) + 1)]
     if group is not None:
-        return _unique([match[group] or n for match, n in zip(matches, counted, strict=True)])
+        named = [match[group] or n for match, n in zip(matches, counted, strict=True)]
+        return pl.Series(unique_names(named))
     words = [_LAST_WORD.fullmatch(match.string, match.end()) for match in matches]
     for names in (around["trial"].to_list(), [word and word[1] for word in words]):
         if all(names) and len(set(names)) == len(names):
             return pl.Series(names)
     return pl.Series(counted)
-
-
-def _unique(names: list[str]) -> pl.Series:
-    seen: Counter[str] = Counter()
-    unique = []
-    for name in names:
-        seen[name] += 1
-        unique.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return pl.Series(unique)

@@ -91,12 +91,11 @@ def _of_samples(analysis: Analysis) -> Iterator[str]:
             if recording.unit == Unit.PX or recording.screen
             else "--screen with --px-per-degree"
         )
-        if not recording.metadata.get("head_mounted"):
-            ways += (
-                ", or --screen-cm and --distance-cm"
-                if recording.screen
-                else ", or --screen, --screen-cm and --distance-cm"
-            )
+        sizes = ("" if recording.screen else "--screen, ") + "--screen-cm and --distance-cm"
+        if recording.unit == Unit.CM:
+            ways = sizes
+        elif not recording.metadata.get("head_mounted"):
+            ways += f", or {sizes}"
         yield f"The geometry is unknown, so sizes are not in degrees. To get degrees, give {ways}."
 
 
