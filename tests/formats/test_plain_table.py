@@ -1,5 +1,6 @@
 import datetime
 
+import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
@@ -182,3 +183,129 @@ def test_a_table_of_events_is_a_recording(read_text):
     for times in (("1,1.25", "1.25,1.3"), ("1000,1250", "1250,1300")):
         recording = read_text("kind,onset,offset\nFixation,{}\nsaccade,{}\n".format(*times))
         assert recording.vendor_events["kind", "onset", "offset"].row(0) == ("fixation", 1, 1.25)
+
+
+def noisy(count=100, **columns):
+    """Gaze at 250 Hz that never repeats, about (500, 400)."""
+    rng = np.random.default_rng(0)
+    x, y = rng.normal([[500], [400]], 9, (2, count))
+    return pl.DataFrame({"time_ms": np.arange(count) * 4, "x": x, "y": y}).with_columns(**columns)
+
+
+ROW = pl.int_range(pl.len())
+BLINK = ROW.is_between(40, 49)
+
+
+def during_blink(value, otherwise):
+    return pl.when(BLINK).then(value).otherwise(otherwise)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        noisy(validity=~BLINK),
+        noisy(validity=during_blink(4, 0)),
+        noisy(left_valid=~BLINK, valid_right=~BLINK),
+        noisy(left_gaze_point_validity=during_blink(0, 1)).rename({"x": "lx", "y": "ly"}),
+        noisy(x=during_blink(0, pl.col("x") - 500), y=during_blink(0, pl.col("y") - 400)),
+        noisy(x=during_blink(0, "x"), y=during_blink(1080, "y"), pupil=during_blink(0, 900)),
+        noisy(x=during_blink(9999, "x"), y=during_blink(9999, "y")),
+        noisy(x=during_blink(0, "x"), y=during_blink(0, "y"), state=pl.lit("reading")),
+    ],
+    ids=lambda _: "",
+)
+def test_each_mark_for_lost_gaze(table, read_text):
+    samples = read_text(table.write_csv()).samples
+    assert samples["x"].is_null().arg_true().to_list() == list(range(40, 50))
+    assert "state" not in samples
+
+
+def test_a_valid_cue_says_nothing_of_gaze(read_text):
+    text = noisy(trial=ROW // 50, valid=ROW // 50).write_csv()
+    assert read_text(text).samples["x"].null_count() == 0
+    assert read_text(text, columns={"valid": "valid"}).samples["x"].null_count() == 50
+    assert read_text(noisy(validity=0).write_csv()).samples["x"].null_count() == 0
+
+
+def test_noiseless_gaze_may_rest_on_the_origin(read_text):
+    table = noisy(x=(ROW // 50) * 5.0, y=0.0)
+    assert read_text(table.write_csv(), unit="deg").samples["x"].null_count() == 0
+
+
+def test_other_positions_are_not_taken_for_gaze(read_text):
+    def first_x(table, **options):
+        return read_text(table.write_csv(), **options).samples["x"][0]
+
+    x = noisy()["x"][0]
+    assert first_x(noisy(gaze_x="x", gaze_y="y", x=1, y=2)) == x
+    assert first_x(noisy(gaze_x=0.1, gaze_y=0.2, gaze_z=0.9)) == x
+    assert first_x(noisy(a="x", b="y", x=1, y=2), columns={"left_x": "a", "left_y": "b"}) == x
+    assert first_x(noisy(fixation_x=1, fixation_y=2).rename({"x": "xpl", "y": "ypl"})) == x
+
+
+@pytest.mark.parametrize(
+    ("name", "scale", "unit", "kept"),
+    [("", 1000, "fraction", 1000), (" (\u00b0)", 40, "deg", 40), (" [%]", 10, "fraction", 1000)],
+)
+def test_units_from_signs_and_sizes(name, scale, unit, kept, read_text):
+    table = noisy().select("time_ms", (pl.col("x", "y") / scale).name.suffix(name))
+    recording = read_text(table.write_csv())
+    assert (recording.unit, recording.samples["x"][0]) == (
+        unit,
+        pytest.approx(noisy()["x"][0] / kept),
+    )
+
+
+@pytest.mark.parametrize(
+    "stamps",
+    [
+        ("23:59:59.996", "00:00:00.000"),
+        ("59:01.000", "59:01.004"),
+        ("14:39:22:029", "14:39:22:033"),
+        ("0 days 00:00:00", "0 days 00:00:00.004000"),
+        ("31.01.2024 23:59:59.998", "01.02.2024 00:00:00.002"),
+    ],
+)
+def test_spellings_of_a_time(stamps, read_text):
+    recording = read_text("time,x,y\n{},1,2\n{},3,4\n".format(*stamps))
+    assert rows(recording) == [(0, 1, 2), (0.004, 3, 4)]
+
+
+@pytest.mark.parametrize(
+    "text", ["# time x y\n0 1 2\n0.01 3 4\n", '"time" "x" "y"\n"1" 0 1 2\n"2" 0.01 3 4\n']
+)
+def test_tables_as_numpy_and_r_write_them(text, read_text):
+    assert rows(read_text(text)) == [(0, 1, 2), (0.01, 3, 4)]
+
+
+def test_a_given_rate_settles_the_time_unit(read_text):
+    assert read_text("t,x,y\n0,1,2\n1,3,4\n", rate_hz=1000).samples["time"][1] == 0.001
+
+
+def test_data_viewers_sample_report(read_text):
+    recording = read_text(
+        "RECORDING_SESSION_LABEL,TRIAL_INDEX,TIMESTAMP,LEFT_GAZE_X,LEFT_GAZE_Y,"
+        "RIGHT_GAZE_X,RIGHT_GAZE_Y,SAMPLE_MESSAGE,cue,luminance\n"
+        "p,1,900,.,.,1,2,.,up,1\np,1,901,.,.,3,4,go,up,2\np,2,902,.,.,3,4,.,down,2\n"
+    )
+    assert (recording.eyes, recording.messages.rows()) == (["right"], [(0.001, "go")])
+    assert recording.trials.drop("onset", "offset", "stimulus").rows() == [
+        ("1", "up"),
+        ("2", "down"),
+    ]
+
+
+def test_triggers_and_rows_of_messages(read_text):
+    held = read_text(noisy(marker=during_blink(7, 0)).write_csv())
+    assert held.messages.rows() == [(0.16, "7")]
+    between = read_text("time_ms,x,y,msg\n0,1,2,\n1,,,a\n4,1,2,\n8,,,b\n12,1,2,\n16,1,2,\n")
+    assert between.samples["x"].to_list() == [1, 1, None, 1, 1]
+    assert between.messages["text"].to_list() == ["a", "b"]
+
+
+def test_eyes_in_rows_are_never_one_trace(read_text):
+    text = "time,eye,x,y\n0,{0},10,20\n0,{1},14,20\n0.01,{0},11,20\n0.01,{1},15,20\n"
+    assert read_text(text.format("Left eye", "OD")).samples["right_x"].to_list() == [14, 15]
+    with pytest.raises(GazelabError, match=r"2 eyes: 0, 1\. Name one with --select"):
+        read_text(text.format(0, 1))
+    assert read_text(text.format(0, 1), select="1").samples["x"].to_list() == [14, 15]

@@ -102,7 +102,8 @@ class Draft:
         if (different := (samples["time"].diff() != 0).sum() + 1) * 20 < len(samples):
             raise InputError(
                 f"{source.path}: {len(samples)} samples have only {different} different time "
-                "stamps. A spreadsheet may have rounded them: export the file again."
+                "stamps. A spreadsheet may have rounded them: export the file again, or name a "
+                "finer clock, as in --columns time=T."
             )
         return samples
 
@@ -164,6 +165,15 @@ def lose(samples: pl.DataFrame, lost: pl.Expr | pl.Series, *columns: str) -> pl.
     return samples.with_columns(
         pl.when(lost).then(None).otherwise(pl.col(name)).alias(name) for name in present
     )
+
+
+def eye_names(labels: pl.Series) -> pl.Series:
+    """`left`, `right` and `both` for their usual spellings; other labels in lower case."""
+    labels = labels.str.to_lowercase()
+    forms = {"left": "l|left|os", "right": "r|right|od", "both": "b|both|binocular"}
+    for name, form in forms.items():
+        labels = labels.str.replace(f"^({form})([ _]?eye)?$", name)
+    return labels
 
 
 def runs(samples: pl.DataFrame, *labels: str, **summaries: pl.Expr) -> pl.DataFrame:

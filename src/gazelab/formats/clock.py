@@ -40,6 +40,8 @@ def infer_unit(
     step = float(np.median(steps[steps > 0]))
     rates = {unit: TICKS_PER_SECOND[unit] / step for unit in units}
     fitting = [unit for unit, rate in rates.items() if rates_hz[0] <= rate <= rates_hz[1]]
+    if len(fitting) > 1 and (given := source.options.rate_hz):
+        fitting = [unit for unit in fitting if given / 2 < rates[unit] < given * 2] or fitting
     if len(fitting) != 1:
         readings = " or ".join(f"{rates[unit]:g} Hz in {unit}" for unit in fitting or rates)
         raise InputError(

@@ -7,7 +7,10 @@ from gazelab.formats.typed_table import column_name, key
 
 _TIME_UNIT = "(in)?(s|secs?|seconds?|[mun]s|[mun]secs?|(milli|micro|nano)(s|seconds?))"
 _UNIT = "(px|pix|pixels?|deg|degrees?|dva|cm|mm|norm|normali[sz]ed|fraction)"
-_GAZE = "(gaze|eye|screen|por|pog)?(pos|position|point|coord|coordinate)?"
+_PLACE = "(pos|position|point|coord|coordinate)?"
+_GAZE = f"(gaze|eye|screen|por|pog)?{_PLACE}(onsurface|ondisplayarea)?"
+_FIXATION = "(current)?(fix|fixation)"
+_VALID = "(valid|isvalid|validity)"
 _PUPIL = "pupil(size|diameter|diam|area)?"
 _OPENNESS = "(eye|lid|eyelid)?(openness|opening|aperture)"
 
@@ -24,7 +27,14 @@ _PATTERNS: dict[str, list[str]] = {
         f"(sample|gaze|recording|tracker|device|system|elapsed)(time|timestamp){_TIME_UNIT}?",
         f"datetime|(?!s$){_TIME_UNIT}",
     ],
-    **{axis: [axis, f"{_GAZE}{axis}{_GAZE}{_UNIT}?"] for axis in "xy"},
+    **{
+        axis: [
+            f"gaze{_PLACE}{axis}",  # Beside this, a bare x is a target's or the mouse's.
+            axis,
+            f"{_GAZE}{axis}{_GAZE}{_UNIT}?",
+        ]
+        for axis in "xy"
+    },
     "pupil": [f"{_PUPIL}{_UNIT}?"],
     "openness": [f"{_OPENNESS}{_UNIT}?"],
     "confidence": ["confidence|conf"],
@@ -32,7 +42,7 @@ _PATTERNS: dict[str, list[str]] = {
 for _eye in ("left", "right"):
     for _axis in "xy":
         _PATTERNS[f"{_eye}_{_axis}"] = _sided(
-            _eye, f"{_GAZE}{{eye}}{_GAZE}{_axis}", f"{_GAZE}{_axis}{_GAZE}{{eye}}"
+            _eye, f"{_GAZE}{{eye}}{_GAZE}{_axis}", f"{_GAZE}{_axis}({_GAZE}|p){{eye}}"
         )
     _PATTERNS[f"{_eye}_pupil"] = _sided(_eye, f"{{eye}}{_PUPIL}", f"{_PUPIL}{{eye}}")
     _PATTERNS[f"{_eye}_openness"] = _sided(_eye, f"{{eye}}{_OPENNESS}", f"{_OPENNESS}{{eye}}")
@@ -40,17 +50,22 @@ for _eye in ("left", "right"):
 MEASURES = tuple(role for role in _PATTERNS if role != "time")
 
 _PATTERNS |= {
-    "valid": ["valid|isvalid"],
-    "eye": ["eye"],
+    "valid": [f"{_GAZE}{_VALID}"],
+    **{
+        f"{eye}_valid": _sided(eye, f"{{eye}}{_GAZE}{_VALID}", f"{_GAZE}{_VALID}{{eye}}")
+        for eye in ("left", "right")
+    },
+    "eye": ["eye(id|used)?"],
     "participant": [
         "(participant|subject|subj|observer)(id|name|nr|number)?|recordingsessionlabel"
     ],
     "trial": ["trial(id|index|nr|num|number)?"],
     "stimulus": ["stimulus(name)?|image"],
-    "message": ["message|msg|marker"],
+    "message": ["(sample)?message|msg|marker"],
     "kind": ["kind|eventtype"],
-    "onset": [f"(onset|start|starttime){_TIME_UNIT}?"],
-    "offset": [f"(offset|end|endtime){_TIME_UNIT}?"],
+    "onset": [f"({_FIXATION})?(onset|start|starttime){_TIME_UNIT}?"],
+    "offset": [f"({_FIXATION})?(offset|end|endtime){_TIME_UNIT}?"],
+    "duration": [f"({_FIXATION})?(duration|dur){_TIME_UNIT}?"],
 }
 ROLES = tuple(_PATTERNS)
 _COMPILED = {role: [re.compile(form) for form in forms] for role, forms in _PATTERNS.items()}
@@ -65,10 +80,23 @@ def find_roles(names: Sequence[str], mapped: Mapping[str, str]) -> dict[str, str
         for name in names
         if name[:1] not in "-0123456789" and name not in given.values()
     }
+    if "gazez" in free.values() and {"x", "y"} <= set(free):  # A direction, then, not a place.
+        free = {name: form for name, form in free.items() if form not in ("gazex", "gazey")}
+    if has_gaze(given) and "x" not in given:  # The eyes that were named make the combined gaze.
+        given |= {"x": "", "y": ""}
     for role, forms in _COMPILED.items():
         found = (name for form in forms for name in free if form.fullmatch(free[name]))
         if role not in given and (name := next(found, None)):
             roles[role] = name
+    if not has_gaze(roles):
+        # Among samples, `fixation_x` is a cross on the screen or the output of a filter.
+        place = f"(average|avg|mean){_GAZE}" + ("" if "time" in roles else f"|{_FIXATION}")
+        for axis in "xy":
+            form = f"({place}){axis}{_UNIT}?|{axis}p"
+            if axis not in given and (
+                name := next((n for n in free if re.fullmatch(form, free[n])), None)
+            ):
+                roles[axis] = name
     return roles
 
 
@@ -85,7 +113,8 @@ def stated_unit(name: str, spellings: Mapping[str, str]) -> str | None:
             (unit for unit, form in spellings.items() if re.fullmatch(form, last_word)), None
         )
     stem = (
-        "(?:^|time|stamp|^ts?|in|onset|start|[xy]|pos|position|pupil|size|diameter|left|right|[lr])"
+        "(?:^|time|stamp|^ts?|in|onset|start|duration|[xy]|pos|position|pupil|size|diameter"
+        "|left|right|[lr])"
     )
     for unit, form in spellings.items():
         if key(name) not in ("ts", "timestamps") and re.search(f"{stem}(?:{form})$", key(name)):

@@ -8,25 +8,20 @@ from dataclasses import replace
 import polars as pl
 
 from gazelab.core.errors import InputError
-from gazelab.core.units import Unit
-from gazelab.formats.assembly import EYES, PREFIXES, Draft, lose, trials_of
-from gazelab.formats.clock import UNIT_SPELLINGS, end_to_end, infer_unit
+from gazelab.core.recording import EyeState
+from gazelab.formats.assembly import EYES, PREFIXES, Draft, eye_names, trial_variables, trials_of
+from gazelab.formats.clock import end_to_end, usual_step
 from gazelab.formats.column_roles import MEASURES, find_roles, has_gaze, stated_unit
+from gazelab.formats.event_list import events_draft, has_events
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import Source, listing
 from gazelab.formats.table_clock import table_clock
+from gazelab.formats.table_loss import without_lost
+from gazelab.formats.table_units import LENGTHS, in_unit
 from gazelab.formats.typed_numbers import MISSING
 from gazelab.formats.typed_table import Header, TypedTable
 
-_LENGTHS = {
-    "px": "px|pix|pixels?",
-    "deg": "deg|degrees?|dva",
-    "cm": "cm",
-    "mm": "mm",
-    "fraction": "norm|normali[sz]ed|fraction",
-    "percent": "percent|pct",
-}
-_POSITIONS = "^((left|right|start|end)_)?[xy]$"
+_STATES = ["", *(state.value for state in EyeState)]
 
 
 def recognises(source: TableSource) -> bool:
@@ -39,14 +34,17 @@ def read(source: TableSource) -> Draft:
         lambda header: header if _is_header(header, mapped) else _numbered(header, mapped)
     )
     roles = find_roles(table.columns, mapped)
-    if not (has_gaze(roles) or _has_events(roles)) or not set(mapped) <= set(roles):
+    if not (has_gaze(roles) or has_events(roles)) or not set(mapped) <= set(roles):
         raise InputError(
             f"{source.path}: gaze is not among the columns {listing(table.columns)}. "
             "Name them, as in --columns time=T,x=GX,y=GY."
         )
     table = one_recording(source, table, "participants", roles.get("participant"))
-    if _has_events(roles) and not (has_gaze(roles) and "time" in roles):
-        return _events(source, table, roles)
+    is_timed = "time" in roles or source.options.rate_hz
+    if has_events(roles) and not (has_gaze(roles) and is_timed):
+        return events_draft(source, table, roles)
+    if "eye" in roles and _unknown_eyes_alternate(eye_names(table.labels(roles["eye"]))):
+        table = one_recording(source, table, "eyes", roles["eye"])
     return samples_draft(source, table, roles)
 
 
@@ -60,17 +58,18 @@ def one_recording(source: Source, table: TypedTable, what: str, *columns: str | 
     return table.where(owners == source.choose(owners.unique(maintain_order=True), what))
 
 
+def _unknown_eyes_alternate(eyes: pl.Series) -> bool:
+    """Makers disagree on whether eye 0 is the left, and one trace of both would zigzag."""
+    return (eyes != eyes.shift()).sum() > len(eyes) / 4 and not eyes.drop_nulls().is_in(EYES).all()
+
+
 def _is_header(header: Header, mapped: Mapping[str, str]) -> bool:
     roles = find_roles(header.names, mapped)
     if not set(mapped) <= set(roles):
         return False
     # Spaces also split a title, so there the line must name the time as well.
     is_sure = header.separator != " " or "time" in roles or len(header.names) <= len(roles) + 1
-    return (has_gaze(roles) and is_sure) or _has_events(roles)
-
-
-def _has_events(roles: Mapping[str, str]) -> bool:
-    return {"kind", "onset", "offset"} <= set(roles)
+    return (has_gaze(roles) and is_sure) or has_events(roles)
 
 
 def _numbered(row: Header, mapped: Mapping[str, str]) -> Header | None:
@@ -92,11 +91,15 @@ def samples_draft(source: Source, table: TypedTable, roles: dict[str, str]) -> D
     used = {roles[role] for role in ("time", *MEASURES) if role in roles}
     for name in table.columns:
         if name not in used:
-            clashes = name in ("time", *MEASURES)
+            is_other_state = name == "state" and not table.text(name).is_in(_STATES).all()
+            clashes = name in ("time", *MEASURES) or is_other_state
             columns[f"source_{name}" if clashes else name] = as_found(table, name)
     samples = pl.DataFrame({"time": clock.stamps, **columns})
-    unit, samples = _in_unit(source, samples, roles)
-    samples = _without_lost(source, samples, table, roles, unit)
+    across = next(roles[f"{prefix}x"] for prefix in PREFIXES if f"{prefix}x" in roles)
+    if "source_x" in samples:
+        source.note(f"gaze is read from '{across}'. Column 'x' is kept as 'source_x'.")
+    unit, samples = in_unit(source, samples, across)
+    samples = _without_untracked_eye(without_lost(source, samples, table, roles, unit))
     names = {
         role: table.labels(roles[role]).alias(role)
         for role in ("trial", "stimulus", "message")
@@ -108,15 +111,17 @@ def samples_draft(source: Source, table: TypedTable, roles: dict[str, str]) -> D
         samples = samples.with_columns(
             _trial=names.get("trial", names.get("stimulus", pl.lit(None, pl.String))),
             _stimulus=names.get("stimulus", pl.lit(None, pl.String)),
-            _text=names.get("message", pl.lit(None, pl.String)),
+            _text=_said(names["message"]) if "message" in names else pl.lit(None, pl.String),
         )
         if "eye" in roles:
-            samples = _eyes_side_by_side(samples, table.text(roles["eye"]), roles["eye"])
+            samples = _eyes_side_by_side(samples, table.labels(roles["eye"]), roles["eye"])
         samples = _one_clock(source, samples, clock.unit)
         timed = samples.drop_nulls("time").sort("time", maintain_order=True)
         tables["messages"] = timed.select("time", text="_text").drop_nulls()
         if timed["_trial"].count():
-            tables["trials"] = trials_of(timed, timed["_trial"], timed["_stimulus"])
+            others = [name for name in table.columns if name not in roles.values()]
+            tables["trials"] = _trials(timed, others)
+        samples = _without_message_rows(samples)
         samples = samples.drop("_trial", "_stimulus", "_text")
     pupil = next((roles[name] for name in MEASURES if "pupil" in name and name in roles), "")
     return Draft(
@@ -128,9 +133,49 @@ def samples_draft(source: Source, table: TypedTable, roles: dict[str, str]) -> D
         origin=clock.origin,
         metadata={
             "declared_rate_hz": source.options.rate_hz,
-            "pupil_unit": stated_unit(pupil, _LENGTHS),
+            "pupil_unit": stated_unit(pupil, LENGTHS),
         },
     )
+
+
+def _without_untracked_eye(samples: pl.DataFrame) -> pl.DataFrame:
+    """Exports of one eye often have empty columns for the other."""
+    empty = [eye for eye in EYES if f"{eye}_x" in samples and not samples[f"{eye}_x"].count()]
+    if len(empty) != 1 or not {"left_x", "right_x"} <= set(samples.columns):
+        return samples
+    own = [name for name in MEASURES if name.startswith(empty[0]) and name in samples]
+    return samples.drop(name for name in own if not samples[name].count())
+
+
+def _said(text: pl.Series) -> pl.Expr:
+    """A trigger column rests at 0, and holds each code for some samples."""
+    resting = text.str.contains(r"^(0([.,]0*)?|\.|NA|NaN|nan)$")
+    return pl.when(text.ne_missing(text.shift()) & ~resting).then(text)
+
+
+def _without_message_rows(samples: pl.DataFrame) -> pl.DataFrame:
+    """A row that holds only a message, between two successive samples, is no lost sample."""
+    measures = [name for name in MEASURES if name in samples]
+    bare = pl.col("_text").is_not_null() & pl.all_horizontal(pl.col(measures).is_null())
+    if not samples.select(bare.any()).item():
+        return samples
+    stamps = samples.select(pl.when(~bare).then("time")).to_series()
+    between = stamps.backward_fill() - stamps.forward_fill() < 1.5 * usual_step(stamps)
+    return samples.filter(~(bare & between.fill_null(False)))
+
+
+def _trials(samples: pl.DataFrame, others: list[str]) -> pl.DataFrame:
+    """The trials, with each of the `others` that changes in no trial as a variable."""
+    name = samples["_trial"]
+    goes_on = name == name.shift()
+    steady = [
+        column
+        for column in samples.select(other for other in others if other in samples)
+        if not column.dtype.is_nested() and not (column.ne_missing(column.shift()) & goes_on).any()
+    ]
+    starts = name.is_not_null() & ~goes_on.fill_null(False)
+    variables = {column.name: column.filter(starts).cast(pl.String) for column in steady}
+    return trials_of(samples, name, samples["_stimulus"]).with_columns(**trial_variables(variables))
 
 
 def _one_clock(source: Source, samples: pl.DataFrame, unit: str) -> pl.DataFrame:
@@ -161,63 +206,12 @@ def as_found(table: TypedTable, column: str) -> pl.Series:
     return text
 
 
-def _in_unit(
-    source: Source, samples: pl.DataFrame, roles: dict[str, str]
-) -> tuple[Unit, pl.DataFrame]:
-    role = next(f"{prefix}x" for prefix in PREFIXES if f"{prefix}x" in roles)
-    unit = source.options.unit or stated_unit(roles[role], _LENGTHS)
-    if unit == "mm":
-        return Unit.CM, samples.with_columns(pl.col(_POSITIONS) / 10)
-    if unit == "percent":
-        return Unit.FRACTION, samples.with_columns(pl.col(_POSITIONS) / 100)
-    return Unit(unit) if unit else unstated_unit(source, samples), samples
-
-
-def unstated_unit(source: Source, samples: pl.DataFrame) -> Unit:
-    """The unit that the user gave; else pixels, unless the positions run from 0 to 1."""
-    if source.options.unit:
-        return source.options.unit
-    # Marks for lost gaze, such as 0 or -1, say nothing of the unit.
-    values = pl.concat([pl.Series(dtype=pl.Float64), *samples.select(pl.col(_POSITIONS))])
-    values = values.filter(values != values.round())
-    if len(values) <= 40 or (values.abs() < 2).sum() < 0.95 * len(values):
-        return Unit.PX
-    if values.is_between(0, 1).sum() < 0.8 * len(values):
-        source.note("its positions are too small for pixels. Give their unit with --unit.")
-        return Unit.PX
-    source.note("its positions lie between 0 and 1, and are read as fractions of the screen.")
-    return Unit.FRACTION
-
-
-def _without_lost(
-    source: Source, samples: pl.DataFrame, table: TypedTable, roles: dict[str, str], unit: Unit
-) -> pl.DataFrame:
-    positions = [prefix + axis for prefix in PREFIXES for axis in "xy"]
-    if "valid" in roles:
-        invalid = table.text(roles["valid"]).str.contains("(?i)^(0([.,]0*)?|false|no|invalid)$")
-        samples = lose(samples, invalid, *positions)
-    if "state" in samples:
-        return samples  # Such a table marks loss itself, and may hold the screen's corner.
-    if "confidence" in samples:
-        samples = lose(samples, pl.col("confidence") == 0, *positions)
-    for x, y in zip(positions[::2], positions[1::2], strict=True):
-        if x not in samples or y not in samples:
-            continue
-        marked = (pl.col(x) == pl.col(y)) & pl.col(x).is_in([0.0, -1.0])
-        others = samples.filter(~marked).select(pl.col(x, y).quantile(0.2) > 0).row(0)
-        if unit == Unit.DEG or not all(others):
-            marked = pl.lit(False)  # Gaze lies about the origin, so may well hit it.
-        marked |= (pl.col(x) == pl.col(y)) & pl.col(x).is_in([-32768.0, -9999.0, -999.0, 1e8])
-        if count := len(samples.filter(marked)):
-            source.note(f"{count} samples at a position that marks loss, such as 0, 0, are lost.")
-            samples = lose(samples, marked, x, y)
-    return samples
-
-
 def _eyes_side_by_side(samples: pl.DataFrame, eye: pl.Series, column: str) -> pl.DataFrame:
     """One row per time from a table with a row for each eye."""
-    sides = [eye.str.contains(f"(?i)^{name[0]}({name[1:]})?$") for name in EYES]
-    if not (sides[0] | sides[1]).all() or "x" not in samples:
+    sides = [eye_names(eye).eq_missing(name) for name in EYES]
+    if "x" not in samples or not (sides[0] | sides[1] | samples["x"].is_null()).all():
+        return samples
+    if not (sides[0] | sides[1]).any() or "left_x" in samples or "right_x" in samples:
         return samples
     values = [name for name in ("x", "y", "pupil", "openness") if name in samples]
     stamp = pl.col("time")
@@ -231,24 +225,3 @@ def _eyes_side_by_side(samples: pl.DataFrame, eye: pl.Series, column: str) -> pl
     turn = stamp.cum_count().over(stamp, "_trial", sides[0]).alias("_turn")
     merged = samples.group_by("time", "_trial", turn, maintain_order=True)
     return merged.agg(pl.all().drop_nulls().first()).drop("_turn")
-
-
-def _events(source: Source, table: TypedTable, roles: dict[str, str]) -> Draft:
-    numeric = ("x", "y", "start_x", "start_y", "end_x", "end_y", "amplitude", "peak_velocity")
-    events = pl.DataFrame(
-        {
-            **{role: table.numbers(roles[role]) for role in ("onset", "offset")},
-            **{name: table.numbers(name) for name in numeric if name in table},
-        }
-    ).with_columns(
-        kind=table.text(roles["kind"]).str.to_lowercase(),
-        eye=table.labels(roles["eye"]).str.to_lowercase() if "eye" in roles else pl.lit("both"),
-    )
-    unit = source.options.time_unit or stated_unit(roles["onset"], UNIT_SPELLINGS)
-    if unit is None:
-        # Events last from some milliseconds to some seconds.
-        lengths = (events["offset"] - events["onset"]).drop_nulls()
-        ends = pl.Series(roles["onset"], [0.0, *lengths]).cum_sum()
-        unit = infer_unit(source, ends, rates_hz=(0.2, 199))
-    tables = {"vendor_events": events}
-    return Draft("table", unit, tables=tables, unit=source.options.unit or Unit.PX, origin=0)

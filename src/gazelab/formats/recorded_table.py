@@ -71,6 +71,10 @@ class TableSource(Source):
                 f"{self.path}: no line among the first {MAX_PREAMBLE_LINES} names the columns "
                 "that are needed. Check the header row, and any names given in --columns."
             )
+        first = text[header.end : header.end + 2**16].partition("\n")[0]
+        cells = split_line(first, header.separator)
+        if re.match(r'"\d+"[\t ]', first) and len(cells) == len(header.names) + 1 and cells[-1]:
+            header = replace(header, names=["", *header.names])  # R numbers its rows, unnamed.
         table = split_table(
             self.path, self.whole_rows(text, header), header, wanted, infer_decimal=True
         )

@@ -11,6 +11,20 @@ from gazelab.formats.source import Source, listing
 from gazelab.formats.typed_table import TypedTable
 
 _DAY_S = 86400
+# Columns that tell which program wrote a table, and so its unit.
+_KNOWN = (
+    ({"frame", "openness", "state"}, "s"),  # `gazelab track`, whose frames may be seconds apart
+    ({"recording_session_label", "timestamp"}, "ms"),  # EyeLink Data Viewer
+)
+# Other spellings of a time, and how each becomes 2024-01-31 13:45:10.250.
+_SPELLINGS = (
+    (r"(:\d\d),", "$1."),
+    (r"(\d:\d\d:\d\d):(\d{3})$", "$1.$2"),
+    (r"^(\d\d:\d\d\.\d+)$", "00:$1"),
+    (r"^(?:0 days )?(\d\d?:\d\d:\d\d)", "1970-01-01 $1"),
+    (r"^(\d\d)\.(\d\d)\.(\d{4}) ", "$3-$2-$1 "),
+    (r"^(\d{4})[-/.](\d\d)[-/.](\d\d)[T ]", "$1-$2-$3 "),
+)
 
 
 @dataclass(frozen=True)
@@ -34,12 +48,9 @@ def table_clock(source: Source, table: TypedTable, column: str | None) -> Clock:
         )
     unit = source.options.time_unit or stated_unit(column, UNIT_SPELLINGS)
     if unit is None:
-        # `gazelab track` writes these columns, and its frames may be seconds apart.
-        unit = (
-            "s"
-            if {"frame", "openness", "state"} <= set(table.columns)
-            else infer_unit(source, stamps)
-        )
+        unit = next((unit for names, unit in _KNOWN if names <= {*table.columns}), None)
+    if unit is None:
+        unit = infer_unit(source, stamps)
         if unit != "s":
             source.note(f"column '{column}' is read in {unit}, the one unit that fits its steps.")
     # Seconds under the name `time` are what gazelab itself counts, unless they are a date.
@@ -54,9 +65,9 @@ def _calendar_clock(source: Source, table: TypedTable, column: str) -> Clock | N
     """Dates with times, or times of day."""
     cells = table.cells[column]
     if cells.dtype == pl.String and cells.head(10).str.contains(r"\d:\d\d").any():
-        text = table.labels(column).str.replace(r"(:\d\d),", "$1.")
-        text = text.str.replace(r"^(\d\d?:\d\d:\d\d)", "1970-01-01 $1")
-        text = text.str.replace(r"^(\d{4})[-/.](\d\d)[-/.](\d\d)[T ]", "$1-$2-$3 ")
+        text = table.labels(column)
+        for form, usual in _SPELLINGS:
+            text = text.str.replace(form, usual)
         zone = "%#z" if text.head(10).str.contains(r"(Z|[+-]\d\d:?\d\d)$").any() else ""
         cells = text.str.to_datetime(f"%Y-%m-%d %H:%M:%S%.f{zone}", time_unit="ns", strict=False)
         if len(bad := (cells.is_null() & text.is_not_null()).arg_true()):
@@ -66,6 +77,11 @@ def _calendar_clock(source: Source, table: TypedTable, column: str) -> Clock | N
             )
     if cells.dtype == pl.Duration:
         return Clock(cells.dt.total_nanoseconds(), "ns")
-    if cells.dtype == pl.Datetime:
-        return Clock(cells.dt.epoch("ns"), "ns")
-    return Clock(cells.cast(pl.Int64), "ns") if cells.dtype == pl.Time else None
+    if cells.dtype not in (pl.Datetime, pl.Time):
+        return None
+    stamps = cells.cast(pl.Int64) if cells.dtype == pl.Time else cells.dt.epoch("ns")
+    day = _DAY_S * 10**9
+    if (stamps < day).all():  # A time of day starts again at midnight.
+        midnights = (stamps.forward_fill().diff() < -day // 2).fill_null(False)
+        stamps += midnights.cast(pl.Int64).cum_sum() * day
+    return Clock(stamps, "ns")

@@ -9,8 +9,9 @@ from gazelab.core.units import Unit
 from gazelab.formats.assembly import EYES, PREFIXES, Draft, labelled_events, lose, slope, trials_of
 from gazelab.formats.clock import UNIT_SPELLINGS, infer_unit
 from gazelab.formats.column_roles import stated_unit
-from gazelab.formats.plain_table import one_recording, unstated_unit
+from gazelab.formats.plain_table import one_recording
 from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.table_units import unstated_unit
 from gazelab.formats.typed_table import TypedTable
 
 _CLOCKS = [f"{clock}timestamp(ms|us)?" for clock in ("recording", "computer", "eyetracker", "")]
