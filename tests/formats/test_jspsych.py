@@ -47,3 +47,8 @@ def test_every_real_sample_lies_in_its_own_trial(name, count, shared_data, read)
     )
     assert len(recording.trials) == count
     assert placed.select(pl.col("time").is_between("onset", "offset", "left").all()).item()
+
+
+def test_a_table_that_r_saved_again(read_text):
+    table = pl.DataFrame({"time_elapsed": [100, 900], "webgazer_data": ["NA", json.dumps(GAZE)]})
+    assert read_text(table.write_csv()).samples["x"].to_list() == [10, 11, 12]

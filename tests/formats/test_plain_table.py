@@ -309,3 +309,8 @@ def test_eyes_in_rows_are_never_one_trace(read_text):
     with pytest.raises(GazelabError, match=r"2 eyes: 0, 1\. Name one with --select"):
         read_text(text.format(0, 1))
     assert read_text(text.format(0, 1), select="1").samples["x"].to_list() == [14, 15]
+
+
+def test_the_mapped_stimulus_is_not_replaced_by_a_variable(read_text):
+    text = "time,x,y,stimulus,file\n0,1,2,face,a.png\n0.01,1,2,face,a.png\n"
+    assert read_text(text, columns={"stimulus": "file"}).trials["stimulus"].to_list() == ["a.png"]

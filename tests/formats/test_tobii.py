@@ -166,3 +166,12 @@ def test_studios_names_over_another_unit_of_time_and_space(step, read_text):
 def test_the_filtered_pupil_serves_if_it_is_the_only_one(read_text):
     table = pro_lab().rename({"Pupil diameter left [mm]": "Pupil diameter filtered [mm]"})
     assert read_text(exported(table)).samples["pupil"][1] == 3.125
+
+
+def test_a_row_for_each_fixation_keeps_its_stated_duration(read_text):
+    recording = read_text(
+        "RecordingTimestamp,FixationIndex,GazeEventType,GazeEventDuration,"
+        "FixationPointX (MCSpx),FixationPointY (MCSpx)\n"
+        "0,1,Fixation,250,5,6\n300,2,Fixation,100,7,8\n"
+    )
+    assert recording.vendor_events["onset", "offset", "x"].rows() == [(0, 0.25, 5), (0.3, 0.4, 7)]

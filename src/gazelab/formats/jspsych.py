@@ -13,6 +13,7 @@ from gazelab.formats.assembly import Draft, from_rows, trial_variables, unique_n
 from gazelab.formats.plain_table import one_recording
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import Source
+from gazelab.formats.typed_numbers import MISSING
 from gazelab.formats.typed_table import key
 
 # These say who took part, not what the trial was.
@@ -108,7 +109,9 @@ def _csv_trials(source: TableSource) -> Iterator[dict[str, Any]]:
 
 
 def _nested(value: Any) -> Any:
-    return json.loads(value or "null") if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return None if value.lower() in MISSING else json.loads(value)
 
 
 def _number(value: Any) -> float | None:

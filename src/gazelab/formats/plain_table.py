@@ -119,7 +119,7 @@ def samples_draft(source: Source, table: TypedTable, roles: dict[str, str]) -> D
         timed = samples.drop_nulls("time").sort("time", maintain_order=True)
         tables["messages"] = timed.select("time", text="_text").drop_nulls()
         if timed["_trial"].count():
-            others = [name for name in table.columns if name not in roles.values()]
+            others = [name for name in table.columns if name not in (*roles.values(), "stimulus")]
             tables["trials"] = _trials(timed, others)
         samples = _without_message_rows(samples)
         samples = samples.drop("_trial", "_stimulus", "_text")

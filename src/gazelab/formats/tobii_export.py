@@ -7,7 +7,7 @@ import polars as pl
 from gazelab.core.screen import Screen
 from gazelab.core.units import Unit
 from gazelab.formats.assembly import EYES, PREFIXES, Draft, labelled_events, lose, slope, trials_of
-from gazelab.formats.clock import UNIT_SPELLINGS, infer_unit
+from gazelab.formats.clock import TICKS_PER_SECOND, UNIT_SPELLINGS, infer_unit
 from gazelab.formats.column_roles import stated_unit
 from gazelab.formats.plain_table import one_recording
 from gazelab.formats.recorded_table import TableSource
@@ -20,10 +20,12 @@ _EXPORT = (
     "gazepoint(left|right)?x.*|fixationpointx.*|eyemovementtype|gazeeventtype|validityleft",
 )
 _OLD_EXPORT = ("timestamp", "(mapped)?fixationpointx|gazepointx(left|right)")
+_DURATION = "(gaze|eyemovement)eventduration(ms)?"
 _WANTED = (
     f"{'|'.join(_CLOCKS)}|recording(name|resolution.*|date|starttime)|sensor"
     "|participantname|(gazepoint|fixationpoint|mappedfixationpoint|pupil|eyeopenness|validity).*"
     "|eyepos.*z.*|eyemovementtype.*|gazeeventtype|(fixation|saccade)index|fixationduration"
+    f"|{_DURATION}"
     "|(studio|external|keypress|mouse)?event(value|data)?|descriptor|gyrox.*"
     "|presented(stimulus|media)name|medianame|stimuliname"
 )
@@ -66,7 +68,7 @@ def read(source: TableSource) -> Draft:
         return draft
     # Labs' own scripts borrow Studio's column names, and count in any unit.
     draft.time_unit = stated_unit(time, UNIT_SPELLINGS) or infer_unit(
-        source, rows.stamps(time), ("ms", "us", "s"), (5, 2000)
+        source, rows.stamps(time), ("ms", "us", "s"), (2.1, 2050)
     )
     space = next((space for space in _SPACES if _gaze_columns(rows, space)), None)
     if space is None:
@@ -77,7 +79,7 @@ def read(source: TableSource) -> Draft:
     if not any(re.search("px|mm|norm", name) for name in _gaze_columns(rows, space).values()):
         draft.unit = unstated_unit(source, draft.samples) if draft.unit == Unit.PX else draft.unit
     draft.tables |= {
-        "vendor_events": _events(rows, draft.samples, space),
+        "vendor_events": _events(rows, draft.samples, space, draft.time_unit),
         "trials": _trials(rows, draft.samples),
     }
     if "left_openness" in draft.samples or "right_openness" in draft.samples:
@@ -145,7 +147,7 @@ def _samples(rows: TypedTable, times: pl.Series, space: str) -> pl.DataFrame:
     return lose(samples, invalid[0] & invalid[1], "x", "y") if len(invalid) == 2 else samples
 
 
-def _events(rows: TypedTable, samples: pl.DataFrame, space: str) -> pl.DataFrame:
+def _events(rows: TypedTable, samples: pl.DataFrame, space: str, unit: str) -> pl.DataFrame:
     counters = [name for name in rows.columns if re.search("(type|fixation|saccade) ?index", name)]
     if not counters and not rows.find("eyemovementtype|gazeeventtype"):
         return pl.DataFrame()
@@ -167,7 +169,12 @@ def _events(rows: TypedTable, samples: pl.DataFrame, space: str) -> pl.DataFrame
         for axis in "xy"
     ]
     index = pl.concat_str([pl.lit(""), *(rows.text(name) for name in counters)], separator=" ")
-    return labelled_events(samples.select("time", *own, kind=kind, index=index), "both")
+    events = labelled_events(samples.select("time", *own, kind=kind, index=index), "both")
+    if (length := rows.find(_DURATION)) and len(events) == kind.count():
+        # With a row for each event, the next row's stamp is not where this one ended.
+        lengths = rows.numbers(length).filter(kind.is_not_null()) * TICKS_PER_SECOND[unit] / 1000
+        return events.with_columns(offset=pl.col("onset") + lengths)
+    return events
 
 
 def _fixation_list(rows: TypedTable, time: str, length: str) -> pl.DataFrame:
