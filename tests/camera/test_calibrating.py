@@ -68,6 +68,30 @@ def test_one_row_a_dot_by_time_does_even_on_an_offset_clock(
     assert error_cm(tmp_path / "a.cal", task) < 1.3
 
 
+def test_dots_and_a_moving_target_share_one_log(lesson, screen):
+    x, y = calibration_dots(screen).T
+    sweep = np.linspace(0, 1, 61)
+    log = {
+        "time": np.r_[np.arange(12), 12 + sweep],
+        "x": np.r_[x[:12], x[12] + 20 * sweep],
+        "y": np.r_[y[:12], y[12] + 0 * sweep],
+    }
+    summary = calibrate(lesson, log, screen).summary
+    assert summary.n_dots >= 13
+    assert summary.n_frames_used >= 55
+
+
+def test_a_lone_row_by_time_does_not_claim_the_rest_of_the_video(calibration, record, task):
+    dot = record(dots([(960, 540), (100, 100), (100, 100)]))
+    recentred = recentre(calibration, dot, pl.DataFrame({"time": [0], "x": [960], "y": [540]}))
+    assert error_cm(recentred, task) < 1.5
+
+
+def test_numpy_numbers_can_be_stored(lesson, tmp_path):
+    calibrate(lesson, lesson.targets, Screen(*np.array([1920, 1080]))).save(tmp_path / "a.cal")
+    assert Calibration.load(tmp_path / "a.cal").screen == Screen(1920, 1080)
+
+
 def test_wrongly_labelled_dots_are_found(lesson, task, screen):
     dot = pl.col("frame") // 10
     wrong = lesson.targets.with_columns(

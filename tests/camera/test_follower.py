@@ -19,6 +19,7 @@ def sides():
     follower = FaceFollower(ModelStore())
 
     def follow(scenes, timed=True):
+        follower.reset()
         faces = (follower(np.hstack(s), i / 10 if timed else None) for i, s in enumerate(scenes))
         return "".join("-" if f is None else "LR"[head_of(f).x > 320] for f in faces)
 
@@ -41,6 +42,12 @@ def test_a_passer_by_who_is_seen_first_gives_way(sides):
     passing, own = half(60, 1), half(45, 2)
     scenes = [(passing, EMPTY)] + [(passing, own)] * 7 + [(EMPTY, own)] * 5
     assert sides(scenes) == "L" * 8 + "-" + "R" * 4
+
+
+def test_someone_in_the_background_is_never_kept_for_the_participant(sides):
+    own, behind = half(50, 1), half(115, 2)
+    assert sides([(EMPTY, behind)] + [(own, behind)] * 7) == "R" * 5 + "L" * 3
+    assert sides([(own, behind)] * 3 + [(EMPTY, behind)] * 5 + [(own, behind)]) == "LLL-----L"
 
 
 def test_a_lone_face_is_found_again_at_once_wherever_it_returns(sides):

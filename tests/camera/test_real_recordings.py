@@ -1,10 +1,16 @@
 """Guards on real faces. The published figures come from benchmarks/camera."""
 
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
 import polars as pl
 import pytest
 
 from gazelab import Screen
 from gazelab.camera import Tracker, calibrate, errors_against, track
+from gazelab.core.errors import GazelabWarning, GeometryError
+from gazelab.media import open_frames
 
 IPAD = Screen(2048, 2732, 19.70, 26.29)
 
@@ -22,6 +28,24 @@ def test_ipad_dots_are_hit_and_looking_down_is_no_blink(shared_data, calibrated,
     recording = track(frames, Tracker(calibration, screen=IPAD))
     assert recording.samples["state"].unique().to_list() == ["open"]
     assert errors_against(recording, targets)["error_cm"].mean() < limit_cm
+
+
+def test_a_fifth_of_the_labels_may_be_wrong_even_with_five_dots(shared_data):
+    frames, targets = ipad(shared_data, "training")
+    rng = np.random.default_rng(1)
+    points = targets.select("x", "y").to_numpy().copy()
+    points[rng.choice(25, 5, replace=False)] = rng.random((5, 2)) * IPAD.size_px
+    calibration = calibrate(frames, targets.with_columns(x=points[:, 0], y=points[:, 1]), IPAD)
+    frames, targets = ipad(shared_data, "test")
+    assert errors_against(track(frames, Tracker(calibration)), targets)["error_cm"].mean() < 1.5
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_frames_that_are_not_upright_are_refused(shared_data, film, rough_tracker, turns):
+    frames = islice(open_frames(ipad(shared_data, "test")[0]), 10)
+    turned = film(replace(each, image=np.rot90(each.image, turns).copy()) for each in frames)
+    with pytest.raises(GeometryError, match=f"Add {90 * turns} degrees to --rotate"):
+        track(turned, rough_tracker)
 
 
 def test_labels_that_are_a_row_early_are_realigned(shared_data):
@@ -46,7 +70,8 @@ def test_the_four_blinks_and_no_others(shared_data, rough_tracker):
 
 
 def test_a_small_face_is_held_and_the_passer_by_before_it_is_not(shared_data, rough_tracker):
-    samples = track(shared_data / "camera" / "faces" / "video00.mp4", rough_tracker).samples
+    with pytest.warns(GazelabWarning, match="not the participant's"):
+        samples = track(shared_data / "camera" / "faces" / "video00.mp4", rough_tracker).samples
     seen = samples["state"] != "not_seen"
     assert not seen[:28].any()
     assert seen[35:].all()

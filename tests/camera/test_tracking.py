@@ -37,6 +37,20 @@ def test_a_blink_is_told_from_a_look_down(dip, closed):
     assert (np.flatnonzero(found) - 15).tolist() == list(closed)
 
 
+def test_blinks_show_what_a_long_closure_looks_like_in_blurred_eyes():
+    blink, sleep, look_down = [0.3] * 30 + [0.11] * 3, [0.12] * 60, [0.17] * 60
+    gaps = np.array(blink * 3 + [0.3] * 30 + sleep + [0.3] * 30 + look_down)
+    found = blinking(np.arange(len(gaps)) / 30, gaps, open_gap=0.3)
+    assert np.array_equal(found, gaps < 0.15)
+
+
+def test_frames_of_another_size_do_not_cost_the_rest(task, film, calibration):
+    frames = [*task.frames[:3], replace(task.frames[3], image=task.frames[3].image[:400])]
+    with pytest.warns(GazelabWarning, match="frame 3: .*640x400"):
+        states = track(film(frames), Tracker(calibration)).samples["state"]
+    assert states.to_list() == ["open"] * 3 + ["not_seen"]
+
+
 @pytest.mark.parametrize(("level", "cause"), [(3, "too dark"), (150, "Both eyes must be in view")])
 def test_no_face_is_explained_and_leaves_no_overlay(film, rough_tracker, tmp_path, level, cause):
     frames = film(Frame(i, i / 30, np.full((48, 64, 3), level, np.uint8)) for i in range(3))

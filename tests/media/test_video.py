@@ -15,13 +15,13 @@ def marked(seed=0):
     return image
 
 
-def encode(path, milliseconds, rotation=0, options=None):
+def encode(path, milliseconds, rotation=0, options=None, flip=False):
     with av.open(path, "w", options=options) as container:
         stream = container.add_stream("libx264", rate=25, width=64, height=48)
         if path.suffix != ".avi":
             stream.codec_context.time_base = Fraction(1, 1000)
-        if rotation:
-            stream.set_display_rotation(rotation)
+        if rotation or flip:
+            stream.set_display_rotation(rotation, hflip=flip)
         for stamp in milliseconds:
             frame = av.VideoFrame.from_ndarray(marked(stamp), format="rgb24")
             frame.pts, frame.time_base = stamp, Fraction(1, 1000)
@@ -36,10 +36,21 @@ def test_times_are_the_containers_and_its_origin_is_kept(tmp_path):
     assert Fraction(video.metadata["clock_origin_s"]) == 5
 
 
-@pytest.mark.parametrize("turns", [1, 2, 3])
-def test_a_phones_rotation_is_applied(tmp_path, turns):
-    (frame,) = Video(encode(tmp_path / "a.mp4", [0], rotation=90 * turns))
-    assert np.array_equal(frame.image[..., 1] > 200, np.rot90(marked(), turns)[..., 1] > 200)
+@pytest.mark.parametrize("flip", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_a_phones_rotation_and_flip_are_applied(tmp_path, turns, flip):
+    (frame,) = Video(encode(tmp_path / "a.mp4", [0], rotation=90 * turns, flip=flip))
+    shown = np.rot90(marked(), turns)[:, :: -1 if flip else 1]
+    assert np.array_equal(frame.image[..., 1] > 200, shown[..., 1] > 200)
+
+
+def test_reordered_frames_in_an_avi_keep_their_pace(tmp_path):
+    with av.open(tmp_path / "a.avi", "w") as container:
+        stream = container.add_stream("libx264", rate=25, width=64, height=48)
+        for _ in range(12):  # A still scene is mostly B-frames.
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(marked(), format="rgb24")))
+        container.mux(stream.encode())
+    assert [frame.time for frame in Video(tmp_path / "a.avi")] == pytest.approx(np.arange(12) / 25)
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])

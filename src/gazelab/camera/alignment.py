@@ -12,6 +12,7 @@ SETTLE_S = 0.5
 _USUAL_REACTION_S = 0.25
 _JUMP = 0.05  # of the screen's diagonal; a smaller step is a moving target's
 _DWELL_S, _DWELL_STILLS = 0.3, 3
+_LONE_DOT_S = 1.5
 _CELLS = 4  # a side, of the grid whose cells stand in for dots along a moving target's path
 _EYE_LAGS_S = np.arange(0, 0.51, 1 / 60)
 _CLOCK_LAGS_S = np.arange(-MAX_CLOCK_OFFSET_S, MAX_CLOCK_OFFSET_S + 0.01, 1 / 30)
@@ -52,13 +53,9 @@ class _Timeline:
 
     def __init__(self, footage: Footage, screen: Screen) -> None:
         self.starts, self.points = footage.target_clock, footage.target_px
-        waits = np.diff(self.starts)
-        usual = np.median(waits) if len(waits) else np.inf
-        gap = np.append(waits > 4 * usual, True)
-        self.ends = np.where(gap, self.starts + usual, np.append(self.starts[1:], 0))
-
         steps = np.linalg.norm(np.diff(self.points, axis=0), axis=1) / np.hypot(*screen.size_px)
         before = np.append(np.inf, np.nan_to_num(steps, nan=np.inf))
+        self.ends = self.starts + _holds(self.starts, before, np.isfinite(self.points[:, 0]))
         first, last = _runs(before > 0)
         dwell = self.ends[last] - self.starts[first]
         glides = np.minimum(before[first], np.append(before, np.inf)[last + 1]) < _JUMP
@@ -70,7 +67,7 @@ class _Timeline:
         first, last = _runs((before >= _JUMP) | ((before > 0) & ~moving))
         # Where rows cover only a short part of each dot, the user has already done the trimming.
         wait = np.minimum(SETTLE_S, (self.starts[last] - self.starts[first]) * 2 / 3)
-        is_onset = (first == last) & (usual > _DWELL_S) & (len(self.starts) < footage.n_frames)
+        is_onset = (first == last) & (len(self.starts) < footage.n_frames)
         whole_wait = np.minimum(SETTLE_S, (self.ends - self.starts) * 2 / 3)
         self.settled_from = self.starts[first] + np.where(is_onset, whole_wait, wait)
 
@@ -79,6 +76,15 @@ class _Timeline:
         rows = np.searchsorted(self.starts, clock + 1e-6, side="right") - 1
         shown = (rows >= 0) & (clock + 1e-6 < self.ends[rows])
         return shown & np.isfinite(self.points[rows]).all(axis=1), rows
+
+
+def _holds(starts: Floats, steps: Floats, shown: Booleans) -> Floats:
+    """How long each row lasts. One of a stream is judged by its pace, and a dot by other dots."""
+    waits, pace = np.diff(starts, append=np.inf), np.diff(starts, prepend=-np.inf)
+    streaming = (pace < _DWELL_S) & (steps < _JUMP)
+    dwells = waits[shown & ~streaming & (waits >= _DWELL_S) & np.isfinite(waits)]
+    usual = np.where(streaming, pace, np.median(dwells) if len(dwells) else _LONE_DOT_S)
+    return np.where(waits > np.maximum(4 * usual, _DWELL_S), usual, waits)
 
 
 def _runs(begins: Booleans) -> tuple[Integers, Integers]:
@@ -95,7 +101,7 @@ def _find_lag(timeline: _Timeline, clock: Floats, angles: Floats, timed: bool) -
     """
     n_shown = timeline.at(clock)[0].sum()
     n_places = len(np.unique(timeline.places, axis=0))
-    if n_shown < 10 or n_places < 4:
+    if n_shown < 7 or n_places < 4:
         return 0.0
 
     def misfit(lag: float) -> float:

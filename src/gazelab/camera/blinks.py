@@ -9,6 +9,8 @@ from gazelab.core.arrays import Booleans, Floats
 _DIP = 0.55  # of the gap before and after
 _BRIEFER_THAN_A_GLANCE_S = 0.25
 _LID_TRAVEL_S = 0.1
+_LEAST_BLINKS = 3
+_NEARLY_SHUT = 0.15  # of the way from shut to open
 
 
 def blinking(times: Floats | None, lid_gaps: Floats, open_gap: float) -> Booleans:
@@ -16,7 +18,8 @@ def blinking(times: Floats | None, lid_gaps: Floats, open_gap: float) -> Boolean
 
     Lids that nearly meet are closed. Lids half down are what looking down does too, so they count
     only beside such a frame, or when they are up again sooner than a glance could be. That also
-    catches the blinks that small or dim eyes blur into shallow dips.
+    catches the blinks that small or dim eyes blur into shallow dips, and those in turn show how
+    long closures look in this recording.
     """
     closed = lid_gaps < CLOSED_OPENNESS * open_gap
     if times is None or len(times) < 3 or (step := np.median(np.diff(times))) <= 0:
@@ -28,5 +31,15 @@ def blinking(times: Floats | None, lid_gaps: Floats, open_gap: float) -> Boolean
     if step > _BRIEFER_THAN_A_GLANCE_S / 2:
         return closed
     closed |= lid_gaps < _DIP * ndimage.grey_closing(gaps, size=2 * glance + 1)
+    closed |= lid_gaps < _shut_level(lid_gaps, closed, open_gap)
     half_down = lid_gaps < _DIP * ndimage.maximum_filter1d(gaps, size=4 * travel + 1)
     return np.asarray(ndimage.binary_dilation(closed, iterations=max(travel, 1), mask=half_down))
+
+
+def _shut_level(lid_gaps: Floats, closed: Booleans, open_gap: float) -> float:
+    """The gap that the deeper blinks reach, and a margin."""
+    blinks, count = ndimage.label(closed)
+    if count < _LEAST_BLINKS:
+        return 0.0
+    shut = float(np.quantile(ndimage.minimum(lid_gaps, blinks, range(1, count + 1)), 0.25))
+    return shut + _NEARLY_SHUT * (open_gap - shut)

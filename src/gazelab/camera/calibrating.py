@@ -19,6 +19,7 @@ from gazelab.camera.footage import Footage, Progress, observe
 from gazelab.camera.gaze_map import GazeFitter
 from gazelab.camera.head import EYE_SPAN_CM
 from gazelab.camera.sightline import Sightlines
+from gazelab.camera.wrong_labels import believable
 from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.camera import Camera
 from gazelab.core.errors import CalibrationError, GazelabWarning
@@ -95,9 +96,11 @@ def calibrate(
     angles = Sightlines(labelled.heads, camera, size).angles(
         plane.px_to_camera_cm(labelled.target_px)
     )
-    believable = fitter.believable(labelled.features, angles, labelled.dots)
-    rejected = np.unique(labelled.places[~believable], axis=0)
-    labelled, angles = labelled[believable], angles[believable]
+    kept, dots = believable(labelled.features[:, :2], angles), labelled.dots
+    if len(np.unique(dots[kept])) < _MIN_DOTS:  # too few to outvote one of them
+        kept[:] = True
+    rejected = np.unique(labelled.places[~np.isin(dots, dots[kept])], axis=0)
+    labelled, angles = labelled[kept], angles[kept]
     if (
         _check_spread(name, labelled.target_px, screen, "The targets that the eyes follow")
         < _NARROW
@@ -168,7 +171,7 @@ def _open(
     fps: float | None,
 ) -> list[tuple[FrameSource, Targets]]:
     sources = [frames] if isinstance(frames, str | Path | FrameSource) else frames
-    tables = [targets] if isinstance(targets, str | Path | pl.DataFrame) else targets
+    tables = [targets] if isinstance(targets, str) or not isinstance(targets, Sequence) else targets
     if len(sources) != len(tables) or not sources:
         raise CalibrationError(
             f"There are {len(sources)} recordings and {len(tables)} tables of targets. "
@@ -270,7 +273,8 @@ def _expected_error(
         raise CalibrationError(
             f"{name}: the eyes do not follow these targets. Dots left out are missed by "
             f"{error_px:.0f} px, where a fixed guess misses by {chance_px:.0f}. Check that the "
-            "targets belong to these frames, and that the eyes are well lit and near the camera."
+            "targets belong to these frames, that the rows cover more than each dot's first 0.5 s, "
+            "and that the eyes are well lit and near the camera."
         )
     measured = screen.width_cm is not None
     return ExpectedError(

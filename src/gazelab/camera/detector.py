@@ -10,7 +10,7 @@ from gazelab.camera.crop import Box
 from gazelab.core.arrays import Image
 from gazelab.models import ModelStore
 from gazelab.models.catalog import FAR_FACES, NEAR_FACES
-from gazelab.models.tflite import Network
+from gazelab.models.tflite import Network, Tensor
 
 _MESH_MARGIN = 1.5
 
@@ -38,21 +38,12 @@ class FaceDetector:
 
     def __call__(self, image: Image) -> list[Box]:
         """A levelled box for the mesh network around each face."""
-        height, width = image.shape[:2]
-        scale = self._size / max(height, width)
-        small_size = (max(round(width * scale), 1), max(round(height * scale), 1))
-        left, top = ((self._size - side) // 2 for side in small_size)
-        square = np.zeros((self._size, self._size, 3), np.float32)
-        square[top : top + small_size[1], left : left + small_size[0]] = cv2.resize(
-            image, small_size, interpolation=cv2.INTER_AREA
-        )
-        regressions, logits = self._network(square / np.float32(127.5) - np.float32(1))
-
+        regressions, logits, corner, scale = self._run(image)
         found = np.flatnonzero(logits[:, 0] > 0)
         weights = logits[found, 0]
         # Rows of centre, size, and the two eyes.
         points = regressions[found, :8].reshape(-1, 4, 2).astype(float)
-        points[:, [0, 2, 3]] += (self._anchors[found] - (left, top))[:, None]
+        points[:, [0, 2, 3]] += (self._anchors[found] - corner)[:, None]
         points /= scale
         boxes = []
         while len(points):
@@ -63,3 +54,21 @@ class FaceDetector:
             boxes.append(Box(centre[0], centre[1], _MESH_MARGIN * size.max(), math.atan2(dy, dx)))
             points, weights = points[~same], weights[~same]
         return boxes
+
+    def best_logit(self, image: Image) -> float:
+        return float(self._run(image)[1].max())
+
+    def _run(self, image: Image) -> tuple[Tensor, Tensor, tuple[int, int], float]:
+        """The network's outputs, and the frame's corner and scale within its square input."""
+        height, width = image.shape[:2]
+        scale = self._size / max(height, width)
+        small_size = (max(round(width * scale), 1), max(round(height * scale), 1))
+        left, top = ((self._size - side) // 2 for side in small_size)
+        square = np.zeros((self._size, self._size, 3), np.float32)
+        # Averaging every pixel of an HD frame would take as long as the network.
+        sampled = cv2.resize(image, (2 * small_size[0], 2 * small_size[1]))
+        square[top : top + small_size[1], left : left + small_size[0]] = cv2.resize(
+            sampled, small_size, interpolation=cv2.INTER_AREA
+        )
+        regressions, logits = self._network(square / np.float32(127.5) - np.float32(1))
+        return regressions, logits, (left, top), scale

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from gazelab.camera.crop import Box
 from gazelab.camera.detector import FaceDetector
 from gazelab.camera.mesh import Face, FaceMesher
+from gazelab.camera.orientation import OrientationCheck
 from gazelab.core.arrays import Image
 from gazelab.models import ModelStore
 from gazelab.models.catalog import FACE_MESH, FAR_FACES, NEAR_FACES
@@ -16,6 +17,8 @@ _SCAN_EVERY_S = 0.5
 _FORGET_BYSTANDER_S = 3.0
 _PASSER_BY_S, _GONE_S = 1.5, 0.2
 _SAME_PLACE = 0.35  # of a box's side
+_BACKGROUND = 0.35  # of the frame's short side: a box this small is a metre from a webcam
+_WELL_IN_FRONT = 1.7
 _SETTLED = 0.04
 
 
@@ -23,8 +26,9 @@ class FaceFollower:
     """Starts on the largest face and follows it.
 
     Faces seen at the same time as the participant's are bystanders. They are followed too, so
-    that none is taken for the participant when the participant is lost. Only a first face that
-    leaves almost at once gives way to them: it was a passer-by, in view until `passer_by_until`.
+    that none is taken for the participant when the participant is lost. The first face gives way
+    only if it leaves almost at once, or is in the background when someone sits down in front.
+    It was then someone else's, in view until `stranger_until`.
     """
 
     def __init__(self, store: ModelStore) -> None:
@@ -33,26 +37,32 @@ class FaceFollower:
         self.reset()
 
     def reset(self) -> None:
+        """Begin another recording."""
+        self._check_orientation = OrientationCheck((self._near, self._far))
+        self._forget()
+
+    def _forget(self, stranger_until: float = -math.inf) -> None:
+        self.stranger_until = stranger_until
         self._box: Box | None = None
         self._lost = True
         self._bystanders: list[tuple[Box, float]] = []
-        self._scanned = self.passer_by_until = -math.inf
+        self._scanned = -math.inf
         self._first_seen, self._last_seen = math.inf, -math.inf
 
     def __call__(self, image: Image, time: float | None) -> Face | None:
         """The participant's face. A frame with no time owes nothing to the frames before it."""
         if time is None or time < self._scanned:
-            self.reset()
+            self._forget()
         face = None if self._lost or self._box is None else self._settle(image, self._box, 1)
         face = face or self._search(image, time or 0)
+        if face is not None:
+            self._check_orientation(image)
+        if face is not None and time is not None:
+            if time - self._scanned >= _SCAN_EVERY_S:
+                face = self._scan(image, time, face)
+            self._box = face.box
+            self._first_seen, self._last_seen = min(self._first_seen, time), time
         self._lost = face is None or time is None
-        if face is None or time is None:
-            return face
-        self._box, self._first_seen, self._last_seen = face.box, min(self._first_seen, time), time
-        if time - self._scanned >= _SCAN_EVERY_S:
-            others = [box for box in self._far(image) if _apart(box, face.box) > _SAME_PLACE]
-            self._note_bystanders(others, time)
-            self._scanned = time
         return face
 
     def _settle(self, image: Image, box: Box, passes: int) -> Face | None:
@@ -64,20 +74,29 @@ class FaceFollower:
             box = face.box
         return face
 
+    def _scan(self, image: Image, time: float, face: Face) -> Face:
+        others = [box for box in self._far(image) if _apart(box, face.box) > _SAME_PLACE]
+        for box in others:
+            if _behind(face.box, box, image) and (nearer := self._settle(image, box, 3)):
+                self._forget(self._last_seen)
+                return nearer
+        self._note_bystanders(others, time)
+        self._scanned = time
+        return face
+
     def _search(self, image: Image, time: float) -> Face | None:
-        brief = self._last_seen - self._first_seen < _PASSER_BY_S
-        if self._bystanders and brief and time - self._last_seen >= _GONE_S:
-            gone_at = self._last_seen
-            self.reset()
-            self.passer_by_until = gone_at
         last = self._box
+        brief = self._last_seen - self._first_seen < _PASSER_BY_S
+        was_passing = brief and time - self._last_seen >= _GONE_S
         for detector in (self._near, self._far):
-            boxes = detector(image)
+            boxes = [box for box in detector(image) if not (last and _behind(box, last, image))]
             others = [box for box in boxes if self._is_bystander(box)]
             self._note_bystanders(others, time)
-            candidates = [box for box in boxes if box not in others]
-            for box in sorted(candidates, key=lambda b: _apart(b, last) if last else -b.side):
-                if face := self._settle(image, box, 3):
+            boxes.sort(key=lambda box: (box in others, _apart(box, last) if last else -box.side))
+            for box in boxes:
+                if (was_passing or box not in others) and (face := self._settle(image, box, 3)):
+                    if box in others:
+                        self._forget(self._last_seen)
                     return face
         return None
 
@@ -98,3 +117,8 @@ class FaceFollower:
 def _apart(box: Box, other: Box) -> float:
     """How far two boxes differ in place and size, in sides."""
     return math.hypot(box.x - other.x, box.y - other.y, (box.side - other.side) / 2) / other.side
+
+
+def _behind(box: Box, other: Box, image: Image) -> bool:
+    """Whether a face is in the background, and the other well in front of it."""
+    return box.side < min(_BACKGROUND * min(image.shape[:2]), other.side / _WELL_IN_FRONT)

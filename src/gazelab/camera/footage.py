@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import unicodedata
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -86,6 +87,7 @@ def observe(
                     jitters, stride = jitters[::2], 2 * stride
             rows.append((_clock(frame), seen.head, seen.lid_gap, features))
     target_clock, target_px = matcher.targets_on_clock()
+    rows = [row for row in rows if row[0] > follower.stranger_until]
     if size is None or not rows:
         raise CalibrationError(why_no_face(source.name, brightest))
     clock, heads, lid_gaps, all_features = (np.array(column) for column in zip(*rows, strict=True))
@@ -118,6 +120,12 @@ def _jitter(
 
 def _clock(frame: Frame) -> float:
     return frame.index if frame.time is None else frame.time
+
+
+def _spellings(name: str) -> tuple[str, str, str]:
+    # A Windows path splits at either kind of slash. macOS stores accents apart from their letters.
+    path = PureWindowsPath(unicodedata.normalize("NFC", name))
+    return path.name, path.name.casefold(), path.stem.casefold()
 
 
 class _Matcher:
@@ -163,7 +171,7 @@ class _Matcher:
         end = _clock(self._last) if self._last else 0
         matched = np.isfinite(self._clock)
         if self._targets.key == "time":
-            matched = self._clock <= end + MAX_CLOCK_OFFSET_S
+            matched = np.abs(self._clock - end / 2) <= end / 2 + MAX_CLOCK_OFFSET_S
         name, key = self._targets.name, self._targets.key
         if not self.n_wanted or matched.sum() < min(2, len(matched)):
             raise CalibrationError(
@@ -197,13 +205,12 @@ class _Matcher:
             )
         spellings: dict[str, list[int]] = {}
         for index, file in enumerate(self._source.files):
-            for spelling in {file.name, file.name.casefold(), file.stem.casefold()}:
+            for spelling in set(_spellings(file.name)):
                 spellings.setdefault(spelling, []).append(index)
         indices: list[int | None] = []
         rows: dict[int, str] = {}
         for key in map(str, self._keys):
-            path = PureWindowsPath(key)  # which splits at either kind of slash
-            tries = (path.name, path.name.casefold(), path.stem.casefold())
+            tries = _spellings(key)
             found = next((spellings[t][0] for t in tries if len(spellings.get(t, ())) == 1), None)
             if found is not None and rows.setdefault(found, key) != key:
                 raise CalibrationError(

@@ -13,14 +13,13 @@ import numpy as np
 from gazelab.camera.encoders import Encoder, Shift
 from gazelab.camera.eyes import geometric_angles
 from gazelab.camera.observation import Observation
-from gazelab.core.arrays import Booleans, Floats, Integers
+from gazelab.core.arrays import Floats, Integers
 
 _DOT_NOISE = 0.02  # radians by which a fixation misses its dot
 _GEOMETRIC_SPREAD = np.array([(0.4, 0.05), (0.05, 0.4)])
 _CAUTION = 0.2  # of their spread that pixel features keep in the cautious fit
 _UNFAMILIAR = 3.0  # times the calibration's own variance, at which both fits count alike
 _ROBUST_ROUNDS = 3
-_OUTLYING_DOT = 5.0  # times the median miss
 
 
 def features_of(seen: Observation, encoders: Sequence[Encoder], shift: Shift = (0, 0)) -> Floats:
@@ -68,47 +67,13 @@ class GazeFitter:
     def fit(self, features: Floats, angles: Floats, dots: Integers) -> GazeMap:
         """Frames that the rest contradict, as in a glance away, are weighted down."""
         counts = np.bincount(dots)[dots]
-        shares = 1 / np.maximum(counts, np.median(counts) / 4)  # A glimpsed dot counts for less.
+        shares = 1 / np.maximum(counts, np.median(counts))  # A glimpsed dot counts for less.
         trust = np.ones(len(dots))
         for _ in range(_ROBUST_ROUNDS):
             gaze_map = self._solve(features, angles, shares * trust)
             misses = np.linalg.norm(gaze_map(features)[0] - angles, axis=1)
             trust = 1 / (1 + (misses / (3 * max(np.median(misses), _DOT_NOISE))) ** 2)
         return gaze_map
-
-    def believable(self, features: Floats, angles: Floats, dots: Integers) -> Booleans:
-        """False for the frames of dots that the participant cannot have been looking at.
-
-        Pixel features could fit any label, so the judge is a fit to the others alone.
-        """
-        names, dots = np.unique(dots, return_inverse=True)
-        frames = np.split(dots.argsort(kind="stable"), np.bincount(dots).cumsum()[:-1])
-        plain = features[:, ~self._pixels]
-        rows = np.array([np.median(plain[each], axis=0) for each in frames])
-        truths = np.array([np.median(angles[each], axis=0) for each in frames])
-        near = 0.4 * np.linalg.norm(truths.std(axis=0))  # no gross error, whatever the others do
-        kept = np.arange(len(names))
-        while len(kept) > max(4, 0.6 * len(names)):
-            misses = self._misses(rows[kept], truths[kept])
-            others = np.delete(kept, misses.argmax())
-            usual = np.median(self._misses(rows[others], truths[others]))
-            if misses.max() < max(_OUTLYING_DOT * usual, near):
-                break
-            kept = others
-        return np.isin(dots, kept)
-
-    def _misses(self, rows: Floats, truths: Floats) -> Floats:
-        """Each dot's miss, corrected for how far it drags the fit towards itself."""
-        residuals = truths - rows[:, :2]
-        residuals -= residuals.mean(axis=0)
-        for axis in (0, 1):
-            scaled = (rows - rows.mean(axis=0)) * self._spread[~self._pixels, axis]
-            ridge = np.eye(scaled.shape[1]) * (3 * _DOT_NOISE) ** 2
-            solved = np.linalg.solve(scaled.T @ scaled + ridge, scaled.T)
-            leverage = (scaled * solved.T).sum(axis=1) + 1 / len(rows)
-            residuals[:, axis] -= scaled @ (solved @ residuals[:, axis])
-            residuals[:, axis] /= np.sqrt(1 - leverage)
-        return np.asarray(np.linalg.norm(residuals, axis=1))
 
     def _solve(self, features: Floats, angles: Floats, shares: Floats) -> GazeMap:
         total = shares.sum()

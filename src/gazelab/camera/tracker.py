@@ -110,9 +110,9 @@ class Tracker:
         return provenance(parameters, FACE_MODELS)
 
     @property
-    def passer_by_until(self) -> float:
-        """Samples up to this time turned out to be of someone who was only passing."""
-        return self._follower.passer_by_until
+    def stranger_until(self) -> float:
+        """Samples up to this time turned out to be of someone other than the participant."""
+        return self._follower.stranger_until
 
     def reset(self) -> None:
         """Forget the face, before frames of another recording."""
@@ -120,11 +120,12 @@ class Tracker:
 
     def process(self, image: Image, time: float | None = None) -> Sample:
         """Track one RGB frame. With `time`, in seconds, the face is followed from the last one."""
+        image = np.asarray(image)
         if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
             raise InputError(
                 f"A frame is {image.dtype} of shape {image.shape}. Give height x width x RGB uint8."
             )
-        image = self.camera.upright(image)
+        image, self.seen = self.camera.upright(image), None
         if self.calibration:
             self.calibration.check_frame(frame_size(image))
         self.seen = seen = Observation.of(image, self._follower(image, time))

@@ -53,6 +53,7 @@ def track(
     source = open_frames(frames, fps)
     tracker.reset()
     rows = _Rows()
+    misfits: list[str] = []
     interrupted = False
     with ExitStack() as stack:
         add_frame = (
@@ -60,7 +61,7 @@ def track(
         )
         try:
             for frame in stack.enter_context(closing(read_ahead(source))):
-                sample = _process(tracker, source, frame)
+                sample = _process(tracker, source, frame, misfits, is_first=not rows.any_face)
                 rows.add(frame, sample)
                 if add_frame and frame.image is not None:
                     time = frame.index * _STILL_S if frame.time is None else frame.time
@@ -77,20 +78,36 @@ def track(
             warnings.warn(str(error), GazelabWarning, stacklevel=2)
         if not rows.any_face and not interrupted:
             raise InputError(why_no_face(source.name, rows.brightest))
+    if misfits:
+        message = f"{len(misfits)} frames are left as not seen. The first is {misfits[0]}"
+        warnings.warn(message, GazelabWarning, stacklevel=2)
+    if tracker.stranger_until >= 0:
+        warnings.warn(
+            f"{source.name}: the face up to {tracker.stranger_until:.2f} s was not the "
+            "participant's, so those frames are left as not seen.",
+            GazelabWarning,
+            stacklevel=2,
+        )
     metadata = {"source": source.metadata, "complete": not interrupted, **tracker.provenance}
-    samples = _with_blinks(_unseen_until(rows.table(), tracker.passer_by_until), tracker.open_gap)
+    samples = _with_blinks(_unseen_until(rows.table(), tracker.stranger_until), tracker.open_gap)
     recording = Recording(samples, screen=tracker.screen, metadata=metadata)
     if interrupted:
         raise TrackingInterrupted(recording)
     return recording
 
 
-def _process(tracker: Tracker, source: FrameSource, frame: Frame) -> Sample:
+def _process(
+    tracker: Tracker, source: FrameSource, frame: Frame, misfits: list[str], *, is_first: bool
+) -> Sample:
+    """A frame that does not fit the calibration is an error only while nothing would be lost."""
     try:
         return Sample() if frame.image is None else tracker.process(frame.image, frame.time)
     except CalibrationError as error:
-        place = frame.file or f"frame {frame.index}"
-        raise CalibrationError(f"{source.name}, {place}: {error}") from None
+        message = f"{source.name}, {frame.file or f'frame {frame.index}'}: {error}"
+        if is_first:
+            raise CalibrationError(message) from None
+        misfits.append(message)
+        return Sample()
 
 
 class _Rows:

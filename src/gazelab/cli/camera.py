@@ -194,8 +194,9 @@ def _describe_calibration(calibration: "Calibration") -> None:
         lags = ", ".join(f"{lag:.2g}" for lag in summary.lags)
         typer.echo(f"The eyes lag the targets by {lags} {summary.lag_unit}.")
     if summary.rejected_dots_px:
-        places = ", ".join(f"({x:.0f}, {y:.0f})" for x, y in summary.rejected_dots_px)
-        typer.echo(f"Left out, as the eyes were elsewhere: {places}.")
+        places = ", ".join(f"({x:.0f}, {y:.0f})" for x, y in summary.rejected_dots_px[:8])
+        count = len(summary.rejected_dots_px)
+        typer.echo(f"Left out {count}, as the eyes were elsewhere: {places}{' ...' * (count > 8)}")
     if calibration.camera.mirrored:
         typer.echo("The frames are mirror images; tracking will expect the same.")
     typer.echo(f"Expected error: {error} (the screen's centre scores {error.centre_px:.0f} px).")

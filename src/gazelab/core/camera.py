@@ -28,6 +28,9 @@ class Camera:
             raise GeometryError(f"The field of view is {self.fov_deg}. Give 1 to 179 degrees.")
         if self.rotate not in (0, 90, 180, 270):
             raise GeometryError(f"The rotation is {self.rotate}. Give 0, 90, 180 or 270 degrees.")
+        for name, value in vars(self).items():
+            if isinstance(value, np.generic):  # which JSON cannot store
+                object.__setattr__(self, name, value.item())
 
     def focal_px(self, frame_size: tuple[int, int]) -> float:
         half_fov = math.radians(self.fov_deg or TYPICAL_FOV_DEG) / 2

@@ -41,6 +41,8 @@ class Screen:
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
                 raise GeometryError(f"The screen's {name} is {value}. Give a positive number.")
+            if isinstance(value, np.generic):  # which JSON cannot store
+                object.__setattr__(self, name, value.item())
         if (self.width_cm is None) != (self.height_cm is None):
             raise GeometryError("Give both the screen's width_cm and its height_cm, or neither.")
         if self.camera_cm is not None:

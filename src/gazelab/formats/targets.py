@@ -24,8 +24,8 @@ class Targets:
 
 def read_targets(source: str | Path | pl.DataFrame) -> Targets:
     """Read `x`, `y` and the first of `file`, `frame` and `time` that is filled in."""
-    if isinstance(source, pl.DataFrame):
-        return _checked("The targets", source)
+    if not isinstance(source, str | Path):
+        return _checked("The targets", pl.DataFrame(source))
     table = read_typed_table(source, ("x", "y"))
     columns = [table.numbers("x"), table.numbers("y")]
     if key := next((k for k in _KEYS if k in table and (table.text(k) != "").any()), None):

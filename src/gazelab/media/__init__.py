@@ -30,6 +30,7 @@ def open_frames(source: str | Path | FrameSource, fps: float | None = None) -> F
         raise InputError(f"{path} does not exist. Give a video or a folder of images.")
     if fps is not None and not 0 < fps < float("inf"):
         raise InputError(f"The frame rate is {fps}. Give a positive number of frames a second.")
+    fps = fps and float(fps)
     if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
         return ImageFolder(path, fps)
     return Video(path, fps)

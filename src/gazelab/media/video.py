@@ -1,22 +1,19 @@
 """A video file: upright frames with the container's own time stamps."""
 
 import warnings
+from collections import defaultdict, deque
 from collections.abc import Generator, Iterator
 from fractions import Fraction
 from pathlib import Path
 
 import av
-import cv2
-import numpy as np
 from av.container import InputContainer
 from av.format import Flags
-from av.video.reformatter import VideoReformatter
 
-from gazelab.core.arrays import Image
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.media.frames import MAX_FRAME_PIXELS, Frame, FrameSource
+from gazelab.media.upright import Upright
 
-_TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
 _MISSING_END_S = 0.5  # Headers round the duration; a longer shortfall means a cut file.
 
 
@@ -41,37 +38,28 @@ class Video(FrameSource):
             if not has_stamps and fps is None:
                 raise InputError(f"{path} has no time stamps. Give its frame rate with --fps.")
             self.count = stream.frames or None
-            self._promised_end = _promised_end(container)
 
     def __iter__(self) -> Generator[Frame]:
-        reformatter = VideoReformatter()
-        origin = stamp = None
-        last_end = 0.0
+        count, origin, upright, time = 0, Fraction(0), None, 0.0
         with self._open() as container:
-            aspect = container.streams.video[0].sample_aspect_ratio or Fraction(1)
-            damaged: list[int | None] = []
-            for index, frame in enumerate(_decode(container, damaged)):
+            decoder = _Decoder(container)
+            for count, (frame, stamp) in enumerate(decoder, 1):
                 if self._fps is not None:
-                    stamp = index / Fraction(self._fps)
-                elif frame.pts is not None and frame.time_base is not None:
-                    stamp = frame.pts * frame.time_base
-                    last_end = float(stamp + frame.duration * frame.time_base)
-                else:
-                    raise InputError(f"{self.path}: frame {index} has no time stamp. Re-encode it.")
-                if origin is None:
-                    origin = stamp
+                    stamp = (count - 1) / Fraction(self._fps)
+                elif stamp is None:
+                    raise InputError(f"{self.path}: a frame has no time stamp. Re-encode it.")
+                if upright is None:
+                    origin, upright = stamp, Upright(frame, container.streams.video[0])
                     self.metadata["clock_origin_s"] = str(origin)
-                yield Frame(index, float(stamp - origin), _upright(frame, aspect, reformatter))
-        if origin is None or stamp is None:
+                time = float(stamp - origin)
+                yield Frame(count - 1, time, upright(frame))
+            fault = "cut short" if decoder.cut_short() else "damaged" if decoder.damaged else None
+        if not count:
             raise InputError(f"{self.path} holds no frame that can be decoded. Copy it again.")
-        cut_short = self._promised_end is not None and (
-            last_end < self._promised_end - _MISSING_END_S
-        )
-        if cut_short or damaged:
+        if fault:
             self.metadata["damaged"] = True
             warnings.warn(
-                f"{self.path} is {'cut short' if cut_short else 'damaged'}: {index + 1} frames "
-                f"could be read, up to {float(stamp - origin):.2f} s. "
+                f"{self.path} is {fault}: {count} frames could be read, up to {time:.2f} s. "
                 "Copy it again from its source to get the rest.",
                 GazelabWarning,
                 stacklevel=2,
@@ -96,30 +84,43 @@ class Video(FrameSource):
         return container
 
 
-def _promised_end(container: InputContainer) -> float | None:
-    """When the header says that the last frame ends, in seconds on the container's clock."""
-    stream = container.streams.video[0]
-    if container.format.name == "avi" and stream.time_base:  # FFmpeg shrinks a cut AVI's duration.
-        return float(stream.frames * stream.time_base)
-    if stream.duration and stream.time_base:
-        return float(((stream.start_time or 0) + stream.duration) * stream.time_base)
-    if container.duration and len(container.streams) == 1:
-        return container.duration / av.time_base
-    return None
+class _Decoder:
+    """All frames that decode, with their stamps in seconds, and what was amiss on the way."""
 
+    def __init__(self, container: InputContainer) -> None:
+        self._container, self._stream = container, container.streams.video[0]
+        self._stream.thread_count = 1  # More threads cost CPU, and decoding is not the slow half.
+        self._is_avi = container.format.name == "avi"
+        self._ends: dict[int, Fraction] = defaultdict(Fraction)
+        self.damaged = False
 
-def _decode(container: InputContainer, damaged: list[int | None]) -> Iterator[av.VideoFrame]:
-    """All frames that decode. The stamps of packets that do not are added to `damaged`."""
-    stream = container.streams.video[0]
-    stream.thread_count = 1  # More threads cost CPU, and decoding is not the slow half.
-    for packet in container.demux(stream):
-        try:
-            yield from packet.decode()
-        except av.FFmpegError:
-            damaged.append(packet.pts)
+    def __iter__(self) -> Iterator[tuple[av.VideoFrame, Fraction | None]]:
+        # AVI stores no presentation times: frames take their slots in the order they come out.
+        slots: deque[int] = deque()
+        for packet in self._container.demux():
+            if packet.pts is not None and packet.time_base:
+                end = (packet.pts + (packet.duration or 0)) * packet.time_base
+                self._ends[packet.stream.index] = max(self._ends[packet.stream.index], end)
+            if packet.stream.index != self._stream.index:
+                continue
+            try:
+                frames = self._stream.decode(packet)
+            except av.FFmpegError:
+                self.damaged = True
+                continue
+            if self._is_avi and packet.dts is not None:
+                slots.append(packet.dts)
+            for frame in frames:
+                tick, time_base = slots.popleft() if slots else frame.pts, self._stream.time_base
+                yield frame, None if tick is None or time_base is None else tick * time_base
 
-
-def _upright(frame: av.VideoFrame, aspect: Fraction, reformatter: VideoReformatter) -> Image:
-    rgb = reformatter.reformat(frame, width=round(frame.width * aspect), format="rgb24", threads=1)
-    image, turn = rgb.to_ndarray(), _TURNS.get(frame.rotation % 360)
-    return np.asarray(image if turn is None else cv2.rotate(image, turn), dtype=np.uint8)
+    def cut_short(self) -> bool:
+        """Whether the packets end before the header says that they do."""
+        stream, time_base = self._stream, self._stream.time_base
+        # FFmpeg shrinks the duration of a cut AVI, and leaves its count of frames.
+        ticks = stream.frames if self._is_avi else stream.duration
+        if ticks and time_base and self._ends:
+            promised = ((stream.start_time or 0) + ticks) * time_base
+            return self._ends[stream.index] < promised - _MISSING_END_S
+        promised_s = (self._container.duration or 0) / av.time_base
+        return max(self._ends.values(), default=promised_s) < promised_s - _MISSING_END_S

@@ -90,7 +90,8 @@ def test_it_holds_on_another_labs_recordings(shared_data):
 
 
 def test_it_finds_the_saccades_that_an_eyelink_found(shared_data):
-    recording = read(shared_data / "formats" / "eyelink" / "mono2000.asc.gz")
+    with pytest.warns(UserWarning, match="interest-area files"):
+        recording = read(shared_data / "formats" / "eyelink" / "mono2000.asc.gz")
     ours = detect_events(recording).filter(kind="saccade")
     theirs = recording.vendor_events.filter(kind="saccade")
     np.testing.assert_allclose(ours["onset"], theirs["onset"], atol=0.008)
