@@ -1,7 +1,6 @@
 """Making a calibration from frames and targets, and re-centring one."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,10 +18,16 @@ from gazelab.camera.footage import Footage, Progress, observe
 from gazelab.camera.gaze_map import GazeFitter
 from gazelab.camera.head import EYE_SPAN_CM
 from gazelab.camera.sightline import Sightlines
-from gazelab.camera.wrong_labels import believable
+from gazelab.camera.target_checks import (
+    check_coverage,
+    check_on_screen,
+    check_spread,
+    target_points,
+)
+from gazelab.camera.wrong_labels import judge_labels
 from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.camera import Camera
-from gazelab.core.errors import CalibrationError, GazelabWarning
+from gazelab.core.errors import CalibrationError
 from gazelab.core.provenance import provenance
 from gazelab.core.screen import Edge, Screen
 from gazelab.formats.targets import Targets, read_targets
@@ -32,11 +37,9 @@ from gazelab.models import ModelStore
 Frames = str | Path | FrameSource
 TargetTable = str | Path | pl.DataFrame
 
-_MIN_DOTS = 4
 _MAX_FOLDS = 13
 _MAX_FIT_FRAMES = 5000
 _STAND_IN_DIAGONAL = 0.7  # of the viewing distance: about right from phones to desktops
-_ON_A_LINE, _NARROW = 0.02, 0.1  # the targets' spread across their longest axis, in screens
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +76,9 @@ def calibrate(
     camera = camera or Camera()
     pairs = _open(frames, targets, screen, fps)
     name = ", ".join(table.name for _, table in pairs)
-    _check_spread(name, np.vstack([_points(table) for _, table in pairs]), screen, "The targets")
+    check_spread(
+        name, np.vstack([target_points(table) for _, table in pairs]), screen, "the targets"
+    )
     follower = FaceFollower(ModelStore())
     for _ in range(2):
         footage = [observe(*pair, follower, encoders, camera, progress) for pair in pairs]
@@ -81,7 +86,7 @@ def calibrate(
         # A recording of shut eyes must not make shut the measure of open.
         open_gap = max(open_gap, TYPICAL_OPEN_GAP / 2)
         labelled, lags = _label(footage, open_gap, screen)
-        _check_spread(name, labelled.target_px, screen, "The targets seen with open eyes")
+        check_spread(name, labelled.target_px, screen, "the targets seen with open eyes")
         # In a true picture the eyes turn to the frame's left to see the screen's right.
         if np.corrcoef(labelled.features[:, 0], labelled.target_px[:, 0])[0, 1] < 0.3:
             break
@@ -96,31 +101,24 @@ def calibrate(
     angles = Sightlines(labelled.heads, camera, size).angles(
         plane.px_to_camera_cm(labelled.target_px)
     )
-    kept, dots = believable(labelled.features[:, :2], angles), labelled.dots
-    if len(np.unique(dots[kept])) < _MIN_DOTS:  # too few to outvote one of them
-        kept[:] = True
-    rejected = np.unique(labelled.places[~np.isin(dots, dots[kept])], axis=0)
-    labelled, angles = labelled[kept], angles[kept]
-    if (
-        _check_spread(name, labelled.target_px, screen, "The targets that the eyes follow")
-        < _NARROW
-    ):
-        warnings.warn(
-            f"{name}: the targets cover only a narrow band of the screen. Outside it the error "
-            "will be larger than expected: add targets towards all four corners.",
-            GazelabWarning,
-            stacklevel=2,
-        )
-    sightlines = Sightlines(labelled.heads, camera, size)
+    sure, kept = judge_labels(labelled.features[:, :2], angles, labelled.dots)
+    rejected = np.unique(labelled.places[~kept], axis=0)
+    labelled, angles, sure = labelled[kept], angles[kept], sure[kept]
+    check_coverage(name, labelled.target_px, screen)
+    held_out = _held_out(name, fitter, labelled, angles, sure)
+    sightlines = Sightlines(labelled.heads[sure], camera, size)
+    points_cm = sightlines.points(held_out[sure])
     return Calibration(
         screen=screen,
         plane=plane,
         camera=camera,
         frame_size=size,
         encoders=tuple(encoder.name for encoder in encoders),
-        gaze_map=fitter.fit(labelled.features, angles, labelled.dots),
+        gaze_map=fitter.fit(labelled.features, angles, labelled.dots, sure),
         open_gap=open_gap,
-        expected_error=_expected_error(name, fitter, labelled, angles, sightlines, screen, plane),
+        expected_error=_expected_error(
+            name, points_cm, labelled.target_px[sure], sightlines, screen, plane
+        ),
         summary=FitSummary(
             n_dots=int(labelled.dots.max()) + 1,
             n_frames=sum(each.n_frames for each in footage),
@@ -181,43 +179,8 @@ def _open(
     for source, table in pairs:
         if source.live:
             raise CalibrationError(f"{source.name} is live. Record the dots, then calibrate.")
-        points = _points(table)
-        outside = (np.abs(points / screen.size_px - 0.5) > 0.55).any(axis=1)
-        if outside.any():
-            x, y = points[outside][0]
-            raise CalibrationError(
-                f"{table.name}: the target {x:g}, {y:g} is off a screen of {screen.width_px}x"
-                f"{screen.height_px}. Give pixels from the top left, and check --screen."
-            )
-        if len(points) and 0 < points.max() <= 1:
-            raise CalibrationError(
-                f"{table.name}: x and y look like fractions of the screen. Give pixels: multiply "
-                f"them by {screen.width_px} and {screen.height_px}."
-            )
+        check_on_screen(table, screen)
     return pairs
-
-
-def _points(table: Targets) -> Floats:
-    return np.asarray(table.rows.select("x", "y").drop_nulls().to_numpy(), dtype=float)
-
-
-def _check_spread(name: str, points: Floats, screen: Screen, what: str) -> float:
-    """The points' spread in their narrowest direction, in screens, if that is enough to fit."""
-    distinct = np.unique(points, axis=0) / screen.size_px
-    spread = 0.0
-    if len(distinct) > 2:
-        spread = math.sqrt(abs(np.linalg.eigvalsh(np.cov(distinct.T))[0]))
-        if spread < _ON_A_LINE:
-            raise CalibrationError(
-                f"{name}: {what.lower()} lie on one line, which says nothing of gaze across it. "
-                "Use targets towards all four corners of the screen."
-            )
-    if len(distinct) < _MIN_DOTS:
-        raise CalibrationError(
-            f"{name}: {what.lower()} number {len(distinct)}, and a calibration needs {_MIN_DOTS}. "
-            "Record more dots, or re-centre an earlier calibration with --recentre."
-        )
-    return spread
 
 
 def _label(
@@ -247,26 +210,31 @@ def _complete_geometry(
     return camera, plane if plane.camera_cm else plane.with_camera_at(Edge.TOP)
 
 
-def _expected_error(
-    name: str,
-    fitter: GazeFitter,
-    labelled: _Labelled,
-    angles: Floats,
-    sightlines: Sightlines,
-    screen: Screen,
-    plane: Screen,
-) -> ExpectedError:
+def _held_out(
+    name: str, fitter: GazeFitter, labelled: _Labelled, angles: Floats, sure: Booleans
+) -> Floats:
     """Leave whole dots out: other frames of a dot that was fitted would halve the error."""
-    dots, truth_px = labelled.dots, labelled.target_px
+    dots = labelled.dots
     folds = dots % _MAX_FOLDS
     if folds.max() == 0:
         raise CalibrationError(f"{name}: the target hardly moves. Move it over the whole screen.")
     predicted = np.empty_like(angles)
     for fold in np.unique(folds):
         out = folds == fold
-        gaze_map = fitter.fit(labelled.features[~out], angles[~out], dots[~out])
+        gaze_map = fitter.fit(labelled.features[~out], angles[~out], dots[~out], sure[~out])
         predicted[out] = gaze_map(labelled.features[out])[0]
-    points_cm, truth_cm = sightlines.points(predicted), plane.px_to_camera_cm(truth_px)
+    return predicted
+
+
+def _expected_error(
+    name: str,
+    points_cm: Floats,
+    truth_px: Floats,
+    sightlines: Sightlines,
+    screen: Screen,
+    plane: Screen,
+) -> ExpectedError:
+    truth_cm = plane.px_to_camera_cm(truth_px)
     error_px = _mean_distance(plane.camera_cm_to_px(points_cm), truth_px)
     chance_px = _mean_distance(truth_px.mean(axis=0), truth_px)
     if error_px > 0.9 * chance_px:

@@ -56,7 +56,7 @@ class FaceFollower:
         face = None if self._lost or self._box is None else self._settle(image, self._box, 1)
         face = face or self._search(image, time or 0)
         if face is not None:
-            self._check_orientation(image)
+            self._check_orientation(image, face.box.angle)
         if face is not None and time is not None:
             if time - self._scanned >= _SCAN_EVERY_S:
                 face = self._scan(image, time, face)
@@ -94,7 +94,8 @@ class FaceFollower:
             self._note_bystanders(others, time)
             boxes.sort(key=lambda box: (box in others, _apart(box, last) if last else -box.side))
             for box in boxes:
-                if (was_passing or box not in others) and (face := self._settle(image, box, 3)):
+                succeeds = was_passing and last and box.side * _WELL_IN_FRONT > last.side
+                if (succeeds or box not in others) and (face := self._settle(image, box, 3)):
                     if box in others:
                         self._forget(self._last_seen)
                     return face

@@ -13,7 +13,7 @@ import numpy as np
 from gazelab.camera.encoders import Encoder, Shift
 from gazelab.camera.eyes import geometric_angles
 from gazelab.camera.observation import Observation
-from gazelab.core.arrays import Floats, Integers
+from gazelab.core.arrays import Booleans, Floats, Integers
 
 _DOT_NOISE = 0.02  # radians by which a fixation misses its dot
 _GEOMETRIC_SPREAD = np.array([(0.4, 0.05), (0.05, 0.4)])
@@ -64,11 +64,11 @@ class GazeFitter:
         )
         self._jitter = jitter.T @ jitter / max(len(jitter), 1)
 
-    def fit(self, features: Floats, angles: Floats, dots: Integers) -> GazeMap:
-        """Frames that the rest contradict, as in a glance away, are weighted down."""
+    def fit(self, features: Floats, angles: Floats, dots: Integers, sure: Booleans) -> GazeMap:
+        """It starts from the `sure` frames. Any that the rest contradict are weighted down."""
         counts = np.bincount(dots)[dots]
         shares = 1 / np.maximum(counts, np.median(counts))  # A glimpsed dot counts for less.
-        trust = np.ones(len(dots))
+        trust = np.where(sure, 1, 0.01)
         for _ in range(_ROBUST_ROUNDS):
             gaze_map = self._solve(features, angles, shares * trust)
             misses = np.linalg.norm(gaze_map(features)[0] - angles, axis=1)

@@ -23,15 +23,18 @@ class OrientationCheck:
         self._turned_frames = 0
         self._upright = False
 
-    def __call__(self, image: Image) -> None:
+    def __call__(self, image: Image, roll: float) -> None:
         if self._upright:
             return
-        turned = (np.ascontiguousarray(np.rot90(image, -turns)) for turns in range(4))
+        turned = (np.ascontiguousarray(np.rot90(image, -n)) for n in range(4))
         scores = [sum(d.best_logit(each) for d in self._detectors) for each in turned]
-        self._upright = max(scores) < max(scores[0] + _CLEAR_LEAD, _SURE_FACE)
+        clear = max(scores) >= max(scores[0] + _CLEAR_LEAD, _SURE_FACE)
+        # Where the detectors cannot tell, a mesh that lies on its side does.
+        turns = np.argmax(scores) if clear else -round(roll / (np.pi / 2)) % 4
+        self._upright = bool(turns == 0)
         self._turned_frames += not self._upright
         if self._turned_frames >= _FRAMES_TO_REFUSE:
             raise GeometryError(
                 "The face is not upright in these frames. Add "
-                f"{90 * np.argmax(scores)} degrees to --rotate, which turns them clockwise."
+                f"{90 * turns} degrees to --rotate, which turns them clockwise."
             )
