@@ -18,7 +18,7 @@ from benchmarks.camera import recordings
 from gazelab.camera import Tracker, calibrate, track
 from gazelab.media import Video
 
-ROUNDS = 5
+ROUNDS = 7
 
 
 def peer_python():

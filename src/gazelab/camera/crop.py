@@ -36,13 +36,15 @@ def cut(image: Image, matrix: Floats, width: int, height: int) -> Image:
     step = math.hypot(matrix[0, 0], matrix[1, 0])
     # Sampling a large face sparsely would alias, so it is sampled densely and averaged.
     factor = 1 if step < 1.5 else 2
+    # For a huge one, half a pixel no longer matters, and rounding is five times as fast.
+    interpolation = cv2.INTER_LINEAR if step < 4 else cv2.INTER_NEAREST
     dense = matrix / (factor, factor, 1)
     dense[:, 2] += (dense[:, 0] + dense[:, 1] - 1) / 2  # OpenCV counts from pixel centres.
     crop = cv2.warpAffine(
         image,
         dense,
         (width * factor, height * factor),
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        flags=interpolation | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE,
     )
     if factor > 1:
