@@ -6,12 +6,10 @@ from collections.abc import Generator
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
-from PIL import ImageOps
 
-from gazelab.core.arrays import Image
 from gazelab.core.errors import GazelabWarning, InputError
-from gazelab.media.frames import MAX_FRAME_PIXELS, Frame, FrameSource
+from gazelab.media.frames import Frame, FrameSource
+from gazelab.media.still import UNREADABLE, read_still
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 
@@ -43,8 +41,8 @@ class ImageFolder(FrameSource):
         for index, file in enumerate(self.files):
             image = None
             try:
-                image = _read_image(file)
-            except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError) as error:
+                image = np.asarray(read_still(file, "RGB"))
+            except UNREADABLE as error:
                 failures.append(f"{file.name} ({error})")
             yield Frame(index, self._fps and index / self._fps, image, file.name)
         if failures:
@@ -60,13 +58,3 @@ class ImageFolder(FrameSource):
 def _natural_order(file: Path) -> tuple[list[str | int], str]:
     parts = re.split(r"(\d+)", file.stem.casefold())
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], file.name
-
-
-def _read_image(file: Path) -> Image:
-    with PIL.Image.open(file) as image:
-        if image.width * image.height > MAX_FRAME_PIXELS:
-            raise ValueError(f"over the limit of {MAX_FRAME_PIXELS // 10**6} megapixels")
-        ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
-            return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
-        return np.asarray(image.convert("RGB"))

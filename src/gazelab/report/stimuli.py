@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image as Pillow
-from PIL import ImageOps
 
 from gazelab.core.arrays import Image
 from gazelab.core.errors import GeometryError, InputError
@@ -17,6 +16,7 @@ from gazelab.core.recording import Recording
 from gazelab.core.units import Unit, convert
 from gazelab.events.summary import Bounds
 from gazelab.events.trials import stimulus_key, stimulus_parts
+from gazelab.media.still import UNREADABLE, read_still
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 _KEPT_PX = 1400
@@ -81,9 +81,8 @@ def load_stimulus(
     With neither it is centred at its own size, or shrunk to fit if it is larger than the screen.
     """
     try:
-        with Pillow.open(path) as opened:
-            upright = ImageOps.exif_transpose(opened).convert("RGBA")
-    except (OSError, ValueError, Pillow.DecompressionBombError) as error:
+        upright = read_still(path, "RGBA")
+    except UNREADABLE as error:
         raise InputError(f"Cannot read the image {path}: {error}. Save it again as PNG.") from error
     size = np.array(upright.size, dtype=float)
     upright.thumbnail((_KEPT_PX, _KEPT_PX))
