@@ -69,11 +69,11 @@ def track(
                 if progress:
                     progress(frame.index + 1, source.count)
         except KeyboardInterrupt:
-            if not rows.any:
+            if not rows:
                 raise
             interrupted = not source.live
         except InputError as error:
-            if not (source.live and rows.any):
+            if not (source.live and rows):
                 raise
             warnings.warn(str(error), GazelabWarning, stacklevel=2)
         if not rows.any_face and not interrupted:
@@ -116,12 +116,14 @@ class _Rows:
     def __init__(self) -> None:
         self._chunks: list[pl.DataFrame] = []
         self._open: list[tuple[Any, ...]] = []
-        self.any = self.any_face = False
+        self.any_face = False
         self.brightest = 0.0
+
+    def __bool__(self) -> bool:
+        return bool(self._chunks or self._open)
 
     def add(self, frame: Frame, sample: Sample) -> None:
         self._open.append((frame.index, frame.time, *sample, frame.file))
-        self.any = True
         self.any_face |= sample.state != EyeState.NOT_SEEN
         if not self.any_face and frame.image is not None:
             self.brightest = max(self.brightest, brightness(frame.image))

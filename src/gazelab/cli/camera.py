@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gazelab.cli.options import ScreenCm, ScreenPx, parse_pair, parse_screen
+from gazelab.cli.options import DistanceCm, ScreenCm, ScreenPx, parse_pair, parse_screen
 from gazelab.cli.progress import progress_bar
 from gazelab.core.atomic import check_writable, spare_name
 from gazelab.core.errors import InputError
@@ -54,9 +54,7 @@ def calibrate(
     ],
     screen: ScreenPx = None,
     screen_cm: ScreenCm = None,
-    distance_cm: Annotated[
-        float | None, typer.Option(metavar="CM", help="From the eyes to the screen, if measured.")
-    ] = None,
+    distance_cm: DistanceCm = None,
     camera_at: CameraAt = None,
     fov: Fov = None,
     rotate: Rotate = 0,

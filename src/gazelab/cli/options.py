@@ -24,6 +24,9 @@ ScreenCm = Annotated[
     str | None,
     typer.Option("--screen-cm", metavar="WxH", help="The screen's lit area in cm: 34.4x19.4."),
 ]
+DistanceCm = Annotated[
+    float | None, typer.Option("--distance-cm", metavar="CM", help="From the eyes to the screen.")
+]
 
 
 def parse_pair(text: str, option: str, example: str) -> tuple[float, float]:
@@ -92,9 +95,7 @@ def read_recording(
     ] = None,
     screen: ScreenPx = None,
     screen_cm: ScreenCm = None,
-    distance_cm: Annotated[
-        float | None, typer.Option(metavar="CM", help="From the eyes to the screen.")
-    ] = None,
+    distance_cm: DistanceCm = None,
 ) -> "Recording":
     """Read a FILE with the reading and geometry options as they were typed."""
     from gazelab.formats import read
