@@ -9,6 +9,10 @@ class InputError(GazelabError):
     """A file, a camera or an argument cannot be used."""
 
 
+class MissingExtraError(InputError):
+    """What was asked for needs a library that is not installed."""
+
+
 class OutputError(GazelabError):
     """A result cannot be written."""
 

@@ -13,9 +13,9 @@ from pathlib import Path
 import polars as pl
 
 from gazelab.core.errors import InputError
+from gazelab.core.extras import require
 from gazelab.formats import eyelink_asc
 from gazelab.formats.assembly import Draft
-from gazelab.formats.extras import require
 from gazelab.formats.source import Source
 
 
@@ -24,7 +24,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Draft:
-    require(source, "eyelinkio", ">=0.3,<0.4")
+    require(f"Reading {source.path}", "eyelinkio")
     with tempfile.TemporaryDirectory() as folder:
         # The copy is unpacked, and has a name that the library can open on any system.
         with (Path(folder) / "in.edf").open("wb") as copy:

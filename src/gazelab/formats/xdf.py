@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.errors import InputError
+from gazelab.core.extras import require
 from gazelab.core.units import Unit
 from gazelab.formats.assembly import EYES, Draft, stacked, unique_names
 from gazelab.formats.column_roles import find_roles, has_gaze
-from gazelab.formats.extras import require
 from gazelab.formats.plain_table import samples_draft
 from gazelab.formats.source import Source, listing
 from gazelab.formats.typed_table import TypedTable, column_name
@@ -27,7 +27,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Draft:
-    pyxdf = require(source, "pyxdf")
+    pyxdf = require(f"Reading {source.path}", "pyxdf")
     # Stamps are put on one clock but not evened out, which would hide dropped samples.
     streams, _ = pyxdf.load_xdf(io.BytesIO(_whole_chunks(source)), dejitter_timestamps=False)
     names = unique_names([_field(stream["info"], "name") for stream in streams])

@@ -1,0 +1,51 @@
+"""The libraries that the core install lacks, and what to say when one is needed."""
+
+from importlib import import_module
+from types import ModuleType
+
+from gazelab.core.errors import MissingExtraError
+
+# By extra, each module with what pip calls it. A test holds this to pyproject.toml.
+EXTRAS = {
+    "deep": {"torch": "torch>=2.6", "transformers": "transformers>=4.50", "onnx": "onnx>=1.17"},
+    "capture": {
+        "fastapi": "fastapi",
+        "uvicorn": "uvicorn",
+        "websockets": "websockets",
+        "sqlalchemy": "sqlalchemy>=2",
+        "alembic": "alembic",
+        "psycopg": "psycopg[binary]>=3",
+        "pylsl": "pylsl",
+    },
+    "formats": {
+        "mne": "mne",
+        "edfio": "edfio",
+        "pyxdf": "pyxdf",
+        "eyelinkio": "eyelinkio>=0.3,<0.4",
+        "h5py": "h5py",
+        "pynwb": "pynwb",
+    },
+}
+
+
+def require(purpose: str, *modules: str) -> ModuleType:
+    """Import `modules` and return the first, or give one install line for all that are missing.
+
+    `purpose` begins the message, as in "Reading p01.xdf" or "The browser app".
+    """
+    loaded, missing = [], []
+    for module in modules:
+        try:
+            loaded.append(import_module(module))
+        except ModuleNotFoundError:
+            missing.append(module)
+    if not missing:
+        return loaded[0]
+    extra = next(name for name, members in EXTRAS.items() if missing[0] in members)
+    packages = {module: line for members in EXTRAS.values() for module, line in members.items()}
+    # The packages themselves are named, since gazelab is on no index.
+    quoted = " ".join(f'"{packages[module]}"' for module in missing)
+    raise MissingExtraError(
+        f"{purpose} needs {', '.join(missing)}, from gazelab's extra '{extra}'. "
+        f"Install with: pip install {quoted}"
+    )
