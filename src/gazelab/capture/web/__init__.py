@@ -1,0 +1,1 @@
+"""What the web apps share. `static` holds their style sheet and scripts."""

@@ -1,0 +1,99 @@
+// The front camera, as JPEG frames stamped with the moment of capture.
+
+const CLOCK_PAIRS = 15;
+const REFUSALS = {
+  NotAllowedError: "The camera is blocked. Allow it for this page in the browser's settings, and try again.",
+  NotFoundError: "No camera was found. Connect one, and try again.",
+  NotReadableError: "The camera is busy. Close other programs that use it, and try again.",
+};
+
+/**
+ * Frames are unmirrored, and scaled down to `width` on their long side. With `whileHidden` they
+ * keep coming behind other tabs and windows, in browsers that can do so (`camera.whileHidden`).
+ * An error's message is meant for the person. `camera.onended` is called if the camera is lost.
+ */
+export async function openCamera({ width = 640, height = 480, quality = 0.92, deviceId, whileHidden = false } = {}) {
+  if (!navigator.mediaDevices) throw new Error("Browsers give a camera only to https:// pages and to localhost.");
+  const which = deviceId ? { deviceId: { exact: deviceId } } : { facingMode: "user" };
+  const stream = await navigator.mediaDevices
+    .getUserMedia({ video: { width, height, frameRate: 30, ...which } })
+    .catch((error) => {
+      throw new Error(REFUSALS[error.name] ?? `The camera did not start: ${error.message}`);
+    });
+  const video = Object.assign(document.createElement("video"), { srcObject: stream, muted: true, playsInline: true });
+  await video.play();
+  const first = await nextFrame(video);
+  const [track] = stream.getVideoTracks();
+  const encoder = new Worker(new URL("jpeg-worker.js", import.meta.url));
+  let listener = null;
+  let encoding = false;
+
+  const camera = {
+    stream,
+    label: track.label,
+    /** "capture", or "presentation" in a browser that only tells when it got the frame. */
+    stamps: first.captureTime ? "capture" : "presentation",
+    whileHidden: whileHidden && "MediaStreamTrackProcessor" in window && Boolean(first.captureTime),
+    onended: null,
+    /**
+     * Calls `onFrame({jpeg, width, height, time})` for frames whose time `wants` accepts, in place
+     * of the last listener. `time` is in ms on the clock of performance.now(). A frame that comes
+     * while another is being encoded is dropped. Returns the function that stops it.
+     */
+    listen(onFrame, wants = () => true) {
+      const own = (listener = { onFrame, wants });
+      return () => listener === own && (listener = null);
+    },
+    close() {
+      listener = null;
+      track.stop();
+      encoder.terminate();
+    },
+  };
+  track.onended = () => camera.onended?.();
+
+  async function offer(time, grab) {
+    const asker = listener;
+    if (encoding || !asker?.wants(time)) return;
+    encoding = true;
+    try {
+      const picture = await grab();
+      encoder.postMessage({ picture, longSide: Math.max(width, height), quality }, [picture]);
+      const { data } = await new Promise((resolve) => (encoder.onmessage = resolve));
+      if (data && listener === asker) asker.onFrame({ ...data, time });
+    } finally {
+      encoding = false;
+    }
+  }
+
+  if (camera.whileHidden) await readTrack(track, video, offer);
+  else readVideo(video, offer);
+  return camera;
+}
+
+const nextFrame = (video) => new Promise((resolve) => video.requestVideoFrameCallback((_, frame) => resolve(frame)));
+
+async function readVideo(video, offer) {
+  for (;;) {
+    const frame = await nextFrame(video);
+    offer(frame.captureTime ?? frame.presentationTime, () => createImageBitmap(video));
+  }
+}
+
+// A track's frames do not wait for the screen to refresh, but their stamps have another origin.
+// It is found by pairing the first few with the capture times that the video element reports.
+async function readTrack(track, video, offer) {
+  let latest, origin;
+  const write = (frame) => {
+    latest = frame.timestamp / 1000;
+    if (origin !== undefined) offer(origin + latest, () => frame.clone());
+    frame.close();
+  };
+  new MediaStreamTrackProcessor({ track, maxBufferSize: 1 }).readable.pipeTo(new WritableStream({ write }));
+  const origins = [];
+  while (origins.length < CLOCK_PAIRS) {
+    const { captureTime } = await nextFrame(video);
+    if (latest !== undefined) origins.push(captureTime - latest);
+  }
+  origin = origins.sort((a, b) => a - b)[CLOCK_PAIRS >> 1];
+}
