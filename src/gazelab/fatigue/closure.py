@@ -1,0 +1,176 @@
+"""How closed the eyes were at each moment, from whatever a recording holds."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.arrays import Booleans, Floats
+from gazelab.core.errors import InputError
+from gazelab.core.recording import EyeState, Recording
+from gazelab.events.kinds import true_runs
+from gazelab.events.sampling import Sampling
+from gazelab.fatigue.lids import lid_closure
+from gazelab.fatigue.tracker_states import closed_between_events, closed_samples
+
+LONGEST_REMOTE_LOSS_S = 15.0
+"""Microsleeps end here by convention. A remote tracker's longer loss is taken as absence."""
+
+
+class Definition(StrEnum):
+    """What counts as closed."""
+
+    TRACKER = "tracker"
+    P80 = "p80"
+    P70 = "p70"
+    MEAN_SQUARE = "mean-square"
+    PUPIL = "pupil"
+
+    @property
+    def meaning(self) -> str:
+        return _MEANINGS[self]
+
+
+_MEANINGS = {
+    Definition.TRACKER: "the share of time in blinks or in none of the tracker's states",
+    Definition.P80: "the share of time with the lids at least 80% closed",
+    Definition.P70: "the share of time with the lids at least 70% closed",
+    Definition.MEAN_SQUARE: "the mean square of the lids' closure",
+    Definition.PUPIL: "the share of time with the pupil hidden",
+}
+_THRESHOLDS = {Definition.P80: 0.8, Definition.P70: 0.7}
+
+
+@dataclass(frozen=True, eq=False)
+class Closure:
+    """Sorted, disjoint stretches of time with a `value` from 0 (open) to 1 (closed).
+
+    The value is NaN where the eyes were not observed, and pauses have no stretch at all.
+    `lids` is the closure before the definition is applied, if the source has lid opening.
+    """
+
+    onset: Floats
+    offset: Floats
+    value: Floats
+    definition: Definition
+    name: str
+    parameters: dict[str, Any]
+    lids: Floats | None = None
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return float(self.onset[0]), float(self.offset[-1])
+
+    @property
+    def observed(self) -> Booleans:
+        return np.asarray(np.isfinite(self.value))
+
+
+def eye_closure(
+    recording: Recording, definition: str | None = None, *, longest_loss_s: float | None = None
+) -> Closure:
+    """The closure under a `Definition`; by default, the best one that the recording allows.
+
+    A tracker cannot tell shut eyes from absent ones. Its losses of more than `longest_loss_s`
+    are left unobserved: by default those over 15 s, and none for glasses, which a face cannot
+    leave.
+    """
+    samples, name = recording.samples, name_of(recording)
+    chosen = _definition(recording, definition, name)
+    if longest_loss_s is not None and not longest_loss_s > 0:
+        raise InputError(f"The longest loss is {longest_loss_s:g} s. Give a positive number.")
+    lids, is_inferred = None, False
+    parameters: dict[str, Any] = {}
+    if samples.is_empty():
+        onset, offset, value = closed_between_events(recording, name)
+        is_inferred = True
+    else:
+        onset, offset = _stretches(recording, name)
+        if chosen == Definition.TRACKER:
+            value, is_inferred = closed_samples(recording, _states(samples, name), name)
+        elif chosen == Definition.PUPIL:
+            value = 1 - samples["visible"].cast(pl.Float64).to_numpy()
+        else:
+            lids, parameters = lid_closure(recording, _states(samples, name), name)
+            value = lids**2
+            if chosen in _THRESHOLDS:
+                value = np.where(np.isnan(lids), np.nan, lids >= _THRESHOLDS[chosen] - 1e-9)
+    closure = Closure(onset, offset, value, chosen, name, parameters, lids)
+    if is_inferred:
+        if not (value == 0).any():
+            raise InputError(
+                f"{name}: the tracker never found an open eye, so lost tracking cannot stand "
+                "for closed eyes. Check that the export holds gaze."
+            )
+        if longest_loss_s is None and not recording.metadata.get("head_mounted"):
+            longest_loss_s = LONGEST_REMOTE_LOSS_S
+        closure = _without_absences(closure, longest_loss_s)
+    if not closure.observed.any():
+        raise InputError(f"{name}: the eyes were never seen. Check the camera's view of them.")
+    return closure
+
+
+def name_of(recording: Recording) -> str:
+    source = recording.metadata.get("source")
+    return str((source.get("name") if isinstance(source, dict) else source) or "The recording")
+
+
+def _definition(recording: Recording, wanted: str | None, name: str) -> Definition:
+    samples = recording.samples
+    has_lids = "openness" in samples and samples["openness"].count() > 0
+    has_pupil = samples.schema.get("visible") == pl.Boolean
+    if wanted is None:
+        return Definition.PUPIL if has_pupil else Definition.P80 if has_lids else Definition.TRACKER
+    if (spelled := wanted.strip().lower().replace("_", "-")) not in tuple(Definition):
+        raise InputError(f"'{wanted}' is no definition. Choose one of: {', '.join(Definition)}.")
+    chosen = Definition(spelled)
+    if chosen == Definition.PUPIL and not has_pupil:
+        raise InputError(
+            f"{name} does not say when the pupil was visible. Give an eye video or the output of "
+            "gazelab pupil, or leave the definition out."
+        )
+    if chosen not in (Definition.PUPIL, Definition.TRACKER) and not has_lids:
+        raise InputError(
+            f"{name} has no lid opening, which {chosen} needs. Export it from the tracker, name "
+            "its column with --columns openness=NAME, or leave the definition out."
+        )
+    return chosen
+
+
+def _stretches(recording: Recording, name: str) -> tuple[Floats, Floats]:
+    """A sample holds until the next, but not across a gap."""
+    try:
+        sampling = Sampling.of(recording)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    time = sampling.time
+    following = np.append(time[1:], np.inf)
+    goes_on = np.append(sampling.joined[1:], False)
+    return time, np.where(goes_on, following, np.minimum(time + sampling.step_s, following))
+
+
+def _states(samples: pl.DataFrame, name: str) -> pl.Series | None:
+    if "state" not in samples:
+        return None
+    states = samples["state"].cast(pl.String)
+    if unknown := set(states.drop_nulls().unique()) - set(EyeState):
+        raise InputError(
+            f"{name}: '{min(unknown)}' in column 'state' is none of {', '.join(EyeState)}. "
+            "If the column means something else, rename it."
+        )
+    return states.fill_null(EyeState.NOT_SEEN.value)
+
+
+def _without_absences(closure: Closure, longest_s: float | None) -> Closure:
+    value = closure.value.copy()
+    starts, stops = true_runs(value == 1)
+    elapsed = np.concatenate([[0], np.cumsum(closure.offset - closure.onset)])
+    long = elapsed[stops] - elapsed[starts] > (longest_s or np.inf)
+    for start, stop in zip(starts[long], stops[long], strict=True):
+        value[start:stop] = np.nan
+    finite = longest_s if longest_s and np.isfinite(longest_s) else None
+    return replace(
+        closure, value=value, parameters={"longest_loss_s": finite, "absences": int(long.sum())}
+    )
