@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from gazelab import GazelabError, detect_events
+from gazelab.events.stimuli import find_image, list_stimuli
 from gazelab.report import plots
-from gazelab.report.stimuli import find_image, list_stimuli
 
 
 @pytest.fixture

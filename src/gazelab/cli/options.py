@@ -4,8 +4,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
@@ -15,7 +14,8 @@ if TYPE_CHECKING:
     from gazelab.core.recording import Recording
     from gazelab.core.screen import Screen
 
-Reader = Callable[[Path], "Recording"]
+Reader: TypeAlias = "functools.partial[Recording]"
+"""`gazelab.read`, with the options that were typed as its `keywords`."""
 
 ScreenPx = Annotated[
     str | None, typer.Option("--screen", metavar="WxH", help="Screen in pixels: 1920x1080.")
@@ -40,6 +40,7 @@ def parse_pair(text: str, option: str, example: str) -> tuple[float, float]:
 
 
 def parse_screen(size_px: str | None, size_cm: str | None) -> "Screen | None":
+    from gazelab.core.recording import Recording
     from gazelab.core.screen import Screen
 
     if size_px is None:
@@ -70,8 +71,7 @@ def _parse_columns(entries: list[str]) -> dict[str, str]:
     return columns
 
 
-def read_recording(
-    file: Path,
+def _reading_keywords(
     *,
     columns: Annotated[
         list[str] | None,
@@ -96,38 +96,38 @@ def read_recording(
     screen: ScreenPx = None,
     screen_cm: ScreenCm = None,
     distance_cm: DistanceCm = None,
-) -> "Recording":
-    """Read a FILE with the reading and geometry options as they were typed."""
-    from gazelab.formats import read
-
-    return read(
-        file,
-        columns=_parse_columns(columns or []),
-        time_unit=time_unit,
-        rate_hz=rate,
-        unit=unit,
-        select=select,
-        px_per_degree=px_per_degree,
-        screen_px=None if screen is None else _parse_pixels(screen),
-        screen_cm=None if screen_cm is None else parse_pair(screen_cm, "--screen-cm", "34.4x19.4"),
-        distance_cm=distance_cm,
-    )
+) -> dict[str, Any]:
+    """The reading and geometry options as they were typed, as keywords of `gazelab.read`."""
+    size_cm = None if screen_cm is None else parse_pair(screen_cm, "--screen-cm", "34.4x19.4")
+    return {
+        "columns": _parse_columns(columns or []),
+        "time_unit": time_unit,
+        "rate_hz": rate,
+        "unit": unit,
+        "select": select,
+        "px_per_degree": px_per_degree,
+        "screen_px": None if screen is None else _parse_pixels(screen),
+        "screen_cm": size_cm,
+        "distance_cm": distance_cm,
+    }
 
 
 def reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options of `read_recording`, bound into its first parameter:
+    """Give a command the options of `gazelab.read`, bound into its first parameter:
 
     @reading_options
     def events(read: Reader, file: Path) -> None:
         recording = read(file)
     """
     _, *own = inspect.signature(command).parameters.values()
-    _, *shared = inspect.signature(read_recording).parameters.values()
+    shared = inspect.signature(_reading_keywords).parameters.values()
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
+        from gazelab.formats import read
+
         typed = {option.name: arguments.pop(option.name) for option in shared}
-        command(functools.partial(read_recording, **typed), **arguments)
+        command(functools.partial(read, **_reading_keywords(**typed)), **arguments)
 
     # Typer builds the command from these two.
     vars(run)["__signature__"] = inspect.Signature([*own, *shared])

@@ -49,9 +49,9 @@ def report(
     ] = None,
 ) -> None:
     """Write one web page on data quality, eye movements and where people looked."""
+    from gazelab.events.stimuli import Placement
     from gazelab.formats.aois import read_aois
     from gazelab.report.gaze_report import check_report_output, write_report
-    from gazelab.report.stimuli import Placement
 
     check_report_output(output, tables, *files, aois)
     findings = write_report(

@@ -15,7 +15,7 @@ WHOLE = "all"
 """The name of the one trial of a recording that has none of its own."""
 SOURCE_TRIAL = "source_trial"
 _LAST_WORD = re.compile(r"(?:[\s:=_-]+|(?<=[\s:=_-])|(?<!\d)(?=\d))(\S+)\s*")
-_MEDIA_SUFFIX = r"\.(?:png|jpe?g|bmp|gif|tiff?|webp|mp4|avi|mov|mkv|xvd|wmv)"
+_MEDIA_SUFFIX = r"\.(?:png|jpe?g|bmp|gif|tiff?|webp|mp4|avi|mov|mkv|xvd|wmv|webm|m4v|mpe?g)"
 
 
 def find_trials(

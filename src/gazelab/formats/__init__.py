@@ -48,18 +48,7 @@ def read(
     Whatever is amiss but leaves the data usable gives a `GazelabWarning`, and stays in
     `metadata["notes"]`.
     """
-    if rate_hz is not None and not 0 < rate_hz < math.inf:
-        raise InputError(f"--rate is {rate_hz:g}. Give the samples in a second, as in --rate 250.")
-    options = ReadOptions(
-        {
-            _one_of(role, "A role in --columns", ROLES): name
-            for role, name in (columns or {}).items()
-        },
-        time_unit and _one_of(key(time_unit), "--time-unit", tuple(TICKS_PER_SECOND)),
-        rate_hz,
-        Unit(_one_of(unit, "--unit", tuple(Unit))) if unit else None,
-        select,
-    )
+    options = read_options(columns, time_unit, rate_hz, unit, select)
     source = TableSource(Path(path), options)
     recording = open_recording(source)
     if options.unit not in (None, recording.unit):
@@ -73,6 +62,28 @@ def read(
         screen_cm=screen_cm,
         distance_cm=distance_cm,
         px_per_degree=px_per_degree,
+    )
+
+
+def read_options(
+    columns: Mapping[str, str] | None = None,
+    time_unit: str | None = None,
+    rate_hz: float | None = None,
+    unit: str | None = None,
+    select: str | None = None,
+) -> ReadOptions:
+    """These arguments of `read`, checked."""
+    if rate_hz is not None and not 0 < rate_hz < math.inf:
+        raise InputError(f"--rate is {rate_hz:g}. Give the samples in a second, as in --rate 250.")
+    return ReadOptions(
+        {
+            _one_of(role, "A role in --columns", ROLES): name
+            for role, name in (columns or {}).items()
+        },
+        time_unit and _one_of(key(time_unit), "--time-unit", tuple(TICKS_PER_SECOND)),
+        rate_hz,
+        Unit(_one_of(unit, "--unit", tuple(Unit))) if unit else None,
+        select,
     )
 
 

@@ -25,12 +25,12 @@ def events_draft(source: Source, table: TypedTable, roles: Mapping[str, str]) ->
     stated = source.options.time_unit or stated_unit(roles["onset"], UNIT_SPELLINGS)
     if "offset" in roles:
         offset = table.numbers(roles["offset"])
-        unit = stated or _unit_of(source, offset - onset)
+        unit = stated or unit_of_lengths(source, offset - onset)
     else:
         # Onsets in seconds often stand beside durations in ms.
         length = table.numbers(roles["duration"])
-        unit = stated or _unit_of(source, onset.diff().abs())
-        own = stated_unit(roles["duration"], UNIT_SPELLINGS) or _unit_of(source, length)
+        unit = stated or unit_of_lengths(source, onset.diff().abs())
+        own = stated_unit(roles["duration"], UNIT_SPELLINGS) or unit_of_lengths(source, length)
         offset = onset + length * (TICKS_PER_SECOND[unit] / TICKS_PER_SECOND[own])
     events = pl.DataFrame(
         {
@@ -54,7 +54,7 @@ def events_draft(source: Source, table: TypedTable, roles: Mapping[str, str]) ->
     return Draft("table", unit, tables=tables, unit=space, origin=0)
 
 
-def _unit_of(source: Source, lengths: pl.Series) -> str:
+def unit_of_lengths(source: Source, lengths: pl.Series) -> str:
     ends = pl.Series(lengths.name, [0.0, *lengths.drop_nulls()]).cum_sum()
     return infer_unit(source, ends, rates_hz=_EVENTS_PER_SECOND)
 

@@ -28,7 +28,7 @@ def recognises(source: TableSource) -> bool:
     return bool(source.options.columns) or any(_is_header(header, {}) for header in source.headers)
 
 
-def read(source: TableSource) -> Draft:
+def table_and_roles(source: TableSource) -> tuple[TypedTable, dict[str, str]]:
     mapped = source.options.columns
     table = source.table_under(
         lambda header: header if _is_header(header, mapped) else _numbered(header, mapped)
@@ -39,6 +39,11 @@ def read(source: TableSource) -> Draft:
             f"{source.path}: gaze is not among the columns {listing(table.columns)}. "
             "Name them, as in --columns time=T,x=GX,y=GY."
         )
+    return table, roles
+
+
+def read(source: TableSource) -> Draft:
+    table, roles = table_and_roles(source)
     table = one_recording(source, table, "participants", roles.get("participant"))
     is_timed = "time" in roles or source.options.rate_hz
     if has_events(roles) and not (has_gaze(roles) and is_timed):

@@ -18,13 +18,13 @@ from gazelab.events.pupil import clean_pupil, has_pupil
 from gazelab.events.quality import data_quality, quality_over_time
 from gazelab.events.reading import reading_measures
 from gazelab.events.sampling import Sampling
+from gazelab.events.stimuli import Placement, find_image, list_stimuli, with_stimuli
 from gazelab.events.summary import (
     summarise_events,
     summarise_trials,
     vendor_events_of_one_eye,
 )
-from gazelab.events.trials import find_trials, name_stimuli, split_by_trial, stimulus_key
-from gazelab.report.stimuli import Placement, find_image, list_stimuli
+from gazelab.events.trials import find_trials, split_by_trial
 
 _USUAL_BINS, _MOST_BINS = 100, 2000
 _BINS_MS = (20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 30_000, 60_000)
@@ -157,17 +157,7 @@ def _with_stimuli(
         if aois is None or "stimulus" not in aois
         else aois["stimulus"].drop_nulls().unique().to_list()
     )
-    trials = name_stimuli(name_stimuli(trials, recording, files), recording, drawn)
-    if trials["stimulus"].is_null().all():
-        # With nothing in the recording to go by, its own name or the only image settles it.
-        same = [
-            known
-            for known in (*files, *drawn)
-            if stimulus_key(known) in (Path(name).stem.casefold(), name.casefold().split(".")[0])
-        ]
-        if only := same or (files if len(files) == 1 else []):
-            return trials.with_columns(stimulus=pl.lit(only[0]))
-    return trials
+    return with_stimuli(trials, recording, name, files, drawn)
 
 
 def _aoi_tables(looks: Looks) -> dict[str, pl.DataFrame]:

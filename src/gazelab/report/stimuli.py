@@ -1,37 +1,17 @@
-"""Finding the image that a trial showed, and where on the screen it was."""
+"""A trial's image, small enough to draw, in its place on the screen."""
 
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import StrEnum
-from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 from PIL import Image as Pillow
 
 from gazelab.core.arrays import Image
-from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.recording import Recording
-from gazelab.core.units import Unit, convert
+from gazelab.events.stimuli import Placement, place_stimulus, read_stimulus
 from gazelab.events.summary import Bounds
-from gazelab.events.trials import stimulus_key, stimulus_parts
-from gazelab.media.still import UNREADABLE, read_still
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 _KEPT_PX = 1400
-_IMGLOAD = re.compile(
-    r"!V IMGLOAD (?P<anchor>FILL|CENTER|TOP_LEFT)\s+(?P<file>.+?)"
-    r"(?P<numbers>(?:\s+-?\d+(?:\.\d+)?)*)\s*$"
-)
-
-
-class Placement(StrEnum):
-    """How an image that is not of the screen's size was shown."""
-
-    CENTRE = "centre"
-    FIT = "fit"
-    FILL = "fill"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,89 +23,11 @@ class Stimulus:
     note: str = ""
 
 
-def list_stimuli(folder: str | Path) -> dict[str, list[Path]]:
-    """The images in a folder and the folders below it, by `stimulus_key`."""
-    if not Path(folder).is_dir():
-        raise InputError(f"{folder} is not a folder. Give the folder that holds the images.")
-    images: dict[str, list[Path]] = {}
-    for file in sorted(Path(folder).rglob("*")):
-        if file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith("."):
-            images.setdefault(stimulus_key(file.name), []).append(file)
-    if not images:
-        raise InputError(f"{folder} holds no image ({', '.join(IMAGE_SUFFIXES)}). Check the name.")
-    return images
-
-
-def find_image(images: Mapping[str, list[Path]], stimulus: str) -> Path | None:
-    """Among images of one name, the folders and then the suffix that the trial gives decide."""
-
-    def likeness(file: Path) -> tuple[int, bool]:
-        pairs = zip(stimulus_parts(str(file.resolve())), stimulus_parts(stimulus), strict=False)
-        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
-        return shared, stimulus.casefold().endswith(file.suffix.casefold())
-
-    found = sorted(images.get(stimulus_key(stimulus), []), key=likeness, reverse=True)
-    if len(found) > 1 and likeness(found[0]) == likeness(found[1]):
-        raise InputError(
-            f"The stimulus '{stimulus}' could be {found[0]} or {found[1]}. "
-            "Rename one, or give a folder that holds only one of them."
-        )
-    return found[0] if found else None
-
-
 def load_stimulus(
     path: str | Path, recording: Recording, placement: Placement | None = None
 ) -> Stimulus:
-    """The image, placed as `placement` says, or else as an EyeLink's IMGLOAD message does.
-
-    With neither it is centred at its own size, or shrunk to fit if it is larger than the screen.
-    """
-    try:
-        upright = read_still(path, "RGBA")
-    except UNREADABLE as error:
-        raise InputError(f"Cannot read the image {path}: {error}. Save it again as PNG.") from error
-    size = np.array(upright.size, dtype=float)
-    upright.thumbnail((_KEPT_PX, _KEPT_PX))
-    image = np.asarray(Pillow.alpha_composite(Pillow.new("RGBA", upright.size, "gray"), upright))
-
-    screen, note = recording.screen, ""
-    if screen is None and recording.unit == Unit.FRACTION:
-        return Stimulus(image[..., :3], (0, 1, 0, 1), "The image is taken to fill the screen.")
-    stated = None if placement else _stated_corners(Path(path), recording, size)
-    if stated is not None:
-        corners = stated
-    elif screen is None:
-        corners = np.array([[0, 0], size])
-        note = "The screen's size is unknown, so the image starts at (0, 0): see --screen."
-    else:
-        fitting = (screen.size_px / size).min()
-        if placement is None and (size != screen.size_px).any():
-            how = "centred at its own size" if fitting >= 1 else "shrunk to fit the screen"
-            note = f"The {size[0]:g} x {size[1]:g} image is taken as {how}: see --placement."
-        scale = {Placement.CENTRE: 1, Placement.FIT: fitting, Placement.FILL: screen.size_px / size}
-        shown = size * (scale[Placement(placement)] if placement else min(1, fitting))
-        corners = screen.centre_px + np.outer([-0.5, 0.5], shown)
-    try:
-        (left, top), (right, bottom) = convert(corners, Unit.PX, recording.unit, screen).tolist()
-    except GeometryError as error:
-        raise GeometryError(
-            f"{path} is in pixels and the gaze is in {recording.unit}. To draw one on the other, "
-            "give --screen, --screen-cm and --distance-cm."
-        ) from error
-    return Stimulus(image[..., :3], (left, right, top, bottom), note)
-
-
-def _stated_corners(path: Path, recording: Recording, size: np.ndarray) -> np.ndarray | None:
-    texts, screen = recording.messages["text"], recording.screen
-    for text in texts.filter(texts.str.contains("IMGLOAD")):
-        match = _IMGLOAD.search(text[:500])
-        if match is None or stimulus_key(match["file"]) != stimulus_key(path.name):
-            continue
-        numbers = np.array(match["numbers"].split(), dtype=float)
-        shown = numbers[2:4] if len(numbers) >= 4 else size
-        if match["anchor"] == "FILL":
-            return None if screen is None else np.array([[0, 0], screen.size_px])
-        if len(numbers) >= 2:
-            reach = [0, 1] if match["anchor"] == "TOP_LEFT" else [-0.5, 0.5]
-            return np.asarray(numbers[:2] + np.outer(reach, shown))
-    return None
+    """The image, placed by `place_stimulus`."""
+    image = Pillow.fromarray(read_stimulus(path))
+    bounds, note = place_stimulus(path, image.size, recording, placement)
+    image.thumbnail((_KEPT_PX, _KEPT_PX))
+    return Stimulus(np.asarray(image), bounds, note)

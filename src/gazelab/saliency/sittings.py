@@ -1,0 +1,206 @@
+"""Any file of gaze as one person's viewings, each on a clock that starts with its stimulus."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.arrays import Floats
+from gazelab.core.errors import InputError
+from gazelab.core.recording import Recording
+from gazelab.events.detector import Detector
+from gazelab.events.stimuli import is_video, with_stimuli
+from gazelab.events.trials import find_trials, split_by_trial
+from gazelab.formats import read, read_options
+from gazelab.formats.clock import TICKS_PER_SECOND
+from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.stimulus_tables import read_stimulus_table
+from gazelab.saliency.endpoints import find_fixations
+
+_GEOMETRY = ("screen_px", "screen_cm", "distance_cm", "px_per_degree")
+_SLOWEST_SAMPLES_HZ = 8  # Rows further apart than this are fixations.
+_LONGEST_LEAD_S = 2.0
+_NO_SAMPLES = pl.DataFrame(schema={"trial": str, "time": float, "x": float, "y": float})
+
+
+@dataclass(frozen=True, eq=False)
+class Sitting:
+    """`recording` gives the unit and the geometry of `fixations` and `samples`, whose `trial` is
+    one of `trials`. That has `stimulus`, `length_s` (null if the file cannot tell) and `frames`
+    (how many the gaze counts, if it counts them)."""
+
+    observer: str
+    recording: Recording
+    trials: pl.DataFrame
+    fixations: pl.DataFrame
+    samples: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class SittingReader:
+    """`frame_times` gives those of the stimulus with a name, or None if it is no video."""
+
+    files: Sequence[str]
+    frame_times: Callable[[str | None], Floats | None]
+    patterns: tuple[str | None, str | None]
+    method: str | Detector
+    options: Mapping[str, Any]
+    notes: list[str]
+
+    def read(self, source: Path | Recording, name: str) -> Iterator[Sitting]:
+        geometry = {key: self.options.get(key) for key in _GEOMETRY}
+        if isinstance(source, Recording):
+            yield self._of_recording(source.with_geometry(**geometry), name, name)
+            return
+        rest = {key: value for key, value in self.options.items() if key not in _GEOMETRY}
+        table = TableSource(source, read_options(**rest))
+        parts = read_stimulus_table(table)
+        if parts is None:
+            yield self._of_recording(read(source, **self.options), name, name)
+            return
+        self.notes.extend(table.notes)
+        for part in parts:
+            recording, observer = part.recording.with_geometry(**geometry), part.observer or name
+            if part.rows is None:
+                yield self._of_recording(recording, observer, name)
+            else:
+                yield self._of_rows(part.rows, recording, observer, name)
+
+    def _of_recording(self, recording: Recording, observer: str, name: str) -> Sitting:
+        if recording.metadata.get("head_mounted") and not any(map(is_video, self.files)):
+            raise InputError(
+                f"{name} is from a head-mounted tracker, so its gaze is in the scene camera's "
+                "frame and not on an image. Give its scene video as the stimulus."
+            )
+        trials = with_stimuli(find_trials(recording, *self.patterns), recording, name, self.files)
+        rate = recording.rate_hz
+        if rate and rate < _SLOWEST_SAMPLES_HZ and recording.metadata.get("format") == "table":
+            self.notes.append(
+                f"{name}: its rows are too far apart for samples, so each is taken as a fixation."
+            )
+            onset = pl.col("time")
+            looks = recording.samples.select(
+                "x", "y", onset=onset, offset=onset + 1e-6, landing=True
+            )
+            looks = split_by_trial(looks, trials).with_columns(duration=None)
+            samples = _NO_SAMPLES
+        else:
+            looks = split_by_trial(find_fixations(recording, self.method), trials)
+            looks = looks.with_columns(duration=pl.col("offset") - pl.col("onset"))
+            samples = split_by_trial(recording.samples.select("time", "x", "y"), trials)
+        trials = trials.select("trial", "stimulus", "offset", begin="onset")
+        trials = trials.with_columns(start=pl.col("begin") - self._leads(recording, trials))
+        clock = trials.select("trial", "start", "begin")
+        looks = looks.join(clock, "trial", maintain_order="left").with_columns(
+            landing=pl.col("landing") & (pl.col("onset") > pl.col("begin")),
+            onset=pl.col("onset") - pl.col("start"),
+        )
+        samples = samples.join(clock, "trial", maintain_order="left")
+        samples = samples.with_columns(pl.col("time") - pl.col("start")).select(_NO_SAMPLES.columns)
+        trials = trials.with_columns(length_s=pl.col("offset") - pl.col("start"), frames=None)
+        return Sitting(observer, recording, trials, looks, samples)
+
+    def _leads(self, recording: Recording, trials: pl.DataFrame) -> Floats:
+        """How long after its stimulus each trial's first row comes, in a table that times each
+        trial from its stimulus and leaves lost samples out."""
+        samples, clock = recording.samples, recording.metadata.get("clock", {})
+        restarts = "source_time" in samples.columns
+        is_plain = recording.metadata.get("format") == "table" and self.patterns[0] is None
+        if not (is_plain and len(samples) and (restarts or len(trials) == 1)):
+            return np.zeros(len(trials))
+        ticks = TICKS_PER_SECOND[clock["unit"]]
+        typed = (
+            samples["source_time"] / ticks
+            if restarts
+            else samples["time"] + clock["origin"] / ticks
+        )
+        first = samples["time"].search_sorted(trials["begin"]).clip(upper_bound=len(samples) - 1)
+        leads = typed.gather(first).to_numpy()
+        return leads if abs(np.median(leads)) < _LONGEST_LEAD_S else np.zeros(len(trials))
+
+    def _of_rows(
+        self, rows: pl.DataFrame, recording: Recording, observer: str, name: str
+    ) -> Sitting:
+        key = pl.concat_str(
+            pl.col("trial").fill_null(""), pl.col("stimulus").fill_null(""), separator="\n"
+        )
+        rows = rows.with_columns(trial=key)
+        trials = rows.group_by("trial", maintain_order=True).agg(
+            pl.col("stimulus").first(),
+            pl.col("onset").min(),
+            offset=(pl.col("onset") + pl.col("duration").fill_null(0)).max(),
+        )
+        trials = trials.with_columns(
+            with_stimuli(
+                trials.with_columns(pl.col("trial").str.strip_chars()), recording, name, self.files
+            )["stimulus"]
+        )
+        if rows["onset"].null_count() == len(rows) and rows["frame"].count():
+            return self._of_frames(rows, trials, recording, observer, name)
+        trials = trials.with_columns(
+            start=pl.col("onset") if self._is_one_clock(trials, name) else 0.0
+        )
+        rows = rows.join(trials["trial", "start"], "trial", maintain_order="left")
+        looks = rows.with_columns(pl.col("onset") - pl.col("start"), landing=None)
+        return Sitting(
+            observer, recording, trials.with_columns(length_s=None, frames=None), looks, _NO_SAMPLES
+        )
+
+    def _is_one_clock(self, trials: pl.DataFrame, name: str) -> bool:
+        """Whether the onsets count through the sitting, and not from each stimulus's start."""
+        timed = trials.drop_nulls("onset").sort("onset")
+        films = [self.frame_times(stimulus) for stimulus in timed["stimulus"]]
+        longest = max((times[-1] for times in films if times is not None), default=_LONGEST_LEAD_S)
+        in_turn = (timed["onset"] >= timed["offset"].shift()).all()
+        if timed.is_empty() or not in_turn or timed["onset"][-1] <= longest:
+            return False
+        if any(times is not None for times in films):
+            self.notes.append(
+                f"{name}: onsets do not count from each video's start, so a video is taken to "
+                "start with its first fixation. To be exact, count them from its first frame."
+            )
+        return True
+
+    def _of_frames(
+        self,
+        rows: pl.DataFrame,
+        trials: pl.DataFrame,
+        recording: Recording,
+        observer: str,
+        name: str,
+    ) -> Sitting:
+        """Gaze by frame number: fixations at their first frame, or a sample for each frame."""
+        looks, samples, counts = [], [_NO_SAMPLES], []
+        parts = (
+            rows.drop_nulls("frame")
+            .sort("frame", maintain_order=True)
+            .partition_by("trial", as_dict=True)
+        )
+        for trial, stimulus in trials.select("trial", "stimulus").iter_rows():
+            part, times = parts.get((trial,), rows.clear()), self.frame_times(stimulus)
+            frames, count = part["frame"].to_numpy(), None
+            if times is not None and len(times) > 1 and len(part):
+                if frames[0] == 1 and frames[-1] == len(times):
+                    self.notes.append(f"{name}: frames are taken to count from 1.")
+                    frames = frames - 1
+                past_end = np.maximum(frames - len(times) + 1, 0) * np.median(np.diff(times))
+                onset = np.interp(frames, np.arange(len(times)), times) + past_end
+                part = part.with_columns(onset=onset)
+                if len(part) > 1 and np.median(np.diff(frames)) == 1:
+                    count = int(frames[-1]) + 1
+                    gaze = part.select("trial", time="onset", x="x", y="y")
+                    samples.append(gaze)
+                    part = find_fixations(replace(recording, samples=gaze), self.method)
+                    part = part.with_columns(
+                        trial=pl.lit(trial), duration=pl.col("offset") - pl.col("onset")
+                    )
+            looks.append(part)
+            counts.append(count)
+        fixations = pl.concat(
+            [rows.clear().with_columns(landing=True), *looks], how="diagonal_relaxed"
+        )
+        trials = trials.with_columns(length_s=None, frames=pl.Series(counts, dtype=pl.Int64))
+        return Sitting(observer, recording, trials, fixations, pl.concat(samples))
