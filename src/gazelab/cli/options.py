@@ -40,7 +40,6 @@ def parse_pair(text: str, option: str, example: str) -> tuple[float, float]:
 
 
 def parse_screen(size_px: str | None, size_cm: str | None) -> "Screen | None":
-    from gazelab.core.recording import Recording
     from gazelab.core.screen import Screen
 
     if size_px is None:
