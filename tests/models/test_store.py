@@ -74,7 +74,7 @@ def test_what_a_killed_download_or_a_bad_disk_left_is_replaced(index):
 
 def test_a_wheel_with_another_hash_is_not_kept(index, tmp_path):
     with pytest.raises(ModelError, match="SHA-256"):
-        load(replace(index.model, wheel=replace(index.model.wheel, sha256="0" * 64)))
+        load(replace(index.model, source=replace(index.model.source, sha256="0" * 64)))
     assert {file.name for file in (tmp_path / "cache" / "models").iterdir()} <= {".lock"}
 
 

@@ -11,12 +11,15 @@ app = typer.Typer(no_args_is_help=True, help="List and fetch the pretrained mode
 @app.command("list")
 def list_models() -> None:
     """Show each model and whether it is on this machine."""
-    from gazelab.models import ModelStore
+    from gazelab.models import SALIENCY_CATALOG, ModelStore
 
     store = ModelStore()
     typer.echo(f"Folder: {store.folder}")
-    for model in store.catalog:
-        typer.echo(f"{model.name:34} {store.status(model):8} {model.licence}  {model.purpose}")
+    for model in (*store.catalog, *SALIENCY_CATALOG):
+        status = store.status(model)
+        if status == "missing" and model in SALIENCY_CATALOG:
+            status = "optional"
+        typer.echo(f"{model.name:34} {status:8} {model.licence}  {model.purpose}")
 
 
 @app.command()
@@ -24,11 +27,14 @@ def fetch(
     to: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Fill this folder, for another machine.")
     ] = None,
+    saliency: Annotated[
+        bool, typer.Option("--saliency", help="Also DINOv2, for the default saliency model.")
+    ] = False,
 ) -> None:
     """Download the models that are missing or damaged."""
-    from gazelab.models import ModelStore
+    from gazelab.models import CATALOG, SALIENCY_CATALOG, ModelStore
 
-    store = ModelStore(to)
+    store = ModelStore(to, CATALOG + SALIENCY_CATALOG if saliency else CATALOG)
     store.fetch()
     typer.echo(f"{len(store.catalog)} models are ready in {store.folder}")
     if to:

@@ -7,7 +7,13 @@ from gazelab.core.errors import MissingExtraError
 
 # By extra, each module with what pip calls it. A test holds this to pyproject.toml.
 EXTRAS = {
-    "deep": {"torch": "torch>=2.6", "transformers": "transformers>=4.50", "onnx": "onnx>=1.17"},
+    "deep": {
+        "torch": "torch>=2.6",
+        "transformers": "transformers>=4.50",
+        "onnx": "onnx>=1.17",
+        "huggingface_hub": "huggingface-hub>=0.26",
+        "safetensors": "safetensors>=0.4.3",
+    },
     "capture": {
         "fastapi": "fastapi",
         "uvicorn": "uvicorn",

@@ -1,6 +1,6 @@
 """Named weights, as verified files."""
 
-from gazelab.models.catalog import CATALOG, Model
+from gazelab.models.catalog import CATALOG, SALIENCY_CATALOG, Model
 from gazelab.models.store import ModelStore
 
-__all__ = ["CATALOG", "Model", "ModelStore"]
+__all__ = ["CATALOG", "SALIENCY_CATALOG", "Model", "ModelStore"]

@@ -14,12 +14,13 @@ import platformdirs
 
 from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import ModelError
-from gazelab.models.catalog import CATALOG, Model, Wheel
+from gazelab.core.extras import require
+from gazelab.models.catalog import CATALOG, HubRepository, Model, Wheel
 
 FOLDER_VARIABLE = "GAZELAB_MODELS"
 _OFFLINE_ADVICE = (
-    "On a machine with a network, run 'gazelab models fetch --to FOLDER'; "
-    f"copy that folder here and set {FOLDER_VARIABLE} to it."
+    "On a machine with a network, run 'gazelab models fetch --to FOLDER' (with --saliency for "
+    f"DINOv2); copy that folder here and set {FOLDER_VARIABLE} to it."
 )
 
 
@@ -62,8 +63,8 @@ class ModelStore:
             with filelock.FileLock(self.folder / ".lock"):
                 # Another process may have done the work while this one waited.
                 lacking = self._lacking()
-                for wheel in {model.wheel for model in lacking}:
-                    self._unpack(wheel, [model for model in lacking if model.wheel == wheel])
+                for source in {model.source for model in lacking}:
+                    self._fetch_from(source, [model for model in lacking if model.source == source])
         except OSError as error:
             raise ModelError(
                 f"Cannot keep models in {self.folder}: {error.strerror}. {_OFFLINE_ADVICE}"
@@ -72,11 +73,17 @@ class ModelStore:
     def _lacking(self) -> list[Model]:
         return [model for model in self.catalog if self.status(model) != "ready"]
 
-    def _unpack(self, wheel: Wheel, models: Sequence[Model]) -> None:
+    def _fetch_from(self, source: Wheel | HubRepository, models: Sequence[Model]) -> None:
         downloads = self.folder / ".download"
         shutil.rmtree(downloads, ignore_errors=True)  # left by a run that was killed
         try:
-            with zipfile.ZipFile(_download(wheel, downloads)) as archive:
+            if isinstance(source, HubRepository):
+                for model in models:
+                    _download_from_hub(source, model, downloads).replace(
+                        self.folder / model.file_name
+                    )
+                return
+            with zipfile.ZipFile(_download(source, downloads)) as archive:
                 for model in models:
                     with atomic_write(self.folder / model.file_name) as scratch:
                         scratch.write_bytes(archive.read(model.member))
@@ -104,6 +111,27 @@ def _download(wheel: Wheel, folder: Path) -> Path:
         raise ModelError(
             f"The download of {path.name} does not have its maker's SHA-256 and was discarded. "
             f"Check which package index pip uses. {_OFFLINE_ADVICE}"
+        )
+    return path
+
+
+def _download_from_hub(source: HubRepository, model: Model, folder: Path) -> Path:
+    hub = require(f"Downloading {source.name}", "huggingface_hub")
+    print(f"Downloading {source.name}, once.", file=sys.stderr)
+    try:
+        path = Path(
+            hub.hf_hub_download(
+                source.name, model.member, revision=source.revision, local_dir=folder, token=False
+            )
+        )
+    except Exception as error:  # Its errors come from whichever HTTP library its release uses.
+        raise ModelError(
+            f"Cannot download {source.name} from Hugging Face: {error}\n{_OFFLINE_ADVICE}"
+        ) from error
+    if _sha256(path) != model.sha256:
+        raise ModelError(
+            f"The download of {source.name} does not have its maker's SHA-256 and was discarded. "
+            f"Check HF_ENDPOINT and your proxy. {_OFFLINE_ADVICE}"
         )
     return path
 
