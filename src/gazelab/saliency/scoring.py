@@ -1,0 +1,106 @@
+"""Every metric on one stimulus, each from the map that suits it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gazelab.core.arrays import Floats
+from gazelab.saliency import metrics
+from gazelab.saliency.ceiling import Ceiling
+from gazelab.saliency.maps import Map, as_density, blurred, fixation_map, size_of
+from gazelab.saliency.moments import Moment
+
+METRICS = {
+    "information_gain": "Bits over centre bias",
+    "auc_judd": "AUC-Judd",
+    "shuffled_auc": "Shuffled AUC",
+    "nss": "NSS",
+    "cc": "CC",
+    "sim": "SIM",
+    "map_kl": "Map KL",
+    "itti": "Itti metric",
+    "histogram_kl": "Histogram KL",
+}
+_MAX_GROUPS = 40  # A larger crowd is left out in groups, so that time grows with its size alone.
+
+
+@dataclass(frozen=True, eq=False)
+class Yardstick:
+    """What all models on one stimulus are held against, on the grid of `bias`.
+
+    `elsewhere` are fixations on other stimuli, as shares of the width and height.
+    """
+
+    moments: Sequence[Moment]
+    bias: Map
+    elsewhere: Floats
+    degree_cells: float
+
+    def score(self, maps: Iterable[Map]) -> dict[str, float]:
+        """Of a model that gives these maps, one for each moment."""
+        tally = _Tally(self)
+        for moment, saliency in zip(self.moments, maps, strict=True):
+            density = as_density(saliency, size_of(self.bias))
+            tally.add_fixations(density, moment.places[moment.lands])
+            tally.add_map(density, moment.places, moment.lands.sum())
+        return tally.means()
+
+    def score_observers(self, ceiling: Ceiling) -> dict[str, float]:
+        """Each observer as the rest predict them; for whole maps, each half as the other does."""
+        tally = _Tally(self)
+        for moment in self.moments:
+            groups = moment.observers % _MAX_GROUPS
+            for group in np.unique(groups[moment.lands]):
+                own = groups == group
+                density = ceiling.density(moment.places[~own], self.bias, self.degree_cells)
+                tally.add_fixations(density, moment.places[own & moment.lands])
+            odd = np.unique(moment.observers, return_inverse=True)[1] % 2 == 1
+            for half in (odd, ~odd) if odd.any() else ():
+                density = ceiling.density(moment.places[~half], self.bias, self.degree_cells)
+                tally.add_map(density, moment.places[half], moment.lands.sum())
+        return tally.means()
+
+
+class _Tally:
+    """Means in which every fixation counts alike."""
+
+    def __init__(self, yardstick: Yardstick) -> None:
+        self._yardstick, self._size = yardstick, size_of(yardstick.bias)
+        self._sums: dict[str, Floats] = defaultdict(lambda: np.zeros(2))
+        self._histograms = np.zeros((2, metrics.HISTOGRAM_BINS))
+
+    def add_fixations(self, density: Map, places: Floats) -> None:
+        points, bias = places * self._size, self._yardstick.bias
+        self._histograms += metrics.histograms(density, points)
+        # Rounded, so that a model which is the centre bias ties with it everywhere.
+        beyond_bias = np.log(density / bias).round(4)
+        others = self._yardstick.elsewhere * self._size
+        self._add(
+            len(points),
+            information_gain=metrics.information_gain(density, bias, points),
+            auc_judd=metrics.auc_judd(density, points),
+            shuffled_auc=metrics.shuffled_auc(beyond_bias, points, others),
+            nss=metrics.nss(density, points),
+            itti=metrics.itti(density, points),
+        )
+
+    def add_map(self, density: Map, places: Floats, weight: float) -> None:
+        # The fixations' map is blurred by a degree, so the best guess at it is too.
+        expected = blurred(density, self._yardstick.degree_cells)
+        found = fixation_map(places * self._size, self._size, self._yardstick.degree_cells)
+        self._add(
+            weight,
+            cc=metrics.cc(expected, found),
+            sim=metrics.sim(expected, found),
+            map_kl=metrics.map_kl(expected, found),
+        )
+
+    def means(self) -> dict[str, float]:
+        means = {name: float(total / weight) for name, (total, weight) in self._sums.items()}
+        return means | {"histogram_kl": metrics.histogram_kl(self._histograms)}
+
+    def _add(self, weight: float, **scores: float) -> None:
+        for name, score in scores.items():
+            self._sums[name] += (score * weight, weight)
