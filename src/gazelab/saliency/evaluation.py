@@ -1,7 +1,8 @@
 """Models scored on gaze, between the centre bias below and other observers above."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +12,23 @@ from scipy import stats
 
 from gazelab.core.errors import InputError
 from gazelab.core.provenance import provenance
+from gazelab.formats.source import listing
 from gazelab.saliency.ceiling import Ceiling
 from gazelab.saliency.centre_bias import CentreBias, scored_points
 from gazelab.saliency.loading import load_model
-from gazelab.saliency.maps import ASSUMED_DIAGONAL_DEG, as_density, degree_px, shrunk
-from gazelab.saliency.model import SaliencyModel, fingerprint
-from gazelab.saliency.moments import maps_for, moments_of
+from gazelab.saliency.maps import ASSUMED_DIAGONAL_DEG, Map, as_density, degree_px, shrunk, size_of
+from gazelab.saliency.model import Progress, SaliencyModel, fingerprint
+from gazelab.saliency.moments import Moment, maps_for, moments_of
+from gazelab.saliency.saccades import SaccadeModel
 from gazelab.saliency.scoring import METRICS, Yardstick
 from gazelab.saliency.viewed import ViewedStimulus
 
 CENTRE_BIAS, OBSERVERS = "Centre bias", "Other observers"
+NEXT_FIXATION = "next_fixation_gain"
 _IMAGE_CELLS, _FRAME_CELLS = 120_000, 15_000
 _MAX_SHUFFLED = 5000
 
-Progress = Callable[[int, int | None], None]
+Watcher = Callable[[ViewedStimulus, Moment, Map, Map], None]
 Candidate = str | Path | SaliencyModel | Callable[[ViewedStimulus], SaliencyModel]
 """A model, its name or file, or a function that gives the model to use on each stimulus."""
 
@@ -73,12 +77,16 @@ def evaluate(
     observer: str | None = None,
     baseline: CentreBias | None = None,
     include_trained: bool = False,
+    saccades: SaccadeModel | None = None,
+    watch: Watcher | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
     """Score each model, by its label, on everyone's fixations or on those of one `observer`.
 
     The centre bias comes from the other stimuli, unless `baseline` gives it. A stimulus that any of
-    the models was fitted on is left out, unless `include_trained`.
+    the models was fitted on is left out, unless `include_trained`. With `saccades`, images also get
+    `next_fixation_gain`, in which each fixation is predicted from the path before it. `watch` is
+    shown each moment with a model's density and the centre bias.
     """
     if taken := {CENTRE_BIAS, OBSERVERS, "Metric"} & set(models):
         raise InputError(f"The table has its own column '{taken.pop()}'. Choose another label.")
@@ -102,10 +110,12 @@ def evaluate(
         grid = shrunk(sizes[index], _FRAME_CELLS if stimulus.is_video else _IMAGE_CELLS)
         bias, elsewhere = as_density(biases[index].grid, grid), pool[drawn[owners[drawn] != index]]
         yardstick = Yardstick(moments[index], bias, elsewhere, grid[0] / extents[index][0])
-        found = {CENTRE_BIAS: yardstick.score([bias] * len(moments[index]))}
+        maps: Iterator[Map] = repeat(bias, len(moments[index]))
+        found = {CENTRE_BIAS: _score(yardstick, maps, stimulus, observer, saccades, None)}
         for label, choose in choosers.items():
             used[label] = model = choose(stimulus)
-            found[label] = yardstick.score(maps_for(model, stimulus, moments[index]))
+            maps = maps_for(model, stimulus, moments[index])
+            found[label] = _score(yardstick, maps, stimulus, observer, saccades, watch)
         company = stimulus.fixations["observer"].n_unique() > 1
         found[OBSERVERS] = yardstick.score_observers(ceiling) if company else {}
         count = sum(int(moment.lands.sum()) for moment in moments[index])
@@ -114,26 +124,55 @@ def evaluate(
         if progress:
             progress(done, len(scored))
 
+    columns = [*METRICS, NEXT_FIXATION] if saccades else METRICS
     schema = {"model": pl.String, "stimulus": pl.String, "fixations": pl.Int64}
-    scores = pl.DataFrame(rows, schema | dict.fromkeys(METRICS, pl.Float64)).fill_nan(None)
+    scores = pl.DataFrame(rows, schema | dict.fromkeys(columns, pl.Float64)).fill_nan(None)
     hashes = {
         f"{label}: {name}": digest
         for label, model in used.items()
         if not callable(models[label])
         for name, digest in model.hashes().items()
     }
+    hashes |= {"saccades": saccades.sha256} if saccades else {}
     settings = {"observer": observer, "include_trained": include_trained, **vars(ceiling)}
     notes += _limits([stimuli[index] for index in scored])
     return Evaluation(scores, notes, provenance(settings, hashes))
+
+
+def _score(
+    yardstick: Yardstick,
+    maps: Iterator[Map],
+    stimulus: ViewedStimulus,
+    observer: str | None,
+    saccades: SaccadeModel | None,
+    watch: Watcher | None,
+) -> dict[str, float]:
+    extra = {}
+
+    def densities() -> Iterator[Map]:
+        for moment, saliency in zip(yardstick.moments, maps, strict=True):
+            density = as_density(saliency, size_of(yardstick.bias))
+            if watch:
+                watch(stimulus, moment, density, yardstick.bias)
+            if saccades and not stimulus.is_video:
+                gain = saccades.information_gain(density, yardstick.bias, stimulus, observer)
+                extra[NEXT_FIXATION] = gain
+            yield density
+
+    return yardstick.score(densities()) | extra
+
+
+def label_of(model: str | Path | SaliencyModel) -> str:
+    return model.kind if isinstance(model, SaliencyModel) else str(model)
 
 
 def with_notes(evaluation: Evaluation, notes: Sequence[str]) -> Evaluation:
     return replace(evaluation, notes=list(dict.fromkeys([*notes, *evaluation.notes])))
 
 
-def named(stimuli: Sequence[ViewedStimulus]) -> str:
-    names = [stimulus.name for stimulus in stimuli]
-    return ", ".join(names[:10]) + (f" and {len(names) - 10} more" if names[10:] else "")
+def _named(stimuli: Sequence[ViewedStimulus]) -> str:
+    names = listing(stimulus.name for stimulus in stimuli)
+    return f"{len(stimuli)} stimuli ({names})" if stimuli[1:] else names
 
 
 def _chooser(model: Candidate) -> Callable[[ViewedStimulus], SaliencyModel]:
@@ -145,23 +184,23 @@ def _chooser(model: Candidate) -> Callable[[ViewedStimulus], SaliencyModel]:
 
 def _fit_to_score(
     stimuli: Sequence[ViewedStimulus],
-    moments: Sequence[Sequence[Any]],
+    moments: Sequence[Sequence[Moment]],
     choosers: Mapping[str, Callable[[ViewedStimulus], SaliencyModel]],
     include_trained: bool,
 ) -> tuple[list[int], list[str]]:
     """The indices of the stimuli that can be scored, and what became of the others."""
     scored, notes = [index for index, found in enumerate(moments) if found], []
     if empty := [stimulus for stimulus, found in zip(stimuli, moments, strict=True) if not found]:
-        notes.append(f"Not scored, since no fixation lands on them: {named(empty)}.")
+        notes.append(f"No fixation lands on {_named(empty)}: not scored.")
     prints = {index: fingerprint(stimuli[index]) for index in scored}
     for label, choose in choosers.items():
         seen = [index for index in scored if prints[index] in choose(stimuli[index]).trained_on]
-        names = named([stimuli[index] for index in seen])
+        names = _named([stimuli[index] for index in seen])
         if seen and include_trained:
             notes.append(f"{label} was fitted on {names}, so its scores there flatter it.")
         elif seen:
             notes.append(
-                f"Not scored, since {label} was fitted on them: {names}. "
+                f"{label} was fitted on {names}: not scored. "
                 "--include-trained scores them all the same."
             )
             scored = sorted(set(scored) - set(seen))
@@ -175,12 +214,12 @@ def _limits(stimuli: Sequence[ViewedStimulus]) -> list[str]:
     if outside := sum(stimulus.outside for stimulus in stimuli):
         notes.append(f"{outside} fixations fell outside their stimulus and are not scored.")
     if alone := [one for one in stimuli if one.fixations["observer"].n_unique() < 2]:
-        notes.append(f"The ceiling needs two observers, and there is one on {named(alone)}.")
+        notes.append(f"The ceiling needs two observers, and there is one on {_named(alone)}.")
     if len(stimuli) < 2:
         notes.append("Intervals and shuffled AUC need two stimuli or more.")
     if unknown := [stimulus for stimulus in stimuli if stimulus.px_per_degree is None]:
         notes.append(
-            f"The size in degrees of {named(unknown)} is unknown, so the diagonal is taken as "
+            f"The size in degrees of {_named(unknown)} is unknown, so the diagonal is taken as "
             f"{ASSUMED_DIAGONAL_DEG:.0f} degrees. Give --px-per-degree or the screen's geometry."
         )
     return notes

@@ -44,19 +44,30 @@ def histogram_kl(counts: Floats) -> float:
 
 
 def auc_judd(saliency: np.ndarray, fixations: ArrayLike) -> float:
-    """The chance that a fixation has more saliency than a pixel that nobody fixated.
+    """The area under the ROC curve of fixated against other pixels, with a point per fixation."""
+    return judd_area(false_alarms(saliency, fixations))
 
-    This is the area under the whole ROC curve, with ties counted half.
-    """
+
+def false_alarms(saliency: np.ndarray, fixations: ArrayLike) -> Floats:
+    """For each fixation, the share of the unfixated pixels that are at least as salient."""
     fixated = _fixated(saliency, fixations)
     free = np.ones(saliency.size, dtype=bool)
     free[values_at(np.arange(saliency.size).reshape(saliency.shape), fixations)] = False
-    return _auc(fixated, saliency.ravel()[free])
+    ranked = np.sort(saliency.ravel()[free] if free.any() else saliency.ravel())
+    return 1 - np.searchsorted(ranked, fixated) / len(ranked)
+
+
+def judd_area(alarms: Floats) -> float:
+    """Pool the `false_alarms` of a film's frames first: a curve through few points flatters."""
+    rates, counts = np.unique(alarms, return_counts=True)
+    return float(np.trapezoid([0, *np.cumsum(counts) / len(alarms), 1], [0, *rates, 1]))
 
 
 def shuffled_auc(saliency: np.ndarray, fixations: ArrayLike, others: ArrayLike) -> float:
     """AUC against `others`, the fixations on other stimuli, so that centre bias earns nothing."""
-    return _auc(_fixated(saliency, fixations), values_at(saliency, others))
+    fixated, ranked = _fixated(saliency, fixations), np.sort(values_at(saliency, others))
+    below = np.searchsorted(ranked, fixated, "left") + np.searchsorted(ranked, fixated, "right")
+    return float(below.mean() / (2 * len(ranked))) if len(ranked) else float("nan")
 
 
 def nss(saliency: np.ndarray, fixations: ArrayLike) -> float:
@@ -104,14 +115,6 @@ def _fixated(saliency: np.ndarray, fixations: ArrayLike) -> np.ndarray:
             "Give x, y in the map's cells, and leave out those beside it."
         )
     return values_at(saliency, points)
-
-
-def _auc(positives: np.ndarray, negatives: np.ndarray) -> float:
-    if not negatives.size:
-        return float("nan")
-    ranked = np.sort(negatives)
-    below = np.searchsorted(ranked, positives, "left") + np.searchsorted(ranked, positives, "right")
-    return float(below.mean() / (2 * len(ranked)))
 
 
 def _shares(values: np.ndarray) -> Floats:

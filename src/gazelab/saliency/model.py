@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -19,6 +19,7 @@ from gazelab.saliency.viewed import ViewedStimulus
 
 FORMAT = ArchiveFormat("gazelab saliency model", version=1)
 
+Progress = Callable[[int, int | None], None]
 Stored = tuple[dict[str, Any], dict[str, bytes]]
 """A model as plain data: settings that JSON can hold, and named members such as npz files."""
 
@@ -43,7 +44,9 @@ class SaliencyModel(ABC):
     ) -> Iterator[tuple[Frame, Map]]:
         """Each frame of a film with its `map`, in order and in constant memory."""
         for frame in frames:
-            yield frame, self.map(np.asarray(frame.image), px_per_degree)
+            if frame.image is None:
+                raise InputError(f"The frame {frame.file} cannot be read. Replace it.")
+            yield frame, self.map(frame.image, px_per_degree)
 
     def density(self, image: Image, px_per_degree: float | None = None) -> Map:
         """For each pixel of an RGB or grey image, the probability that a fixation falls on it."""

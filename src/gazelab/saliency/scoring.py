@@ -9,7 +9,7 @@ import numpy as np
 from gazelab.core.arrays import Floats
 from gazelab.saliency import metrics
 from gazelab.saliency.ceiling import Ceiling
-from gazelab.saliency.maps import Map, as_density, blurred, fixation_map, size_of
+from gazelab.saliency.maps import Map, blurred, fixation_map, size_of
 from gazelab.saliency.moments import Moment
 
 METRICS = {
@@ -38,11 +38,10 @@ class Yardstick:
     elsewhere: Floats
     degree_cells: float
 
-    def score(self, maps: Iterable[Map]) -> dict[str, float]:
-        """Of a model that gives these maps, one for each moment."""
+    def score(self, densities: Iterable[Map]) -> dict[str, float]:
+        """Of a model that gives these densities, one for each moment."""
         tally = _Tally(self)
-        for moment, saliency in zip(self.moments, maps, strict=True):
-            density = as_density(saliency, size_of(self.bias))
+        for moment, density in zip(self.moments, densities, strict=True):
             tally.add_fixations(density, moment.places[moment.lands])
             tally.add_map(density, moment.places, moment.lands.sum())
         return tally.means()
@@ -70,17 +69,18 @@ class _Tally:
         self._yardstick, self._size = yardstick, size_of(yardstick.bias)
         self._sums: dict[str, Floats] = defaultdict(lambda: np.zeros(2))
         self._histograms = np.zeros((2, metrics.HISTOGRAM_BINS))
+        self._alarms: list[Floats] = []
 
     def add_fixations(self, density: Map, places: Floats) -> None:
         points, bias = places * self._size, self._yardstick.bias
         self._histograms += metrics.histograms(density, points)
+        self._alarms.append(metrics.false_alarms(density, points))
         # Rounded, so that a model which is the centre bias ties with it everywhere.
         beyond_bias = np.log(density / bias).round(4)
         others = self._yardstick.elsewhere * self._size
         self._add(
             len(points),
             information_gain=metrics.information_gain(density, bias, points),
-            auc_judd=metrics.auc_judd(density, points),
             shuffled_auc=metrics.shuffled_auc(beyond_bias, points, others),
             nss=metrics.nss(density, points),
             itti=metrics.itti(density, points),
@@ -99,6 +99,7 @@ class _Tally:
 
     def means(self) -> dict[str, float]:
         means = {name: float(total / weight) for name, (total, weight) in self._sums.items()}
+        means["auc_judd"] = metrics.judd_area(np.concatenate(self._alarms))
         return means | {"histogram_kl": metrics.histogram_kl(self._histograms)}
 
     def _add(self, weight: float, **scores: float) -> None:
