@@ -1,0 +1,132 @@
+"""Removing every trace of a participant.
+
+The first step renames their folder, which needs no room on the disk. The renamed folder stays,
+empty, until the last step is done, so an erasure that was cut short is finished later.
+"""
+
+import shutil
+from contextlib import suppress
+from enum import StrEnum
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from gazelab.capture.crowd.codes import plain
+from gazelab.capture.crowd.export_folder import erased_numbers, note_erased, tidy_exports
+from gazelab.capture.crowd.folder import sync_folder, writing
+from gazelab.capture.crowd.roster import people
+from gazelab.capture.crowd.schema import dots, participants
+from gazelab.capture.crowd.store import Store
+from gazelab.core.errors import InputError
+
+_WITH_CODE, _KEEPING_CODE = ".erasing", ".restarting"
+
+
+class Identifier(StrEnum):
+    NUMBER = "number"
+    CODE = "code"
+    PLATFORM_ID = "platform-id"
+    COMPLETION_CODE = "completion-code"
+
+
+def find_person(store: Store, who: str, by: Identifier | str | None = None) -> list[int]:
+    """The numbers of all this person's sittings. It is empty for a code that nobody has used."""
+    wanted, numbers = plain(who), store.folder.numbers()
+    particulars = {n: store.folder.particulars(n) for n in filter(store.folder.has, numbers)}
+    found = {
+        Identifier.NUMBER: [n for n in numbers if who.strip().lstrip("0") == str(n)],
+        Identifier.PLATFORM_ID: [
+            n for n, p in particulars.items() if wanted and plain(p["platform_id"] or "") == wanted
+        ],
+        Identifier.COMPLETION_CODE: [
+            n for n, p in particulars.items() if plain(p["completion_code"]) == wanted
+        ],
+    }
+    found = {kind: matches for kind, matches in found.items() if matches}
+    if code_id := store.codes.id_of(who):
+        holders = sa.select(participants.c.number).where(participants.c.code_id == code_id)
+        found[Identifier.CODE] = [row.number for row in store.database.rows(holders)]
+    groups = people(store)
+    meanings = {
+        kind: sorted(set(matches).union(*(g for g in groups if set(g) & set(matches))))
+        for kind, matches in found.items()
+        if by in (None, kind)
+    }
+    if not meanings:
+        raise InputError(
+            f"Nobody in {store.folder.path} has '{who}' as their {by or 'number, code or ID'}. "
+            "`gazelab capture codes` lists them."
+        )
+    first, *others = meanings.values()
+    if any(other != first for other in others):
+        kinds = " or ".join(f"--by {kind}" for kind in meanings)
+        raise InputError(f"'{who}' fits different people. Say which, with {kinds}.")
+    return first
+
+
+def erase_person(store: Store, who: str, by: Identifier | str | None = None) -> list[Path]:
+    """Erase all that `find_person` finds. Returns the exports that could not be reached."""
+    numbers = find_person(store, who, by)
+    for number in numbers:
+        _mark(store, number, _WITH_CODE)
+    if not numbers and (code_id := store.codes.id_of(who)):
+        store.codes.remove([code_id])
+    return finish_erasures(store)
+
+
+def withdraw(store: Store, number: int, *, keep_code: bool) -> None:
+    """A participant's own erasure. It leaves the slow steps to `finish_erasures`."""
+    _purge(store, _mark(store, number, _KEEPING_CODE if keep_code else _WITH_CODE))
+
+
+def finish_erasures(store: Store) -> list[Path]:
+    """Returns the exports that could not be reached."""
+    folder = store.folder.participants
+    markers = [m for suffix in (_WITH_CODE, _KEEPING_CODE) for m in folder.glob(f"*{suffix}")]
+    if not markers:
+        return []
+    for marker in markers:
+        _purge(store, marker)
+    exported = {int(marker.stem) for marker in markers} & set(erased_numbers(store))
+    missed = tidy_exports(store) if exported else []
+    store.database.compact()
+    with writing(folder):
+        for marker in markers:
+            _remove(marker)
+    sync_folder(folder)
+    return missed
+
+
+def _mark(store: Store, number: int, suffix: str) -> Path:
+    marker = store.folder.of(number).with_suffix(suffix)
+    with writing(marker):
+        if not marker.exists():
+            with suppress(FileNotFoundError):
+                store.folder.of(number).rename(marker)
+        marker.mkdir(exist_ok=True)
+    sync_folder(store.folder.participants)
+    return marker
+
+
+def _purge(store: Store, marker: Path) -> None:
+    number = int(marker.stem)
+    own = participants.c.number == number
+    with writing(marker):
+        for file in list(marker.glob("*")):
+            _remove(file)
+    for row in store.database.rows(sa.select(participants).where(own)):
+        if marker.suffix == _WITH_CODE:
+            store.codes.remove([row.code_id])
+        if row.split is not None:
+            note_erased(store, number)
+    with store.database.changing() as connection, writing(marker):
+        connection.execute(sa.select(participants.c.number).where(own).with_for_update())
+        connection.execute(sa.delete(dots).where(dots.c.participant == number))
+        connection.execute(sa.delete(participants).where(own))
+        _remove(store.folder.of(number))  # An upload under way may have made it anew.
+
+
+def _remove(path: Path) -> None:
+    # The server and the command may be finishing the same erasure.
+    with suppress(FileNotFoundError):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -1,0 +1,74 @@
+"""Finding the face in uploaded frames, from several threads."""
+
+import math
+import queue
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gazelab.camera.follower import FaceFollower
+from gazelab.camera.observation import Observation
+from gazelab.core.arrays import Floats, Image
+from gazelab.core.errors import GeometryError
+from gazelab.formats.gazecapture_layout import Box
+from gazelab.formats.gazecapture_output import FaceBoxes
+from gazelab.models import ModelStore
+
+_ON_ITS_SIDE = math.radians(60)
+_EYE_SIDE = 0.3  # of the face's
+
+
+class FacePool:
+    """A follower serves one thread at a time, so they are lent out."""
+
+    def __init__(self, size: int) -> None:
+        self._idle: queue.SimpleQueue[FaceFollower] = queue.SimpleQueue()
+        for _ in range(size):
+            self._idle.put(FaceFollower(ModelStore()))
+
+    @contextmanager
+    def lend(self) -> Iterator[FaceFollower]:
+        follower = self._idle.get()
+        try:
+            yield follower
+        finally:
+            self._idle.put(follower)
+
+    def look(self, image: Image) -> Observation | None:
+        with self.lend() as follower:
+            return observe(follower, image, None)
+
+
+def observe(follower: FaceFollower, image: Image, time: float | None) -> Observation | None:
+    """The face, if it is upright and both eyes are in the frame."""
+    try:
+        seen = Observation.of(image, follower(image, time))
+    except GeometryError:
+        follower.reset()
+        return None
+    return seen if seen and abs(seen.head.roll) < _ON_ITS_SIDE else None
+
+
+def head_deg(seen: Observation | None) -> tuple[float, float] | None:
+    """Yaw to the participant's right and pitch up, from facing the camera."""
+    if seen is None:
+        return None
+    return (-math.degrees(seen.head.yaw), -math.degrees(seen.head.pitch))
+
+
+def square_boxes(seen: Observation | None) -> FaceBoxes | None:
+    """Squares, as GazeCapture's are, since its users scale each crop to a square."""
+    if seen is None:
+        return None
+    points = seen.face.mesh[:, :2]
+    low, high = points.min(axis=0), points.max(axis=0)
+    side = float((high - low).max())
+    # The participant's left eye is on the image's right.
+    right, left = seen.face.eyes[:, [0, 8]].mean(axis=1)
+    eye_side = side * _EYE_SIDE
+    return FaceBoxes(
+        _square((low + high) / 2, side), _square(left, eye_side), _square(right, eye_side)
+    )
+
+
+def _square(centre: Floats, side: float) -> Box:
+    return round(centre[0] - side / 2), round(centre[1] - side / 2), round(side), round(side)

@@ -1,0 +1,25 @@
+"""What the server accepts. Each limit is well above what the task sends."""
+
+MAX_DOT_BYTES = 16 * 2**20
+MAX_FRAMES_A_DOT = 150
+MAX_MOTION_SAMPLES_A_DOT = 1_000
+MAX_MISSES_A_DOT = 100
+MAX_JSON_BYTES = 256 * 2**10
+MAX_PARTICIPANT_BYTES = 2 * 2**30
+MAX_PARTICIPANTS = 99_999  # GazeCapture's folders have five digits
+MAX_CODES = 100_000
+MAX_CODE_LENGTH = 100
+MAX_ANSWER_LENGTH = 2_000
+
+# Of all requests together. Past this, pages are asked to wait, so memory stays bounded.
+MAX_BYTES_IN_FLIGHT = 96 * 2**20
+# A body must come at least this fast after a time of grace, so that idlers cannot hold memory.
+MIN_BYTES_A_SECOND, BODY_GRACE_S = 4_000, 30
+# Uploads stop here, which leaves the database room to record codes and erasures.
+MIN_FREE_BYTES = 200 * 2**20
+
+# Counts a minute. Only joining goes by address, as a campus or a proxy shares one.
+JOINS_AN_ADDRESS = 1_000
+REQUESTS_A_PARTICIPANT = 3_000
+LOOKS_A_PARTICIPANT = 600
+CODES_A_PARTICIPANT = 10

@@ -1,0 +1,49 @@
+// Age, consent and the participation code. Nothing is sent or stored before consent.
+import { $, element } from "../web/dom.js";
+import { request } from "./api.js";
+import { ask, tell } from "./forms.js";
+import { vault } from "./vault.js";
+
+const link = new URLSearchParams(location.search);
+
+/** Resolves with a new session. */
+export async function enrol() {
+  const study = await request(null, "GET", "study");
+  document.title = $("study-title").textContent = study.title;
+  if (study.minimum_age && !(await oldEnough(study.minimum_age))) {
+    await tell("Sorry", `You must be at least ${study.minimum_age} to take part. Nothing has been recorded.`);
+  }
+  $("consent-text").replaceChildren(...study.consent.split(/\n\s*\n/).map((text) => element("p", {}, text)));
+  const token = Array.from(crypto.getRandomValues(new Uint8Array(32)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+  const json = { old_enough: true, terms: study.terms, platform_id: (link.get("PROLIFIC_PID") ?? link.get("workerId"))?.slice(0, 100) };
+  let number;
+  const choice = await ask("consent", async (value) => {
+    if (value === "accept") ({ number } = await request(token, "PUT", "me", { json }));
+  });
+  if (choice !== "accept") await tell("Thank you for your time", "Nothing has been recorded. You can close this page.");
+  const session = { token, number, study, consentedAt: Date.now(), misses: {} };
+  await vault.save(session);
+  return session;
+}
+
+async function oldEnough(years) {
+  const today = new Date();
+  const iso = (year) => [year, today.getMonth() + 1, today.getDate()].map((part) => String(part).padStart(2, "0")).join("-");
+  $("born").max = `${today.getFullYear()}-12-31`;
+  await ask("age");
+  const born = $("born").value;
+  $("born").value = "";
+  return born <= iso(today.getFullYear() - years);
+}
+
+export async function askCode(session, rule = session.study.participation_code) {
+  if (rule !== "none") {
+    $("skip-code").hidden = rule === "required";
+    $("code-field").value = link.get("code") ?? "";
+    await ask("code", async (value) => {
+      if (value !== "skip") await request(session.token, "PUT", "me/code", { json: { code: $("code-field").value } });
+    });
+  }
+  session.codeAsked = true;
+  await vault.save(session);
+}

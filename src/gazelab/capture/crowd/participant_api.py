@@ -1,0 +1,199 @@
+"""What a participant's page may ask. Its token gives it its own upload and no frame back."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, TypeVar
+
+import anyio
+from fastapi import APIRouter, HTTPException, Request
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from gazelab.camera.dots import calibration_dots
+from gazelab.capture.crowd import limits
+from gazelab.capture.crowd.dot import Message, parse_upload
+from gazelab.capture.crowd.erasing import withdraw
+from gazelab.capture.crowd.faces import FacePool, head_deg
+from gazelab.capture.crowd.refusals import Conflict, Refusal, Unknown
+from gazelab.capture.crowd.store import Row, Store
+from gazelab.capture.crowd.study import Study
+from gazelab.capture.crowd.throttle import Intake, Throttle
+from gazelab.capture.web.face_check import MAX_FRAME_BYTES, decode_frame, face_check
+from gazelab.core.errors import InputError
+from gazelab.core.screen import Screen
+
+_M = TypeVar("_M", bound=Message)
+_T = TypeVar("_T")
+_Count = Annotated[int, Field(ge=0, le=100_000)]
+_Name = Annotated[str, Field(max_length=limits.MAX_CODE_LENGTH)]
+
+FACE_THREADS, _UPLOAD_THREADS = 2, 4
+_MAX_WAITING_LOOKS = 32
+_MAX_DOT_NUMBER = 10_000
+
+
+class _Consent(Message):
+    old_enough: Literal[True]
+    terms: str
+    platform_id: _Name | None = None
+
+
+class _Code(Message):
+    code: _Name
+
+
+class _Progress(Message):
+    done: _Count
+    planned: _Count
+
+
+class _Finish(Message):
+    dots: _Count
+
+
+class _Survey(Message):
+    answers: dict[str, Annotated[str, Field(max_length=limits.MAX_ANSWER_LENGTH)]]
+
+
+def bearer(request: Request) -> str:
+    return request.headers.get("authorization", "").removeprefix("Bearer ")
+
+
+class ParticipantApi:
+    """Bodies are read only after the token is known, and every request can safely be repeated."""
+
+    def __init__(self, store: Store, study: Study, faces: FacePool) -> None:
+        self._store, self._study = store, study
+        self._faces, self._intake = faces, Intake()
+        # Separate, so that a wave of uploads does not hold up people in the middle of the task.
+        self._looking = anyio.CapacityLimiter(FACE_THREADS)
+        self._uploading = anyio.CapacityLimiter(_UPLOAD_THREADS)
+        self._joins = Throttle(limits.JOINS_AN_ADDRESS)
+        self._requests = Throttle(limits.REQUESTS_A_PARTICIPANT)
+        self._looks = Throttle(limits.LOOKS_A_PARTICIPANT)
+        self._code_tries = Throttle(limits.CODES_A_PARTICIPANT)
+        self.router = router = APIRouter(prefix="/api")
+        router.get("/study")(self.study)
+        router.put("/me")(self.join)
+        router.get("/me")(self.state)
+        router.delete("/me")(self.erase)
+        router.put("/me/code")(self.give_code)
+        router.post("/me/look")(self.look)
+        router.put("/me/progress")(self.note_progress)
+        router.put("/me/dots/{index}")(self.add_dot)
+        router.put("/me/finish")(self.finish)
+        router.put("/me/survey")(self.answer)
+
+    async def study(self) -> Any:
+        pattern = calibration_dots(Screen(1, 1))
+        return self._study.model_dump(exclude={"completion_code", "completion_url"}) | {
+            "terms": self._study.terms,
+            "fixed_dots": ((pattern - pattern.min()) / (pattern.max() - pattern.min())).tolist(),
+            "max_misses": limits.MAX_MISSES_A_DOT,
+            "max_motion_samples": limits.MAX_MOTION_SAMPLES_A_DOT,
+            "max_answer_length": limits.MAX_ANSWER_LENGTH,
+        }
+
+    async def join(self, request: Request) -> Any:
+        self._joins.check(request.client and request.client.host)
+        token = bearer(request)
+        if not re.fullmatch("[0-9a-f]{64}", token):
+            raise HTTPException(401, "Give 32 random bytes, in hexadecimal, as the bearer token.")
+        consent = await self._message(request, _Consent)
+        if await run_in_threadpool(self._store.with_token, token) is None:
+            if consent.terms != self._study.terms:
+                raise Conflict("The study has changed. Reload the page, and read it again.")
+            browser = request.headers.get("user-agent", "")[:300]
+            platform_id = consent.platform_id or None
+            await run_in_threadpool(self._store.join, token, self._study, browser, platform_id)
+        return await self.state(request)
+
+    async def state(self, request: Request) -> Any:
+        return await run_in_threadpool(self._state_of, await self._asker(request))
+
+    async def erase(self, request: Request) -> None:
+        asker = await self._asker(request)
+        starting_over = asker.finished_at is None
+        await run_in_threadpool(withdraw, self._store, asker.number, keep_code=starting_over)
+
+    async def give_code(self, request: Request) -> None:
+        asker = await self._asker(request)
+        self._code_tries.check(asker.number)
+        code = (await self._message(request, _Code)).code
+        await run_in_threadpool(self._store.give_code, asker.number, code)
+
+    async def look(self, request: Request) -> Any:
+        """The face in a frame, which is held in memory only."""
+        asker = await self._admitted(request)
+        self._looks.check(asker.number)
+        async with self._intake.body(request, MAX_FRAME_BYTES) as jpeg:
+            if self._looking.statistics().tasks_waiting > _MAX_WAITING_LOOKS:
+                raise HTTPException(503, "The server is busy.", {"Retry-After": "1"})
+            return await _in_thread(self._looking, lambda: self._check_face(jpeg))
+
+    async def note_progress(self, request: Request) -> None:
+        asker = await self._admitted(request)
+        progress = await self._message(request, _Progress)
+        await run_in_threadpool(
+            self._store.note_progress, asker.number, progress.done, progress.planned
+        )
+
+    async def add_dot(self, request: Request, index: int) -> None:
+        asker = await self._admitted(request)
+        if not 0 <= index < _MAX_DOT_NUMBER:
+            raise Conflict("The task has no such dot.")
+        async with self._intake.body(request, limits.MAX_DOT_BYTES) as body:
+            await _in_thread(self._uploading, lambda: self._store_dot(asker.number, index, body))
+
+    async def finish(self, request: Request) -> Any:
+        asker = await self._admitted(request)
+        n_dots = (await self._message(request, _Finish)).dots
+        await run_in_threadpool(self._store.finish, asker.number, n_dots)
+        return await self.state(request)
+
+    async def answer(self, request: Request) -> None:
+        asker = await self._admitted(request)
+        answers = (await self._message(request, _Survey)).answers
+        if not set(answers) <= set(self._study.survey):
+            raise Conflict("The survey has changed. Reload the page.")
+        await run_in_threadpool(self._store.save_answers, asker.number, answers)
+
+    async def _asker(self, request: Request) -> Row:
+        if (asker := await run_in_threadpool(self._store.with_token, bearer(request))) is None:
+            raise Unknown("The study does not know this participant.")
+        self._requests.check(asker.number)
+        return asker
+
+    async def _admitted(self, request: Request) -> Row:
+        asker = await self._asker(request)
+        if self._study.participation_code == "required" and asker.code_id is None:
+            raise HTTPException(403, "This study needs a participation code.")
+        return asker
+
+    async def _message(self, request: Request, kind: type[_M]) -> _M:
+        async with self._intake.body(request, limits.MAX_JSON_BYTES) as body:
+            return kind.model_validate_json(body)
+
+    def _state_of(self, asker: Row) -> dict[str, Any]:
+        state = {"number": asker.number, "dots": self._store.dot_numbers(asker.number)}
+        if asker.finished_at is None:
+            return state | {"completion": None}
+        own_code = self._store.folder.particulars(asker.number)["completion_code"]
+        code, url = self._study.completion_code or own_code, self._study.completion_url
+        return state | {"completion": {"code": code, "url": url}}
+
+    def _check_face(self, jpeg: bytes) -> dict[str, Any]:
+        try:
+            image = decode_frame(jpeg)
+        except InputError as error:
+            raise Refusal(str(error)) from error
+        return face_check(image, self._faces.look(image))
+
+    def _store_dot(self, number: int, index: int, body: bytes) -> None:
+        dot, jpegs = parse_upload(body)
+        seen = self._faces.look(decode_frame(jpegs[len(jpegs) // 2]))
+        self._store.add_dot(number, index, dot, jpegs, head_deg(seen))
+
+
+async def _in_thread(limiter: anyio.CapacityLimiter, work: Callable[[], _T]) -> _T:
+    return await anyio.to_thread.run_sync(work, limiter=limiter)

@@ -1,0 +1,128 @@
+"""Who took part, how far they came, and how good their data is."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from gazelab.capture.crowd.codes import plain
+from gazelab.capture.crowd.schema import dots, participants
+from gazelab.capture.crowd.store import Row, Store
+
+_BATCH = 500
+
+
+def summaries(store: Store, numbers: Sequence[int]) -> Iterator[dict[str, Any]]:
+    """One for each of these participants that exists, in order of number."""
+    codes, numbers = store.codes.by_id(), sorted(numbers)
+    for start in range(0, len(numbers), _BATCH):
+        for row in store.database.rows(_summary_query(numbers[start : start + _BATCH])):
+            if not store.folder.has(row.number):
+                continue
+            particulars = store.folder.particulars(row.number)
+            yield {
+                "participant": row.number,
+                "status": _status(row),
+                "code": codes.get(row.code_id),
+                "platform_id": particulars["platform_id"],
+                "completion_code": particulars["completion_code"] if row.finished_at else None,
+                "joined": _moment(row.joined_at),
+                "last_seen": _moment(row.seen_at),
+                "split": row.split,
+                "device": row.device,
+                "browser": particulars["browser"],
+                "dots_planned": row.dots_planned,
+                "dots_done": row.dots_done,
+                "dots": row.n_dots,
+                "frames": row.n_frames or 0,
+                "bytes": row.n_bytes or 0,
+                "face_share": row.n_faces / row.n_dots if row.n_dots else None,
+                "errors": row.n_errors,
+                "reaction_ms": row.reaction_ms,
+                "yaw_sd_deg": _spread(row.yaw, row.yaw_squared),
+                "pitch_sd_deg": _spread(row.pitch, row.pitch_squared),
+                "survey": particulars["survey"],
+            }
+
+
+def code_table(store: Store) -> pl.DataFrame:
+    """A row for each participant and each unused code: what is needed to pay people."""
+    columns = {
+        "code": pl.String,
+        "status": pl.String,
+        "participant": pl.Int64,
+        "platform_id": pl.String,
+        "completion_code": pl.String,
+        "dots": pl.Int64,
+        "errors": pl.Int64,
+        "face_share": pl.Float64,
+    }
+    rows = list(summaries(store, store.folder.numbers()))
+    taken = {row["code"] for row in rows}
+    rows += [
+        {"code": c, "status": "unused"} for c in store.codes.by_id().values() if c not in taken
+    ]
+    return pl.DataFrame(
+        [[row.get(name) for name in columns] for row in rows], columns, orient="row"
+    )
+
+
+def people(store: Store) -> list[list[int]]:
+    """Participants' numbers, grouped where a code or a platform's ID shows one person."""
+    query = sa.select(participants.c.number, participants.c.code_id)
+    code_ids = {row.number: row.code_id for row in store.database.rows(query)}
+    groups: dict[int, list[int]] = {}
+    first_with: dict[tuple[str, str], int] = {}
+    for number in filter(store.folder.has, store.folder.numbers()):
+        groups[number] = [number]
+        platform_id = plain(store.folder.particulars(number)["platform_id"] or "")
+        for kind, name in (("code", code_ids.get(number)), ("platform", platform_id)):
+            if name:
+                earlier, own = groups[first_with.setdefault((kind, name), number)], groups[number]
+                if earlier is not own:
+                    earlier += own
+                    groups.update(dict.fromkeys(own, earlier))
+    return sorted(sorted(group) for group in {id(g): g for g in groups.values()}.values())
+
+
+def _summary_query(numbers: Sequence[int]) -> sa.Select[*tuple[Any, ...]]:
+    mean, total = sa.func.avg, sa.func.sum
+    yaw, pitch = dots.c.yaw_deg, dots.c.pitch_deg
+    return (
+        sa.select(
+            participants,
+            sa.func.min(dots.c.device).label("device"),
+            sa.func.count(dots.c.number).label("n_dots"),
+            sa.func.count(yaw).label("n_faces"),
+            total(dots.c.n_frames).label("n_frames"),
+            total(dots.c.n_bytes).label("n_bytes"),
+            total(dots.c.n_errors).label("n_errors"),
+            mean(dots.c.reaction_ms).label("reaction_ms"),
+            mean(yaw).label("yaw"),
+            mean(yaw * yaw).label("yaw_squared"),
+            mean(pitch).label("pitch"),
+            mean(pitch * pitch).label("pitch_squared"),
+        )
+        .outerjoin(dots)
+        .where(participants.c.number.in_(numbers))
+        .group_by(participants.c.number)
+        .order_by(participants.c.number)
+    )
+
+
+def _status(row: Row) -> str:
+    if row.finished_at is not None:
+        return "finished"
+    if row.n_dots:
+        return "uploading"
+    return "recording" if row.dots_planned else "joined"
+
+
+def _moment(unix_time: float) -> str:
+    return datetime.fromtimestamp(unix_time, UTC).isoformat(timespec="seconds")
+
+
+def _spread(mean: float | None, mean_square: float) -> float | None:
+    return None if mean is None else float(max(mean_square - mean**2, 0) ** 0.5)

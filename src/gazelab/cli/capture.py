@@ -1,0 +1,183 @@
+"""`gazelab capture`."""
+
+import shlex
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gazelab.cli.progress import progress_bar
+from gazelab.core.atomic import check_writable
+from gazelab.core.errors import InputError, OutputError
+
+if TYPE_CHECKING:
+    from gazelab.capture.crowd import Running
+
+app = typer.Typer(no_args_is_help=True, help="Collect gaze data from a crowd, in their browsers.")
+
+_DATA = Path("gazelab-capture")
+Data = Annotated[Path, typer.Option("--data", metavar="DIR", help="The study's folder.")]
+Database = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL",
+        envvar="GAZELAB_CAPTURE_DATABASE",
+        help="postgresql://user@host/name in place of SQLite. The folder remembers it.",
+    ),
+]
+
+
+class By(StrEnum):
+    NUMBER = "number"
+    CODE = "code"
+    PLATFORM_ID = "platform-id"
+    COMPLETION_CODE = "completion-code"
+
+
+@app.command()
+def serve(
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 for any.")] = 8000,
+    data: Data = _DATA,
+    database: Database = None,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 is everywhere.")
+    ] = "127.0.0.1",
+    name: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HOST", help="A host name by which participants reach the study."),
+    ] = None,
+    certificate: Annotated[
+        Path | None, typer.Option(metavar="PEM", help="Serve HTTPS with this certificate chain.")
+    ] = None,
+    key: Annotated[Path | None, typer.Option(metavar="PEM", help="The certificate's key.")] = None,
+) -> None:
+    """Run the study's pages and its dashboard. The first start makes the folder."""
+    from gazelab.capture import crowd
+
+    crowd.serve(
+        data,
+        host=host,
+        port=port,
+        database=database,
+        names=name or [],
+        certificate=certificate,
+        key=key,
+        on_start=_announce,
+    )
+
+
+def _announce(running: "Running") -> None:
+    from gazelab.capture.crowd import read_study
+
+    folder = running.store.folder
+    # Anything but a terminal may be a log. Browsers never send what follows a #.
+    access = f"#{folder.secret()}" if sys.stdout.isatty() else ""
+    typer.echo(f"Participants: {running.url}/")
+    typer.echo(f"Dashboard:    {running.url}/dashboard{access}")
+    typer.echo(f"Its secret:   {folder.secret_file}")
+    typer.echo(f"Settings:     {folder.study_file}")
+    if running.study.consent == read_study().consent:
+        typer.echo(
+            "The consent text is the example. Put your own in the settings before recruiting."
+        )
+    typer.echo("Stop with Ctrl-C.")
+
+
+@app.command()
+def codes(
+    count: Annotated[
+        int | None, typer.Argument(metavar="[N]", min=1, max=100_000, help="Make N new codes.")
+    ] = None,
+    add: Annotated[
+        Path | None,
+        typer.Option(metavar="CSV", help="Accept your own codes, from a column named code."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="OUT", help="Write a .csv or .parquet file."),
+    ] = None,
+    data: Data = _DATA,
+    database: Database = None,
+) -> None:
+    """Make participation codes or, with no N, list every code and participant."""
+    import polars as pl
+
+    from gazelab.capture import crowd
+    from gazelab.formats.table_output import TABLE_SUFFIXES, as_spreadsheet_text, write_table
+
+    if output is not None:
+        check_writable(output, add)
+        if output.suffix.lower() not in TABLE_SUFFIXES:
+            raise OutputError(f"{output}: end the name in .csv or .parquet to choose a format.")
+    new = [crowd.new_code() for _ in range(count or 0)] + (crowd.read_codes(add) if add else [])
+    if add and not new:
+        raise InputError(f"{add} has no code under its header. Add one a row.")
+    with crowd.Store(data, database, create=bool(new)) as store:
+        if new:
+            table = pl.DataFrame({"code": store.codes.add(new)}, {"code": pl.String})
+        else:
+            table = crowd.code_table(store)
+    if output is None:
+        typer.echo(as_spreadsheet_text(table).write_csv(), nl=False)
+    else:
+        write_table(table, output)
+        typer.echo(f"Wrote {len(table)} rows to {output}")
+
+
+@app.command()
+def export(
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "-o", "--output", metavar="DIR", help="A new folder, or an earlier export to update."
+        ),
+    ] = None,
+    unfinished: Annotated[
+        bool, typer.Option("--unfinished", help="Also take uploads that stopped part way.")
+    ] = False,
+    data: Data = _DATA,
+    database: Database = None,
+) -> None:
+    """Write the uploads in GazeCapture's layout, by default to export/ in the study's folder."""
+    from gazelab.capture import crowd
+
+    with crowd.Store(data, database) as store, progress_bar("Exporting") as progress:
+        result = crowd.export_study(store, output, unfinished=unfinished, progress=progress)
+    typer.echo(f"Participants: {len(result.subjects)}, frames: {result.n_frames}, in {result.path}")
+    if result.n_left_out:
+        typer.echo(f"Unfinished uploads left out: {result.n_left_out}. --unfinished takes them.")
+    for subject in result.subjects[:1]:
+        arguments = [*result.calibrate_arguments(subject)[0], "-o", str(subject / "gaze.cal")]
+        typer.echo(f"To calibrate on the first:\n  gazelab calibrate {shlex.join(arguments)}")
+    if result.faults:
+        raise InputError("\n".join(["Some participants could not be exported.", *result.faults]))
+
+
+@app.command()
+def erase(
+    who: Annotated[
+        str, typer.Argument(help="A participant's number, code, platform ID or completion code.")
+    ],
+    by: Annotated[By | None, typer.Option(help="Which of those WHO is, if in doubt.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    data: Data = _DATA,
+    database: Database = None,
+) -> None:
+    """Remove a person's frames, answers and code from the study and from its exports."""
+    from gazelab.capture import crowd
+
+    with crowd.Store(data, database) as store:
+        numbers = crowd.find_person(store, who, by)
+        what = f"participant {', '.join(map(str, numbers))}" if numbers else "the unused code"
+        if not yes:
+            typer.confirm(f"Erase {what} for good?", abort=True)
+        missed = crowd.erase_person(store, who, by)
+    typer.echo(f"Erased {what}.")
+    for path in missed:
+        typer.echo(
+            f"Warning: the export {path} is missing or read-only. If it still exists somewhere, "
+            "run `gazelab capture export -o` on it.",
+            err=True,
+        )
