@@ -1,0 +1,150 @@
+"""Finding the pupil in an infrared picture of one eye."""
+
+import math
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from gazelab.core.arrays import Image
+from gazelab.core.errors import InputError
+from gazelab.core.provenance import provenance
+from gazelab.core.recording import EyeState
+from gazelab.wearable.ellipse import Ellipse
+from gazelab.wearable.network import Candidate, shipped_network
+from gazelab.wearable.outline import on_edge
+from gazelab.wearable.pyramid import Pyramid
+
+VISIBLE_FROM = 0.5
+SMALLEST_SIDE = 16
+
+_SEARCH_AREAS = (160 * 120, 72 * 54)  # pixels; the network sees every picture at these sizes
+_CLOSE_UP = 64
+_CLOSE_UP_PUPIL = 14.0
+_CLOSE_UP_MARGIN = 20
+_CLOSE_LOOKS = 3
+_WRONG_SIZE = math.log(1.25)
+_HOPELESS_LOGIT, _SURE_LOGIT = -4.0, 2.5
+_OUTLINE_PUPIL = 28.0
+_SEARCH_EVERY_S = 0.1
+
+
+class Pupil(NamedTuple):
+    """One frame's result. The ellipse is None unless the pupil is `visible`.
+
+    `x`, `y` are pixels from the centre of the top left pixel. `major` and `minor` are full axis
+    lengths, and `angle` is the major's direction in degrees from x towards y, from 0 to 180. The
+    ellipse is that of the whole pupil, also where a lid covers part of it.
+
+    `confidence`, from 0 to 1, is the belief that a pupil shows. `outline` is the share of the
+    ellipse along which its edge was found. `state` tells a hidden pupil from a blank picture.
+    """
+
+    x: float | None = None
+    y: float | None = None
+    major: float | None = None
+    minor: float | None = None
+    angle: float | None = None
+    confidence: float = 0.0
+    visible: bool = False
+    outline: float | None = None
+    state: EyeState = EyeState.NOT_SEEN
+
+
+class PupilDetector:
+    """Finds a dark pupil, whatever the picture's size, exposure and orientation.
+
+    A network searches a shrunken picture and then judges the likeliest places in close-up. The
+    best ellipse is moved onto the pupil's edge.
+    """
+
+    def __init__(self) -> None:
+        self._network = shipped_network()
+        self._last: Ellipse | None = None
+        self._searched_at = -math.inf
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        return provenance({"visible_from": VISIBLE_FROM}, {"pupil": self._network.sha256})
+
+    def detect(self, image: Image, time: float | None = None) -> Pupil:
+        """One grey or RGB frame. With `time`, in seconds, the pupil is followed from the last."""
+        pyramid = Pyramid(_grey(image))
+        last, self._last = self._last, None
+        if pyramid.is_blank:
+            return Pupil()
+        looks = []
+        if time is not None and last is not None:
+            looks.append(self._look_closely(pyramid, last))
+        # Searching now and then keeps a look-alike from being followed for long.
+        is_due = time is None or not 0 <= time - self._searched_at < _SEARCH_EVERY_S
+        if is_due or not looks or looks[0].logit < _SURE_LOGIT:
+            looks += self._search(pyramid)
+            self._searched_at = -math.inf if time is None else time
+        logit, found = max(looks, key=lambda look: look.logit)
+        confidence = (1 + math.tanh(logit / 2)) / 2
+        if confidence < VISIBLE_FROM:
+            return Pupil(confidence=confidence, state=EyeState.CLOSED)
+        level, factor = pyramid.at_least(_OUTLINE_PUPIL / found.major)
+        ellipse, outline = on_edge(level, found.scaled(factor))
+        ellipse = ellipse.scaled(1 / factor)
+        self._last = None if time is None else ellipse
+        x, y = ellipse.centre.tolist()
+        return Pupil(x, y, *ellipse.axes, confidence, True, outline, EyeState.OPEN)
+
+    def _search(self, pyramid: Pyramid) -> list[Candidate]:
+        found = []
+        for area in _SEARCH_AREAS:
+            picture, factor = pyramid.with_area(area)
+            for logit, ellipse in self._network.candidates(picture, 2):
+                found.append(Candidate(logit, ellipse.scaled(1 / factor)))
+        found.sort(key=lambda candidate: -candidate.logit)
+        looks: list[Candidate] = []
+        for candidate in found[:_CLOSE_LOOKS]:
+            if looks and candidate.logit < _HOPELESS_LOGIT:
+                break
+            looks.append(self._look_closely(pyramid, candidate.ellipse))
+            if looks[-1].logit > _SURE_LOGIT:
+                break
+        return looks
+
+    def _look_closely(self, pyramid: Pyramid, guess: Ellipse) -> Candidate:
+        """The network's verdict with the pupil at the size that it knows best."""
+        look = self._close_up(pyramid, guess)
+        is_resized = abs(math.log(look.ellipse.major / guess.major)) > _WRONG_SIZE
+        return self._close_up(pyramid, look.ellipse) if is_resized and look.logit > 0 else look
+
+    def _close_up(self, pyramid: Pyramid, guess: Ellipse) -> Candidate:
+        zoom = _CLOSE_UP_PUPIL / guess.major
+        level, factor = pyramid.at_least(zoom)
+        step = factor / zoom
+        corner = guess.scaled(factor).centre - step * (_CLOSE_UP - 1) / 2
+        close_up = cv2.warpAffine(
+            level,
+            np.column_stack([np.diag(step), corner]),
+            (_CLOSE_UP, _CLOSE_UP),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        [(logit, seen)] = self._network.candidates(
+            np.asarray(close_up, np.uint8), 1, _CLOSE_UP_MARGIN
+        )
+        in_level = Ellipse(corner + step * seen.centre, seen.shape * step[:, None])
+        return Candidate(logit, in_level.scaled(1 / factor))
+
+
+def _grey(image: Image) -> Image:
+    image = np.asarray(image)
+    if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,)):
+        raise InputError(
+            f"A frame is {image.dtype} of shape {image.shape}. "
+            "Give uint8 of height x width, or of height x width x RGB."
+        )
+    if min(image.shape[:2]) < SMALLEST_SIDE:
+        raise InputError(
+            f"A frame of {image.shape[1]} x {image.shape[0]} pixels is too small to show an eye. "
+            f"Give at least {SMALLEST_SIDE} each way."
+        )
+    if image.shape[2:] == (3,):
+        return np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), dtype=np.uint8)
+    return np.ascontiguousarray(image.reshape(image.shape[:2]))
