@@ -10,7 +10,7 @@ _DIP = 0.55  # of the gap before and after
 _BRIEFER_THAN_A_GLANCE_S = 0.25
 _LID_TRAVEL_S = 0.1
 _LEAST_BLINKS = 3
-_NEARLY_SHUT = 0.15  # of the way from shut to open
+_NEARLY_SHUT = 0.2  # of the way from shut to open
 
 
 def blinking(times: Floats | None, lid_gaps: Floats, open_gap: float) -> Booleans:
@@ -42,4 +42,5 @@ def _shut_level(lid_gaps: Floats, closed: Booleans, open_gap: float) -> float:
     if count < _LEAST_BLINKS:
         return 0.0
     shut = float(np.quantile(ndimage.minimum(lid_gaps, blinks, range(1, count + 1)), 0.25))
-    return shut + _NEARLY_SHUT * (open_gap - shut)
+    # Without a calibration `open_gap` is only typical, and this person's may be much wider.
+    return shut + _NEARLY_SHUT * (max(open_gap, float(np.nanquantile(lid_gaps, 0.9))) - shut)

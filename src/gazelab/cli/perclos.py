@@ -6,6 +6,11 @@ from typing import Annotated
 import typer
 
 from gazelab.cli.options import Reader, reading_options
+from gazelab.cli.progress import progress_bar
+from gazelab.cli.pupil import Fps, RegionText, parse_region
+from gazelab.core.errors import InputError
+
+_DEFINITIONS = "tracker, p80, p70, mean-square or pupil. [default: by what FILE holds]"
 
 
 @reading_options
@@ -15,11 +20,84 @@ def perclos(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv or .parquet file.")
     ],
+    definition: Annotated[str | None, typer.Option(metavar="NAME", help=_DEFINITIONS)] = None,
+    window: Annotated[float, typer.Option(metavar="S", help="A window's length.")] = 60,
+    step: Annotated[float, typer.Option(metavar="S", help="From one window to the next.")] = 10,
+    smooth: Annotated[float, typer.Option(metavar="S", help="The sliding average's span.")] = 30,
+    min_valid: Annotated[
+        float, typer.Option(metavar="SHARE", help="A window observed less has no value.")
+    ] = 0.25,
+    longest_loss: Annotated[
+        float | None,
+        typer.Option(
+            metavar="S", help="tracker: a longer loss is absence. [default: 15; glasses: inf]"
+        ),
+    ] = None,
+    open_level: Annotated[
+        float | None, typer.Option(metavar="N", help="The open eye's lid opening, if it is known.")
+    ] = None,
+    closures: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="Also list each blink and microsleep.")
+    ] = None,
+    report: Annotated[Path | None, typer.Option(metavar="HTML", help="Also write a page.")] = None,
+    compare: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A second record of the same sitting.")
+    ] = None,
+    compare_definition: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The definition for --compare.")
+    ] = None,
+    compare_offset: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="When it starts, on FILE's clock. [default: by blinks]"),
+    ] = None,
+    view: Annotated[
+        str | None, typer.Option(metavar="eye|face", help="What a video shows. [default: found]")
+    ] = None,
+    fps: Fps = None,
+    region: RegionText = None,
 ) -> None:
-    """The share of time with the eyes closed, in sliding windows."""
+    """The share of time with the eyes closed, with blinks and microsleeps, in sliding windows."""
     from gazelab.core.atomic import check_writable
-    from gazelab.fatigue.perclos import perclos
-    from gazelab.formats.table_output import write_table
+    from gazelab.fatigue import episodes
+    from gazelab.fatigue.agreement import agreement
+    from gazelab.fatigue.closure import eye_closure
+    from gazelab.fatigue.eye_sources import read_eyes
+    from gazelab.fatigue.perclos import overall_perclos
+    from gazelab.fatigue.windows import Windows
+    from gazelab.formats.table_output import TABLE_SUFFIXES, write_table
 
-    check_writable(output, file)
-    write_table(perclos(read(file)), output)
+    if compare is None and (compare_definition or compare_offset is not None):
+        raise InputError("Name the second file with --compare.")
+    taken = [file, compare]
+    for path in filter(None, (output, closures, report)):
+        if path is not report and path.suffix.lower() not in TABLE_SUFFIXES:
+            raise InputError(f"{path}: end the name in .csv or .parquet to choose a format.")
+        check_writable(path, *taken)
+        taken.append(path)
+    windows = Windows(window, step, smooth)
+    with progress_bar("Tracking") as progress:
+        part = parse_region(region)
+        recording = read_eyes(file, read, view=view, fps=fps, region=part, progress=progress)
+        second = compare and (recording if compare == file else read_eyes(compare))
+    closure = eye_closure(recording, definition, longest_loss_s=longest_loss, open_level=open_level)
+    table = episodes.eye_measures(recording, closure, windows, min_valid=min_valid)
+    found, whole, agreed = episodes.closures(closure), overall_perclos(closure), None
+    if second:
+        other = eye_closure(second, compare_definition, longest_loss_s=longest_loss)
+        agreed = agreement(closure, other, windows, offset_s=compare_offset, min_valid=min_valid)
+    write_table(table, output)
+    if closures:
+        write_table(found, closures)
+    if report:
+        from gazelab.report.page import write_page
+        from gazelab.report.perclos_section import perclos_section
+
+        write_page(report, closure.name, [perclos_section(table, found, whole, agreed)])
+    blinks, sleeps = ((found["kind"] == kind).sum() for kind in ("blink", "microsleep"))
+    typer.echo(
+        f"{output}: {len(table)} windows, {table['perclos'].null_count()} with too little observed."
+        f"\nWhole recording: PERCLOS {whole['perclos']:.3f} with {whole['valid']:.1%} observed; "
+        f"{blinks} blinks, {sleeps} microsleeps.\n{whole['text']}"
+    )
+    if agreed:
+        typer.echo(str(agreed))

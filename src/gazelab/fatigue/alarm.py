@@ -1,18 +1,26 @@
-"""A drowsiness alarm for a stream. It uses past samples only, in constant time and memory."""
+"""A drowsiness alarm for a stream. It uses past samples only, and keeps one window of them."""
 
+import itertools
 import math
-from collections import deque
+from collections import Counter, deque
 from enum import StrEnum
 from typing import NamedTuple
 
 from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState
+from gazelab.fatigue.episodes import LONGEST_DROPOUT_S, LONGEST_GLIMPSE_S
+from gazelab.fatigue.lids import OPEN_QUANTILE, SHUT_FROM, shut_level
+from gazelab.fatigue.perclos import DROWSY_FROM, MIN_VALID, QUESTIONABLE_FROM
 
-_LONGEST_STEP_S = 0.5
+_LONGEST_STEP_S = 1.0
+_DIP = 0.65  # of the open level
+_LONGEST_DIP_S = 0.3  # A look down lasts longer.
+_BLINKS_KEPT = 50
+_RELEARN_EVERY_S = 1.0
 
 
 class Level(StrEnum):
-    """`UNKNOWN` until enough of the window has been observed."""
+    """`UNKNOWN` until a quarter of the window has been observed."""
 
     UNKNOWN = "unknown"
     ALERT = "alert"
@@ -35,40 +43,106 @@ class Reading(NamedTuple):
 
 
 class Alarm:
-    def __init__(self, window_s: float = 60.0) -> None:
-        self.window_s = window_s
+    """Feed it every sample in order. It rings at a P80 of 15%, or with eyes shut for `closed_s`.
+
+    The person's open level is learned as samples come. So is the level that a camera measures on
+    shut lids, from blinks. Turn `learn_shut` off for a tracker that measures shut lids as zero.
+    """
+
+    def __init__(
+        self, window_s: float = 60.0, closed_s: float = 1.0, *, learn_shut: bool = True
+    ) -> None:
+        if not (0 < window_s < math.inf and closed_s > 0):
+            raise InputError(
+                f"The alarm's times are {window_s:g} s and {closed_s:g} s. Give positive numbers."
+            )
+        self.window_s, self.closed_s = window_s, closed_s
+        self._lids = _Lids(learn_shut)
         self._past: deque[tuple[float, float, bool]] = deque()
-        self._seen_s = self._shut_s = self._run_s = 0.0
-        self._time = -math.inf
-        self._closed: bool | None = None
+        self._seen_s = self._p80_s = 0.0
+        self._time = self._last_shut = -math.inf
+        self._is_p80: bool | None = None
+        self._is_shut = False
+        self._shut_since: float | None = None
+        self._open_s = 0.0
 
     def update(self, time: float, openness: float | None, state: EyeState | str) -> Reading:
-        step, self._time = time - self._time, time
-        if step < 0:
-            raise InputError("Time runs backwards.")
-        if self._closed is not None and step <= _LONGEST_STEP_S:
-            self._past.append((time, step, self._closed))
-            self._seen_s += step
-            self._shut_s += step * self._closed
-            self._run_s = self._run_s + step if self._closed else 0.0
-        self._closed = None if state == EyeState.NOT_SEEN else state == EyeState.CLOSED
-        if not self._closed:
-            self._run_s = 0.0
-        while self._past and self._past[0][0] <= time - self.window_s:
-            _, step, closed = self._past.popleft()
-            self._seen_s -= step
-            self._shut_s -= step * closed
-        valid = min(self._seen_s / self.window_s, 1.0)
-        share = self._shut_s / self._seen_s if valid >= 0.25 else None
-        level = Level.UNKNOWN
-        if self._run_s >= 1:
-            level = Level.MICROSLEEP
-        elif share is not None:
-            level = (
-                Level.DROWSY
-                if share >= 0.15
-                else Level.QUESTIONABLE
-                if share >= 0.075
-                else Level.ALERT
+        """`time` is in seconds and `openness` in any unit. Without it, `state` alone counts."""
+        if not self._time <= time < math.inf:
+            raise InputError(
+                f"The alarm got a sample at {time:g} s after one at {self._time:g} s. "
+                "Feed it in order, and make a new alarm for a new recording."
             )
-        return Reading(level, share, valid, self._run_s)
+        if state not in tuple(EyeState):
+            raise InputError(f"The state is '{state}'. Give one of: {', '.join(EyeState)}.")
+        self._advance_to(time)
+        self._is_p80 = None if state == EyeState.NOT_SEEN else state == EyeState.CLOSED
+        if self._is_p80 is not None and openness is not None and 0 <= openness < math.inf:
+            self._is_p80 = self._lids.are_shut(time, openness, self._is_p80)
+        self._is_shut = bool(self._is_p80) or state == EyeState.CLOSED
+        if self._is_shut:
+            self._last_shut, self._open_s = time, 0.0
+            self._shut_since = time if self._shut_since is None else self._shut_since
+        return self._reading()
+
+    def _advance_to(self, time: float) -> None:
+        """The last sample holds until now."""
+        step, self._time = time - self._time, time
+        if self._is_p80 is not None and 0 < step <= _LONGEST_STEP_S:
+            self._past.append((time, step, self._is_p80))
+            self._seen_s += step
+            self._p80_s += step * self._is_p80
+            if self._is_shut:
+                self._last_shut = time
+            else:
+                self._open_s += step
+        if self._open_s >= LONGEST_GLIMPSE_S or time - self._last_shut > LONGEST_DROPOUT_S:
+            self._shut_since = None
+        while self._past and self._past[0][0] <= time - self.window_s:
+            _, step, was_p80 = self._past.popleft()
+            self._seen_s -= step
+            self._p80_s -= step * was_p80
+
+    def _reading(self) -> Reading:
+        valid = min(max(self._seen_s / self.window_s, 0.0), 1.0)
+        share = min(max(self._p80_s / self._seen_s, 0.0), 1.0) if valid >= MIN_VALID else None
+        closed_s = 0.0 if self._shut_since is None else self._last_shut - self._shut_since
+        if closed_s >= self.closed_s - 1e-9:
+            level = Level.MICROSLEEP
+        elif share is None:
+            level = Level.UNKNOWN
+        elif share >= DROWSY_FROM:
+            level = Level.DROWSY
+        else:
+            level = Level.QUESTIONABLE if share >= QUESTIONABLE_FROM else Level.ALERT
+        return Reading(level, share, valid, closed_s)
+
+
+class _Lids:
+    """The open and the shut level, as far as the past shows them."""
+
+    def __init__(self, learn_shut: bool) -> None:
+        self._openings: Counter[float] = Counter()
+        self._troughs: deque[float] = deque(maxlen=_BLINKS_KEPT if learn_shut else 0)
+        self._dip: tuple[float, float] | None = None
+        self._open = self._shut = 0.0
+        self._learned_at = -math.inf
+
+    def are_shut(self, time: float, opening: float, said_closed: bool) -> bool:
+        if not said_closed:
+            self._openings[float(f"{opening:.2g}")] += 1  # Rounded, so that there are few.
+        if opening < _DIP * self._open:
+            since, lowest = self._dip or (time, opening)
+            self._dip = since, min(lowest, opening)
+        elif self._dip:
+            if time - self._dip[0] <= _LONGEST_DIP_S:
+                self._troughs.append(self._dip[1])
+            self._dip = None
+        if self._openings and time - self._learned_at >= _RELEARN_EVERY_S:
+            levels, counts = zip(*sorted(self._openings.items()), strict=True)
+            rank, below = OPEN_QUANTILE * sum(counts), itertools.accumulate(counts)
+            self._open = next(level for level, n in zip(levels, below, strict=True) if n >= rank)
+            self._shut, self._learned_at = shut_level(self._troughs, self._open), time
+        if not self._open:
+            return said_closed
+        return self._open - opening >= (SHUT_FROM - 1e-9) * (self._open - self._shut)

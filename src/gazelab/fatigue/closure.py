@@ -12,7 +12,7 @@ from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState, Recording
 from gazelab.events.kinds import true_runs
 from gazelab.events.sampling import Sampling
-from gazelab.fatigue.lids import lid_closure
+from gazelab.fatigue.lids import SHUT_FROM, lid_closure
 from gazelab.fatigue.tracker_states import closed_between_events, closed_samples
 
 LONGEST_REMOTE_LOSS_S = 15.0
@@ -48,16 +48,18 @@ class Closure:
     """Sorted, disjoint stretches of time with a `value` from 0 (open) to 1 (closed).
 
     The value is NaN where the eyes were not observed, and pauses have no stretch at all.
-    `lids` is the closure before the definition is applied, if the source has lid opening.
+    `shut` marks the stretches that belong to a blink or a longer closure.
     """
 
     onset: Floats
     offset: Floats
     value: Floats
+    shut: Booleans
     definition: Definition
     name: str
     parameters: dict[str, Any]
-    lids: Floats | None = None
+    models: dict[str, str]
+    vendor_blinks: pl.DataFrame
 
     @property
     def span(self) -> tuple[float, float]:
@@ -69,35 +71,43 @@ class Closure:
 
 
 def eye_closure(
-    recording: Recording, definition: str | None = None, *, longest_loss_s: float | None = None
+    recording: Recording,
+    definition: str | None = None,
+    *,
+    longest_loss_s: float | None = None,
+    open_level: float | None = None,
 ) -> Closure:
     """The closure under a `Definition`; by default, the best one that the recording allows.
 
     A tracker cannot tell shut eyes from absent ones. Its losses of more than `longest_loss_s`
     are left unobserved: by default those over 15 s, and none for glasses, which a face cannot
-    leave.
+    leave. `open_level` is the person's lid opening when awake, if it is known.
     """
-    samples, name = recording.samples, name_of(recording)
+    samples, name = recording.samples, _name_of(recording)
     chosen = _definition(recording, definition, name)
     if longest_loss_s is not None and not longest_loss_s > 0:
         raise InputError(f"The longest loss is {longest_loss_s:g} s. Give a positive number.")
-    lids, is_inferred = None, False
+    shut, is_inferred = None, False
     parameters: dict[str, Any] = {}
     if samples.is_empty():
-        onset, offset, value = closed_between_events(recording, name)
-        is_inferred = True
+        (onset, offset, value), is_inferred = closed_between_events(recording, name), True
     else:
-        onset, offset = _stretches(recording, name)
+        (onset, offset), states = _stretches(recording, name), _states(samples, name)
         if chosen == Definition.TRACKER:
-            value, is_inferred = closed_samples(recording, _states(samples, name), name)
+            value, is_inferred = closed_samples(recording, states, name)
         elif chosen == Definition.PUPIL:
-            value = 1 - samples["visible"].cast(pl.Float64).to_numpy()
+            value = _pupil_hidden(samples["visible"], states, name)
         else:
-            lids, parameters = lid_closure(recording, _states(samples, name), name)
-            value = lids**2
+            lids, parameters = lid_closure(recording, states, name, open_level)
+            value, shut = lids**2, lids >= SHUT_FROM - 1e-9
+            if states is not None:
+                shut |= (states == EyeState.CLOSED.value).to_numpy()
             if chosen in _THRESHOLDS:
                 value = np.where(np.isnan(lids), np.nan, lids >= _THRESHOLDS[chosen] - 1e-9)
-    closure = Closure(onset, offset, value, chosen, name, parameters, lids)
+    shut = value == 1 if shut is None else shut
+    models = dict(recording.metadata.get("models", {}))
+    blinks = recording.vendor_events.filter(kind="blink")
+    closure = Closure(onset, offset, value, shut, chosen, name, parameters, models, blinks)
     if is_inferred:
         if not (value == 0).any():
             raise InputError(
@@ -112,7 +122,15 @@ def eye_closure(
     return closure
 
 
-def name_of(recording: Recording) -> str:
+def as_closure(source: Recording | Closure, definition: str | None) -> Closure:
+    if isinstance(source, Recording):
+        return eye_closure(source, definition)
+    if definition not in (None, source.definition):
+        raise InputError(f"This closure is by {source.definition}. Leave the definition out.")
+    return source
+
+
+def _name_of(recording: Recording) -> str:
     source = recording.metadata.get("source")
     return str((source.get("name") if isinstance(source, dict) else source) or "The recording")
 
@@ -120,9 +138,11 @@ def name_of(recording: Recording) -> str:
 def _definition(recording: Recording, wanted: str | None, name: str) -> Definition:
     samples = recording.samples
     has_lids = "openness" in samples and samples["openness"].count() > 0
-    has_pupil = samples.schema.get("visible") == pl.Boolean
+    has_pupil = "visible" in samples
     if wanted is None:
-        return Definition.PUPIL if has_pupil else Definition.P80 if has_lids else Definition.TRACKER
+        if has_pupil and "major" in samples:  # In other tables it may be a target that is visible.
+            return Definition.PUPIL
+        return Definition.P80 if has_lids else Definition.TRACKER
     if (spelled := wanted.strip().lower().replace("_", "-")) not in tuple(Definition):
         raise InputError(f"'{wanted}' is no definition. Choose one of: {', '.join(Definition)}.")
     chosen = Definition(spelled)
@@ -163,6 +183,20 @@ def _states(samples: pl.DataFrame, name: str) -> pl.Series | None:
     return states.fill_null(EyeState.NOT_SEEN.value)
 
 
+def _pupil_hidden(visible: pl.Series, states: pl.Series | None, name: str) -> Floats:
+    if visible.dtype != pl.Boolean and not (visible.dtype.is_numeric() and visible.max() == 1):
+        raise InputError(f"{name}: column 'visible' must hold true or false, or 1 or 0.")
+    hidden: Floats = 1 - visible.cast(pl.Float64).to_numpy()
+    if not (hidden == 0).any():
+        raise InputError(
+            f"{name}: no pupil is visible in any frame, so its absence cannot stand for closed "
+            "eyes. Check that the camera shows one eye, close and in infrared light."
+        )
+    if states is not None:
+        hidden[(states == EyeState.NOT_SEEN.value).to_numpy()] = np.nan
+    return hidden
+
+
 def _without_absences(closure: Closure, longest_s: float | None) -> Closure:
     value = closure.value.copy()
     starts, stops = true_runs(value == 1)
@@ -171,6 +205,5 @@ def _without_absences(closure: Closure, longest_s: float | None) -> Closure:
     for start, stop in zip(starts[long], stops[long], strict=True):
         value[start:stop] = np.nan
     finite = longest_s if longest_s and np.isfinite(longest_s) else None
-    return replace(
-        closure, value=value, parameters={"longest_loss_s": finite, "absences": int(long.sum())}
-    )
+    parameters = {"longest_loss_s": finite, "absences": int(long.sum())}
+    return replace(closure, value=value, shut=value == 1, parameters=parameters)

@@ -1,20 +1,105 @@
-"""Each closing of the eyes: blinks and microsleeps."""
+"""Each closing of the eyes, and the signs of fatigue beside PERCLOS."""
+
+import warnings
 
 import numpy as np
 import polars as pl
 
+from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.recording import Recording
-from gazelab.fatigue.closure import Closure
-from gazelab.fatigue.perclos import as_closure
+from gazelab.events import detect_events
+from gazelab.fatigue.closure import Closure, Definition, as_closure
+from gazelab.fatigue.perclos import MIN_VALID, perclos
+from gazelab.fatigue.tracker_states import within
+from gazelab.fatigue.windows import Windows, mean_in, ratio, sum_in
+
+MICROSLEEP_S = 0.5
+LONGEST_GLIMPSE_S = 0.05
+LONGEST_DROPOUT_S = 0.25
+"""Eyes that seem open, or go unseen, for less than these two do not end a closure."""
+
+_SHORTEST_LOSS_S, _SHORTEST_CLOSURE_S = 0.05, 0.015
+_TIMES_SACCADES_FROM_HZ = 45
 
 
 def closures(source: Recording | Closure, definition: str | None = None) -> pl.DataFrame:
-    closure = as_closure(source, definition)
-    from gazelab.events.kinds import true_runs
+    """A row for each closure: `kind`, `onset`, `offset` and `duration`, in seconds.
 
-    starts, stops = true_runs(closure.value > 0.5)
-    onset, offset = closure.onset[starts], closure.offset[stops - 1]
-    kind = np.where(offset - onset >= 0.5, "microsleep", "blink")
-    return pl.DataFrame(
-        {"kind": kind, "onset": onset, "offset": offset, "duration": offset - onset}
+    It is a "microsleep" from half a second, and else a "blink". With lid opening, it lasts while
+    the lids are 80% closed or the tracker says closed.
+    """
+    closure = as_closure(source, definition)
+    at = np.flatnonzero(closure.shut)
+    lengths = (closure.offset - closure.onset) * closure.observed
+    seen_before = np.concatenate([[0], np.cumsum(lengths)])
+    glimpse = seen_before[at[1:]] - seen_before[at[:-1] + 1]
+    apart = closure.onset[at[1:]] - closure.offset[at[:-1]]
+    ends = (glimpse >= LONGEST_GLIMPSE_S - 1e-9) | (apart > LONGEST_DROPOUT_S)
+    first, last = at[:1], at[-1:]
+    onset = closure.onset[np.concatenate([first, at[1:][ends]])]
+    offset = closure.offset[np.concatenate([at[:-1][ends], last])]
+    is_long = offset - onset >= MICROSLEEP_S - 1e-9
+    by_loss = closure.definition == Definition.TRACKER and "absences" in closure.parameters
+    is_blink = offset - onset >= (_SHORTEST_LOSS_S if by_loss else _SHORTEST_CLOSURE_S) - 1e-9
+    if by_loss and len(closure.vendor_blinks):  # Its other short losses are lapses of tracking.
+        is_blink &= within((onset + offset) / 2, closure.vendor_blinks)
+    table = pl.DataFrame({"onset": onset, "offset": offset, "duration": offset - onset})
+    kind = pl.when(pl.Series(is_long)).then(pl.lit("microsleep")).otherwise(pl.lit("blink"))
+    return table.select(kind.alias("kind"), pl.all()).filter(is_long | is_blink)
+
+
+def eye_measures(
+    recording: Recording,
+    closure: Closure | None = None,
+    windows: Windows | None = None,
+    *,
+    min_valid: float = MIN_VALID,
+) -> pl.DataFrame:
+    """The table of `perclos`, and for the events that begin in each window:
+
+    - `blink_rate`, in a minute of observed time; `blink_duration`, their mean in seconds.
+    - `microsleeps`, a count; `microsleep_duration`, their mean in seconds.
+    - `fixation_duration`, a mean in seconds.
+    - `saccade_speed`, the mean peak velocity in `speed_unit`. Null under 45 samples a second.
+
+    All are null where `perclos` is. `closure` is the recording's `eye_closure`, if already made.
+    """
+    closure = closure or as_closure(recording, None)
+    table = perclos(closure, windows=windows, min_valid=min_valid)
+    found, (events, unit) = closures(closure), _gaze_events(recording, closure.name)
+    blinks, sleeps = (found.filter(kind=kind) for kind in ("blink", "microsleep"))
+    fixations, saccades = (events.filter(kind=kind) for kind in ("fixation", "saccade"))
+    minutes = (table["valid"] * (table["offset"] - table["onset"]) / 60).to_numpy()
+    measures = {
+        "blink_rate": ratio(sum_in(table, blinks["onset"]), minutes),
+        "blink_duration": mean_in(table, blinks["onset"], blinks["duration"]),
+        "microsleeps": sum_in(table, sleeps["onset"]).astype(np.int64),
+        "microsleep_duration": mean_in(table, sleeps["onset"], sleeps["duration"]),
+        "fixation_duration": mean_in(
+            table, fixations["onset"], fixations["offset"] - fixations["onset"]
+        ),
+        "saccade_speed": mean_in(table, saccades["onset"], saccades["peak_velocity"]),
+    }
+    known = pl.col("perclos").is_not_null()
+    return table.with_columns(
+        *(
+            pl.when(known).then(pl.Series(values, nan_to_null=True)).alias(name)
+            for name, values in measures.items()
+        ),
+        speed_unit=pl.lit(f"{unit}/s" if saccades["peak_velocity"].count() else None, pl.String),
     )
+
+
+def _gaze_events(recording: Recording, name: str) -> tuple[pl.DataFrame, str]:
+    """The events in the samples or, where there are none to search, the tracker's own."""
+    events, unit = recording.vendor_events, "deg"
+    if recording.samples["x"].count():
+        try:
+            events = detect_events(recording)
+            unit = events["unit"][0] if len(events) else unit
+        except InputError as error:
+            message = f"{name}: no fixations or saccades were detected. {error}"
+            warnings.warn(message, GazelabWarning, stacklevel=3)
+    if (recording.rate_hz or np.inf) < _TIMES_SACCADES_FROM_HZ:
+        events = events.with_columns(peak_velocity=pl.lit(None, pl.Float64))
+    return events, unit

@@ -8,10 +8,12 @@ import polars as pl
 from gazelab.core.errors import InputError
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
-from gazelab.fatigue.closure import Closure, eye_closure
+from gazelab.fatigue.closure import Closure, as_closure
 from gazelab.fatigue.windows import Windows, ratio, time_in
 
 MIN_VALID = 0.25
+QUESTIONABLE_FROM, DROWSY_FROM = 0.075, 0.15
+"""The usual bands. They hold for P80 alone."""
 
 
 def perclos(
@@ -61,16 +63,9 @@ def overall_perclos(source: Recording | Closure, definition: str | None = None) 
     closure = as_closure(source, definition)
     start, end = closure.span
     whole = perclos_in(closure, pl.DataFrame({"onset": [start], "offset": [end]}), min_valid=0)
-    record = provenance({"definition": closure.definition.value, **closure.parameters}, {})
+    parameters = {"definition": closure.definition.value, **closure.parameters}
+    record = provenance(parameters, closure.models)
     return {**whole.row(0, named=True), **record, "text": _method(closure)}
-
-
-def as_closure(source: Recording | Closure, definition: str | None) -> Closure:
-    if isinstance(source, Recording):
-        return eye_closure(source, definition)
-    if definition not in (None, source.definition):
-        raise InputError(f"This closure is by {source.definition}. Leave the definition out.")
-    return source
 
 
 def _method(closure: Closure) -> str:
@@ -78,7 +73,7 @@ def _method(closure: Closure) -> str:
     sentences = [f"PERCLOS ({closure.definition}) is {closure.definition.meaning}."]
     if "open_level" in given:
         sentences.append(
-            f"An opening of {given['open_level']:.3g} counted as open, and "
+            f"In '{given['column']}', {given['open_level']:.3g} counted as open, and "
             f"{given['shut_level']:.3g} as shut."
         )
     if given.get("longest_loss_s"):

@@ -24,7 +24,7 @@ def closed_samples(
     closed = np.zeros(len(samples), bool) if states is None else _is(states, EyeState.CLOSED)
     gaze_is_no_sign = recording.metadata.get("format") in _LOSE_GAZE_WHEN_OFF
     if states is not None and (events.is_empty() or gaze_is_no_sign):
-        return np.where(_is(states, EyeState.NOT_SEEN), np.nan, closed), False
+        return np.where(_is(states, EyeState.NOT_SEEN), np.nan, closed).astype(float), False
     if gaze_is_no_sign:
         raise InputError(
             f"{name} has neither blinks nor lid opening, and these glasses report gaze while the "
@@ -48,10 +48,10 @@ def closed_between_events(recording: Recording, name: str) -> tuple[Floats, Floa
     bounds = pl.concat([table[edge] for table in (events, trials) for edge in ("onset", "offset")])
     edges = bounds.filter(bounds.is_between(start, end)).unique().sort().to_numpy()
     onset = edges[:-1]
-    recorded = _inside(onset, events)
+    recorded = within(onset, events)
     # An EyeLink calls every loss a blink, so there a gap is a pause between blocks.
     if recording.metadata.get("manufacturer") != "SR Research":
-        recorded |= _inside(onset, trials) if len(trials) else True
+        recorded |= within(onset, trials) if len(trials) else True
     return onset, edges[1:], np.where(recorded, 1.0 - _open_at(onset, events), np.nan)
 
 
@@ -67,11 +67,11 @@ def _open_at(times: Floats, events: pl.DataFrame) -> Booleans:
     """Whether either eye is open. A blink outweighs the saccade that some trackers put round it."""
     is_open, shut = np.zeros(len(times), bool), pl.col("kind").is_in(_NOT_OPEN)
     for eye in events.partition_by("eye"):
-        is_open |= _inside(times, eye.filter(~shut)) & ~_inside(times, eye.filter(shut))
+        is_open |= within(times, eye.filter(~shut)) & ~within(times, eye.filter(shut))
     return is_open
 
 
-def _inside(times: Floats, intervals: pl.DataFrame) -> Booleans:
+def within(times: Floats, intervals: pl.DataFrame) -> Booleans:
     begun, ended = (
         np.searchsorted(intervals[edge].sort(), times, "right") for edge in ("onset", "offset")
     )

@@ -13,6 +13,7 @@ from gazelab.formats import (
     eyelink_edf,
     gazepoint,
     jspsych,
+    lid_table,
     own_tables,
     plain_table,
     pupil_cloud,
@@ -53,6 +54,7 @@ READERS: tuple[Reader, ...] = (
     tobii_export,
     pupil_cloud,
     gazepoint,
+    lid_table,
     plain_table,
 )
 # The file that leads a recording's folder, the most complete first.
@@ -86,7 +88,7 @@ def open_recording(source: TableSource) -> Recording:
     with source.parsing():
         if not source.options.columns and (own := own_tables.read(source)):
             return own
-        readers = (xdf, plain_table) if source.options.columns else READERS
+        readers = (xdf, lid_table, plain_table) if source.options.columns else READERS
         reader = next((reader for reader in readers if reader.recognises(source)), None)
         if reader is None:
             raise _unknown(source)

@@ -1,0 +1,45 @@
+"""A plain table of the lids' opening over time, with no gaze."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from gazelab.formats.assembly import PREFIXES, Draft
+from gazelab.formats.column_roles import find_roles, has_gaze, stated_unit
+from gazelab.formats.plain_table import one_recording
+from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.table_clock import table_clock
+from gazelab.formats.table_units import LENGTHS
+from gazelab.formats.typed_table import Header
+
+_ROLES = [f"{prefix}openness" for prefix in PREFIXES]
+
+
+def recognises(source: TableSource) -> bool:
+    mapped = source.options.columns
+    roles = [find_roles(header.names, mapped) for header in source.headers]
+    return not any(map(has_gaze, roles)) and any(_is_header(h, mapped) for h in source.headers)
+
+
+def read(source: TableSource) -> Draft:
+    mapped = source.options.columns
+    table = source.table_under(lambda header: header if _is_header(header, mapped) else None)
+    roles = find_roles(table.columns, mapped)
+    table = one_recording(source, table, "participants", roles.get("participant"))
+    clock = table_clock(source, table, roles.get("time"))
+    lids = {role: table.numbers(roles[role]) for role in _ROLES if role in roles}
+    samples = pl.DataFrame({"time": clock.stamps, **lids})
+    if "state" in table:
+        samples = samples.with_columns(state=table.labels("state").str.to_lowercase())
+    metadata = {
+        "declared_rate_hz": source.options.rate_hz,
+        "openness_unit": stated_unit(roles[next(iter(lids))], LENGTHS),
+    }
+    return Draft("table", clock.unit, samples, origin=clock.origin, metadata=metadata)
+
+
+def _is_header(header: Header, mapped: Mapping[str, str]) -> bool:
+    roles = find_roles(header.names, mapped)
+    # Spaces also split a title, so there the line must name the time as well.
+    is_sure = "time" in roles or (header.separator != " " and "onset" not in roles)
+    return is_sure and set(mapped) <= set(roles) and any(role in roles for role in _ROLES)
