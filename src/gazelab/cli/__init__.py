@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from gazelab.cli import camera, demo, events, files, models, report
+from gazelab.cli import camera, capture, demo, events, fatigue, files, live, models, report
 from gazelab.core.errors import GazelabError
 from gazelab.core.version import __version__
 
@@ -23,10 +23,13 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(camera.calibrate)
 app.command()(camera.track)
+app.command()(live.live)
 app.command()(files.info)
 app.command()(files.convert)
 app.command()(events.events)
 app.command()(report.report)
+app.add_typer(fatigue.app, name="fatigue")
+app.add_typer(capture.app, name="capture")
 app.add_typer(models.app, name="models")
 
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from gazelab.core.units import Unit
 from gazelab.events.quality import COMBINED
+from gazelab.events.stimuli import is_video
 from gazelab.events.summary import FASTEST_EYE_DEG_S, too_fast_share
 from gazelab.report.analysis import Analysis
 from gazelab.report.cells import count, figure, listing, percent
@@ -103,13 +104,16 @@ def _of_design(analysis: Analysis) -> Iterator[str]:
     trials, looks = analysis.trials, analysis.looks
     if analysis.images is not None:
         rows = trials.select("trial", "stimulus").iter_rows()
-        if lacking := [
+        unshown = dict.fromkeys(
             stimulus or f"trial {trial}"
             for trial, stimulus in rows
             if not analysis.image_of(stimulus)
-        ]:
+        )
+        if videos := [name for name in unshown if is_video(name)]:
+            yield f"Videos are not drawn behind their gaze: {listing(videos)}."
+        if lacking := [name for name in unshown if not is_video(name)]:
             yield (
-                f"No image was found for {listing(list(dict.fromkeys(lacking)))}. An image takes "
+                f"No image was found for {listing(lacking)}. An image takes "
                 "the name of the trial's stimulus, of one of its variables, or of the trial."
             )
     if looks is None:

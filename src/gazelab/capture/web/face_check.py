@@ -17,7 +17,8 @@ MAX_FRAME_SIDE = 2048
 _DARK, _WASHED_OUT = 45, 235  # mean levels of 255
 _BACKLIT = 0.35  # the face's level over the frame's
 _SIDE_LIT = 2.2  # one cheek's level over the other's
-_FAR, _NEAR = 0.2, 0.85  # the face's width over the frame's short side
+_FAR = 0.145  # the face's width over the frame's diagonal: 75 cm from a usual webcam
+_NEAR = 0.85  # its width over the frame's short side
 
 
 def decode_frame(jpeg: bytes) -> Image:
@@ -64,7 +65,7 @@ def _advice(image: Image, box: list[int]) -> list[str]:
         "The light is behind you. Turn to face it.": _DARK <= level < _BACKLIT * brightness(image),
         "The light comes from one side. Make it even.": max(left, right)
         > _SIDE_LIT * min(left, right),
-        "Come closer to the camera.": width < _FAR * min(size),
+        "Come closer to the camera.": width < _FAR * np.hypot(*size),
         "Move back a little.": width > _NEAR * min(size),
         "Move so that your whole face is in the picture.": min(x, y) < 0
         or x + width > size[0]

@@ -37,7 +37,7 @@ def server_for(app: ASGIApp, **options: Any) -> uvicorn.Server:
 
     There is no access log: it would tie addresses to participants and outlive their erasure.
     """
-    defaults = {
+    defaults: dict[str, Any] = {
         "log_level": "warning",
         "access_log": False,
         "server_header": False,

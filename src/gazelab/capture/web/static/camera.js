@@ -27,6 +27,7 @@ export async function openCamera({ width = 640, height = 480, quality = 0.92, de
   const encoder = new Worker(new URL("jpeg-worker.js", import.meta.url));
   let listener = null;
   let encoding = false;
+  let count = 0;
 
   const camera = {
     stream,
@@ -36,9 +37,10 @@ export async function openCamera({ width = 640, height = 480, quality = 0.92, de
     whileHidden: whileHidden && "MediaStreamTrackProcessor" in window && Boolean(first.captureTime),
     onended: null,
     /**
-     * Calls `onFrame({jpeg, width, height, time})` for frames whose time `wants` accepts, in place
+     * Calls `onFrame({jpeg, width, height, time, index})` for frames whose time `wants` accepts, in place
      * of the last listener. `time` is in ms on the clock of performance.now(). A frame that comes
-     * while another is being encoded is dropped. Returns the function that stops it.
+     * while another is being encoded is dropped, and leaves a gap in `index`.
+     * Returns the function that stops it.
      */
     listen(onFrame, wants = () => true) {
       const own = (listener = { onFrame, wants });
@@ -54,13 +56,14 @@ export async function openCamera({ width = 640, height = 480, quality = 0.92, de
 
   async function offer(time, grab) {
     const asker = listener;
+    const index = count++;
     if (encoding || !asker?.wants(time)) return;
     encoding = true;
     try {
       const picture = await grab();
       encoder.postMessage({ picture, longSide: Math.max(width, height), quality }, [picture]);
       const { data } = await new Promise((resolve) => (encoder.onmessage = resolve));
-      if (data && listener === asker) asker.onFrame({ ...data, time });
+      if (data && listener === asker) asker.onFrame({ ...data, time, index });
     } finally {
       encoding = false;
     }

@@ -1,0 +1,1 @@
+"""`gazelab live`: a browser sends camera frames, and this machine answers with gaze."""

@@ -1,0 +1,131 @@
+"""The folder in which `gazelab live` keeps calibrations and recordings."""
+
+import io
+import itertools
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import PIL.Image
+
+from gazelab.camera import Calibration
+from gazelab.capture.live.journal import read_journal
+from gazelab.core.atomic import atomic_write
+from gazelab.core.errors import GazelabWarning, InputError, OutputError
+from gazelab.core.gaze_file import read_gaze, write_gaze
+from gazelab.events.stimuli import IMAGE_SUFFIXES
+from gazelab.fatigue.vigilance import has_signs, score_vigilance, vigilance_trials
+from gazelab.formats.table_output import write_table
+from gazelab.media.still import UNREADABLE
+from gazelab.report.live_report import write_live_report
+
+_JOURNAL = "gazelab-journal.jsonl"
+_LONGEST_NAME = 40
+
+
+class Shelf:
+    """`NAME.cal` files, and for each recording a folder `NAME` that holds `NAME.gaze`.
+
+    `extra` calibrations are offered too, wherever they lie.
+    """
+
+    def __init__(self, folder: str | Path, *extra: Path) -> None:
+        self.folder, self._extra = Path(folder), extra
+
+    def calibrations(self) -> list[dict[str, Any]]:
+        """Those that open: the extra ones, then the newest first."""
+        found = []
+        for name, path in self._calibration_files().items():
+            try:
+                found.append({"name": name, "error": str(Calibration.load(path).expected_error)})
+            except InputError as error:
+                warnings.warn(str(error), GazelabWarning, stacklevel=2)
+        return found
+
+    def load_calibration(self, name: str) -> Calibration:
+        if (path := self._calibration_files().get(name)) is None:
+            raise InputError(f"There is no calibration '{name}' in {self.folder}.")
+        return Calibration.load(path)
+
+    def save_calibration(self, calibration: Calibration, person: str) -> str:
+        name = self._free_name(person, ".cal")
+        calibration.save(self.folder / name)
+        return name
+
+    def new_journal(self, person: str) -> Path:
+        folder = self.folder / self._free_name(person, "")
+        try:
+            folder.mkdir(parents=True)
+        except OSError as error:
+            raise OutputError(f"Cannot make {folder}: {error.strerror}.") from error
+        return folder / _JOURNAL
+
+    def finish(self, journal: Path) -> Path | None:
+        """Turn a journal into its `.gaze` file. One without samples leaves nothing."""
+        folder = journal.parent
+        if (recording := read_journal(journal)) is None:
+            journal.unlink()
+            with suppress(OSError):  # Something else has been put there.
+                folder.rmdir()
+            return None
+        if has_signs(recording):
+            scores = score_vigilance(recording)
+            write_table(scores, folder / "vigilance.csv")
+            recording = replace(recording, trials=vigilance_trials(scores))
+        write_gaze(recording, path := folder / f"{folder.name}.gaze")
+        journal.unlink()
+        return path
+
+    def recover(self) -> Iterator[Path]:
+        """Finish the recordings that a crash left open."""
+        yield from filter(None, map(self.finish, sorted(self.folder.glob(f"*/{_JOURNAL}"))))
+
+    def recording(self, name: str) -> Path:
+        path = self.folder / _plain(name) / f"{name}.gaze"
+        if not path.is_file():
+            raise InputError(f"There is no recording '{name}' in {self.folder}.")
+        return path
+
+    def report(self, name: str) -> Path:
+        return self.recording(name).with_name("report.html")
+
+    def add_stimulus(self, name: str, file: str, content: bytes) -> None:
+        path = self.recording(name).parent / "stimuli" / _plain(file)
+        try:
+            PIL.Image.open(io.BytesIO(content), formats=["PNG", "JPEG", "GIF", "WEBP", "BMP"])
+        except UNREADABLE as error:
+            raise InputError(f"{file} is not a PNG, JPEG, GIF, WebP or BMP image.") from error
+        if path.suffix.lower() not in IMAGE_SUFFIXES:
+            raise InputError(f"{file}: end its name in one of {', '.join(IMAGE_SUFFIXES)}.")
+        with atomic_write(path) as scratch:
+            scratch.write_bytes(content)
+
+    def write_report(self, name: str) -> None:
+        path = self.recording(name)
+        stimuli = path.with_name("stimuli")
+        write_live_report(
+            read_gaze(path), name, self.report(name), stimuli if stimuli.is_dir() else None
+        )
+
+    def _calibration_files(self) -> dict[str, Path]:
+        own = sorted(self.folder.glob("[!.]*.cal"), key=lambda path: -path.stat().st_mtime)
+        return {str(path): path for path in self._extra} | {path.name: path for path in own}
+
+    def _free_name(self, person: str, suffix: str) -> str:
+        word = re.sub(r"\W+", "-", person).strip("-")[:_LONGEST_NAME] or "participant"
+        stem = f"{word}-{datetime.now():%Y-%m-%d-%H%M%S}"
+        names = (f"{stem}{f'-{n}' * (n > 1)}{suffix}" for n in itertools.count(1))
+        return next(name for name in names if not (self.folder / name).exists())
+
+
+def _plain(name: str) -> str:
+    # A Windows path splits at either kind of slash, and at a drive's colon.
+    is_name = PureWindowsPath(name).name == name and not name.startswith(".")
+    if not (is_name and name.isprintable() and 0 < len(name.encode()) <= 255):
+        raise InputError(f"{name!r} is not a plain file name. Rename the file.")
+    return name

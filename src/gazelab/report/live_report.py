@@ -1,0 +1,56 @@
+"""The report of a recording from the browser."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.recording import Recording
+from gazelab.fatigue.vigilance import LAPSE_MS, has_signs, score_vigilance
+from gazelab.report.analysis import analyse
+from gazelab.report.cells import count, percent
+from gazelab.report.page import Headline, Headlines, Picture, Section, write_page
+from gazelab.report.recording_sections import sections_of
+from gazelab.report.style import BLUE, INK, ORANGE, RULE, new_figure, tidy, title
+
+
+def write_live_report(recording: Recording, name: str, path: Path, stimuli: Path | None) -> None:
+    analysis = analyse(recording, name, stimuli=stimuli)
+    if has_signs(recording):
+        quality, *others = sections_of(analysis, scenes=0)
+        sections = [quality, vigilance_section(score_vigilance(recording)), *others]
+    else:
+        sections = sections_of(analysis)
+    whole = recording.metadata.get("complete", True)
+    write_page(path, name, sections, notice=None if whole else "This recording was cut short.")
+
+
+def vigilance_section(scores: pl.DataFrame) -> Section:
+    """From the table of `score_vigilance`."""
+    right, wrong = scores.filter("correct"), scores.filter(~pl.col("correct"))
+    missed = scores.filter(pl.col("lapse"), pl.col("response").is_null())
+    times = right["reaction_time"].to_numpy()
+    median = f"{1000 * np.median(times):.0f} ms" if len(times) else "\u2013"
+    lapses = scores["lapse"].drop_nulls().to_numpy()
+    headlines = [
+        Headline(f"{len(scores):,}", "signs", count(int(scores["extra_keys"].sum()), "extra key")),
+        Headline(median, "median reaction time", "of right answers"),
+        Headline(f"{len(wrong):,}", "wrong answers"),
+        Headline(f"{lapses.sum():,}", "lapses", percent(lapses.mean()) if len(lapses) else ""),
+    ]
+    figure = new_figure(2.6)
+    axes = figure.subplots()
+    for rows, label, style in (
+        (right, "right", {"color": BLUE, "marker": "o"}),
+        (wrong, "wrong", {"color": ORANGE, "marker": "x"}),
+    ):
+        axes.scatter(rows["onset"] / 60, 1000 * rows["reaction_time"], s=16, label=label, **style)
+    top = axes.get_xaxis_transform()
+    axes.plot(missed["onset"] / 60, [0.96] * len(missed), "|", c=INK, transform=top, label="none")
+    axes.axhline(LAPSE_MS, color=RULE, linewidth=1, zorder=0)
+    axes.set(xlabel="minutes", ylabel="ms", ylim=(0, 1.15 * axes.get_ylim()[1]))
+    figure.legend(loc="outside upper right", ncols=3, frameon=False, fontsize=9)
+    title(axes, "Reaction time")
+    tidy(axes)
+    caption = f"A lapse is an answer later than {LAPSE_MS} ms (the line), or none."
+    return Section("Vigilance task", [Headlines(headlines), Picture.of(figure, caption)])
