@@ -56,14 +56,19 @@ class SupportVectorMachine:
         c: float = 1.0,
         gamma: float | None = None,
         balanced: bool = True,
+        positive_weight: float = 1.0,
     ) -> Self:
-        """Predictions are above zero on the side of the rows that are `positive`."""
+        """Predictions are above zero on the side of the rows that are `positive`.
+
+        An error on a positive row costs `positive_weight` times as much again.
+        """
         from sklearn.svm import SVC
 
         labels = np.asarray(positive, dtype=bool)
         if labels.all() or not labels.any():
             raise InputError("The examples are all of one class. Give some of both.")
-        machine = SVC(C=c, class_weight="balanced" if balanced else None)
+        no, yes = len(labels) / (2 * np.bincount(labels)) if balanced else (1, 1)
+        machine = SVC(C=c, class_weight={False: no, True: yes * positive_weight})
         return cls._fit(machine, features, labels, gamma)
 
     @classmethod
