@@ -111,24 +111,39 @@ def _reading_keywords(
     }
 
 
-def reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options of `gazelab.read`, bound into its first parameter:
+Command = Callable[..., None]
+
+
+def bound_options(make: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Give a command the options of `make`, and what it makes of them as its first parameter:
 
     @reading_options
     def events(read: Reader, file: Path) -> None:
         recording = read(file)
     """
-    _, *own = inspect.signature(command).parameters.values()
-    shared = inspect.signature(_reading_keywords).parameters.values()
+    shared = inspect.signature(make).parameters.values()
 
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        from gazelab.formats import read
+    def decorate(command: Command) -> Command:
+        _, *own = inspect.signature(command).parameters.values()
 
-        typed = {option.name: arguments.pop(option.name) for option in shared}
-        command(functools.partial(read, **_reading_keywords(**typed)), **arguments)
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            typed = {option.name: arguments.pop(option.name) for option in shared}
+            command(make(**typed), **arguments)
 
-    # Typer builds the command from these two.
-    vars(run)["__signature__"] = inspect.Signature([*own, *shared])
-    run.__annotations__ = {option.name: option.annotation for option in [*own, *shared]}
-    return run
+        # Typer builds the command from these two.
+        vars(run)["__signature__"] = inspect.Signature([*own, *shared])
+        run.__annotations__ = {option.name: option.annotation for option in [*own, *shared]}
+        return run
+
+    return decorate
+
+
+@functools.wraps(_reading_keywords)
+def _reader(**typed: Any) -> Reader:
+    from gazelab.formats import read
+
+    return functools.partial(read, **_reading_keywords(**typed))
+
+
+reading_options = bound_options(_reader)

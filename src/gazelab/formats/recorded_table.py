@@ -1,7 +1,7 @@
 """The table inside a recording's file, whether that is text, a workbook or Parquet."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -71,6 +71,9 @@ class TableSource(Source):
                 f"{self.path}: no line among the first {MAX_PREAMBLE_LINES} names the columns "
                 "that are needed. Check the header row, and any names given in --columns."
             )
+        return self.rows_under(text, header, wanted)
+
+    def rows_under(self, text: str, header: Header, wanted: Callable[[str], bool]) -> TypedTable:
         first = text[header.end : header.end + 2**16].partition("\n")[0]
         cells = split_line(first, header.separator)
         if re.match(r'"\d+"[\t ]', first) and len(cells) == len(header.names) + 1 and cells[-1]:
@@ -79,6 +82,21 @@ class TableSource(Source):
             self.path, self.whole_rows(text, header), header, wanted, infer_decimal=True
         )
         return replace(table, decimal=table.decimal or ".") if self._sheet else table
+
+    def text_pieces(self, size: int, limit: int) -> Iterator[str]:
+        """The text in whole lines, for tables too long to hold as text."""
+        if self._sheet or b"\0" in self.head:  # UTF-16 cannot be cut at a byte.
+            yield self._sheet or unix_lines(self.text())
+            return
+        rest = b""
+        for piece in self.pieces(size, limit):
+            piece = rest + piece
+            end = piece.rfind(b"\n") + 1 if len(piece) >= size else len(piece)
+            if end:
+                yield unix_lines(self.decode(piece[:end]))
+            rest = piece[end:]
+        if rest:
+            yield unix_lines(self.decode(rest))
 
     def whole_rows(self, text: str, header: Header) -> str:
         """The text without its last line, if that was cut or is a spreadsheet's total."""

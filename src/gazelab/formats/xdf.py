@@ -29,12 +29,12 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Draft:
     pyxdf = require(f"Reading {source.path}", "pyxdf")
     # Stamps are put on one clock but not evened out, which would hide dropped samples.
-    streams, _ = pyxdf.load_xdf(io.BytesIO(_whole_chunks(source)), dejitter_timestamps=False)
-    names = unique_names([_field(stream["info"], "name") for stream in streams])
+    streams, _ = pyxdf.load_xdf(io.BytesIO(whole_chunks(source)), dejitter_timestamps=False)
+    names = unique_names([field(stream["info"], "name") for stream in streams])
     numeric = {
         name: stream
         for name, stream in zip(names, streams, strict=True)
-        if _field(stream["info"], "channel_format") != "string"
+        if field(stream["info"], "channel_format") != "string"
     }
     candidates = {
         name: stream for name, stream in numeric.items() if has_gaze(_roles(source, stream))
@@ -42,10 +42,12 @@ def read(source: Source) -> Draft:
     typed = {
         name: stream
         for name, stream in candidates.items()
-        if _field(stream["info"], "type").lower() in ("gaze", "eyetracking")
+        if field(stream["info"], "type").lower() in ("gaze", "eyetracking")
     }
     if not candidates:
-        found = [f"{name} ({listing(_labels(stream), 8)})" for name, stream in numeric.items()]
+        found = [
+            f"{name} ({listing(channel_labels(stream), 8)})" for name, stream in numeric.items()
+        ]
         raise InputError(
             f"{source.path}: no stream names gaze channels among {listing(found) or 'none'}. "
             "Name them, as in --columns x=channel_1,y=channel_2."
@@ -54,11 +56,11 @@ def read(source: Source) -> Draft:
         source.choose(candidates if source.options.select else typed or candidates, "gaze streams")
     ]
     draft = _gaze(source, stream)
-    draft.tables["messages"] = stacked([_markers(stream) for stream in streams])
+    draft.tables["messages"] = stacked([markers(stream) for stream in streams])
     return draft
 
 
-def _whole_chunks(source: Source) -> bytes:
+def whole_chunks(source: Source) -> bytes:
     content, end = source.content(), 4
     while end < len(content):
         width = content[end]
@@ -72,49 +74,49 @@ def _whole_chunks(source: Source) -> bytes:
     return content[:end]
 
 
-def _field(node: Any, name: str) -> Any:
+def field(node: Any, name: str) -> Any:
     return ((node or {}).get(name) or [""])[0] or ""
 
 
-def _channels(stream: dict[str, Any]) -> list[Any]:
-    described = (_field(_field(stream["info"], "desc"), "channels") or {}).get("channel", [])
-    count = int(_field(stream["info"], "channel_count"))
+def channels(stream: dict[str, Any]) -> list[Any]:
+    described = (field(field(stream["info"], "desc"), "channels") or {}).get("channel", [])
+    count = int(field(stream["info"], "channel_count"))
     return [*described, *[None] * count][:count]
 
 
-def _labels(stream: dict[str, Any]) -> list[str]:
-    labels = [column_name(_field(channel, "label")) for channel in _channels(stream)]
+def channel_labels(stream: dict[str, Any]) -> list[str]:
+    labels = [column_name(field(channel, "label")) for channel in channels(stream)]
     return unique_names([label or f"channel_{number}" for number, label in enumerate(labels, 1)])
 
 
 def _roles(source: Source, stream: dict[str, Any]) -> dict[str, str]:
-    labels = _labels(stream)
+    labels = channel_labels(stream)
     typed: dict[str, str] = {}
-    for label, channel in zip(labels, _channels(stream), strict=True):
-        role, eye = _TYPES.get(_field(channel, "type").lower()), _field(channel, "eye").lower()
+    for label, channel in zip(labels, channels(stream), strict=True):
+        role, eye = _TYPES.get(field(channel, "type").lower()), field(channel, "eye").lower()
         if role:
             typed.setdefault(f"{eye}_{role}" if eye in EYES else role, label)
     return find_roles(labels, {**typed, **source.options.columns}) | {"time": _CLOCK}
 
 
 def _gaze(source: Source, stream: dict[str, Any]) -> Draft:
-    labels, roles = _labels(stream), _roles(source, stream)
+    labels, roles = channel_labels(stream), _roles(source, stream)
     values = np.asarray(stream["time_series"], dtype=float).reshape(-1, len(labels))
     frame = pl.DataFrame(values, labels, orient="row").fill_nan(None)
     across = next(roles[name] for name in ("x", "left_x", "right_x") if name in roles)
-    unit = _UNITS.get(_field(_channels(stream)[labels.index(across)], "unit").lower())
+    unit = _UNITS.get(field(channels(stream)[labels.index(across)], "unit").lower())
     if roles.get("y") == "norm_pos_y":  # Pupil Capture's relay counts from the bottom.
         frame = frame.with_columns(norm_pos_y=1 - pl.col("norm_pos_y"))
     table = TypedTable.of(source.path, frame.with_columns(pl.Series(_CLOCK, stream["time_stamps"])))
     options = replace(source.options, time_unit="s", unit=source.options.unit or unit)
     draft = samples_draft(Source(source.path, options, source.notes), table, roles)
-    draft.metadata["declared_rate_hz"] = float(_field(stream["info"], "nominal_srate")) or None
+    draft.metadata["declared_rate_hz"] = float(field(stream["info"], "nominal_srate")) or None
     return replace(draft, format="xdf")
 
 
-def _markers(stream: dict[str, Any]) -> pl.DataFrame:
+def markers(stream: dict[str, Any]) -> pl.DataFrame:
     info = stream["info"]
-    if _field(info, "channel_format") != "string" and _field(info, "type").lower() != "markers":
+    if field(info, "channel_format") != "string" and field(info, "type").lower() != "markers":
         return pl.DataFrame()
     texts = [" ".join(map(str, row)) for row in stream["time_series"]]
     return pl.DataFrame({"time": stream["time_stamps"], "text": texts})

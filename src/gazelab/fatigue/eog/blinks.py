@@ -1,0 +1,199 @@
+"""Blinks and longer closures in vertical EOG: a closing stroke, and the opening one that answers.
+
+Every threshold is relative, to the noise or to the person's own blinks, so no unit is needed.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.arrays import Booleans, Floats
+from gazelab.fatigue.eog.conditioning import Channel
+from gazelab.fatigue.eog.strokes import Strokes, peak_between
+
+# Velocities, in standard deviations of their noise.
+CLOSING_SD, OPENING_SD = 5.0, 2.5
+_FAINT_SD, _CERTAIN_SD = 3.5, 10.0
+LONGEST_CLOSURE_S = 30.0
+_NO_FIXATION_S = 0.08  # Between two saccades the eye rests for longer than this.
+_LONGEST_PAUSE_S = 0.3
+# Amplitude over peak velocity, at 10 Hz. Lids can close as abruptly as eyes turn, but open slower.
+_NOISE_PACE_S, _SACCADE_PACE_S, _LID_PACE_S = 0.06, 0.075, 0.105
+_LARGEST = 5.0  # times the person's usual blink
+MEASURES = (
+    *("closing_s", "closed_s", "reopening_s", "interval_s", "amplitude_uv"),
+    *("closing_velocity_uv_s", "opening_velocity_uv_s", "energy_uv2_s"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Pairs:
+    closing: Strokes
+    opening: Strokes
+    held_s: Floats
+
+    def __getitem__(self, chosen: Booleans) -> Self:
+        return type(self)(self.closing[chosen], self.opening[chosen], self.held_s[chosen])
+
+    @property
+    def size(self) -> Floats:
+        """A saccade that goes with a blink adds to one stroke and takes from the other."""
+        return np.asarray(np.abs(self.closing.size - self.opening.size) / 2)
+
+    @property
+    def is_pointed(self) -> Booleans:
+        return np.asarray(self.held_s <= _NO_FIXATION_S)
+
+
+def find_blinks(channel: Channel, polarity: int | None = None) -> tuple[pl.DataFrame, int]:
+    """A row per blink, and the sign that blinks have in this channel."""
+    strokes = Strokes.of(channel, OPENING_SD)
+    options = {
+        sign: _pairs(channel, strokes, sign) for sign in ([polarity] if polarity else [1, -1])
+    }
+    sign = _polarity(options)
+    minutes = np.count_nonzero(~channel.lost) / channel.rate_hz / 60
+    rises = sign * strokes.size[strokes.strength >= CLOSING_SD]
+    return _measures(channel, _like_own_blinks(options[sign], rises, minutes), sign), sign
+
+
+def no_blinks() -> pl.DataFrame:
+    """The empty table, for a recording with no vertical channel."""
+    return pl.DataFrame(schema=dict.fromkeys(("onset", "peak", "offset", *MEASURES), pl.Float64))
+
+
+def _matches(channel: Channel, strokes: Strokes, sign: int) -> Iterator[tuple[int, int, int]]:
+    """The first and the last rise of each closing, and the fall that undoes it."""
+    sizes = (sign * strokes.size).tolist()
+    starts, stops = channel.time(strokes.start).tolist(), channel.time(strokes.stop).tolist()
+    rises = np.flatnonzero((sign * strokes.size > 0) & (strokes.strength >= _FAINT_SD))
+    for last in map(int, rises):
+        for fall in range(last + 1, len(sizes)):
+            held = starts[fall] - stops[last]
+            if held > LONGEST_CLOSURE_S or sizes[fall] > 0.5 * sizes[last]:
+                break
+            if -sizes[fall] >= (0.35 if held <= _NO_FIXATION_S else 0.55) * sizes[last]:
+                # Heavy lids sink in steps, which one opening undoes together.
+                first, spare = last, -1.15 * sizes[fall] - sizes[last]
+                while first and 0.2 * sizes[last] < sizes[first - 1] < spare:
+                    if starts[first] - stops[first - 1] > _LONGEST_PAUSE_S:
+                        break
+                    first -= 1
+                    spare -= sizes[first]
+                yield first, last, fall
+                break
+
+
+def _pairs(channel: Channel, strokes: Strokes, sign: int) -> _Pairs:
+    """The matches that have a shape which lids can make."""
+    first, last, fall = np.array([*_matches(channel, strokes, sign)], dtype=int).reshape(-1, 3).T
+    closing, opening = strokes.spanning(channel, first, last), strokes[fall]
+    pairs = _Pairs(closing, opening, (opening.start - closing.stop) / channel.rate_hz)
+
+    # An amplifier's high-pass turns a saccade into a quick rise that sinks away.
+    sinks = (closing.pace_s < _SACCADE_PACE_S) & (opening.speed < 0.25 * closing.speed)
+    moves_gaze = ~pairs.is_pointed & (opening.pace_s < _SACCADE_PACE_S)
+    overshoots = np.abs(opening.size) > 3 * np.abs(closing.size)
+    # A long closure stays shut: a rise that has drifted back down is not undone a second time.
+    sagged = sign * (channel.smooth[closing.stop] - channel.smooth[opening.start])
+    drifts = (sagged > 0.7 * sign * closing.size) & (opening.speed < 0.35 * closing.speed)
+    unseen = channel.touches_loss(closing.start, opening.stop)
+    return pairs[~(sinks | moves_gaze | overshoots | drifts | unseen | _jumps(channel, closing))]
+
+
+def _jumps(channel: Channel, strokes: Strokes) -> Booleans:
+    """An electrode's pop is complete within 20 ms, and a lid takes at least twice that."""
+    lag = channel.samples(0.02)
+    steps = np.abs(channel.values - np.roll(channel.values, lag))
+    steps[:lag] = 0
+    steps -= 2 * channel.noise(steps)
+    return np.asarray(peak_between(steps, strokes.start, strokes.stop) > 0.8 * np.abs(strokes.size))
+
+
+def _polarity(options: dict[int, _Pairs]) -> int:
+    """Upside down, only the open stretches between blinks pair up, and those are long."""
+    clear = {sign: pairs[pairs.closing.strength >= CLOSING_SD] for sign, pairs in options.items()}
+    usual = _usual_size(np.concatenate([pairs.size for pairs in clear.values()]))
+
+    def evidence(sign: int) -> float:
+        pairs = clear[sign]
+        weights = np.minimum(pairs.size / usual, 1.5) ** 2
+        return float(np.sum(weights / np.maximum(pairs.held_s, _NO_FIXATION_S)))
+
+    return max(clear, key=evidence)
+
+
+def _usual_size(sizes: Floats) -> float:
+    """A median that is moved neither by many small events nor by a few huge ones."""
+    if not len(sizes):
+        return np.inf
+    weights = np.minimum(sizes, np.quantile(sizes, 0.8, method="lower"))
+    return float(np.quantile(sizes, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _like_own_blinks(pairs: _Pairs, rises: Floats, minutes: float) -> _Pairs:
+    strength, slowly_opened = pairs.closing.strength, pairs.opening.pace_s >= _LID_PACE_S
+    examples = (strength >= CLOSING_SD) & (pairs.is_pointed | slowly_opened)
+    # Over hours, noise alone passes the closing threshold now and then.
+    clear = strength[examples & (strength >= 6) & (pairs.opening.pace_s >= _NOISE_PACE_S)]
+    if len(clear) < max(3, minutes / 5) and not (strength[examples] >= _CERTAIN_SD).any():
+        return pairs[np.zeros(len(strength), bool)]
+    if (examples & pairs.is_pointed).sum() >= examples.sum() / 3:
+        examples &= pairs.is_pointed
+    usual = _usual_size(pairs.size[examples])
+    size = pairs.size / usual
+    own_pace = np.median(pairs.opening.pace_s[examples & (size >= 1)])
+
+    # The more a pair looks like something else, the nearer to a full blink it must come.
+    closing, opening = pairs.closing, pairs.opening
+    abrupt = closing.pace_s < _SACCADE_PACE_S
+    doubtful = (strength < CLOSING_SD) | (
+        abrupt & ((opening.speed < 0.5 * closing.speed) | (opening.pace_s < _NOISE_PACE_S))
+    )
+    pointed = pairs.is_pointed & (size >= np.where(doubtful, 0.7, 0.3))
+    held = (
+        (strength >= CLOSING_SD)
+        & (size >= np.where(abrupt, 0.85, 0.6))
+        & (opening.pace_s >= min(own_pace, _LID_PACE_S))
+    )
+    # If most rises of a blink's size are saccades, the held ones are just the slowest of those.
+    if (pointed | held).sum() < (rises >= 0.6 * usual).sum() / 3:
+        held[:] = False
+    chosen = pairs[(pointed | held) & (size <= _LARGEST)]
+    # Where two rises lead to one fall, the lids closed with the first.
+    earlier = np.maximum.accumulate(np.r_[-1, chosen.opening.start])[:-1]
+    return chosen[chosen.closing.start > earlier]
+
+
+def _measures(channel: Channel, pairs: _Pairs, sign: int) -> pl.DataFrame:
+    closing, opening = pairs.closing, pairs.opening
+    onset = np.maximum(closing.start, np.r_[0, opening.stop][:-1])
+    reopening = np.maximum(opening.start, closing.stop)
+    peaks, energies = [], []
+    for start, stop in zip(onset, opening.stop, strict=True):
+        shape = sign * channel.smooth[start : stop + 1]
+        shape = shape - np.linspace(shape[0], shape[-1], len(shape))
+        peaks.append(start + shape.argmax())
+        energies.append(shape @ shape / channel.rate_hz)
+    # The interval is unknown where blinks may have passed unseen.
+    interval = np.diff(channel.time(onset), prepend=np.nan)
+    interval[1:][channel.touches_loss(onset[:-1], onset[1:])] = np.nan
+    return pl.DataFrame(
+        {
+            "onset": channel.time(onset),
+            "peak": channel.time(np.array(peaks)),
+            "offset": channel.time(opening.stop),
+            "closing_s": (closing.stop - onset) / channel.rate_hz,
+            "closed_s": (reopening - closing.stop) / channel.rate_hz,
+            "reopening_s": (opening.stop - reopening) / channel.rate_hz,
+            "interval_s": interval,
+            "amplitude_uv": pairs.size,
+            "closing_velocity_uv_s": closing.speed,
+            "opening_velocity_uv_s": opening.speed,
+            "energy_uv2_s": np.array(energies, dtype=float),
+        },
+        nan_to_null=True,
+    )

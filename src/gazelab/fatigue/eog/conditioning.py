@@ -1,0 +1,120 @@
+"""A channel made ready for the detectors: near 100 Hz, without spikes, and with its noise known."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+from scipy import ndimage, signal
+
+from gazelab.core.arrays import Booleans, Floats, Integers
+from gazelab.core.eog import Eog, Signal
+
+LOW_PASS_HZ = 10.0
+_WORKING_HZ = 100  # Every rate is brought to between this and twice this.
+_SPIKE_S = 0.03
+_BRIDGED_S = 0.04
+_NOISE_BLOCK_S, _NOISE_BLOCKS = 5.0, 9
+_SD_PER_MAD = 1.4826
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """`values` runs straight across the samples that are `lost`, so that filters can pass."""
+
+    values: Floats
+    lost: Booleans
+    rate_hz: float
+    start_s: float
+
+    @classmethod
+    def of(cls, eog: Eog, samples: Signal) -> Self:
+        factor = max(1, int(eog.rate_hz / _WORKING_HZ + 1e-6))
+        blocks = samples[: len(samples) // factor * factor].reshape(-1, factor)
+        values = np.einsum("ij->i", blocks, dtype=float) / factor
+        rate, start = eog.rate_hz / factor, eog.start_s + (factor - 1) / 2 / eog.rate_hz
+        lost = np.isnan(values)
+        if lost.all():
+            return cls(np.zeros(2), np.ones(2, bool), rate, start)
+        values = _without_spikes(bridge(values, lost), rate)
+        values -= values[0]
+        lost = ndimage.binary_opening(lost, np.ones(int(_BRIDGED_S * rate) + 1))
+        if (finer := int(np.ceil(_WORKING_HZ / rate - 1e-6))) > 1:
+            values = signal.resample_poly(values, finer, 1, window=("kaiser", 12), padtype="edge")
+            lost, rate = lost.repeat(finer), rate * finer
+        return cls(values, lost, rate, start)
+
+    def time(self, index: Floats | Integers) -> Floats:
+        return np.asarray(self.start_s + index / self.rate_hz)
+
+    def samples(self, seconds: float) -> int:
+        return max(1, round(seconds * self.rate_hz))
+
+    def low_passed(self, hertz: float, values: Floats | None = None) -> Floats:
+        # Second order, twice: a steeper filter rings, and a saccade's ringing looks like a return.
+        sections = signal.butter(2, hertz, fs=self.rate_hz, output="sos")
+        values = self.values if values is None else values
+        padding = min(len(values) - 1, self.samples(1 / hertz))
+        return np.asarray(signal.sosfiltfilt(sections, values, padtype="even", padlen=padding))
+
+    @cached_property
+    def smooth(self) -> Floats:
+        return self.low_passed(LOW_PASS_HZ)
+
+    @cached_property
+    def velocity(self) -> Floats:
+        return self.derivative(self.smooth)
+
+    def derivative(self, values: Floats) -> Floats:
+        return np.gradient(values) * self.rate_hz if len(values) > 1 else np.zeros(len(values))
+
+    def noise(self, values: Floats) -> Floats:
+        """The robust standard deviation about zero, as it changes over the recording."""
+        size = min(self.samples(_NOISE_BLOCK_S), len(values))
+        whole = len(values) // size * size
+        blocks = np.sort(np.abs(values[:whole]).reshape(-1, size), axis=1)
+        good = ~self.lost[:whole].reshape(-1, size).any(axis=1)
+        if good.any():
+            # Blinks can fill half of a block, so a low quantile stands in for the median.
+            spreads = blocks[good, int(0.4 * size)] / 0.524
+            spreads = ndimage.median_filter(spreads, _NOISE_BLOCKS, mode="mirror")
+            noise = np.interp(np.arange(len(values)), (np.flatnonzero(good) + 0.5) * size, spreads)
+        else:
+            known = np.abs(values[~self.lost])
+            noise = np.full(len(values), _SD_PER_MAD * np.median(known) if len(known) else np.inf)
+        # Where a filter left no noise, the movements themselves set the scale.
+        return np.maximum(noise, max(float(np.median(blocks[:, -1])) / 300, 1e-30), dtype=float)
+
+    def touches_loss(self, starts: Integers, stops: Integers) -> Booleans:
+        lost = np.flatnonzero(self.lost)
+        return np.asarray(np.searchsorted(lost, stops + 2) > np.searchsorted(lost, starts - 2))
+
+    def during(self, events: pl.DataFrame, margin_s: float = 0.0) -> Booleans:
+        """The samples inside the events."""
+        edges = np.zeros(len(self.values) + 1, np.int32)
+        for name, sign in (("onset", 1), ("offset", -1)):
+            index = (events[name].to_numpy() - sign * margin_s - self.start_s) * self.rate_hz
+            np.add.at(edges, index.round().astype(int).clip(0, len(self.values)), sign)
+        return np.asarray(edges.cumsum(dtype=np.int32)[:-1] > 0)
+
+
+def bridge(values: Floats, absent: Booleans) -> Floats:
+    """`values` with straight lines across the `absent` samples."""
+    if not absent.any() or absent.all():
+        return values
+    known, bridged = np.flatnonzero(~absent), values.copy()
+    bridged[absent] = np.interp(np.flatnonzero(absent), known, values[known])
+    return bridged
+
+
+def _without_spikes(values: Floats, rate_hz: float) -> Floats:
+    """No eye goes and comes back within 30 ms; a loose lead or a heartbeat does."""
+    middle = ndimage.median_filter(values, 2 * max(1, round(_SPIKE_S * rate_hz)) + 1, mode="mirror")
+    usual_step = np.median(np.abs(np.diff(values[:: len(values) // 10**6 + 1], prepend=values[0])))
+    stray = np.abs(values - middle) > 6 * usual_step
+    # The top of a blink stands out from its neighbours too, but its flanks run on down.
+    index, reach = np.flatnonzero(stray), round(2 * _SPIKE_S * rate_hz)
+    flanks = (middle.take(index - reach, mode="clip") + middle.take(index + reach, mode="clip")) / 2
+    stray[index] = np.abs(values - middle)[index] > np.abs(middle[index] - flanks)
+    return np.where(stray, middle, values)

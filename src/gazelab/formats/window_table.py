@@ -1,0 +1,49 @@
+"""Tables with a row per window: features, PERCLOS or predictions. Also SEED-VIG's files."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.errors import InputError
+from gazelab.formats import seed_vig
+from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.typed_table import Header, TypedTable, key
+
+_TEXTS = ("session", "person", "definition")
+
+
+def read_window_table(path: str | Path) -> pl.DataFrame:
+    """The table under a header with `onset` and `offset`, or with `time`, in seconds.
+
+    `session`, `person` and `definition` are text, and so is any column with no number in it.
+    """
+    if Path(path).suffix.lower() == ".mat":
+        return seed_vig.read_seed_vig(path)
+    source = TableSource(Path(path))
+    with source.parsing():
+        if not any(map(_timed, source.headers)):
+            raise InputError(
+                f"{path} has no header with the columns onset and offset. Give a table that "
+                "gazelab fatigue wrote, or add those columns, in seconds."
+            )
+        table = source.table_under(_timed)
+        if not len(table):
+            raise InputError(f"{path} has no rows under its header. Write it again.")
+        return pl.DataFrame({name: _column(table, name) for name in table.columns})
+
+
+def _timed(header: Header) -> Header | None:
+    names = set(header.names)
+    is_point = "time" in names and any(re.match("predict", key(name)) for name in names)
+    return header if {"onset", "offset"} <= names or is_point else None
+
+
+def _column(table: TypedTable, name: str) -> pl.Series:
+    labels = table.labels(name)
+    if name in _TEXTS or (
+        labels.count() and not labels.str.contains(r"(?i)^\W*(\d|na|null)").any()
+    ):
+        return labels
+    return table.numbers(name).replace([np.inf, -np.inf], None)
