@@ -5,24 +5,39 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
+from gazelab.fatigue.closure import eye_closure
+from gazelab.fatigue.episodes import closures, eye_measures
+from gazelab.fatigue.perclos import overall_perclos
 from gazelab.fatigue.vigilance import LAPSE_MS, has_signs, score_vigilance
+from gazelab.fatigue.windows import Windows
 from gazelab.report.analysis import analyse
 from gazelab.report.cells import count, percent
-from gazelab.report.page import Headline, Headlines, Picture, Section, write_page
+from gazelab.report.page import Headline, Headlines, Picture, Section, Text, write_page
+from gazelab.report.perclos_section import perclos_section
 from gazelab.report.recording_sections import sections_of
 from gazelab.report.style import BLUE, INK, ORANGE, RULE, new_figure, tidy, title
 
 
 def write_live_report(recording: Recording, name: str, path: Path, stimuli: Path | None) -> None:
     analysis = analyse(recording, name, stimuli=stimuli)
-    if has_signs(recording):
-        quality, *others = sections_of(analysis, scenes=0)
-        sections = [quality, vigilance_section(score_vigilance(recording)), *others]
-    else:
-        sections = sections_of(analysis)
+    vigilance = [vigilance_section(score_vigilance(recording))] if has_signs(recording) else []
+    quality, *others = sections_of(analysis, scenes=0 if vigilance else None)
+    sections = [quality, *vigilance, *_alertness(recording), *others]
     whole = recording.metadata.get("complete", True)
     write_page(path, name, sections, notice=None if whole else "This recording was cut short.")
+
+
+def _alertness(recording: Recording) -> list[Section]:
+    if (recording.duration_s or 0) < Windows().length_s:
+        return []
+    try:
+        closure = eye_closure(recording)
+        table = eye_measures(recording, closure)
+        return [perclos_section(table, closures(closure), overall_perclos(closure))]
+    except InputError as error:
+        return [Section("PERCLOS", [Text(str(error))])]
 
 
 def vigilance_section(scores: pl.DataFrame) -> Section:

@@ -82,6 +82,8 @@ def test_from_calibration_to_report(sit, snap, tmp_path, stimuli):
         report = opened.value
         expect(report.locator("body")).to_contain_text("<b>10 & co.png")
         expect(report.locator(".traces.live")).to_have_count(1)
+        report.locator(".traces canvas").hover()
+        expect(report.locator(".traces output")).to_contain_text(re.compile(r"\d s"))
         snap(report, "live-report")
         report.close()
 
