@@ -9,7 +9,19 @@ from typing import Annotated
 
 import typer
 
-from gazelab.cli import camera, capture, demo, events, fatigue, files, live, models, report
+from gazelab.cli import (
+    camera,
+    capture,
+    demo,
+    events,
+    fatigue,
+    files,
+    live,
+    models,
+    pupil,
+    report,
+    saliency,
+)
 from gazelab.core.errors import GazelabError
 from gazelab.core.version import __version__
 
@@ -24,12 +36,14 @@ app.command()(demo.demo)
 app.command()(camera.calibrate)
 app.command()(camera.track)
 app.command()(live.live)
+app.command()(pupil.pupil)
 app.command()(files.info)
 app.command()(files.convert)
 app.command()(events.events)
 app.command()(report.report)
 app.add_typer(fatigue.app, name="fatigue")
 app.add_typer(capture.app, name="capture")
+app.add_typer(saliency.app, name="saliency")
 app.add_typer(models.app, name="models")
 
 

@@ -65,7 +65,7 @@ class Evaluation:
             digits = 3 if "auc" in metric else 2
             cell = "" if mean is None else f"{mean:z.{digits}f}"
             cell += "" if low is None else f" [{low:z.{digits}f}, {high:z.{digits}f}]"
-            title = METRICS.get(metric, "Next fixation, bits over centre bias")
+            title = (METRICS | {NEXT_FIXATION: "Next fixation, bits"}).get(metric, metric.title())
             rows.setdefault(metric, {"Metric": title})[model] = cell
         return pl.DataFrame(list(rows.values()))
 
@@ -135,6 +135,8 @@ def evaluate(
     }
     hashes |= {"saccades": saccades.sha256} if saccades else {}
     settings = {"observer": observer, "include_trained": include_trained, **vars(ceiling)}
+    if outside := sum(stimulus.outside for stimulus in stimuli):
+        notes.append(f"{outside} fixations fell outside their stimulus and are not scored.")
     notes += _limits([stimuli[index] for index in scored])
     return Evaluation(scores, notes, provenance(settings, hashes))
 
@@ -211,8 +213,6 @@ def _fit_to_score(
 
 def _limits(stimuli: Sequence[ViewedStimulus]) -> list[str]:
     notes = []
-    if outside := sum(stimulus.outside for stimulus in stimuli):
-        notes.append(f"{outside} fixations fell outside their stimulus and are not scored.")
     if alone := [one for one in stimuli if one.fixations["observer"].n_unique() < 2]:
         notes.append(f"The ceiling needs two observers, and there is one on {_named(alone)}.")
     if len(stimuli) < 2:

@@ -4,7 +4,8 @@ from importlib import import_module
 from pathlib import Path
 
 from gazelab.core.archive import MANIFEST
-from gazelab.core.errors import InputError
+from gazelab.core.errors import InputError, MissingExtraError
+from gazelab.core.extras import require
 from gazelab.saliency.centre_bias import CentreBias
 from gazelab.saliency.model import FORMAT, SaliencyModel
 
@@ -15,6 +16,8 @@ SHIPPED = {name: Path(__file__).with_name(f"{name}_model.zip") for name in (DEFA
 _KINDS = {
     "centre": ("centre_bias", "CentreBias"),
     "dinov2": ("deep.model", "DeepSaliency"),
+    "hmax": ("hmax.network", "HmaxSaliency"),
+    "hmax-paper": ("hmax.paper_model", "PaperModel"),
 }
 
 
@@ -36,9 +39,18 @@ def load_model(model: str | Path | SaliencyModel = DEFAULT) -> SaliencyModel:
             raise InputError(
                 f"{path} holds a model of the unknown kind '{manifest['kind']}'. Upgrade gazelab."
             )
+        if manifest["kind"] == DEFAULT:
+            _require_deep()
         module, class_name = _KINDS[manifest["kind"]]
         kind: type[SaliencyModel] = getattr(import_module(f"{__package__}.{module}"), class_name)
         members = {name: archive.read(name) for name in archive.namelist() if name != MANIFEST}
         loaded = kind.from_stored(manifest["settings"], members)
         loaded.trained_on = frozenset(manifest["trained_on"])
         return loaded
+
+
+def _require_deep() -> None:
+    try:
+        require("The DINOv2 saliency model", "torch", "safetensors", "huggingface_hub")
+    except MissingExtraError as error:
+        raise MissingExtraError(f"{error}\nOr give --model hmax, which needs no extra.") from error

@@ -54,7 +54,9 @@ def false_alarms(saliency: np.ndarray, fixations: ArrayLike) -> Floats:
     free = np.ones(saliency.size, dtype=bool)
     free[values_at(np.arange(saliency.size).reshape(saliency.shape), fixations)] = False
     ranked = np.sort(saliency.ravel()[free] if free.any() else saliency.ravel())
-    return 1 - np.searchsorted(ranked, fixated) / len(ranked)
+    # Fixations with no free pixel between their values must stay two points of the curve.
+    order = 1e-14 * np.searchsorted(np.sort(fixated), fixated)
+    return 1 - np.searchsorted(ranked, fixated) / len(ranked) - order
 
 
 def judd_area(alarms: Floats) -> float:

@@ -1,4 +1,4 @@
-"""What speaks for a place as the next fixation: its saliency, and how it lies to the path so far."""
+"""What speaks for a place as the next fixation: its saliency and how it lies to the path so far."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,0 +1,90 @@
+"""`gazelab saliency predict` and `scanpath`, and the group that holds them."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gazelab.cli import saliency_gaze
+from gazelab.cli.options import parse_pair
+from gazelab.cli.progress import progress_bar
+from gazelab.cli.saliency_gaze import Model, Seed
+
+app = typer.Typer(no_args_is_help=True, help="Predict where eyes will go in images and video.")
+
+Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For the results.")]
+PxPerDegree = Annotated[
+    float | None,
+    typer.Option(
+        metavar="N",
+        help="The picture's pixels in a degree, as shown. [default: a diagonal of 42 degrees]",
+    ),
+]
+
+
+@app.command()
+def predict(
+    media: Annotated[
+        list[Path], typer.Argument(metavar="MEDIA...", help="Images, videos, folders.")
+    ],
+    output: Folder,
+    model: Model = "dinov2",
+    px_per_degree: PxPerDegree = None,
+    fps: Annotated[
+        float | None, typer.Option(metavar="N", help="Take a folder of images as a film.")
+    ] = None,
+) -> None:
+    """Write a density and a heat map for each image, and an overlay video for each clip."""
+    from gazelab.saliency import predict
+
+    with progress_bar("Predicting") as update:
+        written = predict(
+            media, output, model=model, px_per_degree=px_per_degree, fps=fps, progress=update
+        )
+    _list(written)
+
+
+app.command()(saliency_gaze.fit)
+app.command()(saliency_gaze.evaluate)
+app.command()(saliency_gaze.compare)
+
+
+@app.command()
+def scanpath(
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Images or folders.")],
+    output: Folder,
+    model: Model = "dinov2",
+    count: Annotated[int, typer.Option(metavar="N", help="Scanpaths for each image.")] = 3,
+    fixations: Annotated[int, typer.Option(metavar="N", help="Fixations to add to each.")] = 10,
+    after: Annotated[
+        list[str] | None,
+        typer.Option(metavar="XxY", help="A fixation so far, as 400x300. Repeat it for a path."),
+    ] = None,
+    saccades: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A saccade model from fit --saccades.")
+    ] = None,
+    px_per_degree: PxPerDegree = None,
+    seed: Seed = 0,
+) -> None:
+    """Sample scanpaths, and write the density of the next fixation."""
+    from gazelab.saliency import predict_scanpaths
+
+    with progress_bar("Sampling") as update:
+        written = predict_scanpaths(
+            images,
+            output,
+            model=model,
+            saccades=saccades,
+            count=count,
+            fixations=fixations,
+            after=[parse_pair(place, "--after", "400x300") for place in after or []],
+            px_per_degree=px_per_degree,
+            seed=seed,
+            progress=update,
+        )
+    _list(written)
+
+
+def _list(written: dict[Path, list[Path]]) -> None:
+    for source, files in written.items():
+        typer.echo(f"{source}: wrote {', '.join(map(str, files))}")

@@ -1,0 +1,284 @@
+"""The `gazelab saliency` commands that read gaze: `fit`, `evaluate` and `compare`."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from gazelab.cli.options import Reader, reading_options
+from gazelab.cli.progress import progress_bar
+from gazelab.core.errors import InputError
+
+if TYPE_CHECKING:
+    from gazelab.saliency import Evaluation, GazeSet, ViewedStimulus
+    from gazelab.saliency.neural import FiringRates
+
+Model = Annotated[str, typer.Option(metavar="M", help="dinov2, hmax, centre, or a fitted file.")]
+Seed = Annotated[int, typer.Option(metavar="N", min=0, help="For what is drawn at random.")]
+Spikes = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="Spike times: a table, .mat or NWB. Repeat it for more."),
+]
+Fields = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The neurons' receptive fields, for --spikes.")
+]
+
+
+class Gaze:
+    """The options that say which gaze lies on which stimuli."""
+
+    def __init__(
+        self,
+        read: Reader,
+        files: Annotated[
+            list[Path],
+            typer.Argument(metavar="GAZE...", help="Trackers' files, or tables of fixations."),
+        ],
+        stimuli: Annotated[
+            Path, typer.Option(metavar="DIR", help="The images and videos that were shown.")
+        ],
+        trials: Annotated[
+            str | None, typer.Option(metavar="PATTERN", help="Messages that start a trial.")
+        ] = None,
+        trial_end: Annotated[
+            str | None, typer.Option(metavar="PATTERN", help="Messages that end one.")
+        ] = None,
+        placement: Annotated[
+            Literal["centre", "fit", "fill"] | None,
+            typer.Option(help="How stimuli of another size than the screen's were shown."),
+        ] = None,
+        events: Annotated[
+            str,
+            typer.Option(metavar="NAME", help="A method of gazelab events, or paper (20 deg/s)."),
+        ] = "learned",
+    ) -> None:
+        self._files, self._stimuli = files, stimuli
+        self._options = {"trials": trials, "trial_end": trial_end, "placement": placement}
+        self._options |= {"events": events.lower(), **read.keywords}
+        self.inputs = [*files, stimuli, *stimuli.rglob("*.*")]
+
+    def load(self) -> "GazeSet":
+        from gazelab.saliency import load_gaze
+
+        return load_gaze(self._stimuli, self._files, **self._options)  # type: ignore[arg-type]
+
+
+def _gaze_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `Gaze`, built into its first parameter."""
+    _, *own = inspect.signature(command).parameters.values()
+    read, *shared = inspect.signature(Gaze).parameters.values()
+
+    @functools.wraps(command)
+    def run(reader: Reader, **arguments: Any) -> None:
+        typed = {option.name: arguments.pop(option.name) for option in shared}
+        command(Gaze(reader, **typed), **arguments)
+
+    named = [option.replace(kind=option.KEYWORD_ONLY) for option in [*own, *shared]]
+    vars(run)["__signature__"] = inspect.Signature([read, *named])
+    return reading_options(run)
+
+
+@_gaze_options
+def fit(
+    gaze: Gaze,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="To write.")],
+    model: Annotated[
+        str,
+        typer.Option(
+            metavar="M",
+            help="dinov2 or a file fitted from it, hmax, centre, or the paper's regression, svm, "
+            "svm-recall, neural, feedback or hmm.",
+        ),
+    ] = "dinov2",
+    folds: Annotated[
+        int, typer.Option(metavar="N", help="For scores on stimuli held out. 0 gives none.")
+    ] = 5,
+    report: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="Those scores: .html, .csv or .parquet.")
+    ] = None,
+    saccades: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also fit a saccade model, for scanpath.")
+    ] = None,
+    spikes: Spikes = None,
+    fields: Fields = None,
+    seed: Seed = 0,
+) -> None:
+    """Fit a model to your own stimuli and gaze, or spikes."""
+    from gazelab.core.atomic import check_writable
+    from gazelab.report.saliency_scores import check_scores_output, write_fit
+    from gazelab.saliency import fit
+
+    inputs = [*gaze.inputs, *(spikes or []), fields, model if Path(model).is_file() else None]
+    check_writable(output, *inputs)
+    if saccades:
+        check_writable(saccades, output, *inputs)
+    if report:
+        check_scores_output(report, output, saccades, *inputs)
+        if not folds:
+            raise InputError("--report holds the scores of the folds. Leave out --folds 0.")
+    loaded = gaze.load()
+    rates = _rates(loaded.stimuli, spikes, fields)
+    with progress_bar("Fitting") as update:
+        result = fit(
+            loaded.stimuli,
+            model,
+            folds=folds,
+            spikes=rates,
+            saccades=saccades is not None,
+            seed=seed,
+            progress=update,
+        )
+    result.model.save(output)
+    if result.saccades and saccades:
+        result.saccades.save(saccades)
+    if result.evaluation:
+        _print_scores(result.evaluation)
+    elif folds:
+        typer.echo("There are too few stimuli to hold one out, so the model is not scored.")
+    if report:
+        write_fit(result, report, notes=loaded.notes, rates=rates)
+    typer.echo(f"Wrote {', '.join(str(path) for path in (output, saccades, report) if path)}")
+
+
+@_gaze_options
+def evaluate(
+    gaze: Gaze,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="M", help="dinov2, hmax, centre, or a fitted file. Repeat it to compare."
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="OUT", help="The scores: .html, .csv or .parquet."),
+    ] = None,
+    by_stimulus: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Also write each stimulus's scores.")
+    ] = None,
+    next_fixation: Annotated[
+        bool, typer.Option("--next-fixation", help="Also predict each fixation from the path.")
+    ] = False,
+    saccades: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The same, with this saccade model.")
+    ] = None,
+    include_trained: Annotated[
+        bool, typer.Option("--include-trained", help="Score stimuli that a model was fitted on.")
+    ] = False,
+    refit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="METHOD", help="Instead, fit and score one of the paper's methods."),
+    ] = None,
+    split: Annotated[
+        Literal["clip", "paper"] | None,
+        typer.Option(help="For --refit: hold out whole stimuli, or 30% of points as the paper."),
+    ] = None,
+    spikes: Spikes = None,
+    fields: Fields = None,
+    seed: Seed = 0,
+) -> None:
+    """Score models on your gaze, beside the centre bias and other observers."""
+    from gazelab.formats.table_output import write_table
+    from gazelab.report.saliency_scores import check_scores_output, write_scores
+    from gazelab.saliency import SaccadeModel, evaluate, load_model, validate_hmax
+    from gazelab.saliency.evaluation import with_notes
+
+    if refit and (model or next_fixation or saccades):
+        raise InputError("--refit fits its own models. Score --model and the rest in another run.")
+    if not refit and (split or spikes or fields):
+        raise InputError("--split, --spikes and --fields need a method, as in --refit regression.")
+    inputs = [*gaze.inputs, *(model or []), *(spikes or []), fields, saccades]
+    if output:
+        check_scores_output(output, *inputs)
+    if by_stimulus:
+        check_scores_output(by_stimulus, output, *inputs, page=False)
+    models = {} if refit else {name: load_model(name) for name in model or ["dinov2"]}
+    stepper = SaccadeModel.load(saccades) if next_fixation or saccades else None
+    loaded = gaze.load()
+    rates = _rates(loaded.stimuli, spikes, fields)
+    with progress_bar("Scoring") as update:
+        if refit:
+            result = validate_hmax(
+                loaded.stimuli,
+                [method.lower() for method in refit],
+                split=split or "clip",
+                spikes=rates,
+                seed=seed,
+                progress=update,
+            )
+        else:
+            result = evaluate(
+                models,
+                loaded.stimuli,
+                include_trained=include_trained,
+                saccades=stepper,
+                progress=update,
+            )
+    _print_scores(result)
+    if output:
+        write_scores(with_notes(result, loaded.notes), output)
+    if by_stimulus:
+        write_table(result.scores, by_stimulus)
+
+
+@_gaze_options
+def compare(
+    gaze: Gaze,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT.html", help="The page to write.")
+    ] = Path("comparison.html"),
+    model: Model = "dinov2",
+    participant: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Whose gaze; the rest give the ceiling. [default: all]"),
+    ] = None,
+    scenes: Annotated[int, typer.Option(metavar="N", min=0, help="The most stimuli to draw.")] = 12,
+    table: Annotated[
+        Path | None, typer.Option("--table", metavar="TABLE", help="Also a row for each fixation.")
+    ] = None,
+) -> None:
+    """Write a page of what the model expected against where a participant looked."""
+    from gazelab.formats.table_output import write_table
+    from gazelab.report.gaze_report import check_report_output
+    from gazelab.report.saliency_comparison import write_comparison
+    from gazelab.report.saliency_scores import check_scores_output
+    from gazelab.saliency import compare
+
+    check_report_output(output, None, *gaze.inputs, model)
+    if table:
+        check_scores_output(table, *gaze.inputs, model, page=False)
+    loaded = gaze.load()
+    with progress_bar("Comparing") as update:
+        result = compare(loaded.stimuli, model=model, participant=participant, progress=update)
+    write_comparison(result, output, scenes=scenes, notes=loaded.notes)
+    if table:
+        write_table(result.fixations, table)
+    _print_scores(result.evaluation)
+    typer.echo(f"Wrote {output}")
+
+
+def _rates(
+    stimuli: list["ViewedStimulus"], spikes: list[Path] | None, fields: Path | None
+) -> "FiringRates | None":
+    from gazelab.saliency import load_firing_rates
+
+    if not spikes and not fields:
+        return None
+    if not spikes or not fields:
+        raise InputError("Firing rates need both --spikes and --fields. Give the other too.")
+    return load_firing_rates(stimuli, spikes, fields)
+
+
+def _print_scores(evaluation: "Evaluation") -> None:
+    table = evaluation.table().fill_null("")
+    rows = [table.columns, *table.rows()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+    count = evaluation.scores["stimulus"].n_unique()
+    typer.echo(f"Means over stimuli (n = {count}), with 95% intervals. Lower map KL is better.")
+    for note in evaluation.notes:
+        typer.echo(note)

@@ -1,0 +1,88 @@
+"""The folder that predictions go to, in which no file replaces an input or another's result."""
+
+import itertools
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from gazelab.core.atomic import atomic_write, check_writable
+from gazelab.core.errors import InputError, OutputError
+from gazelab.events.stimuli import list_stimuli
+
+RECORD = "gazelab-saliency.json"
+
+
+class OutputFolder:
+    """Its record says, for each file written, from which input and how."""
+
+    def __init__(self, folder: str | Path, media: Sequence[str | Path], *, films: bool) -> None:
+        """A folder in `media` stands for what is in it, or with `films` is itself one input."""
+        self.folder = Path(folder)
+        self._record = self.folder / RECORD
+        if self.folder.is_file():
+            raise OutputError(f"{folder} is a file. Give a folder for the results.")
+        if missing := [str(path) for path in media if not Path(path).exists()]:
+            raise InputError(f"{missing[0]} does not exist. Give an image, a video or a folder.")
+        check_writable(self._record)
+        self._files = self._read_record()
+        found = (file for path in map(Path, media) for file in self._expand(path, films))
+        self.inputs = list({file.resolve(): file for file in found}.values())
+        self._stems = Counter(file.resolve().stem.casefold() for file in self.inputs)
+        self._guarded = {file.resolve() for file in self.inputs}
+        self._claimed: set[str] = set()
+
+    def claim(self, source: Path, *endings: str) -> list[Path]:
+        """A path for each ending: the input's stem, or a longer name where that one is taken."""
+        for name in self._names(source.resolve()):
+            paths = [self.folder / f"{name}{ending}" for ending in endings]
+            if name.casefold() not in self._claimed and all(self._free(p, source) for p in paths):
+                break
+        self._claimed.add(name.casefold())
+        return paths
+
+    def note(self, source: Path, paths: Sequence[Path], provenance: Mapping[str, Any]) -> None:
+        for path in paths:
+            self._files[path.name] = {"source": self._relative(source), **provenance}
+
+    def save(self) -> None:
+        # Read again, for what another run has written here meanwhile.
+        files = self._read_record() | self._files
+        if files:
+            with atomic_write(self._record) as scratch:
+                scratch.write_text(json.dumps({"format_version": 1, "files": files}, indent=1))
+
+    def _read_record(self) -> dict[str, dict[str, Any]]:
+        try:
+            return dict(json.loads(self._record.read_bytes())["files"])
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise OutputError(
+                f"Cannot read {self._record} ({error}). Delete it, or choose another folder."
+            ) from error
+
+    def _expand(self, path: Path, films: bool) -> list[Path]:
+        if films or not path.is_dir():
+            return [path]
+        files = sorted(itertools.chain(*list_stimuli(path, videos=True).values()))
+        here = self.folder.resolve()
+        return [f for f in files if not (f.name in self._files and f.resolve().parent == here)]
+
+    def _names(self, source: Path) -> Iterator[str]:
+        if self._stems[source.stem.casefold()] == 1:
+            yield source.stem
+        longer = f"{source.parent.name}-{source.name}".replace(".", "-").strip("-")
+        yield longer
+        yield from (f"{longer}-{number}" for number in itertools.count(2))
+
+    def _free(self, path: Path, source: Path) -> bool:
+        ours = self._files.get(path.name, {}).get("source") == self._relative(source)
+        return path.resolve() not in self._guarded and (ours or not path.exists())
+
+    def _relative(self, source: Path) -> str:
+        """So that a study's folder can move whole."""
+        whole, here = source.resolve(), self.folder.resolve()
+        return Path(os.path.relpath(whole, here) if whole.drive == here.drive else whole).as_posix()
