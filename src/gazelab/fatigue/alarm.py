@@ -9,12 +9,10 @@ from typing import NamedTuple
 from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState
 from gazelab.fatigue.episodes import LONGEST_DROPOUT_S, LONGEST_GLIMPSE_S
-from gazelab.fatigue.lids import OPEN_QUANTILE, SHUT_FROM, shut_level
+from gazelab.fatigue.lids import DIP, LONGEST_DIP_S, OPEN_QUANTILE, SHUT_FROM, shut_level
 from gazelab.fatigue.perclos import DROWSY_FROM, MIN_VALID, QUESTIONABLE_FROM
 
 _LONGEST_STEP_S = 1.0
-_DIP = 0.65  # of the open level
-_LONGEST_DIP_S = 0.3  # A look down lasts longer.
 _BLINKS_KEPT = 50
 _RELEARN_EVERY_S = 1.0
 
@@ -131,11 +129,11 @@ class _Lids:
     def are_shut(self, time: float, opening: float, said_closed: bool) -> bool:
         if not said_closed:
             self._openings[float(f"{opening:.2g}")] += 1  # Rounded, so that there are few.
-        if opening < _DIP * self._open:
+        if opening < DIP * self._open:
             since, lowest = self._dip or (time, opening)
             self._dip = since, min(lowest, opening)
         elif self._dip:
-            if time - self._dip[0] <= _LONGEST_DIP_S:
+            if time - self._dip[0] <= LONGEST_DIP_S:
                 self._troughs.append(self._dip[1])
             self._dip = None
         if self._openings and time - self._learned_at >= _RELEARN_EVERY_S:

@@ -12,7 +12,7 @@ from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState, Recording
 from gazelab.events.kinds import true_runs
 from gazelab.events.sampling import Sampling
-from gazelab.fatigue.lids import SHUT_FROM, lid_closure
+from gazelab.fatigue.lids import lid_closure
 from gazelab.fatigue.tracker_states import closed_between_events, closed_samples
 
 LONGEST_REMOTE_LOSS_S = 15.0
@@ -98,10 +98,8 @@ def eye_closure(
         elif chosen == Definition.PUPIL:
             value = _pupil_hidden(samples["visible"], states, name)
         else:
-            lids, parameters = lid_closure(recording, states, name, open_level)
-            value, shut = lids**2, lids >= SHUT_FROM - 1e-9
-            if states is not None:
-                shut |= (states == EyeState.CLOSED.value).to_numpy()
+            lids, shut, parameters = lid_closure(recording, states, name, open_level)
+            value = lids**2
             if chosen in _THRESHOLDS:
                 value = np.where(np.isnan(lids), np.nan, lids >= _THRESHOLDS[chosen] - 1e-9)
     shut = value == 1 if shut is None else shut

@@ -15,6 +15,8 @@ from gazelab.events.kinds import true_runs
 OPEN_QUANTILE = 0.9
 """Of the samples with open eyes. A drowsy person's median is half shut."""
 SHUT_FROM = 0.8
+DIP, LONGEST_DIP_S = 0.65, 0.3
+"""Under this share of the open level for no longer than this is a blink. A look down lasts."""
 
 _LEAST_BLINKS = 3
 _HIGHEST_SHUT = 0.55  # of the open level
@@ -23,8 +25,8 @@ _NARROWEST_OPEN_MM = 2.0
 
 def lid_closure(
     recording: Recording, states: pl.Series | None, name: str, open_level: float | None
-) -> tuple[Floats, dict[str, Any]]:
-    """The closure of each sample, NaN where unobserved, and the levels that scale it."""
+) -> tuple[Floats, Booleans, dict[str, Any]]:
+    """Each sample's closure (NaN if unobserved), whether it is shut, and the levels used."""
     samples = recording.samples
     # A camera's `openness` stops at 1, and its `lid_gap` does not.
     from_camera = "lid_gap" in samples and samples["lid_gap"].dtype.is_numeric()
@@ -54,10 +56,19 @@ def lid_closure(
             )
     elif not 0 < open_level < math.inf:
         raise InputError(f"The open level is {open_level:g}. Give a positive number.")
-    shut = shut_level(_troughs(opening, said_closed & seen), open_level) if from_camera else 0.0
-    closure = np.where(seen, np.clip((open_level - opening) / (open_level - shut), 0, 1), np.nan)
+    opening = np.where(seen, opening, np.nan)
+    dips = _dips(samples["time"].to_numpy(), opening, open_level) if from_camera else []
+    troughs = [opening[dip].min() for dip in dips]
+    if from_camera and len(troughs) < _LEAST_BLINKS:
+        runs = zip(*true_runs(said_closed & seen), strict=True)
+        troughs += [opening[a:b].min() for a, b in runs if opening[a:b].min() not in troughs]
+    shut = shut_level(troughs, open_level)
+    closure = np.clip((open_level - opening) / (open_level - shut), 0, 1)
     closure[said_closed & ~seen] = 1.0  # Some trackers cannot measure lids that have met.
-    return closure, {"column": column, "open_level": open_level, "shut_level": shut}
+    is_shut = said_closed | (closure >= SHUT_FROM - 1e-9)
+    for dip in dips:  # A quick blink falls between a camera's frames, and so looks shallow.
+        is_shut[dip] |= not is_shut[dip].any()
+    return closure, is_shut, {"column": column, "open_level": open_level, "shut_level": shut}
 
 
 def shut_level(troughs: Sequence[float], open_level: float) -> float:
@@ -65,11 +76,18 @@ def shut_level(troughs: Sequence[float], open_level: float) -> float:
 
     It is far from zero for small or dim eyes, whose lashes blur into the gap.
     """
-    if not len(troughs):
-        return 0.0
-    level = np.quantile(troughs, 0.25) if len(troughs) >= _LEAST_BLINKS else min(troughs)
-    return float(np.clip(level, 0, _HIGHEST_SHUT * open_level))
+    highest = _HIGHEST_SHUT * open_level
+    if len(troughs) >= _LEAST_BLINKS:
+        return float(np.clip(np.quantile(troughs, 0.25), 0, highest))
+    deepest = float(min(troughs, default=0))
+    return max(deepest, 0) if deepest < highest else 0.0  # So few may all be partial blinks.
 
 
-def _troughs(opening: Floats, closed: Booleans) -> list[float]:
-    return [opening[start:stop].min() for start, stop in zip(*true_runs(closed), strict=True)]
+def _dips(time: Floats, opening: Floats, open_level: float) -> list[slice]:
+    """The brief falls with open lids on both sides."""
+    starts, stops = true_runs(opening < DIP * open_level)
+    whole = (starts > 0) & (stops < len(time))
+    starts, stops = starts[whole], stops[whole]
+    brief = time[stops] - time[starts] <= LONGEST_DIP_S + 1e-9
+    brief &= np.isfinite(opening[starts - 1] + opening[stops])
+    return list(map(slice, starts[brief], stops[brief]))

@@ -81,4 +81,6 @@ def _method(closure: Closure) -> str:
             f"Losses of over {given['longest_loss_s']:g} s ({given['absences']} here) counted as "
             "absence, not as closed eyes."
         )
+    if "absences" in given and not closure.shut.any():
+        sentences.append("No closure shows at all: check that lost samples were not filled in.")
     return " ".join([*sentences, "Time in which the eyes were not observed is left out."])

@@ -30,9 +30,17 @@ def closed_samples(
             f"{name} has neither blinks nor lid opening, and these glasses report gaze while the "
             "eyes are shut. Export the blinks too, or give the eye video."
         )
+    if recording.metadata.get("format") == "jspsych":
+        raise InputError(
+            f"{name}: WebGazer reports gaze while the eyes are shut, so its data cannot show "
+            "closure. Give a video of the face."
+        )
     # SMI keeps writing positions through CLOS, so only its labels show it.
     if recording.metadata.get("manufacturer") == "SMI" and _tells_open_eyes(events):
-        return 1.0 - _open_at(samples["time"].to_numpy(), events), True
+        return (~_open_at(samples["time"].to_numpy(), events)).astype(float), True
+    if len(events):
+        times, eyes = samples["time"].to_numpy(), events.partition_by("eye")
+        closed = closed | np.all([within(times, eye.filter(kind="blink")) for eye in eyes], axis=0)
     return (closed | samples["x"].is_null().to_numpy()).astype(float), True
 
 
