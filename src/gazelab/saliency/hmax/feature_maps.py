@@ -1,0 +1,200 @@
+"""The paper's 128 features: 64 S1, 32 C1 and the 32 changes of C1 since the frame before."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gazelab.core.errors import InputError
+from gazelab.media import Frame
+from gazelab.saliency.hmax.filters import BANDS, ORIENTATIONS_DEG, SIZES
+from gazelab.saliency.hmax.simple_cells import SimpleCells
+
+Layer = NDArray[np.float32]
+_Result = TypeVar("_Result")
+
+MAX_PIXELS = 17_000_000
+"""S1 takes 256 bytes a pixel."""
+_WORKING_BYTES = 400 * 2**20
+FEATURE_NAMES = (
+    *(f"s1_size{size}_{angle}deg" for size in SIZES for angle in ORIENTATIONS_DEG),
+    *(
+        f"{layer}_band{band}_{angle}deg"
+        for layer in ("c1", "c1_change")
+        for band in range(BANDS)
+        for angle in ORIENTATIONS_DEG
+    ),
+)
+
+
+def layers(grey: ArrayLike, *, threads: int | None = None) -> tuple[Layer, list[Layer]]:
+    """S1 (16 sizes x 4 orientations x H x W) and C1 (8 bands, each 4 x h x w) of a grey image.
+
+    The scale of the grey values does not matter, as long as 0 is black. Sample (i, j) of band b
+    pools the `8 + 2b` pixels from (i, j) times half of that. `threads` defaults to OpenCV's.
+    """
+    image = _checked(grey)
+    s1 = np.empty((len(SIZES), len(ORIENTATIONS_DEG), *image.shape), np.float32)
+    return s1, for_each_band(image, lambda band, pair: pooled(pair, band), threads, s1)
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """One frame's maps. `change` is C1 less that of the frame before, and zero for the first."""
+
+    s1: Layer
+    c1: list[Layer]
+    change: list[Layer]
+
+    def at(self, points: ArrayLike) -> Layer:
+        """A row of 128 values, in the order of `FEATURE_NAMES`, for each pixel (x, y)."""
+        rows, columns = _pixels(points, self.s1.shape[2:])
+        return _rows(self.s1[:, :, rows, columns], self.c1, self.change, rows, columns)
+
+
+def features(
+    grey: ArrayLike, previous: Features | None = None, *, threads: int | None = None
+) -> Features:
+    """The maps of an image, or of the frame that follows `previous`."""
+    s1, c1 = layers(grey, threads=threads)
+    return Features(s1, c1, c1_change(c1, previous.c1 if previous else None))
+
+
+def stream(
+    frames: Iterable[Frame | ArrayLike], *, threads: int | None = None
+) -> Iterator[Features]:
+    """The maps of each frame of a film, grey or RGB. Only the last frame's C1 is kept."""
+    before = None
+    for frame in frames:
+        s1, c1 = layers(to_grey(frame), threads=threads)
+        yield Features(s1, c1, c1_change(c1, before))
+        before = c1
+        del s1
+
+
+class Sampler:
+    """The 128 values at chosen pixels of successive frames. S1 is never held whole."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self._threads = threads
+        self._before: list[Layer] | None = None
+
+    def __call__(self, frame: Frame | ArrayLike, points: ArrayLike) -> Layer:
+        """As `Features.at`, for the next frame."""
+        grey = _checked(to_grey(frame))
+        rows, columns = _pixels(points, grey.shape)
+        bands = for_each_band(
+            grey, lambda band, pair: (pair[:, :, rows, columns], pooled(pair, band)), self._threads
+        )
+        s1, c1 = np.concatenate([s1 for s1, _ in bands]), [c1 for _, c1 in bands]
+        change, self._before = c1_change(c1, self._before), c1
+        return _rows(s1, c1, change, rows, columns)
+
+
+def to_grey(frame: Frame | ArrayLike) -> np.ndarray:
+    if isinstance(frame, Frame) and frame.image is None:
+        raise InputError(f"{frame.file} cannot be read. Replace it with a whole copy.")
+    image = np.asarray(frame.image if isinstance(frame, Frame) else frame)
+    if image.shape[2:] != (3,):
+        return image
+    usable = image if image.dtype == np.uint8 else image.astype(np.float32)
+    return cv2.cvtColor(usable, cv2.COLOR_RGB2GRAY)
+
+
+def for_each_band(
+    grey: np.ndarray,
+    reduce: Callable[[int, Layer], _Result],
+    threads: int | None = None,
+    s1: Layer | None = None,
+) -> list[_Result]:
+    """`reduce(band, its S1 as 2 x 4 x H x W)` for each band. They are kept only in `s1`."""
+    cells, shape = SimpleCells(grey), (2, len(ORIENTATIONS_DEG), *grey.shape)
+
+    def work(band: int) -> _Result:
+        pair = np.empty(shape, np.float32) if s1 is None else s1[2 * band : 2 * band + 2]
+        for scale, out in enumerate(pair, 2 * band):
+            cells.respond(scale, out)
+        return reduce(band, pair)
+
+    workers = min(threads or cv2.getNumThreads(), BANDS)
+    if s1 is None:
+        workers = min(workers, _WORKING_BYTES // (32 * grey.size))
+    if workers <= 1:
+        return list(map(work, range(BANDS)))
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(work, range(BANDS)))
+
+
+def pooled(pair: Layer, band: int) -> Layer:
+    """C1. A window is two steps long, so it is the larger of two blocks of one step."""
+    step, (_, orientations, height, width) = c1_step(band), pair.shape
+    blocks, rest = divmod(height, step)
+    strips = np.zeros((orientations, blocks + bool(rest), width), np.float32)
+    whole = pair[:, :, : blocks * step].reshape(2, orientations, blocks, step, width)
+    whole.max(axis=(0, 3), out=strips[:, :blocks])
+    if rest:
+        pair[:, :, -rest:].max(axis=(0, 2), out=strips[:, -1])
+    np.maximum(strips[:, :-1], strips[:, 1:], out=strips[:, :-1])
+    across = cv2.dilate(strips.reshape(-1, width), np.ones((1, 2 * step), np.uint8), anchor=(0, 0))
+    return np.ascontiguousarray(across.reshape(strips.shape)[:, :, ::step], dtype=np.float32)
+
+
+def c1_step(band: int) -> int:
+    return 4 + band
+
+
+def c1_at(values: Layer, band: int, rows: np.ndarray, columns: np.ndarray) -> Layer:
+    """For each pixel, the band's window whose centre is nearest to it."""
+    step = c1_step(band)
+    row, column = (np.maximum(2 * at + 1 - step, 0) // (2 * step) for at in (rows, columns))
+    return np.asarray(values[:, row, column])
+
+
+def c1_change(c1: Sequence[Layer], before: Sequence[Layer] | None) -> list[Layer]:
+    if before is not None and any(a.shape != b.shape for a, b in zip(c1, before, strict=True)):
+        raise InputError("A frame is of another size than the one before. Give frames of one size.")
+    return [now - then for now, then in zip(c1, before or c1, strict=True)]
+
+
+def _rows(
+    s1: Layer, c1: Sequence[Layer], change: Sequence[Layer], rows: np.ndarray, columns: np.ndarray
+) -> Layer:
+    parts = [s1.reshape(len(SIZES) * len(ORIENTATIONS_DEG), len(rows))]
+    for layer in (c1, change):
+        parts += [c1_at(values, band, rows, columns) for band, values in enumerate(layer)]
+    return np.ascontiguousarray(np.concatenate(parts).T)
+
+
+def _pixels(points: ArrayLike, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    places = np.asarray(points, dtype=float)
+    if places.size and places.shape[-1:] != (2,):
+        raise InputError(f"The points have shape {places.shape}. Give rows of x, y.")
+    places = places.reshape(-1, 2)
+    if outside := np.sum(~((places >= 0) & (places < shape[::-1])).all(axis=1)):
+        raise InputError(
+            f"{outside} points are not on the {shape[1]} x {shape[0]} image. "
+            "Give x, y in its pixels."
+        )
+    columns, rows = places.T.astype(int)
+    return rows, columns
+
+
+def _checked(grey: ArrayLike) -> np.ndarray:
+    image = np.asarray(grey)
+    if image.ndim != 2 or not image.size or image.dtype.kind not in "buif":
+        raise InputError(
+            f"HMAX takes a grey image, and this is {image.dtype} of shape {image.shape}. "
+            "Give rows x columns of numbers; hmax.to_grey makes that from RGB."
+        )
+    if image.size > MAX_PIXELS:
+        raise InputError(
+            f"The image has {image.size / 1e6:.0f} megapixels, and HMAX takes up to "
+            f"{MAX_PIXELS // 10**6}. Scale it down: the filters are only 7 to 37 pixels wide."
+        )
+    if image.dtype.kind == "f" and not np.isfinite(image).all():
+        raise InputError("The image has values that are NaN or infinite. Replace them.")
+    return image

@@ -1,0 +1,136 @@
+"""S1: normalised Gabor responses, by Fourier transforms of tiles that fit the processor's cache."""
+
+import math
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from gazelab.saliency.hmax.filters import SIZES, paired_spectra
+
+_HALO = SIZES[-1] // 2
+# The relative cost of a sample in a transform of each length. Powers of two are the cheapest.
+_LENGTH_COSTS = {64: 1.1, 128: 1.0, 160: 1.15, 192: 1.15, 256: 1.0, 320: 1.15, 384: 1.2, 512: 1.15}
+_MOST_TILE_PIXELS = 512 * 256
+# Rounding in a transform is in proportion to the tile's brightest pixel, and S1 divides it by the
+# window's own brightness. A window that is fainter than this share needs double precision.
+_FAINT = 1 / 400
+
+
+class _Span(NamedTuple):
+    """Along one axis: where a tile starts, and the range of outputs that it supplies."""
+
+    start: int
+    first: int
+    last: int
+
+
+class SimpleCells:
+    """A grey image, transformed once for all 64 filters."""
+
+    def __init__(self, grey: np.ndarray) -> None:
+        self.shape = height, width = grey.shape
+        shapes = (s for s in product(_LENGTH_COSTS, repeat=2) if s[0] * s[1] <= _MOST_TILE_PIXELS)
+        tall, wide = min(shapes, key=lambda s: _cost(height, s[0]) * _cost(width, s[1]))
+        self._tiles = [
+            _Tile(grey, (tall, wide), rows, columns)
+            for rows, columns in product(_spans(height, tall), _spans(width, wide))
+        ]
+
+    def respond(self, scale: int, out: np.ndarray) -> None:
+        """Fill `out` (4 x H x W) with the responses of the filters of one size."""
+        radius, (height, width) = SIZES[scale] // 2, self.shape
+        out[:, : radius + 1] = out[:, max(height - radius, 0) :] = 0
+        out[:, :, : radius + 1] = out[:, :, max(width - radius, 0) :] = 0
+        scratch = np.empty(_MOST_TILE_PIXELS, complex)
+        for tile in self._tiles:
+            tile.respond(scale, out, scratch)
+
+
+def _count(length: int, tile: int) -> int:
+    return max(1, math.ceil((length - 2 * _HALO) / (tile - 2 * _HALO)))
+
+
+def _cost(length: int, tile: int) -> float:
+    return _count(length, tile) * tile * _LENGTH_COSTS[tile]
+
+
+def _spans(length: int, tile: int) -> list[_Span]:
+    """The outer tiles need no halo: what wraps around reaches only the border that is zeroed."""
+    starts = [index * (tile - 2 * _HALO) for index in range(_count(length, tile))]
+    edges = [0, *(start + _HALO for start in starts[1:]), length]
+    return list(map(_Span, starts, edges, edges[1:]))
+
+
+class _Tile:
+    def __init__(self, grey: np.ndarray, shape: tuple[int, int], *spans: _Span) -> None:
+        self._shape, self._spans = shape, spans
+        top, left = (span.start for span in spans)
+        source = grey[top : top + shape[0], left : left + shape[1]]
+        self._is_whole = source.dtype == np.uint8
+        self._pixels = source if self._is_whole else _near_one(source)
+        self._peak = float(np.abs(self._pixels).max())
+        self._spectrum = self._transform(np.float32)
+        sums = cv2.integral2(self._pixels)[1]
+        # Differences of whole numbers stay exact when the sums wrap around.
+        self._square_sums = sums.astype(np.int64).astype(np.int32) if self._is_whole else sums
+
+    def respond(self, scale: int, out: np.ndarray, scratch: np.ndarray) -> None:
+        size = SIZES[scale]
+        whole, own = [], []
+        for span, length in zip(self._spans, out.shape[1:], strict=True):
+            first, last = max(span.first, size // 2 + 1), min(span.last, length - size // 2)
+            if last <= first:
+                return
+            whole.append(slice(first, last))
+            own.append(slice(first - span.start, last - span.start))
+        (rows, columns), target = own, out[:, whole[0], whole[1]]
+        gain = self._gain(size, rows, columns)
+        spectrum = self._spectrum if gain.dtype == np.float32 else self._precise_spectrum
+        product = scratch.view(spectrum.dtype)[: spectrum.size].reshape(self._shape)
+        both = product.view(gain.dtype).reshape(*self._shape, 2)
+        for pair, filters in enumerate(paired_spectra(scale, self._shape, spectrum.dtype.name)):
+            np.multiply(spectrum, filters, out=product)
+            cv2.dft(both, both, cv2.DFT_INVERSE)
+            np.abs(both[rows], out=both[rows])
+            for half in range(2):
+                np.multiply(both[rows, columns, half], gain, out=target[2 * pair + half])
+
+    def _gain(self, size: int, rows: slice, columns: slice) -> np.ndarray:
+        """1 / the norm of each window, in the precision that its faintest window needs."""
+        reach = [slice(s.start - size // 2, s.stop + size // 2 + 1) for s in (rows, columns)]
+        sums = self._square_sums[*reach]
+        strips = sums[size:] - sums[:-size]
+        energy: np.ndarray = (strips[:, size:] - strips[:, :-size]).astype(np.float32)
+        faint = (_FAINT * size * self._peak) ** 2
+        if energy.min() > faint:
+            return cv2.pow(energy, -0.5, energy)
+        if not self._is_whole:
+            # Differences of fractions leave a residue where the true sum is zero. Sums do not.
+            ones = np.ones(size)
+            energy = cv2.sepFilter2D(np.square(self._pixels), -1, ones, ones)[rows, columns]
+        # A black window has no response, so the transform's noise in it is dropped.
+        energy[energy == 0] = np.inf
+        precision = np.float64 if energy.min() < faint else np.float32
+        return np.asarray(1 / np.sqrt(energy), dtype=precision)
+
+    @cached_property
+    def _precise_spectrum(self) -> np.ndarray:
+        return self._transform(np.float64)
+
+    def _transform(self, dtype: type) -> np.ndarray:
+        canvas: np.ndarray = np.zeros(self._shape, dtype)
+        height, width = self._pixels.shape
+        # The filters ignore the mean, and without it there is less to round.
+        np.subtract(self._pixels, dtype(self._pixels.mean()), out=canvas[:height, :width])
+        spectrum = cv2.dft(canvas, flags=cv2.DFT_COMPLEX_OUTPUT)
+        return spectrum.view(np.result_type(dtype, np.complex64))[..., 0]
+
+
+def _near_one(pixels: np.ndarray) -> np.ndarray:
+    """S1 ignores the scale, and at this one no square overflows."""
+    values = pixels.astype(float)
+    values /= np.abs(values).max() or 1
+    return values
