@@ -24,14 +24,23 @@ _TIE_S = 1e-9  # A spike on a bin's edge belongs to the later bin, however it wa
 
 
 def align_spikes(
-    times: ArrayLike, events: ArrayLike, *, before_ms: float, after_ms: float, bin_ms: float = 1.0
-) -> Integers:
+    times: ArrayLike,
+    events: ArrayLike,
+    *,
+    before_ms: float,
+    after_ms: float,
+    bin_ms: float = 1.0,
+    recorded: tuple[float, float] = (-np.inf, np.inf),
+) -> Floats:
     """Spike counts, a row for each event, in bins centred on each `bin_ms` from `-before_ms` to
-    `after_ms`. Times are in seconds."""
+    `after_ms`. Times are in seconds. A bin whose centre is outside the `recorded` span is NaN."""
     if not (bin_ms > 0 and before_ms + after_ms >= 0):
         raise InputError("The window around each event is empty. Give positive lengths in ms.")
     bins = np.arange(-round(before_ms / bin_ms), round(after_ms / bin_ms) + 2) - 0.5
-    return _counts(np.sort(times), np.reshape(events, (-1, 1)) + bins * bin_ms / 1000)
+    edges = np.reshape(events, (-1, 1)) + bins * bin_ms / 1000
+    centres = edges[:, 1:] - bin_ms / 2000 + _TIE_S
+    known = (recorded[0] <= centres) & (centres < recorded[1])
+    return np.where(known, _counts(np.sort(times), edges), np.nan)
 
 
 @dataclass(frozen=True, eq=False)

@@ -103,8 +103,12 @@ class HmaxSaliency(SaliencyModel):
     def maps(
         self, frames: Iterable[Frame], px_per_degree: float | None = None
     ) -> Iterator[tuple[Frame, Map]]:
-        cues = self.film.cues(frames, px_per_degree, lambda image: self.map(image, px_per_degree))
-        return ((frame, self.film.map(found)) for frame, found in cues)
+        return ((frame, self.film.map(cues)) for frame, cues in self.cues(frames, px_per_degree))
+
+    def cues(
+        self, frames: Iterable[Frame], px_per_degree: float | None
+    ) -> Iterator[tuple[Frame, np.ndarray]]:
+        return self.film.cues(frames, px_per_degree, lambda image: self.map(image, px_per_degree))
 
     def to_stored(self) -> Stored:
         return {"film": asdict(self.film)}, {"network.npz": pack(self.weights)}
