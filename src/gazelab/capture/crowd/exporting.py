@@ -74,7 +74,7 @@ def export_study(
     export.claim()
     splits = assign_splits(store, chosen)
     due = [n for n in splits if _frames_in(export.subject(n)) != chosen[n]["frames"]]
-    threads = min(len(due), os.cpu_count() or 1, _MAX_THREADS)
+    threads = min(os.cpu_count() or 1, _MAX_THREADS)
     faces, faults = FacePool(threads), {}
 
     def write(number: int) -> None:
@@ -91,7 +91,7 @@ def export_study(
             if not store.folder.has(number):  # erased meanwhile
                 export.remove(number)
 
-    with FileLock(export.path / ".lock"), ThreadPoolExecutor(max(threads, 1)) as pool:
+    with FileLock(export.path / ".lock"), ThreadPoolExecutor(threads) as pool:
         for done, _ in enumerate(pool.map(write, due), 1):
             if progress:
                 progress(done, len(due))

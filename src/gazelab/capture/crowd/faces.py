@@ -18,17 +18,19 @@ _EYE_SIDE = 0.3  # of the face's
 
 
 class FacePool:
-    """A follower serves one thread at a time, so they are lent out."""
+    """A follower serves one thread at a time, so up to `size` are made and lent out."""
 
     def __init__(self, size: int) -> None:
-        self._idle: queue.SimpleQueue[FaceFollower] = queue.SimpleQueue()
-        for _ in range(size):
-            self._idle.put(FaceFollower(ModelStore()))
+        self._idle: queue.LifoQueue[FaceFollower | None] = queue.LifoQueue()
+        # One is made now, so that missing models stop the start and not a participant.
+        for follower in [*[None] * (size - 1), FaceFollower(ModelStore())]:
+            self._idle.put(follower)
 
     @contextmanager
     def lend(self) -> Iterator[FaceFollower]:
         follower = self._idle.get()
         try:
+            follower = follower or FaceFollower(ModelStore())
             yield follower
         finally:
             self._idle.put(follower)

@@ -18,8 +18,9 @@ MIN_BYTES_A_SECOND, BODY_GRACE_S = 4_000, 30
 # Uploads stop here, which leaves the database room to record codes and erasures.
 MIN_FREE_BYTES = 200 * 2**20
 
-# Counts a minute. Only joining goes by address, as a campus or a proxy shares one.
-JOINS_AN_ADDRESS = 1_000
+# Only joining goes by address, as a whole campus may share one.
+JOINS_AN_HOUR_AN_ADDRESS = 3_000
+# Counts a minute.
 REQUESTS_A_PARTICIPANT = 3_000
 LOOKS_A_PARTICIPANT = 600
 CODES_A_PARTICIPANT = 10

@@ -68,7 +68,7 @@ class ParticipantApi:
         # Separate, so that a wave of uploads does not hold up people in the middle of the task.
         self._looking = anyio.CapacityLimiter(FACE_THREADS)
         self._uploading = anyio.CapacityLimiter(_UPLOAD_THREADS)
-        self._joins = Throttle(limits.JOINS_AN_ADDRESS)
+        self._joins = Throttle(limits.JOINS_AN_HOUR_AN_ADDRESS, 3600)
         self._requests = Throttle(limits.REQUESTS_A_PARTICIPANT)
         self._looks = Throttle(limits.LOOKS_A_PARTICIPANT)
         self._code_tries = Throttle(limits.CODES_A_PARTICIPANT)
@@ -154,8 +154,6 @@ class ParticipantApi:
     async def answer(self, request: Request) -> None:
         asker = await self._admitted(request)
         answers = (await self._message(request, _Survey)).answers
-        if not set(answers) <= set(self._study.survey):
-            raise Conflict("The survey has changed. Reload the page.")
         await run_in_threadpool(self._store.save_answers, asker.number, answers)
 
     async def _asker(self, request: Request) -> Row:

@@ -71,7 +71,7 @@ class Store:
                 "browser": browser,
                 "platform_id": platform_id,
                 "completion_code": new_code(),
-                "survey": {},
+                "survey": dict.fromkeys(study.survey),
             }
             self.folder.save_particulars(number, particulars)
 
@@ -162,6 +162,8 @@ class Store:
             needed = max(n_dots, self._dots_an_orientation(number))
             if count != needed:
                 raise Conflict(f"The server has {count} dots, and the upload needs {needed}.")
+            for cut_short_by_a_crash in self.folder.of(number).glob(".partial-*"):
+                cut_short_by_a_crash.unlink(missing_ok=True)
             connection.execute(
                 _update(number).values(finished_at=time.time(), dots_done=count, dots_planned=count)
             )
@@ -169,7 +171,10 @@ class Store:
     def save_answers(self, number: int, answers: dict[str, str]) -> None:
         with self._holding(number):
             particulars = self.folder.particulars(number)
-            self.folder.save_particulars(number, particulars | {"survey": answers})
+            if not set(answers) <= set(particulars["survey"]):
+                raise Refusal("The survey has no such question.")
+            particulars["survey"] |= answers
+            self.folder.save_particulars(number, particulars)
 
     @contextmanager
     def _holding(self, number: int) -> Iterator[tuple[sa.Connection, Row]]:

@@ -53,7 +53,7 @@ class Study(_Settings):
     @property
     def terms(self) -> str:
         """A digest of what a participant agrees to, which tells if it changed while they read."""
-        agreed = self.model_dump_json(include={"minimum_age", "consent", "task"})
+        agreed = self.model_dump_json(include={"minimum_age", "consent", "task", "survey"})
         return hashlib.sha256(agreed.encode()).hexdigest()
 
 

@@ -16,22 +16,24 @@ _MAX_CLIENTS = 100_000
 
 
 class Throttle:
-    """Each client may ask `a_minute` times at once, and as often again in each further minute."""
+    """Each client may ask `count` times at once, and as often again in each further period."""
 
-    def __init__(self, a_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
-        self._a_minute, self._clock = a_minute, clock
+    def __init__(
+        self, count: int, period_s: float = 60, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._count, self._period_s, self._clock = count, period_s, clock
         self._buckets: OrderedDict[Hashable, tuple[float, float]] = OrderedDict()
 
     def check(self, client: Hashable) -> None:
         """For the event loop's thread alone."""
         now = self._clock()
-        left, then = self._buckets.pop(client, (self._a_minute, now))
-        left = min(left + (now - then) * self._a_minute / 60, self._a_minute)
+        left, then = self._buckets.pop(client, (self._count, now))
+        left = min(left + (now - then) * self._count / self._period_s, self._count)
         self._buckets[client] = (left - 1 if left >= 1 else left, now)
         if len(self._buckets) > _MAX_CLIENTS:
             self._buckets.popitem(last=False)
         if left < 1:
-            wait = math.ceil((1 - left) * 60 / self._a_minute)
+            wait = math.ceil((1 - left) * self._period_s / self._count)
             message = f"That was too many tries. Wait {wait} s."
             raise HTTPException(429, message, {"Retry-After": str(wait)})
 

@@ -1,5 +1,6 @@
 // The pulsing dot and its flashed letter.
 import { element, nextPaint } from "../web/dom.js";
+import { unless } from "./stage.js";
 
 const HALF_REFRESH_MS = 8;
 
@@ -14,8 +15,7 @@ export async function showDot(container, left, top, task, signal, onShown = () =
   Object.assign(dot.style, { left: `${left}px`, top: `${top}px` });
   const paintAt = async (time) => {
     for (;;) {
-      const now = await nextPaint();
-      signal.throwIfAborted();
+      const now = await unless(signal, nextPaint()); // A hidden page is never painted.
       if (now >= time - HALF_REFRESH_MS) return now;
     }
   };

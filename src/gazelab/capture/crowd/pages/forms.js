@@ -28,7 +28,7 @@ export function ask(id, attempt = () => {}) {
   });
 }
 
-/** Without a `button`, it is the last screen and never resolves. */
+/** Without a `button`, it never resolves. */
 export function tell(title, text, button = "") {
   $("message-title").textContent = title;
   $("message-text").textContent = text;

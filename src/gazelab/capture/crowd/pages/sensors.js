@@ -28,6 +28,7 @@ export class Sensors {
 
   async open() {
     while (!this.#camera) {
+      tell("Starting the camera", "If the browser asks, please allow it.");
       try {
         this.#camera = await openCamera();
         this.#camera.onended = () => this.onended?.();

@@ -1,0 +1,84 @@
+"""`gazelab capture`, and the server as a process."""
+
+import shutil
+import ssl
+import subprocess
+
+import httpx
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+from benchmarks.capture import kill
+from benchmarks.capture.uploads import start_server
+from gazelab.cli import app
+from gazelab.core.errors import InputError, OutputError
+
+
+def capture(data, *arguments, typed=None):
+    command = ["capture", *map(str, arguments), "--data", str(data)]
+    return CliRunner().invoke(app, command, input=typed, catch_exceptions=False)
+
+
+def test_what_was_acknowledged_survives_a_kill(tmp_path, face, database):
+    results = kill.run(tmp_path, face, n_participants=3, n_dots=13, n_frames=2, database=database)
+    assert 39 <= results["of them before the kill"] < results["frames acknowledged"] == 78
+    assert (results["frames lost"], results["frames doubled"]) == (0, 0)
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
+def test_one_command_starts_a_study_over_https_and_prints_no_secret(tmp_path):
+    certificate, key, data = tmp_path / "cert.pem", tmp_path / "key.pem", tmp_path / "new" / "study"
+    make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -addext"
+    files = ["subjectAltName=DNS:localhost", "-out", certificate, "-keyout", key]
+    subprocess.run([*make.split(), *files], check=True, capture_output=True)
+    names = ["--name", "localhost", "--name", "https://Study.example:8443/"]
+    options = ["--port", 0, "--certificate", certificate, "--key", key, *names]
+    server, url = start_server(data, *options, stderr=subprocess.STDOUT)
+    try:
+        secret = (data / "secret").read_text().strip()
+        trust = ssl.create_default_context(cafile=certificate)
+        with httpx.Client(base_url=url, verify=trust, trust_env=False, timeout=60) as client:
+            assert "Consent" in client.get("/", params={"PROLIFIC_PID": "5f3c1b"}).text
+            for host, status in (("study.example:8443", 200), ("other.example", 403)):
+                headers = {"Host": host, "Authorization": f"Bearer {secret}"}
+                assert client.get("/api/dashboard", headers=headers).status_code == status
+    finally:
+        server.terminate()
+        printed = server.stdout.read()
+        server.wait()
+    assert url.startswith("https://localhost:")
+    assert str(data / "secret") in printed
+    assert secret not in printed
+    assert "5f3c1b" not in printed
+
+
+def test_codes_are_made_added_and_listed_as_text(lab, tmp_path):
+    header, *made = capture(lab.folder, "codes", 3).stdout.split()
+    assert (header, len(set(made))) == ("code", 3)
+    own = tmp_path / "class.csv"
+    own.write_text("Class list\n\nName;Code\nAda;00123\n;\nBob;=cmd()\nAda again;00 123\n")
+    assert capture(lab.folder, "codes", "--add", own).stdout.split() == ["code", "00123", "'=cmd()"]
+    with pytest.raises(OutputError, match="already used"):
+        capture(lab.folder, "codes", "--add", own, "-o", own)
+
+    lab.join("=cmd()", "@worker")
+    capture(lab.folder, "codes", "-o", tmp_path / "all.csv")
+    listed = pl.read_csv(tmp_path / "all.csv").select("code", "status", "platform_id").rows()
+    assert listed[0] == ("'=cmd()", "joined", "'@worker")
+    assert listed[1:] == [(code, "unused", None) for code in (*made, "00123")]
+
+
+def test_erase_asks_first(lab):
+    lab.join()
+    assert capture(lab.folder, "erase", 1, typed="n\n").exit_code == 1
+    assert lab.store.folder.numbers() == [1]
+    assert "Erased participant 1" in capture(lab.folder, "erase", 1, "--yes").stdout
+    assert lab.store.folder.numbers() == []
+
+
+@pytest.mark.parametrize("command", [["codes"], ["export"], ["erase", "1"]])
+def test_a_mistyped_folder_is_not_made(tmp_path, command):
+    with pytest.raises(InputError, match="holds no capture study"):
+        capture(tmp_path / "typo", *command)
+    assert not (tmp_path / "typo").exists()
