@@ -80,8 +80,8 @@ def planted():
         largest = np.argsort(-np.abs(found * spread))[: np.count_nonzero(weights)]
         print(
             f"simulated, {sites} places x {trials} trials, shifted back {latency_ms} ms: weights "
-            f"r = {np.corrcoef(found * spread, weights * spread)[0, 1]:.3f}, rates at unseen places "
-            f"r = {np.corrcoef(unseen @ found, unseen @ weights)[0, 1]:.3f}, "
+            f"r = {np.corrcoef(found * spread, weights * spread)[0, 1]:.3f}, rates at unseen "
+            f"places r = {np.corrcoef(unseen @ found, unseen @ weights)[0, 1]:.3f}, "
             f"{np.count_nonzero(weights[largest])} of the {len(largest)} largest are planted"
         )
 

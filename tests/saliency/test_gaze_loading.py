@@ -87,6 +87,12 @@ def test_screen_pixels_become_the_stimuluss(pictures, tmp_path, placement, expec
     assert one.px_per_degree == pytest.approx(scale)
 
 
+def test_a_trackers_file_needs_the_screens_size(pictures):
+    recording = Recording(gaze(), metadata={"format": "gazepoint"})
+    with pytest.raises(GeometryError, match="--screen"):
+        load_gaze(pictures / "a.png", recording)
+
+
 def test_one_name_in_two_folders_is_two_stimuli(tmp_path):
     for folder in ("day", "night"):
         (tmp_path / folder).mkdir()

@@ -119,6 +119,8 @@ def _from_table(source: TableSource) -> tuple[pl.DataFrame, pl.DataFrame]:
     table = source.table(_SPIKE_TIME)
     name = table.need(_SPIKE_TIME, "time")
     rows = pl.DataFrame(_labels(table) | {"time": table.numbers(name)})
+    # A row with a trial and no time is a trial without spikes.
+    rows = rows.filter(pl.any_horizontal(pl.col("trial", "time").is_not_null()))
     rows = rows.with_columns(pl.col("unit").fill_null(source.path.stem))
     if rows.select(pl.col("stimulus").n_unique().over("trial").max() > 1).item():
         # Trials are numbered within each stimulus, or not at all.

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.arrays import Floats
-from gazelab.core.errors import GazelabWarning, InputError
+from gazelab.core.errors import GazelabWarning, GeometryError, InputError
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit
 from gazelab.events.detector import Detector
@@ -28,6 +28,9 @@ Gaze = str | Path | Recording
 _LENGTH_TOLERANCE_S = 0.25
 _LEAST_COVERED = 0.5
 _SUSPECT_OUTSIDE = 0.2
+_PLACES = {"trial": pl.String, "file": pl.String, "viewing": pl.Int64} | dict.fromkeys(
+    ("left", "top", "across", "down"), pl.Float64
+)
 
 
 @dataclass(frozen=True)
@@ -100,10 +103,8 @@ def _named(gaze: Gaze | Sequence[Gaze] | Mapping[str, Gaze]) -> Mapping[str, Gaz
 
 @dataclass
 class _Seen:
-    """What the sittings so far put on one stimulus."""
+    """What the sittings so far say of one stimulus."""
 
-    fixations: list[pl.DataFrame] = field(default_factory=list)
-    samples: list[pl.DataFrame] = field(default_factory=list)
     scales: list[float] = field(default_factory=list)
     disagreements: list[str] = field(default_factory=list)
 
@@ -118,6 +119,8 @@ class _Stimuli:
         self._seen: dict[Path, _Seen] = defaultdict(_Seen)
         self._unknown: Counter[str] = Counter()
         self._assumed: dict[str, None] = {}
+        self._fixations: list[pl.DataFrame] = []
+        self._samples: list[pl.DataFrame] = []
         self._viewings = count()
         self._measure = cache(measure)
         self._find = cache(lambda name: name and find_image(self.files, name))
@@ -126,36 +129,34 @@ class _Stimuli:
         return self._measure(file)[1] if (file := self._find(name)) else None
 
     def add(self, sitting: Sitting) -> None:
-        looks, samples = (
-            table.partition_by("trial", as_dict=True)
-            for table in (sitting.fixations, sitting.samples)
-        )
+        counts = dict(sitting.fixations["trial"].value_counts().iter_rows())
+        placed = []
         for trial in sitting.trials.iter_rows(named=True):
-            key = (trial["trial"],)
             if not (file := self._find(trial["stimulus"])):
-                self._unknown[trial["stimulus"] or "(none named)"] += len(looks.get(key, ()))
+                self._unknown[trial["stimulus"] or "(none named)"] += counts.get(trial["trial"], 0)
                 continue
-            size, times = self._measure(file)
-            seen = self._seen[file]
-            columns = [
-                *self._to_pixels(file, size, sitting.recording, seen),
-                pl.lit(sitting.observer).alias("observer"),
-                pl.lit(next(self._viewings)).alias("viewing"),
-            ]
-            for parts, tables, schema in (
-                (looks, seen.fixations, FIXATIONS),
-                (samples, seen.samples, SAMPLES),
-            ):
-                if key in parts:
-                    tables.append(
-                        parts[key].with_columns(columns).select(*schema).cast(pl.Schema(schema))
-                    )
+            (size, times), seen = self._measure(file), self._seen[file]
+            place = self._place(file, size, sitting, seen)
+            placed.append((trial["trial"], str(file), next(self._viewings), *place))
             if times is not None and (how := _disagreement(trial, times)):
                 seen.disagreements.append(f"{sitting.observer} ({how})")
+        places = pl.DataFrame(placed, _PLACES, orient="row")
+        for gaze, tables, schema in (
+            (sitting.fixations, self._fixations, FIXATIONS),
+            (sitting.samples, self._samples, SAMPLES),
+        ):
+            in_pixels = gaze.join(places, "trial", maintain_order="left").with_columns(
+                x=(pl.col("x") - pl.col("left")) * pl.col("across"),
+                y=(pl.col("y") - pl.col("top")) * pl.col("down"),
+                observer=pl.lit(sitting.observer),
+            )
+            tables.append(in_pixels.select("file", *schema).cast(pl.Schema(schema)))
 
-    def _to_pixels(
-        self, file: Path, size: tuple[int, int], recording: Recording, seen: _Seen
-    ) -> list[pl.Expr]:
+    def _place(
+        self, file: Path, size: tuple[int, int], sitting: Sitting, seen: _Seen
+    ) -> tuple[float, float, float, float]:
+        """The stimulus's left and top in the recording's unit, and its pixels in one unit."""
+        recording = sitting.recording
         scale = recording.px_per_degree
         if recording.screen is None and recording.unit == Unit.DEG and scale:
             half_x, half_y = np.divide(size, scale) / 2
@@ -164,24 +165,34 @@ class _Stimuli:
             if recording.screen is None and self.placement:
                 raise InputError("--placement needs the screen's size, as in --screen 1920x1080.")
             (left, right, top, bottom), note = place_stimulus(file, size, recording, self.placement)
-            # A table with no screen is simply in the stimulus's own pixels.
-            if note and (recording.screen or recording.metadata.get("format", "table") != "table"):
+            if note and (recording.screen or recording.unit != Unit.PX):
                 self._assumed[note] = None
+            # A plain table with no screen is in the stimulus's own pixels. A tracker's file is not.
+            elif note and recording.metadata.get("format", "table") != "table":
+                raise GeometryError(
+                    f"{sitting.observer} does not say how large the screen was, so {file.name} "
+                    "cannot be placed on it. Give that, as in --screen 1920x1080."
+                )
         if recording.has_degrees:
             middle, step = np.array([left + right, top + bottom]) / 2, (right - left) / 100
             degrees = np.ptp(recording.to_degrees([middle, middle + step])[:, 0])
             seen.scales.append(size[0] / 100 / degrees)
         elif scale:
             seen.scales.append(scale[0])
-        return [
-            (pl.col("x") - left) * (size[0] / (right - left)),
-            (pl.col("y") - top) * (size[1] / (bottom - top)),
-        ]
+        return left, top, size[0] / (right - left), size[1] / (bottom - top)
 
     def finish(self) -> GazeSet:
         files = sorted(file for paths in self.files.values() for file in paths)
         names = {file: file.relative_to(self.root).as_posix() for file in files}
-        built = [self._build(file, names[file]) for file in files if self._seen[file].fixations]
+        looks, samples = (
+            pl.concat(tables).partition_by("file", as_dict=True) if tables else {}
+            for tables in (self._fixations, self._samples)
+        )
+        built = [
+            self._build(file, names[file], looks[str(file),], samples.get((str(file),)))
+            for file in files
+            if (str(file),) in looks
+        ]
         kept = [one for one in built if len(one.fixations)]
         notes = [*dict.fromkeys(self.notes), *list(self._assumed)[:3], *_dropped(built)]
         if unknown := +self._unknown:
@@ -203,19 +214,20 @@ class _Stimuli:
             )
         return GazeSet(kept, notes)
 
-    def _build(self, file: Path, name: str) -> ViewedStimulus:
+    def _build(
+        self, file: Path, name: str, looks: pl.DataFrame, samples: pl.DataFrame | None
+    ) -> ViewedStimulus:
         seen, (size, times) = self._seen[file], self._measure(file)
         one = ViewedStimulus.of(
             file,
-            pl.concat(seen.fixations),
+            looks,
             name=name,
-            samples=pl.concat(seen.samples) if seen.samples else None,
+            samples=samples,
             size=size,
             frame_times=times,
             px_per_degree=float(np.median(seen.scales)) if seen.scales else None,
         )
         if times is not None and one.duration_s:
-            looks = pl.concat(seen.fixations)
             last_onset = float(np.max(looks["onset"].to_numpy()))
             reach = float(np.max((looks["onset"] + looks["duration"].fill_null(0)).to_numpy()))
             fits = (
