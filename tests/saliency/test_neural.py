@@ -62,6 +62,14 @@ def test_onsets_cut_trials_from_one_clock(load):
     assert site.rate_hz[:3] == pytest.approx([0, 15, 0])
 
 
+def test_trials_on_one_clock_need_their_onsets(load):
+    spikes = "trial,time_s\n1,0.25\n2,10.25\n3,20.25\n"
+    with pytest.raises(InputError, match="onset"):
+        load(spikes, "x,y\n1,1\n")
+    (site,) = load(spikes, "trial,onset,x,y\n1,0,1,1\n2,10,1,1\n3,20,1,1\n").sites
+    assert site.rate_hz[1] == pytest.approx(10)
+
+
 def test_trials_numbered_within_each_stimulus(load):
     spikes = "stimulus,trial,time_s\none,1,0.15\ntwo,1,0.55\ntwo,2,0.55\n"
     one, two = load(spikes, "x,y\n5,5\n", [film("one.mp4"), film("two.mp4")]).sites

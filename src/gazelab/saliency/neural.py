@@ -20,6 +20,7 @@ from gazelab.saliency.viewed import ViewedStimulus
 
 NEURAL_LATENCY_MS = 100.0
 _IMAGE_WINDOW_S = 0.2
+_LONGEST_WAIT_S = 3.0
 _TIE_S = 1e-9  # A spike on a bin's edge belongs to the later bin, however it was rounded.
 
 
@@ -109,6 +110,7 @@ def load_firing_rates(
         )
     trains: dict[tuple[str, ViewedStimulus, float, float, float], list[Floats]] = defaultdict(list)
     left_out: dict[str, None] = {}
+    waits = []
     named: dict[str | None, ViewedStimulus | None] = {}
     for shown in (one for file in files for one in _showings(file, places)):
         unit, name, x, y = (shown[column] for column in ("unit", "stimulus", "x", "y"))
@@ -123,6 +125,14 @@ def load_firing_rates(
             window = shown["onset"] + np.array([0, length + latency_ms / 1000]) - _TIE_S
             own = shown["times"][slice(*np.searchsorted(shown["times"], window))]
             trains[unit, stimulus, x, y, length].append(own - shown["onset"])
+            if len(shown["times"]):
+                waits.append((shown["times"][0] - shown["onset"]) / max(length, _LONGEST_WAIT_S))
+    if waits and np.quantile(waits, 0.75) > 1:
+        raise InputError(
+            "In many trials the first spike comes long after the stimulus. Count spike times from "
+            "its start, or give each trial's 'onset' with the receptive fields; and check their "
+            "unit of time, which a name like 'time_ms' states."
+        )
     sites = [_site(*key, found, latency_ms) for key, found in trains.items()]
     if left_out:
         notes.append(f"Some trials are left out: {listing(left_out, 5)}.")

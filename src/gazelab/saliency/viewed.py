@@ -52,7 +52,7 @@ class ViewedStimulus:
     def of(
         cls,
         source: str | Source,
-        fixations: pl.DataFrame,
+        fixations: pl.DataFrame | None = None,
         *,
         name: str | None = None,
         samples: pl.DataFrame | None = None,
@@ -60,7 +60,7 @@ class ViewedStimulus:
         frame_times: ArrayLike | None = None,
         px_per_degree: float | None = None,
     ) -> Self:
-        """`fixations` needs only `x` and `y`, and `onset` for a video.
+        """`fixations` needs only `x` and `y`, and `onset` for a video. Spikes need no gaze.
 
         `size` (width, height) and `frame_times` are read from the file unless they are given.
         """
@@ -77,9 +77,7 @@ class ViewedStimulus:
         ):
             raise InputError(f"{name} has {len(source)} frames. Give a time for each.")
         fixations = _conformed(fixations, FIXATIONS, name)
-        samples = _conformed(
-            pl.DataFrame(schema=SAMPLES) if samples is None else samples, SAMPLES, name
-        )
+        samples = _conformed(samples, SAMPLES, name)
         if times is not None and fixations["onset"].null_count():
             raise InputError(f"{name} is a video, so each fixation on it needs an onset. Add it.")
         begun = (pl.col("onset") > 0).fill_null(True)
@@ -148,7 +146,11 @@ def _end(frame_times: Floats) -> float:
     return float(frame_times[-1] + (np.median(np.diff(frame_times)) if frame_times[1:].size else 0))
 
 
-def _conformed(table: pl.DataFrame, schema: dict[str, pl.DataType], name: str) -> pl.DataFrame:
+def _conformed(
+    table: pl.DataFrame | None, schema: dict[str, pl.DataType], name: str
+) -> pl.DataFrame:
+    if table is None:
+        return pl.DataFrame(schema=schema)
     if not {"x", "y"} <= set(table.columns):
         raise InputError(f"The gaze on {name} needs the columns x and y, and has {table.columns}.")
     absent = [pl.lit(None).alias(column) for column in schema if column not in table.columns]

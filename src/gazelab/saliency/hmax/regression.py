@@ -93,7 +93,8 @@ def fit_to_firing(examples: Sequence[Examples]) -> Linear:
     if not len(firing):
         raise InputError(
             "The neural model needs firing rates on the stimuli that it is fitted to. Give "
-            "--spikes and --fields; to leave a clip out, they must cover two clips or more."
+            "--spikes and --fields; to leave a clip out they must cover two, or else give "
+            "--folds 0."
         )
     features = np.concatenate([one.in_fields for one in examples])
     parts = (np.array_split(values, _FOLDS) for values in (features, firing))
