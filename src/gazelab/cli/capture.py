@@ -117,6 +117,7 @@ def codes(
     with crowd.Store(data, database, create=bool(new)) as store:
         if new:
             table = pl.DataFrame({"code": store.codes.add(new)}, {"code": pl.String})
+            typer.echo(f"New codes for the study in {store.folder.path}: {len(table)}", err=True)
         else:
             table = crowd.code_table(store)
     if output is None:

@@ -8,7 +8,6 @@ Box = tuple[int, int, int, int]
 """x, y, width and height."""
 
 GRID_CELLS = 25
-SPLITS = ("train", "val", "test")
 FRAMES_FOLDER = "frames"
 
 

@@ -34,7 +34,7 @@ def test_one_command_starts_a_study_over_https_and_prints_no_secret(tmp_path):
     subprocess.run([*make.split(), *files], check=True, capture_output=True)
     names = ["--name", "localhost", "--name", "https://Study.example:8443/"]
     options = ["--port", 0, "--certificate", certificate, "--key", key, *names]
-    server, url = start_server(data, *options, stderr=subprocess.STDOUT)
+    server, url = start_server(data, *options, stderr=subprocess.PIPE)
     try:
         secret = (data / "secret").read_text().strip()
         trust = ssl.create_default_context(cafile=certificate)
@@ -45,7 +45,7 @@ def test_one_command_starts_a_study_over_https_and_prints_no_secret(tmp_path):
                 assert client.get("/api/dashboard", headers=headers).status_code == status
     finally:
         server.terminate()
-        printed = server.stdout.read()
+        printed = server.stdout.read() + server.stderr.read()
         server.wait()
     assert url.startswith("https://localhost:")
     assert str(data / "secret") in printed

@@ -63,6 +63,8 @@ class Codes:
 
     def remove(self, ids: Collection[str]) -> None:
         with self._folder.locked():
+            for left_by_a_crash in self._folder.path.glob(".partial-*.json"):
+                left_by_a_crash.unlink()
             known = self.by_id()
             if any(id_ in known for id_ in ids):
                 write_json(self._file, {id_: c for id_, c in known.items() if id_ not in ids})
