@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from gazelab.fatigue.eog import Movements
 from gazelab.fatigue.evaluation import Evaluation
-from gazelab.report.cells import AS_IS, NUMBER, count, figure, shown
+from gazelab.report.cells import AS_IS, MOST_ROWS, NUMBER, count, figure, shown
 from gazelab.report.page import Block, Findings, Folded, Headline, Headlines, Picture, Section, Text
 from gazelab.report.style import (
     BLUE,
@@ -54,8 +54,8 @@ def fatigue_section(result: Evaluation, heading: str = "Does it follow PERCLOS?"
     pictures = [
         Picture.of(
             session_figure(windows),
-            f"{windows['session'][0]}: PERCLOS, and the prediction where it was tested. "
-            "Grey windows are the gaps, which neither train nor test.",
+            f"{windows['session'][0]}: PERCLOS, and the prediction where it was tested."
+            + " Grey windows are gaps, which neither train nor test." * ("gap" in windows["role"]),
         )
         for windows in sessions[:_MOST_SESSIONS]
     ]
@@ -63,9 +63,10 @@ def fatigue_section(result: Evaluation, heading: str = "Does it follow PERCLOS?"
     blocks += [Findings(result.findings)] if result.findings else []
     blocks += pictures[:_SESSIONS_IN_VIEW]
     if others := pictures[_SESSIONS_IN_VIEW:]:
-        left = len(sessions) - _SESSIONS_IN_VIEW
-        blocks.append(Folded(f"{len(others)} of the other {count(left, 'session')}", others))
-    blocks.append(shown(result.scores, _COLUMNS, "Each test segment."))
+        blocks.append(Folded(count(len(others), "more session"), others))
+    if len(sessions) > _MOST_SESSIONS or len(result.scores) > MOST_ROWS:
+        blocks.append(Text("This page shows the first sessions only. --output lists all scores."))
+    blocks.append(shown(result.scores.head(MOST_ROWS), _COLUMNS, "Each test segment."))
     return Section(heading, blocks)
 
 

@@ -12,14 +12,15 @@ from gazelab.core.arrays import Floats
 from gazelab.core.eog import Eog
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
-from gazelab.fatigue.closure import as_closure
+from gazelab.events.kinds import true_runs
+from gazelab.fatigue.closure import Closure, Definition, eye_closure
 from gazelab.fatigue.eog.matching import MOST_DRIFT, Line, match
 from gazelab.fatigue.eog.movements import Movements, as_movements
-from gazelab.fatigue.episodes import closures
 
 METHODS = ("auto", "markers", "blinks")
 MAX_MARKERS = 100_000
 _MARKER_S, _BLINK_S = 0.06, 0.15
+_HALF_BLINK = 0.35
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def align(
     if method not in METHODS:
         raise InputError(f"The alignment is '{method}'. Give one of: {', '.join(METHODS)}.")
     eog = source if isinstance(source, Eog) else source.eog
-    closure, tried = as_closure(eyes, definition), []
+    closure, tried = eye_closure(eyes, definition), []
     if method != "blinks":
         line = _by_markers(eog.messages, eyes.messages)
         # One shared word, such as "start", may mean that each device started.
@@ -65,19 +66,27 @@ def align(
             return Alignment(line.offset_s, line.drift, "markers", line.matched, line.scatter_s)
         tried.append(f"{len(eog.messages)} and {len(eyes.messages)} markers")
     if method != "markers":
-        blinks, seen = as_movements(source).blinks, closures(closure)
+        blinks = as_movements(source).blinks
         shut = blinks["onset"] + blinks["closing_s"] / 2
         reopened = blinks["offset"] - blinks["reopening_s"] / 2
-        mine, theirs = (shut + reopened) / 2, (seen["onset"] + seen["offset"]) / 2
-        if line := match(mine.sort().to_numpy(), theirs.sort().to_numpy(), _BLINK_S):
+        mine, theirs = ((shut + reopened) / 2).to_numpy(), _blink_times(eyes, closure)
+        if line := match(mine, theirs, _BLINK_S):
             return Alignment(line.offset_s, line.drift, "blinks", line.matched, line.scatter_s)
-        tried.append(f"{len(blinks)} and {len(seen)} blinks")
+        tried.append(f"{len(mine)} and {len(theirs)} blinks")
     raise InputError(
         f"The clocks of {eog.name} and {closure.name} do not overlap, or cannot be aligned: no "
         f"single shift matches their {', or their '.join(tried)}. Check that they are one "
         "session and that the rates are right, or give the tracker's time at EOG time 0 with "
         "--offset."
     )
+
+
+def _blink_times(eyes: Recording, closure: Closure) -> Floats:
+    """Half blinks count too, since EOG shows them and some people make few others."""
+    if closure.definition in (Definition.P80, Definition.P70):
+        closure = eye_closure(eyes, Definition.MEAN_SQUARE)
+    starts, stops = true_runs(closure.value >= _HALF_BLINK**2)
+    return np.asarray((closure.onset[starts] + closure.offset[stops - 1]) / 2)
 
 
 def _by_markers(mine: pl.DataFrame, theirs: pl.DataFrame) -> Line | None:

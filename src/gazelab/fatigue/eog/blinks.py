@@ -12,7 +12,7 @@ import polars as pl
 
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.fatigue.eog.conditioning import Channel
-from gazelab.fatigue.eog.strokes import Strokes, peak_between
+from gazelab.fatigue.eog.strokes import SLOW_PACE_S, Strokes, peak_between
 
 # Velocities, in standard deviations of their noise.
 CLOSING_SD, OPENING_SD = 5.0, 2.5
@@ -21,7 +21,7 @@ LONGEST_CLOSURE_S = 30.0
 _NO_FIXATION_S = 0.08  # Between two saccades the eye rests for longer than this.
 _LONGEST_PAUSE_S = 0.3
 # Amplitude over peak velocity, at 10 Hz. Lids can close as abruptly as eyes turn, but open slower.
-_NOISE_PACE_S, _SACCADE_PACE_S, _LID_PACE_S = 0.06, 0.075, 0.105
+_NOISE_PACE_S, _SACCADE_PACE_S, _LID_PACE_S = 0.06, 0.075, 0.092
 _LARGEST = 5.0  # times the person's usual blink
 MEASURES = (
     *("closing_s", "closed_s", "reopening_s", "interval_s", "amplitude_uv"),
@@ -78,7 +78,7 @@ def _matches(channel: Channel, strokes: Strokes, sign: int) -> Iterator[tuple[in
             if -sizes[fall] >= (0.35 if held <= _NO_FIXATION_S else 0.55) * sizes[last]:
                 # Heavy lids sink in steps, which one opening undoes together.
                 first, spare = last, -1.15 * sizes[fall] - sizes[last]
-                while first and 0.2 * sizes[last] < sizes[first - 1] < spare:
+                while first and 0.2 * sizes[last] < sizes[first - 1] < min(spare, 3 * sizes[last]):
                     if starts[first] - stops[first - 1] > _LONGEST_PAUSE_S:
                         break
                     first -= 1
@@ -95,6 +95,7 @@ def _pairs(channel: Channel, strokes: Strokes, sign: int) -> _Pairs:
 
     # An amplifier's high-pass turns a saccade into a quick rise that sinks away.
     sinks = (closing.pace_s < _SACCADE_PACE_S) & (opening.speed < 0.25 * closing.speed)
+    sinks &= pairs.is_pointed
     moves_gaze = ~pairs.is_pointed & (opening.pace_s < _SACCADE_PACE_S)
     overshoots = np.abs(opening.size) > 3 * np.abs(closing.size)
     # A long closure stays shut: a rise that has drifted back down is not undone a second time.
@@ -114,13 +115,14 @@ def _jumps(channel: Channel, strokes: Strokes) -> Booleans:
 
 
 def _polarity(options: dict[int, _Pairs]) -> int:
-    """Upside down, only the open stretches between blinks pair up, and those are long."""
+    """Upside down, the open stretches pair up: those are long, and begin slower than they end."""
     clear = {sign: pairs[pairs.closing.strength >= CLOSING_SD] for sign, pairs in options.items()}
     usual = _usual_size(np.concatenate([pairs.size for pairs in clear.values()]))
 
     def evidence(sign: int) -> float:
         pairs = clear[sign]
-        weights = np.minimum(pairs.size / usual, 1.5) ** 2
+        briskness = np.clip(pairs.closing.speed / pairs.opening.speed, 0.6, 1.6)
+        weights = (briskness * np.minimum(pairs.size / usual, 1.5)) ** 2
         return float(np.sum(weights / np.maximum(pairs.held_s, _NO_FIXATION_S)))
 
     return max(clear, key=evidence)
@@ -153,7 +155,8 @@ def _like_own_blinks(pairs: _Pairs, rises: Floats, minutes: float) -> _Pairs:
     doubtful = (strength < CLOSING_SD) | (
         abrupt & ((opening.speed < 0.5 * closing.speed) | (opening.pace_s < _NOISE_PACE_S))
     )
-    pointed = pairs.is_pointed & (size >= np.where(doubtful, 0.7, 0.3))
+    wave = closing.pace_s > SLOW_PACE_S  # EEG and moving leads make slow waves too.
+    pointed = pairs.is_pointed & (size >= np.select([doubtful, wave], [0.7, 0.6], 0.3))
     held = (
         (strength >= CLOSING_SD)
         & (size >= np.where(abrupt, 0.85, 0.6))

@@ -12,11 +12,13 @@ from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.eog import Eog, Signal
 
 LOW_PASS_HZ = 10.0
+RIPPLE = 0.06  # The filter leaves up to this share of a large step on either side of it.
 _WORKING_HZ = 100  # Every rate is brought to between this and twice this.
 _SPIKE_S = 0.03
 _BRIDGED_S = 0.04
 _NOISE_BLOCK_S, _NOISE_BLOCKS = 5.0, 9
-_SD_PER_MAD = 1.4826
+# Blinks can fill half of a block, so a lower quantile stands in for the median deviation.
+_QUANTILE, _QUANTILE_SD = 0.4, 0.524
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,22 +71,24 @@ class Channel:
     def derivative(self, values: Floats) -> Floats:
         return np.gradient(values) * self.rate_hz if len(values) > 1 else np.zeros(len(values))
 
-    def noise(self, values: Floats) -> Floats:
+    def noise(self, values: Floats | Signal) -> Signal:
         """The robust standard deviation about zero, as it changes over the recording."""
         size = min(self.samples(_NOISE_BLOCK_S), len(values))
-        whole = len(values) // size * size
-        blocks = np.sort(np.abs(values[:whole]).reshape(-1, size), axis=1)
-        good = ~self.lost[:whole].reshape(-1, size).any(axis=1)
+        count = len(values) // size
+        blocks = np.abs(values[: count * size]).reshape(count, size)
+        blocks.sort(axis=1)
+        good = ~self.lost[: count * size].reshape(count, size).any(axis=1)
         if good.any():
-            # Blinks can fill half of a block, so a low quantile stands in for the median.
-            spreads = blocks[good, int(0.4 * size)] / 0.524
+            spreads = blocks[good, int(_QUANTILE * size)]
             spreads = ndimage.median_filter(spreads, _NOISE_BLOCKS, mode="mirror")
-            noise = np.interp(np.arange(len(values)), (np.flatnonzero(good) + 0.5) * size, spreads)
+            spreads = np.interp(np.arange(count + 1), np.flatnonzero(good), spreads)
         else:
             known = np.abs(values[~self.lost])
-            noise = np.full(len(values), _SD_PER_MAD * np.median(known) if len(known) else np.inf)
+            spreads = np.full(count + 1, np.quantile(known, _QUANTILE) if len(known) else np.inf)
         # Where a filter left no noise, the movements themselves set the scale.
-        return np.maximum(noise, max(float(np.median(blocks[:, -1])) / 300, 1e-30), dtype=float)
+        floor = max(np.median(blocks[:, -1]) / 300, 1e-30)
+        noise = np.maximum(spreads / _QUANTILE_SD, floor).astype(np.float32)
+        return np.asarray(noise.repeat(size)[: len(values)])
 
     def touches_loss(self, starts: Integers, stops: Integers) -> Booleans:
         lost = np.flatnonzero(self.lost)

@@ -5,7 +5,8 @@ import polars as pl
 from scipy import ndimage, signal
 
 from gazelab.core.arrays import Booleans, Floats, Integers
-from gazelab.fatigue.eog.conditioning import Channel
+from gazelab.core.eog import Signal
+from gazelab.fatigue.eog.conditioning import RIPPLE, Channel
 
 FALSE_SHARE = 0.05
 _LEAST_SD, _CERTAIN_SD = 3.5, 6.0
@@ -22,10 +23,8 @@ _COLUMNS = ("onset", "peak", "offset", "amplitude_uv", "velocity_uv_s", "energy_
 def find_rapid(channels: list[Channel], blinks: pl.DataFrame) -> pl.DataFrame:
     """A row per movement in either channel, outside the blinks."""
     clock = channels[0]
-    steps, clearness = np.empty((len(channels), len(clock.values))), np.zeros(len(clock.values))
-    for index, channel in enumerate(channels):
-        steps[index], own = _steps(channel)
-        np.maximum(clearness, own, out=clearness)
+    steps, each = zip(*map(_steps, channels), strict=True)
+    clearness = np.maximum.reduce(each)
     peaks, _ = signal.find_peaks(clearness, _LEAST_SD, distance=clock.samples(_APART_S))
     peaks = peaks[~clock.during(blinks, margin_s=0.05)[peaks]]
     reach = clock.samples(_REACH_S)
@@ -35,7 +34,8 @@ def find_rapid(channels: list[Channel], blinks: pl.DataFrame) -> pl.DataFrame:
     peaks = peaks[clearness[peaks] >= _threshold(clearness[peaks], seconds)]
 
     # Each movement is measured along its own direction.
-    direction = steps[:, peaks] / np.linalg.norm(steps[:, peaks], axis=0)
+    direction = np.array([step[peaks] for step in steps], dtype=float)
+    direction /= np.linalg.norm(direction, axis=0)
     around = (peaks[:, None] + np.arange(-reach, reach + 1)).clip(0, len(clock.values) - 1)
     velocity = np.einsum("ce,ces->es", direction, [c.velocity[around] for c in channels])
     place = np.einsum("ce,ces->es", direction, [c.smooth[around] for c in channels])
@@ -57,7 +57,10 @@ def find_rapid(channels: list[Channel], blinks: pl.DataFrame) -> pl.DataFrame:
         _COLUMNS,
         orient="col",
     )
-    return table.filter((amplitude > 0) & (amplitude < _SLOWEST_PACE_S * speed))
+    # An amplifier's high-pass lets a step sink back, and that never comes to rest.
+    follows = (np.diff(clock.time(peaks), prepend=-np.inf) < 0.3) & (np.roll(speed, 1) > 3 * speed)
+    sinks = follows & ~still[rows, last]
+    return table.filter(~sinks & (amplitude > 0) & (amplitude < _SLOWEST_PACE_S * speed))
 
 
 def _threshold(clearness: Floats, seconds: float) -> float:
@@ -67,15 +70,17 @@ def _threshold(clearness: Floats, seconds: float) -> float:
     return float(ranked[by_chance <= FALSE_SHARE * np.arange(len(ranked))].min(initial=_CERTAIN_SD))
 
 
-def _steps(channel: Channel) -> tuple[Floats, Floats]:
+def _steps(channel: Channel) -> tuple[Signal, Signal]:
     """The mean after each sample less the mean before it, and the same in units of its noise."""
     half = channel.samples(_HALF_S)
     wavelet = np.r_[-np.ones(half), 0, np.ones(half)] / half
-    steps = ndimage.correlate1d(channel.smooth, wavelet, mode="nearest")
+    steps = ndimage.correlate1d(channel.smooth, wavelet, output=np.float32, mode="nearest")
     # Drift and rolling eyes are taken out, and a step must stand well above what they leave.
     trend = ndimage.median_filter(steps, channel.samples(_TREND_S) | 1)
     steps -= trend
-    return steps, np.abs(steps) / channel.noise(steps) * (np.abs(steps) > np.abs(trend))
+    size = np.abs(steps)
+    ripple = RIPPLE * ndimage.maximum_filter1d(size, channel.samples(_TREND_S))
+    return steps, size / channel.noise(steps) * (size > np.maximum(np.abs(trend), ripple))
 
 
 def _until(flags: Booleans) -> Integers:

@@ -43,10 +43,11 @@ class Rolling:
     def of(cls, channel: Channel, blinks: pl.DataFrame, rapid: pl.DataFrame) -> Self:
         closings = blinks.select("onset", offset=pl.col("onset") + pl.col("closing_s"))
         openings = blinks.select(onset=pl.col("offset") - pl.col("reopening_s"), offset="offset")
-        change = np.diff(channel.smooth, prepend=channel.smooth[0])
+        change = channel.velocity.copy()
         change[channel.during(pl.concat([closings, openings]), margin_s=0.04)] = 0
         change[channel.during(rapid, margin_s=0.02) | channel.lost] = 0
-        values = channel.low_passed(_RATE_HZ / 3, change.cumsum())
+        values = channel.low_passed(_RATE_HZ / 3, change.cumsum(out=change))
+        values /= channel.rate_hz
         places = np.arange(0, len(values), channel.rate_hz / _RATE_HZ)
         return cls(channel, np.interp(places, np.arange(len(values)), values), rapid)
 

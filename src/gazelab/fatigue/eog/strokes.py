@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from gazelab.core.arrays import Floats, Integers
 from gazelab.events.kinds import runs
-from gazelab.fatigue.eog.conditioning import Channel
+from gazelab.fatigue.eog.conditioning import RIPPLE, Channel
 
 _EDGE = 0.15  # A stroke begins and ends at this share of its own peak velocity.
 _SLOW_HZ = 4.0
-_SLOW_PACE_S = 0.13
+SLOW_PACE_S = 0.13
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,32 +34,42 @@ class Strokes:
         """Noise breaks a slow stroke into weak pieces, so a second, lower filter finds those."""
         quick = cls._through(channel, channel.smooth, least_sd)
         slow = cls._through(channel, channel.low_passed(_SLOW_HZ), least_sd)
-        return quick._joined(channel, slow[slow.pace_s > _SLOW_PACE_S])
+        return quick._joined(channel, slow[slow.pace_s > SLOW_PACE_S])
 
     @classmethod
     def _through(cls, channel: Channel, smooth: Floats, least_sd: float) -> Self:
         velocity = channel.derivative(smooth)
-        noise, magnitude = channel.noise(velocity), np.abs(velocity)
-        starts, stops = runs(np.sign(velocity).astype(np.int8) * (magnitude > noise / 2))
+        noise, rising = channel.noise(velocity), velocity > 0
+        magnitude = np.abs(velocity, out=velocity)
+        starts, stops = runs((magnitude > noise / 2) * (1 + rising.view(np.int8)))
         peaks = np.maximum.reduceat(magnitude, starts)
         strength = peaks / noise[starts]
         chosen = strength >= least_sd
-        edges = np.where(chosen, _EDGE * peaks, np.inf)
+        edges = np.where(chosen, _EDGE * peaks, np.inf).astype(np.float32)
         moving = np.flatnonzero(magnitude >= edges.repeat(stops - starts))
         first = moving[np.searchsorted(moving, starts[chosen])]
         last = np.minimum(moving[np.searchsorted(moving, stops[chosen]) - 1] + 1, len(smooth) - 1)
         speed = peak_between(np.abs(channel.velocity), first, last)
-        return cls(first, last, smooth[last] - smooth[first], strength[chosen], speed)
+        size = smooth[last] - smooth[first]
+        touching = first[1:] - last[:-1] < channel.samples(0.05)
+        beside = np.zeros(len(size))
+        beside[1:] = np.abs(size[:-1]) * touching
+        beside[:-1] = np.maximum(beside[:-1], np.abs(size[1:]) * touching)
+        return cls(first, last, size, strength[chosen], speed)[np.abs(size) > RIPPLE * beside]
 
     def _joined(self, channel: Channel, slow: Self) -> Self:
         """These strokes, with a slow one in place of the pieces that it explains."""
         middles = (self.start + self.stop) / 2
         kept, used = np.ones(len(middles), bool), np.zeros(len(slow.start), bool)
-        start, stop = slow.start.copy(), slow.stop.copy()
+        start, stop, strength = slow.start.copy(), slow.stop.copy(), self.strength.copy()
         spans = zip(*np.searchsorted(middles, [start, stop]).tolist(), strict=True)
         for index, (first, last) in enumerate(spans):
             pieces = self.size[first:last] / slow.size[index]
-            if len(pieces) and (pieces.max() > 0.85 or pieces.min() < -0.1):
+            if len(pieces) and pieces.max() > 0.85:  # Unbroken, and then the sharper of the two
+                whole = first + pieces.argmax()
+                strength[whole] = max(strength[whole], slow.strength[index])
+                continue
+            if len(pieces) and pieces.min() < -0.1:
                 continue
             kept[first:last], used[index] = False, True
             # The lower filter smears a stroke into its neighbours.
@@ -67,7 +77,8 @@ class Strokes:
             stop[index] = min([stop[index], *self.start[last : last + 1]])
         size = channel.smooth[stop] - channel.smooth[start]
         used &= (stop > start) & (size * slow.size > 0)
-        parts = self[kept], replace(slow, start=start, stop=stop, size=size)[used]
+        quick = replace(self, strength=strength)
+        parts = quick[kept], replace(slow, start=start, stop=stop, size=size)[used]
         joined = type(self)(
             *(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(self))
         )

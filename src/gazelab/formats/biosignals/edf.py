@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.eog import Signal
+from gazelab.core.errors import InputError
 from gazelab.core.extras import require
 from gazelab.formats.biosignals.even import evenly
 from gazelab.formats.biosignals.leads import Leads, Request
@@ -81,8 +82,10 @@ def _parts(source: Source) -> Iterator[Any]:
     header = source.head[: 256 * (count + 1)].replace(_ANNOTATIONS, _RELABELLED.encode())
     sizes = header[256 + 216 * count :][: 8 * count]
     record = (2 if is_edf else 3) * sum(int(sizes[at : at + 8]) for at in range(0, 8 * count, 8))
-    if record <= 0:
-        raise source.damaged("its records are empty")
+    if float(header[244:252]) == 0:
+        raise InputError(f"{source.path} holds annotations and no channel. Give the recording.")
+    if record <= 0 or len(header) < 256 * (count + 1):
+        raise source.damaged("its header is incomplete")
     pending, skip, total = b"", len(header), 0
     for piece in source.pieces(_PIECE_BYTES, MAX_BYTES):
         pending, skip = pending + piece[skip:], 0

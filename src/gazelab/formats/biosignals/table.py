@@ -71,19 +71,21 @@ def read(source: TableSource, request: Request) -> Leads:
 
 def _header(source: TableSource, request: Request) -> Header:
     """The last line above the numbers that names the channels: a title may name them too."""
-    titles: list[Header] = []
-    for header in source.headers:
-        if any(request.fits(title.names) for title in titles) and _is_numbers(header):
-            break
-        if any(header.names) and not _is_numbers(header):
-            titles.append(header)
-    if fitting := [header for header in titles if request.fits(header.names)]:
-        return max(fitting, key=lambda header: (header.line, header.separator != " "))
-    if b"\0\0" in source.head and not source.head.startswith((b"PAR1", b"PK")):
+    is_binary = re.search(rb"[\x01-\x08]", source.head[:4096])
+    if is_binary and not source.head.startswith((b"PAR1", b"PK", b"\xff\xfe", b"\xfe\xff")):
         raise InputError(
             f"{source.path} is not EDF, BDF, NeuroScan CNT, XDF or a table. For BrainVision, give "
             "the .vhdr file."
         )
+    titles: list[Header] = []
+    fitting: list[Header] = []
+    for header in source.headers:
+        if not _is_numbers(header):
+            (fitting if request.fits(header.names) else titles).append(header)
+        elif fitting and header.separator == fitting[-1].separator:
+            break
+    if fitting:
+        return max(fitting, key=lambda header: (header.line, header.separator != " "))
     likely = max(titles, key=lambda h: (h.separator != " ", len(h.names)), default=None)
     request.among(likely.names if likely else [])
     raise source.damaged("it has no header")
