@@ -1,0 +1,57 @@
+"""Rebuild the shipped DINOv2 read-out and saccade model: python -m training.saliency.dinov2
+
+Needs the extra `deep` and ../shared/data/saliency/osie. The test images are never read.
+"""
+
+import numpy as np
+import torch
+
+from benchmarks.saliency.kept_features import features_folder
+from benchmarks.saliency.osie import SIZE, load_osie
+from gazelab.saliency import CentreBias, fit_saccades, saccades
+from gazelab.saliency.centre_bias import scored_points
+from gazelab.saliency.deep.learning import Example, mean_bits, trained
+from gazelab.saliency.deep.model import DeepSaliency
+from gazelab.saliency.loading import SHIPPED
+from gazelab.saliency.maps import size_of, values_at
+from gazelab.saliency.model import fingerprint
+
+BLOCKS, HIDDEN = [5, 7, 9, 10, 11, 12], 32
+SCHEDULE = {"epochs": 8, "rate": 6e-3, "habit_rate": 3e-3}
+
+
+def main():
+    torch.manual_seed(0)
+    model = DeepSaliency.untrained(BLOCKS, HIDDEN)
+    model.features.folder = features_folder(__doc__)
+    stimuli = load_osie("train", "validation")
+    examples = [
+        Example(model.features(one.image(), one.px_per_degree), scored_points(one) / SIZE)
+        for one in stimuli
+    ]
+    split = len(load_osie("train"))
+
+    # A first read-out leaves the validation images out. They show how well the recipe does, and
+    # teach the saccade model how far to trust the density of a picture that is new.
+    first = trained(model.readout, examples[:split], **SCHEDULE)
+    bias = CentreBias.fit(stimuli[:split]).grid
+    places = np.vstack([example.places for example in examples[split:]])
+    baseline = np.log2(values_at(bias, places * size_of(bias)) * bias.size).mean()
+    print(f"Validation: {mean_bits(first, examples[split:]) - baseline:.3f} bits", flush=True)
+    with torch.no_grad():
+        maps = [first(example.features).cpu().numpy() for example in examples]
+    viewings = list(zip(stimuli, maps, strict=True))
+    stepper = fit_saccades(viewings[:split], epochs=8)
+    gains = [stepper.information_gain(found, bias, one) for one, found in viewings[split::4]]
+    print(f"Next fixation, on a quarter of validation: {np.mean(gains):.3f} bits", flush=True)
+    stepper = fit_saccades(viewings[split:], start=stepper, epochs=3)
+    stepper.save(saccades.SHIPPED)
+
+    model.readout = trained(model.readout, examples, **SCHEDULE)
+    model.trained_on = frozenset(map(fingerprint, stimuli))
+    model.save(SHIPPED["dinov2"])
+    print(model.hashes() | {"saccades": stepper.sha256})
+
+
+if __name__ == "__main__":
+    main()
