@@ -6,6 +6,7 @@ python -m benchmarks.capture.kill [--participants 50] [--dots 20] [--database UR
 import argparse
 import http.client
 import json
+import random
 import tempfile
 import threading
 import time
@@ -22,7 +23,7 @@ from gazelab.capture.crowd import Store
 from gazelab.capture.crowd.dot import read_dot
 from gazelab.simulate import Participant, Sitting, dots
 
-AT_ONCE = 3  # requests a participant, as in the page
+AT_ONCE, MAX_WAIT_S = 2, 15  # requests a participant, and the wait before another try: the page's
 PATIENCE_S = 900
 
 
@@ -39,6 +40,7 @@ class Crowd:
 
     def ask(self, token, method, path, body=None):
         body = json.dumps(body) if isinstance(body, dict) else body
+        wait = 0.5
         while time.monotonic() < self._deadline:
             with closing(
                 http.client.HTTPConnection("127.0.0.1", self._port, timeout=300)
@@ -56,7 +58,8 @@ class Crowd:
                     if response.status != 503:
                         raise RuntimeError(f"{path}: {response.status} {content}")
                     self.failures["busy"] += 1
-            time.sleep(1)
+            time.sleep(wait * random.uniform(0.5, 1.5))
+            wait = min(2 * wait, MAX_WAIT_S)
         raise TimeoutError(path)
 
     def upload(self, token, indices):

@@ -139,7 +139,8 @@ def test_sizes_have_limits(lab, monkeypatch):
     assert person.ask("PUT", "/survey", json={"answers": {"Age": "9" * 2001}}).status_code == 422
     assert person.ask("PUT", "/survey", json={"answers": {"Unasked": ""}}).status_code == 422
 
-    monkeypatch.setattr(limits, "MAX_BYTES_IN_FLIGHT", 3 * len(lab.face))
+    monkeypatch.setattr(limits, "MAX_UPLOAD_BYTES_IN_FLIGHT", 3 * len(lab.face))
+    lab.configure("")
     monkeypatch.setattr(limits, "MAX_PARTICIPANT_BYTES", 5 * len(lab.face))
     assert person.send(0, [lab.face] * 4).status_code == 503
     assert [person.send(index).status_code for index in range(3)] == [200, 200, 409]

@@ -6,7 +6,6 @@ empty, until the last step is done, so an erasure that was cut short is finished
 
 import shutil
 from contextlib import suppress
-from enum import StrEnum
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -22,30 +21,26 @@ from gazelab.core.errors import InputError
 _WITH_CODE, _KEEPING_CODE = ".erasing", ".restarting"
 
 
-class Identifier(StrEnum):
-    NUMBER = "number"
-    CODE = "code"
-    PLATFORM_ID = "platform-id"
-    COMPLETION_CODE = "completion-code"
+def find_person(store: Store, who: str, by: str | None = None) -> list[int]:
+    """The numbers of all this person's sittings. It is empty for a code that nobody has used.
 
-
-def find_person(store: Store, who: str, by: Identifier | str | None = None) -> list[int]:
-    """The numbers of all this person's sittings. It is empty for a code that nobody has used."""
+    `by` says what `who` is: number, code, platform-id or completion-code.
+    """
     wanted, numbers = plain(who), store.folder.numbers()
     particulars = {n: store.folder.particulars(n) for n in filter(store.folder.has, numbers)}
     found = {
-        Identifier.NUMBER: [n for n in numbers if who.strip().lstrip("0") == str(n)],
-        Identifier.PLATFORM_ID: [
+        "number": [n for n in numbers if who.strip().lstrip("0") == str(n)],
+        "platform-id": [
             n for n, p in particulars.items() if wanted and plain(p["platform_id"] or "") == wanted
         ],
-        Identifier.COMPLETION_CODE: [
+        "completion-code": [
             n for n, p in particulars.items() if plain(p["completion_code"]) == wanted
         ],
     }
     found = {kind: matches for kind, matches in found.items() if matches}
     if code_id := store.codes.id_of(who):
         holders = sa.select(participants.c.number).where(participants.c.code_id == code_id)
-        found[Identifier.CODE] = [row.number for row in store.database.rows(holders)]
+        found["code"] = [row.number for row in store.database.rows(holders)]
     groups = people(store)
     meanings = {
         kind: sorted(set(matches).union(*(g for g in groups if set(g) & set(matches))))
@@ -64,7 +59,7 @@ def find_person(store: Store, who: str, by: Identifier | str | None = None) -> l
     return first
 
 
-def erase_person(store: Store, who: str, by: Identifier | str | None = None) -> list[Path]:
+def erase_person(store: Store, who: str, by: str | None = None) -> list[Path]:
     """Erase all that `find_person` finds. Returns the exports that could not be reached."""
     numbers = find_person(store, who, by)
     for number in numbers:

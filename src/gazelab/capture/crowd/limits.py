@@ -12,7 +12,8 @@ MAX_CODE_LENGTH = 100
 MAX_ANSWER_LENGTH = 2_000
 
 # Of all requests together. Past this, pages are asked to wait, so memory stays bounded.
-MAX_BYTES_IN_FLIGHT = 96 * 2**20
+MAX_UPLOAD_BYTES_IN_FLIGHT = 80 * 2**20
+MAX_OTHER_BYTES_IN_FLIGHT = 24 * 2**20
 # A body must come at least this fast after a time of grace, so that idlers cannot hold memory.
 MIN_BYTES_A_SECOND, BODY_GRACE_S = 4_000, 30
 # Uploads stop here, which leaves the database room to record codes and erasures.

@@ -17,7 +17,7 @@ from gazelab.capture.crowd.faces import FacePool, head_deg
 from gazelab.capture.crowd.refusals import Conflict, Refusal, Unknown
 from gazelab.capture.crowd.store import Row, Store
 from gazelab.capture.crowd.study import Study
-from gazelab.capture.crowd.throttle import Intake, Throttle
+from gazelab.capture.crowd.throttle import Budget, Throttle, read_body
 from gazelab.capture.web.face_check import MAX_FRAME_BYTES, decode_frame, face_check
 from gazelab.core.errors import InputError
 from gazelab.core.screen import Screen
@@ -63,11 +63,12 @@ class ParticipantApi:
     """Bodies are read only after the token is known, and every request can safely be repeated."""
 
     def __init__(self, store: Store, study: Study, faces: FacePool) -> None:
-        self._store, self._study = store, study
-        self._faces, self._intake = faces, Intake()
+        self._store, self._study, self._faces = store, study, faces
         # Separate, so that a wave of uploads does not hold up people in the middle of the task.
         self._looking = anyio.CapacityLimiter(FACE_THREADS)
         self._uploading = anyio.CapacityLimiter(_UPLOAD_THREADS)
+        self._uploads = Budget(limits.MAX_UPLOAD_BYTES_IN_FLIGHT)
+        self._others = Budget(limits.MAX_OTHER_BYTES_IN_FLIGHT)
         self._joins = Throttle(limits.JOINS_AN_HOUR_AN_ADDRESS, 3600)
         self._requests = Throttle(limits.REQUESTS_A_PARTICIPANT)
         self._looks = Throttle(limits.LOOKS_A_PARTICIPANT)
@@ -126,7 +127,8 @@ class ParticipantApi:
         """The face in a frame, which is held in memory only."""
         asker = await self._admitted(request)
         self._looks.check(asker.number)
-        async with self._intake.body(request, MAX_FRAME_BYTES) as jpeg:
+        with self._others.room_for(request, MAX_FRAME_BYTES):
+            jpeg = await read_body(request, MAX_FRAME_BYTES)
             if self._looking.statistics().tasks_waiting > _MAX_WAITING_LOOKS:
                 raise HTTPException(503, "The server is busy.", {"Retry-After": "1"})
             return await _in_thread(self._looking, lambda: self._check_face(jpeg))
@@ -139,10 +141,12 @@ class ParticipantApi:
         )
 
     async def add_dot(self, request: Request, index: int) -> None:
-        asker = await self._admitted(request)
-        if not 0 <= index < _MAX_DOT_NUMBER:
-            raise Conflict("The task has no such dot.")
-        async with self._intake.body(request, limits.MAX_DOT_BYTES) as body:
+        # Room comes first, as a request that waits for the database already holds a buffer.
+        with self._uploads.room_for(request, limits.MAX_DOT_BYTES):
+            asker = await self._admitted(request)
+            if not 0 <= index < _MAX_DOT_NUMBER:
+                raise Conflict("The task has no such dot.")
+            body = await read_body(request, limits.MAX_DOT_BYTES)
             await _in_thread(self._uploading, lambda: self._store_dot(asker.number, index, body))
 
     async def finish(self, request: Request) -> Any:
@@ -169,8 +173,8 @@ class ParticipantApi:
         return asker
 
     async def _message(self, request: Request, kind: type[_M]) -> _M:
-        async with self._intake.body(request, limits.MAX_JSON_BYTES) as body:
-            return kind.model_validate_json(body)
+        with self._others.room_for(request, limits.MAX_JSON_BYTES):
+            return kind.model_validate_json(await read_body(request, limits.MAX_JSON_BYTES))
 
     def _state_of(self, asker: Row) -> dict[str, Any]:
         state = {"number": asker.number, "dots": self._store.dot_numbers(asker.number)}

@@ -4,8 +4,8 @@ import asyncio
 import math
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Callable, Hashable
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
@@ -38,35 +38,43 @@ class Throttle:
             raise HTTPException(429, message, {"Retry-After": str(wait)})
 
 
-class Intake:
-    """Reads bodies into memory, within one budget for all of them."""
+class Budget:
+    """The memory that request bodies may hold together. For the event loop's thread alone."""
 
-    def __init__(self) -> None:
-        self._held = 0
+    def __init__(self, n_bytes: int) -> None:
+        self._left = n_bytes
 
-    @asynccontextmanager
-    async def body(self, request: Request, limit: int) -> AsyncIterator[bytes]:
-        too_large = HTTPException(413, f"This request may have {limit} bytes.")
-        if int(request.headers.get("content-length", 0)) > limit:
-            raise too_large
-        parts, size = [], 0
+    @contextmanager
+    def room_for(self, request: Request, limit: int) -> Iterator[None]:
+        """Room is taken whole and at once. Bodies that each got a part would all be stuck."""
+        size = int(request.headers.get("content-length", limit))
+        if size > limit:
+            raise _too_large(limit)
+        if size > self._left:
+            # Closing spares both ends the rest of a body that would be thrown away.
+            headers = {"Retry-After": "2", "Connection": "close"}
+            raise HTTPException(503, "The server is busy.", headers)
+        self._left -= size
         try:
-            try:
-                async with asyncio.timeout(limits.BODY_GRACE_S) as deadline:
-                    async for part in request.stream():
-                        size += len(part)
-                        self._held += len(part)
-                        if size > limit:
-                            raise too_large
-                        if self._held > limits.MAX_BYTES_IN_FLIGHT:
-                            raise HTTPException(503, "The server is busy.", {"Retry-After": "2"})
-                        parts.append(part)
-                        earned = len(part) / limits.MIN_BYTES_A_SECOND
-                        deadline.reschedule((deadline.when() or 0) + earned)
-            except (TimeoutError, ClientDisconnect):
-                raise HTTPException(408, "The request did not arrive in time.") from None
-            whole = b"".join(parts)
-            parts.clear()
-            yield whole
+            yield
         finally:
-            self._held -= size
+            self._left += size
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    parts, size, clock = [], 0, asyncio.get_running_loop().time
+    try:
+        async with asyncio.timeout(limits.BODY_GRACE_S) as deadline:
+            async for part in request.stream():
+                parts.append(part)
+                if (size := size + len(part)) > limit:
+                    raise _too_large(limit)
+                earned = (deadline.when() or 0) + len(part) / limits.MIN_BYTES_A_SECOND
+                deadline.reschedule(min(earned, clock() + limits.BODY_GRACE_S))
+    except (TimeoutError, ClientDisconnect):
+        raise HTTPException(408, "The request did not arrive in time.") from None
+    return b"".join(parts)
+
+
+def _too_large(limit: int) -> HTTPException:
+    return HTTPException(413, f"This request may have {limit} bytes.")

@@ -1,5 +1,5 @@
 // The researcher's view. The secret stays in this tab, and travels in a header.
-import { $, element, show } from "../web/dom.js";
+import { $, element, show, sleep } from "../web/dom.js";
 import { request } from "./api.js";
 import { ask, megabytes } from "./forms.js";
 import { spreads } from "./spread.js";
@@ -134,4 +134,10 @@ if (!sessionStorage.getItem(SECRET)) {
 }
 await update();
 show("overview");
-setInterval(() => document.hidden || $("overview").hidden || update(), REFRESH_MS);
+// A large study takes longer to sum up, and must leave the database to its participants.
+for (let tookMs = 0; ; ) {
+  await sleep(Math.max(REFRESH_MS, 10 * tookMs));
+  const began = performance.now();
+  if (!document.hidden && !$("overview").hidden) await update();
+  tookMs = performance.now() - began;
+}

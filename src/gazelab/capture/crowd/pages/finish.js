@@ -4,7 +4,7 @@ import { persist, request } from "./api.js";
 import { ask, megabytes } from "./forms.js";
 import { vault } from "./vault.js";
 
-const AT_ONCE = 3;
+const AT_ONCE = 2;
 const total = (dots, field) => dots.reduce((sum, dot) => sum + dot[field], 0);
 
 export async function summarise() {
