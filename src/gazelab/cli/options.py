@@ -111,7 +111,7 @@ def _reading_keywords(
     }
 
 
-Command = Callable[..., None]
+Command = Callable[..., Any]
 
 
 def bound_options(make: Callable[..., Any]) -> Callable[[Command], Command]:
@@ -127,12 +127,13 @@ def bound_options(make: Callable[..., Any]) -> Callable[[Command], Command]:
         _, *own = inspect.signature(command).parameters.values()
 
         @functools.wraps(command)
-        def run(**arguments: Any) -> None:
+        def run(**arguments: Any) -> Any:
             typed = {option.name: arguments.pop(option.name) for option in shared}
-            command(make(**typed), **arguments)
+            return command(make(**typed), **arguments)
 
         # Typer builds the command from these two.
-        vars(run)["__signature__"] = inspect.Signature([*own, *shared])
+        named = [option.replace(kind=option.KEYWORD_ONLY) for option in [*own, *shared]]
+        vars(run)["__signature__"] = inspect.Signature(named)
         run.__annotations__ = {option.name: option.annotation for option in [*own, *shared]}
         return run
 

@@ -1,14 +1,14 @@
 """The `gazelab saliency` commands that read gaze: `fit`, `evaluate` and `compare`."""
 
-import functools
-import inspect
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from gazelab.cli.options import Reader, reading_options
+from gazelab.cli.options import Reader, bound_options, reading_options
 from gazelab.cli.progress import progress_bar
 from gazelab.core.errors import InputError
 
@@ -27,61 +27,48 @@ Fields = Annotated[
 ]
 
 
+@dataclass(frozen=True)
 class Gaze:
-    """The options that say which gaze lies on which stimuli."""
+    """`inputs` are the files that no output may replace."""
 
-    def __init__(
-        self,
-        read: Reader,
-        files: Annotated[
-            list[Path],
-            typer.Argument(metavar="GAZE...", help="Trackers' files, or tables of fixations."),
-        ],
-        stimuli: Annotated[
-            Path, typer.Option(metavar="DIR", help="The images and videos that were shown.")
-        ],
-        trials: Annotated[
-            str | None, typer.Option(metavar="PATTERN", help="Messages that start a trial.")
-        ] = None,
-        trial_end: Annotated[
-            str | None, typer.Option(metavar="PATTERN", help="Messages that end one.")
-        ] = None,
-        placement: Annotated[
-            Literal["centre", "fit", "fill"] | None,
-            typer.Option(help="How stimuli of another size than the screen's were shown."),
-        ] = None,
-        events: Annotated[
-            str,
-            typer.Option(metavar="NAME", help="A method of gazelab events, or paper (20 deg/s)."),
-        ] = "learned",
-    ) -> None:
-        self._files, self._stimuli = files, stimuli
-        self._options = {"trials": trials, "trial_end": trial_end, "placement": placement}
-        self._options |= {"events": events.lower(), **read.keywords}
-        self.inputs = [*files, stimuli, *stimuli.rglob("*.*")]
-
-    def load(self) -> "GazeSet":
-        from gazelab.saliency import load_gaze
-
-        return load_gaze(self._stimuli, self._files, **self._options)  # type: ignore[arg-type]
+    load: Callable[[], "GazeSet"]
+    inputs: list[Path]
 
 
-def _gaze_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options of `Gaze`, built into its first parameter."""
-    _, *own = inspect.signature(command).parameters.values()
-    read, *shared = inspect.signature(Gaze).parameters.values()
+@reading_options
+def _gaze(
+    read: Reader,
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="GAZE...", help="Trackers' files, or tables of fixations."),
+    ],
+    stimuli: Annotated[
+        Path, typer.Option(metavar="DIR", help="The images and videos that were shown.")
+    ],
+    trials: Annotated[
+        str | None, typer.Option(metavar="PATTERN", help="Messages that start a trial.")
+    ] = None,
+    trial_end: Annotated[
+        str | None, typer.Option(metavar="PATTERN", help="Messages that end one.")
+    ] = None,
+    placement: Annotated[
+        Literal["centre", "fit", "fill"] | None,
+        typer.Option(help="How stimuli of another size than the screen's were shown."),
+    ] = None,
+    events: Annotated[
+        str, typer.Option(metavar="NAME", help="A method of gazelab events, or paper (20 deg/s).")
+    ] = "learned",
+) -> Gaze:
+    from gazelab.events.stimuli import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+    from gazelab.saliency import load_gaze
 
-    @functools.wraps(command)
-    def run(reader: Reader, **arguments: Any) -> None:
-        typed = {option.name: arguments.pop(option.name) for option in shared}
-        command(Gaze(reader, **typed), **arguments)
-
-    named = [option.replace(kind=option.KEYWORD_ONLY) for option in [*own, *shared]]
-    vars(run)["__signature__"] = inspect.Signature([read, *named])
-    return reading_options(run)
+    options = {"trials": trials, "trial_end": trial_end, "placement": placement, **read.keywords}
+    shown = [f for f in stimuli.rglob("*") if f.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES]
+    load = partial(load_gaze, stimuli, files, events=events.lower(), **options)
+    return Gaze(load, [*files, stimuli, *shown])
 
 
-@_gaze_options
+@bound_options(_gaze)
 def fit(
     gaze: Gaze,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="To write.")],
@@ -143,7 +130,7 @@ def fit(
     typer.echo(f"Wrote {', '.join(str(path) for path in (output, saccades, report) if path)}")
 
 
-@_gaze_options
+@bound_options(_gaze)
 def evaluate(
     gaze: Gaze,
     model: Annotated[
@@ -224,7 +211,7 @@ def evaluate(
         write_table(result.scores, by_stimulus)
 
 
-@_gaze_options
+@bound_options(_gaze)
 def compare(
     gaze: Gaze,
     output: Annotated[
