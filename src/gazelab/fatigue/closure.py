@@ -110,7 +110,7 @@ def eye_closure(
         if not (value == 0).any():
             raise InputError(
                 f"{name}: the tracker never found an open eye, so lost tracking cannot stand "
-                "for closed eyes. Check that the export holds gaze."
+                "for closed eyes. Check that the export holds gaze or lid opening."
             )
         if longest_loss_s is None and not recording.metadata.get("head_mounted"):
             longest_loss_s = LONGEST_REMOTE_LOSS_S

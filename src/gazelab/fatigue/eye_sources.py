@@ -16,6 +16,7 @@ from gazelab.core.recording import EyeState, Recording
 from gazelab.core.screen import Screen
 from gazelab.media import FrameSource, ImageFolder, open_frames
 from gazelab.media.folder import IMAGE_SUFFIXES
+from gazelab.wearable import PupilDetector, track_pupil
 
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"),
@@ -24,8 +25,8 @@ VIDEO_SUFFIXES = (
 VIEWS = ("eye", "face")
 
 _ANY_SCREEN = Screen(1920, 1080, 34.4, 19.4)  # The lids do not depend on it, and gaze is dropped.
-_PROBE_FRAMES, _PROBE_EVERY = 150, 15
-_EYE_CAMERA_PIXELS = 400 * 400
+_PROBE_FRAMES, _PROBE_EVERY = 300, 20
+_WIDER_THAN_IN_A_FACE = 0.07  # a pupil, as a share of the frame's width
 _GREY_WITHIN = 8  # levels between the colour planes
 
 
@@ -40,8 +41,8 @@ def read_eyes(
 ) -> Recording:
     """Track a video or a folder of images, or `read` any other file.
 
-    `view` says whether the frames show one "eye", in infrared, or a "face". By default they are
-    searched for a face, unless they are small and grey, as an eye camera's are.
+    `view` says whether the frames show one "eye", in infrared, or a "face". By default the first
+    frames decide.
     """
     path = Path(path)
     if view is not None and (view := view.lower()) not in VIEWS:
@@ -61,8 +62,6 @@ def read_eyes(
         tracked = track(source, Tracker(screen=_ANY_SCREEN), progress=progress)
         lids = tracked.samples.select("frame", "time", "openness", "lid_gap", "state")
         return replace(tracked, samples=lids.with_columns(x=None, y=None), screen=None)
-    from gazelab.wearable import track_pupil
-
     recording = track_pupil(source, region=region, progress=progress)
     if not recording.metadata["complete"]:
         raise KeyboardInterrupt
@@ -82,19 +81,23 @@ def _shows_a_face(source: FrameSource) -> bool:
         warnings.simplefilter("ignore", GazelabWarning)  # The full reading gives them again.
         some = itertools.islice(frames, 0, _PROBE_FRAMES, _PROBE_EVERY)
         images = [frame.image for frame in some if frame.image is not None]
+    detector = PupilDetector()
+    pupils = [(detector.detect(image), image) for image in images]
+    sizes = [(p.major or 0) / image.shape[1] for p, image in pupils if p.confidence > 0.9]
+    shows_a_pupil = 4 * len(sizes) >= max(len(images), 1)
+    # This spares an eye camera's user the download of the face models.
     is_grey = all(np.ptp(image[::8, ::8], axis=2).mean() < _GREY_WITHIN for image in images)
-    if is_grey and all(image.size <= 3 * _EYE_CAMERA_PIXELS for image in images):
+    if is_grey and shows_a_pupil and np.median(sizes) > _WIDER_THAN_IN_A_FACE:
         return False
     from gazelab.camera import Tracker
-    from gazelab.wearable import PupilDetector
 
-    tracker, detector = Tracker(screen=_ANY_SCREEN), PupilDetector()
+    tracker = Tracker(screen=_ANY_SCREEN)
     faces = sum(tracker.process(image).state != EyeState.NOT_SEEN for image in images)
-    if 2 * faces >= len(images):
+    if 2 * faces >= max(len(images), 1):
         return True
-    if 2 * sum(detector.detect(image).confidence > 0.9 for image in images) >= len(images):
+    if shows_a_pupil and 2 * faces < len(sizes):
         return False
     raise InputError(
-        f"{source.name} starts with neither a face nor the close picture of an open eye. "
+        f"{source.name} starts with no clear face, and no close picture of an open eye. "
         "Say which it shows, with --view face or --view eye."
     )

@@ -47,6 +47,8 @@ def closed_samples(
 def closed_between_events(recording: Recording, name: str) -> tuple[Floats, Floats, Floats]:
     """Onsets, offsets and closure, for a file of events with no samples."""
     events, trials = recording.vendor_events, recording.trials.drop_nulls(["onset", "offset"])
+    if events.is_empty():
+        raise InputError(f"{name} holds no samples and no events. Export it again.")
     if not _tells_open_eyes(events):
         raise InputError(
             f"{name} has no samples, and without both fixations and saccades the time between "

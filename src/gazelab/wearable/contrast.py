@@ -8,12 +8,13 @@ from gazelab.core.arrays import Image
 
 _SURROUND = (25, 25)
 _NOISE_FLOOR = 2.0  # grey levels
-_LOG = np.log(np.arange(256, dtype=np.float32) + 8)
+_LOG = 2 * np.log(np.arange(256, dtype=np.float32) + 8)
 
 
 def local_contrast(grey: Image) -> NDArray[np.float32]:
     """Two planes: each pixel against the spread around it, and as a ratio to the light there."""
-    light, log = grey.astype(np.float32), cv2.LUT(grey, _LOG)
-    detail = light - cv2.blur(light, _SURROUND)
-    spread = cv2.blur(np.abs(detail), _SURROUND) + _NOISE_FLOOR
-    return np.stack([0.6 * detail / spread, 2 * (log - cv2.blur(log, _SURROUND))])
+    planes = np.stack([grey, cv2.LUT(grey, _LOG)], dtype=np.float32)
+    for plane in planes:
+        plane -= cv2.blur(plane, _SURROUND)
+    planes[0] *= 0.6 / (cv2.blur(np.abs(planes[0]), _SURROUND) + _NOISE_FLOOR)
+    return planes

@@ -1,6 +1,7 @@
 """Finding the pupil in an infrared picture of one eye."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import cv2
@@ -22,10 +23,10 @@ _SEARCH_AREAS = (160 * 120, 72 * 54)  # pixels; the network sees every picture a
 _CLOSE_UP = 64
 _CLOSE_UP_PUPIL = 14.0
 _CLOSE_UP_MARGIN = 20
-_CLOSE_LOOKS = 3
 _WRONG_SIZE = math.log(1.25)
-_HOPELESS_LOGIT, _SURE_LOGIT = -4.0, 2.5
+_HOPELESS_LOGIT, _SURE_LOGIT = -3.0, 2.0
 _OUTLINE_PUPIL = 28.0
+_EDGE_WEIGHT, _SURE_OUTLINE, _WHOLE_OUTLINE = 4.0, 0.35, 0.8
 _SEARCH_EVERY_S = 0.1
 
 
@@ -49,6 +50,16 @@ class Pupil(NamedTuple):
     visible: bool = False
     outline: float | None = None
     state: EyeState = EyeState.NOT_SEEN
+
+
+class _Look(NamedTuple):
+    logit: float
+    ellipse: Ellipse
+    outline: float
+
+    @property
+    def is_sure(self) -> bool:
+        return self.logit > _SURE_LOGIT and self.outline > _SURE_OUTLINE
 
 
 class PupilDetector:
@@ -78,41 +89,54 @@ class PupilDetector:
             looks.append(self._look_closely(pyramid, last))
         # Searching now and then keeps a look-alike from being followed for long.
         is_due = time is None or not 0 <= time - self._searched_at < _SEARCH_EVERY_S
-        if is_due or not looks or looks[0].logit < _SURE_LOGIT:
+        if is_due or not looks or not looks[0].is_sure:
             looks += self._search(pyramid)
             self._searched_at = -math.inf if time is None else time
-        logit, found = max(looks, key=lambda look: look.logit)
+        if not looks:
+            return Pupil(state=EyeState.CLOSED)
+        logit, ellipse, outline = max(looks, key=lambda look: look.logit)
         confidence = (1 + math.tanh(logit / 2)) / 2
         if confidence < VISIBLE_FROM:
             return Pupil(confidence=confidence, state=EyeState.CLOSED)
-        level, factor = pyramid.at_least(_OUTLINE_PUPIL / found.major)
-        ellipse, outline = on_edge(level, found.scaled(factor))
-        ellipse = ellipse.scaled(1 / factor)
         self._last = None if time is None else ellipse
         x, y = ellipse.centre.tolist()
         return Pupil(x, y, *ellipse.axes, confidence, True, outline, EyeState.OPEN)
 
-    def _search(self, pyramid: Pyramid) -> list[Candidate]:
-        found = []
-        for area in _SEARCH_AREAS:
-            picture, factor = pyramid.with_area(area)
-            for logit, ellipse in self._network.candidates(picture, 2):
-                found.append(Candidate(logit, ellipse.scaled(1 / factor)))
-        found.sort(key=lambda candidate: -candidate.logit)
-        looks: list[Candidate] = []
-        for candidate in found[:_CLOSE_LOOKS]:
-            if looks and candidate.logit < _HOPELESS_LOGIT:
-                break
-            looks.append(self._look_closely(pyramid, candidate.ellipse))
-            if looks[-1].logit > _SURE_LOGIT:
+    def _search(self, pyramid: Pyramid) -> list[_Look]:
+        """Close looks at the likeliest places, until one is sure."""
+        looks = []
+        for rough in self._places(pyramid):
+            looks.append(self._look_closely(pyramid, rough.ellipse))
+            if looks[-1].is_sure:
                 break
         return looks
 
-    def _look_closely(self, pyramid: Pyramid, guess: Ellipse) -> Candidate:
-        """The network's verdict with the pupil at the size that it knows best."""
-        look = self._close_up(pyramid, guess)
-        is_resized = abs(math.log(look.ellipse.major / guess.major)) > _WRONG_SIZE
-        return self._close_up(pyramid, look.ellipse) if is_resized and look.logit > 0 else look
+    def _places(self, pyramid: Pyramid) -> Iterator[Candidate]:
+        """The best place at each size, and then the best of the others."""
+        others = []
+        for area in _SEARCH_AREAS:
+            picture, factor = pyramid.with_area(area)
+            best, other = (
+                Candidate(logit, ellipse.scaled(1 / factor))
+                for logit, ellipse in self._network.candidates(picture, 2)
+            )
+            others.append(other)
+            if best.logit > _HOPELESS_LOGIT:
+                yield best
+        if (other := max(others, key=lambda place: place.logit)).logit > _HOPELESS_LOGIT:
+            yield other
+
+    def _look_closely(self, pyramid: Pyramid, guess: Ellipse) -> _Look:
+        """The network's verdict at the size that it knows best, weighed with the edge."""
+        logit, found = self._close_up(pyramid, guess)
+        if logit > 0 and abs(math.log(found.major / guess.major)) > _WRONG_SIZE:
+            logit, found = self._close_up(pyramid, found)
+        outline = 0.0
+        if logit > 0:
+            level, factor = pyramid.at_least(_OUTLINE_PUPIL / found.major)
+            found, outline = on_edge(level, found.scaled(factor))
+            found = found.scaled(1 / factor)
+        return _Look(logit + _edge_evidence(outline), found, outline)
 
     def _close_up(self, pyramid: Pyramid, guess: Ellipse) -> Candidate:
         zoom = _CLOSE_UP_PUPIL / guess.major
@@ -131,6 +155,11 @@ class PupilDetector:
         )
         in_level = Ellipse(corner + step * seen.centre, seen.shape * step[:, None])
         return Candidate(logit, in_level.scaled(1 / factor))
+
+
+def _edge_evidence(outline: float) -> float:
+    """The network alone may imagine a pupil in a lash line, or inside a large, plain pupil."""
+    return _EDGE_WEIGHT * min(outline - _WHOLE_OUTLINE, 0)
 
 
 def _grey(image: Image) -> Image:

@@ -8,7 +8,7 @@ import numpy as np
 from gazelab.core.arrays import Floats, Image
 from gazelab.wearable.network import SIDE_MULTIPLE
 
-_LEAST_RANGE = 12  # grey levels
+_LEAST_RANGE = 8  # grey levels
 
 
 class Pyramid:
@@ -19,8 +19,9 @@ class Pyramid:
     @property
     def is_blank(self) -> bool:
         """As from a camera that is starting, or whose lamp is off."""
-        darkest, brightest, *_ = cv2.minMaxLoc(self.at_least(24 / self._size.min())[0])
-        return brightest - darkest < _LEAST_RANGE
+        levels = np.sort(self.at_least(24 / self._size.min())[0], axis=None, kind="stable")
+        stray = len(levels) // 200 + 1  # Some cameras stamp a corner of each frame.
+        return bool(levels[-stray] - levels[stray] < _LEAST_RANGE)
 
     def at_least(self, zoom: float) -> tuple[Image, Floats]:
         """The smallest halving that is no smaller than `zoom` asks, and its scale in x and y."""
