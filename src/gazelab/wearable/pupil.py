@@ -20,9 +20,11 @@ VISIBLE_FROM = 0.5
 SMALLEST_SIDE = 16
 
 _SEARCH_AREAS = (160 * 120, 72 * 54)  # pixels; the network sees every picture at these sizes
-_CLOSE_UP = 64
-_CLOSE_UP_PUPIL = 14.0
-_CLOSE_UP_MARGIN = 20
+# A close-up's side, and the pupil's size in it. The first is best for judging, and the second
+# for the shape of a pupil that is partly covered.
+_CLOSE_UP, _CLOSER_UP = (64, 14.0), (80, 22.0)
+_CLOSE_UP_MIDDLE = 24
+_CLOSER_UNDER_OUTLINE = 0.65
 _WRONG_SIZE = math.log(1.25)
 _HOPELESS_LOGIT, _SURE_LOGIT = -3.0, 2.0
 _OUTLINE_PUPIL = 28.0
@@ -98,6 +100,10 @@ class PupilDetector:
         confidence = (1 + math.tanh(logit / 2)) / 2
         if confidence < VISIBLE_FROM:
             return Pupil(confidence=confidence, state=EyeState.CLOSED)
+        if outline < _CLOSER_UNDER_OUTLINE:
+            verdict, closer = self._close_up(pyramid, ellipse, *_CLOSER_UP)
+            if verdict > 0 and _size_change(ellipse, closer) < 2 * _WRONG_SIZE:
+                ellipse, outline = _on_edge(pyramid, closer)
         self._last = None if time is None else ellipse
         x, y = ellipse.centre.tolist()
         return Pupil(x, y, *ellipse.axes, confidence, True, outline, EyeState.OPEN)
@@ -128,33 +134,39 @@ class PupilDetector:
 
     def _look_closely(self, pyramid: Pyramid, guess: Ellipse) -> _Look:
         """The network's verdict at the size that it knows best, weighed with the edge."""
-        logit, found = self._close_up(pyramid, guess)
-        if logit > 0 and abs(math.log(found.major / guess.major)) > _WRONG_SIZE:
-            logit, found = self._close_up(pyramid, found)
-        outline = 0.0
-        if logit > 0:
-            level, factor = pyramid.at_least(_OUTLINE_PUPIL / found.major)
-            found, outline = on_edge(level, found.scaled(factor))
-            found = found.scaled(1 / factor)
+        logit, found = self._close_up(pyramid, guess, *_CLOSE_UP)
+        if logit > 0 and _size_change(guess, found) > _WRONG_SIZE:
+            logit, found = self._close_up(pyramid, found, *_CLOSE_UP)
+        found, outline = _on_edge(pyramid, found) if logit > 0 else (found, 0.0)
         return _Look(logit + _edge_evidence(outline), found, outline)
 
-    def _close_up(self, pyramid: Pyramid, guess: Ellipse) -> Candidate:
-        zoom = _CLOSE_UP_PUPIL / guess.major
+    def _close_up(self, pyramid: Pyramid, guess: Ellipse, side: int, pupil: float) -> Candidate:
+        zoom = pupil / guess.major
         level, factor = pyramid.at_least(zoom)
         step = factor / zoom
-        corner = guess.scaled(factor).centre - step * (_CLOSE_UP - 1) / 2
+        corner = guess.scaled(factor).centre - step * (side - 1) / 2
         close_up = cv2.warpAffine(
             level,
             np.column_stack([np.diag(step), corner]),
-            (_CLOSE_UP, _CLOSE_UP),
+            (side, side),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
         [(logit, seen)] = self._network.candidates(
-            np.asarray(close_up, np.uint8), 1, _CLOSE_UP_MARGIN
+            np.asarray(close_up, np.uint8), 1, (side - _CLOSE_UP_MIDDLE) // 2
         )
         in_level = Ellipse(corner + step * seen.centre, seen.shape * step[:, None])
         return Candidate(logit, in_level.scaled(1 / factor))
+
+
+def _size_change(before: Ellipse, after: Ellipse) -> float:
+    return abs(math.log(after.major / before.major))
+
+
+def _on_edge(pyramid: Pyramid, guess: Ellipse) -> tuple[Ellipse, float]:
+    level, factor = pyramid.at_least(_OUTLINE_PUPIL / guess.major)
+    ellipse, outline = on_edge(level, guess.scaled(factor))
+    return ellipse.scaled(1 / factor), outline
 
 
 def _edge_evidence(outline: float) -> float:
