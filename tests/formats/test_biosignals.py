@@ -179,6 +179,7 @@ TABLES = {
     "titled": "VEOG of P01\n\nTime (ms);VEOG [mV]\n"
     + rows("{:.0f};{:.5f}", TIME * 1000, UP / 1000).replace(".", ",").replace("\n", "\r\n"),
     "no time": "other\tvEOG (µV)\n\n" + rows("{}\t{}", DOWN, UP),
+    "units row": "time,VEOG\ns,uV\n" + rows("{},{}", TIME, UP),
     "double spaced": "veog_uv\n" + rows("{}\n", UP),
     "epoch": "timestamp,veog_uv\n" + rows("{:.2f},{}", 1.7e9 + TIME, UP),
 }
@@ -204,6 +205,13 @@ def test_rows_with_no_value_keep_their_time(tmp_path, monkeypatch, columns):
     eog = read_eog(tmp_path / "a.csv", "v", rate_hz=100)
     assert eog.vertical == pytest.approx(lost, abs=0.01, nan_ok=True)
     assert not eog.in_microvolts
+
+
+def test_one_empty_cell_is_a_sample_and_one_empty_row_is_not(tmp_path):
+    (path := tmp_path / "a.csv").write_text("v,other\n1,0\n,0\n2,0\n,\n3,0\n")
+    assert read_eog(path, "v", rate_hz=100).vertical == pytest.approx(
+        [1, np.nan, 2, 3], nan_ok=True
+    )
 
 
 def test_an_uneven_clock_and_a_trigger_column(tmp_path):

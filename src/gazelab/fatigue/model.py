@@ -25,6 +25,7 @@ MOST_WINDOWS, _MOST_TO_SEARCH = 5000, 600
 # C, and gamma times the number of features. The first is nearly linear, and wins ties.
 _SETTINGS = list(itertools.product((10.0, 100.0), (0.01, 0.1, 1.0)))
 _SEARCH_FOLDS = 3
+_NEEDED = {"window_s", "definition", "fingerprints"}
 _MACHINE = "support_vectors.npz"
 
 
@@ -78,15 +79,18 @@ class FatigueModel:
         return np.where(np.isnan(rows).all(axis=1), np.nan, estimate)
 
     def predict(self, given: Sessions) -> pl.DataFrame:
-        """`onset`, `offset` and `prediction`, with the table's own PERCLOS if it has one."""
+        """`onset`, `offset` and `prediction`, with the table's PERCLOS if it is of that kind."""
         sessions, tables = as_sessions(given), []
         for session in sessions:
             self._check(session)
+            definition = self.training["definition"]
+            comparable = session.definition in (None, definition)
             table = session.table.select(
                 "onset",
                 "offset",
                 pl.Series("prediction", self.estimate(session), nan_to_null=True),
-                pl.col("^(valid|perclos|smoothed|smooth_s|definition|person)$"),
+                pl.lit(definition, pl.String).alias("definition"),
+                pl.col(f"^(valid|smooth_s|person{'|perclos|smoothed' * comparable})$"),
             )
             several = len(sessions) > 1
             tables.append(table.with_columns(session=pl.lit(session.name)) if several else table)
@@ -130,7 +134,7 @@ class FatigueModel:
             machine = SupportVectorMachine.from_bytes(archive.read(_MACHINE))
             fills, training = dict(manifest["features"]), dict(manifest["training"])
             fill = np.array(list(fills.values()), dtype=float)
-            if len(fill) != len(machine.centre) or not {"window_s", "fingerprints"} <= {*training}:
+            if len(fill) != len(machine.centre) or not set(training) >= _NEEDED:
                 raise ValueError("its description does not match its support vectors")
             return cls(machine, list(fills), fill, training, manifest["provenance"])
 

@@ -31,7 +31,7 @@ def read_window_table(path: str | Path) -> pl.DataFrame:
         table = source.table_under(_timed)
         if not len(table):
             raise InputError(f"{path} has no rows under its header. Write it again.")
-        return pl.DataFrame({name: _column(table, name) for name in table.columns})
+        return pl.DataFrame({n.replace(" ", "_"): _column(table, n) for n in table.columns})
 
 
 def _timed(header: Header) -> Header | None:

@@ -26,16 +26,22 @@ def recognises(source: Source) -> bool:
     return source.head.startswith(b"XDF:")
 
 
-def read(source: Source) -> Draft:
+def load_streams(source: Source) -> tuple[dict[str, Any], pl.DataFrame]:
+    """The streams of numbers by name, and the markers of all streams."""
     pyxdf = require(f"Reading {source.path}", "pyxdf")
     # Stamps are put on one clock but not evened out, which would hide dropped samples.
-    streams, _ = pyxdf.load_xdf(io.BytesIO(whole_chunks(source)), dejitter_timestamps=False)
+    streams, _ = pyxdf.load_xdf(io.BytesIO(_whole_chunks(source)), dejitter_timestamps=False)
     names = unique_names([field(stream["info"], "name") for stream in streams])
     numeric = {
         name: stream
         for name, stream in zip(names, streams, strict=True)
         if field(stream["info"], "channel_format") != "string"
     }
+    return numeric, stacked([_markers(stream) for stream in streams])
+
+
+def read(source: Source) -> Draft:
+    numeric, messages = load_streams(source)
     candidates = {
         name: stream for name, stream in numeric.items() if has_gaze(_roles(source, stream))
     }
@@ -56,11 +62,11 @@ def read(source: Source) -> Draft:
         source.choose(candidates if source.options.select else typed or candidates, "gaze streams")
     ]
     draft = _gaze(source, stream)
-    draft.tables["messages"] = stacked([markers(stream) for stream in streams])
+    draft.tables["messages"] = messages
     return draft
 
 
-def whole_chunks(source: Source) -> bytes:
+def _whole_chunks(source: Source) -> bytes:
     content, end = source.content(), 4
     while end < len(content):
         width = content[end]
@@ -114,7 +120,7 @@ def _gaze(source: Source, stream: dict[str, Any]) -> Draft:
     return replace(draft, format="xdf")
 
 
-def markers(stream: dict[str, Any]) -> pl.DataFrame:
+def _markers(stream: dict[str, Any]) -> pl.DataFrame:
     info = stream["info"]
     if field(info, "channel_format") != "string" and field(info, "type").lower() != "markers":
         return pl.DataFrame()

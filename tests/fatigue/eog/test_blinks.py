@@ -87,6 +87,14 @@ def test_nothing_is_reported_across_lost_samples():
     assert found.lost.row(0) == pytest.approx((6.1, 8), abs=0.02)
 
 
+def test_scattered_losses_are_bridged_and_a_lost_channel_stops_both():
+    values = pulses() + 3 * data.noise("white", 15_000)
+    values[np.random.default_rng(0).random(15_000) < 0.2] = np.nan
+    other = np.r_[data.noise("white", 8000), [np.nan] * 7000]
+    blinks = Movements.of(Eog(values, other, 250)).blinks
+    assert blinks["onset"].to_numpy() == pytest.approx(ONSETS[:8], abs=0.05)
+
+
 def test_a_given_polarity_is_obeyed():
     assert find(pulses(), polarity="down").blinks.filter(pl.col("closed_s") < 1).is_empty()
     with pytest.raises(GazelabError, match="up or down"):

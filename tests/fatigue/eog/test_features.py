@@ -110,6 +110,12 @@ def test_two_named_markers_give_offset_and_drift(session):
     assert align(*pair).tracker_time([10, 3010]) == pytest.approx([15, 3015.3])
 
 
+def test_the_same_pulses_under_other_names(session):
+    renamed = session.tracker.messages.with_columns(text=pl.lit("TTL"))
+    clocks = align(session.eog, replace(session.tracker, messages=renamed), "markers")
+    assert clocks.offset_s == pytest.approx(session.offset_s, abs=0.01)
+
+
 def test_markers_that_settle_nothing_give_way_to_blinks(session):
     ticks = [(second, "tick") for second in range(0, 600, 2)]
     pair = marked(session, [(0, "start"), *ticks], [(0, "start"), *ticks])

@@ -18,7 +18,7 @@ from gazelab.fatigue.eog.matching import MOST_DRIFT, Line, match
 from gazelab.fatigue.eog.movements import Movements, as_movements
 
 METHODS = ("auto", "markers", "blinks")
-MAX_MARKERS = 100_000
+MAX_MARKERS = 20_000
 _MARKER_S, _BLINK_S = 0.06, 0.15
 _HALF_BLINK = 0.35
 
@@ -91,14 +91,20 @@ def _blink_times(eyes: Recording, closure: Closure) -> Floats:
 
 def _by_markers(mine: pl.DataFrame, theirs: pl.DataFrame) -> Line | None:
     mine, theirs = _coded(mine), _coded(theirs)
-    if max(len(mine), len(theirs)) > MAX_MARKERS:
-        return None
-    first, second = mine["time"].to_numpy(), theirs["time"].to_numpy()
-    codes = pl.concat([mine["code"], theirs["code"]]).rank("dense").to_numpy()
-    if line := match(first, second, _MARKER_S, (codes[: len(mine)], codes[len(mine) :])):
-        return line
+    # A tracker may log every frame of a display. Only markers that both have can be matched.
+    named = (
+        mine.join(theirs, "code", "semi").sort("time"),
+        theirs.join(mine, "code", "semi").sort("time"),
+    )
+    if max(map(len, named)) <= MAX_MARKERS:
+        codes = pl.concat(named)["code"].rank("dense").to_numpy()
+        first, second = (table["time"].to_numpy() for table in named)
+        if line := match(first, second, _MARKER_S, (codes[: len(first)], codes[len(first) :])):
+            return line
     # The same pulses may have other names on the two devices.
-    if line := match(np.unique(first), np.unique(second), _MARKER_S):
+    first, second = np.unique(mine["time"]), np.unique(theirs["time"])
+    fewer, more = sorted((len(first), len(second)))
+    if more <= min(3 * fewer, MAX_MARKERS) and (line := match(first, second, _MARKER_S)):
         return line
     once = pl.col("code").is_unique()
     pairs = mine.filter(once).join(theirs.filter(once), "code").sort("time")

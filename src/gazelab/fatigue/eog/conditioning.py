@@ -36,6 +36,9 @@ class Channel:
         blocks = samples[: len(samples) // factor * factor].reshape(-1, factor)
         values = np.einsum("ij->i", blocks, dtype=float) / factor
         rate, start = eog.rate_hz / factor, eog.start_s + (factor - 1) / 2 / eog.rate_hz
+        partial = np.flatnonzero(np.isnan(values))
+        partial = partial[~np.isnan(blocks[partial]).all(axis=1)]
+        values[partial] = np.nanmean(blocks[partial], axis=1)
         lost = np.isnan(values)
         if lost.all():
             return cls(np.zeros(2), np.ones(2, bool), rate, start)

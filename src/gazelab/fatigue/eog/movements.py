@@ -1,7 +1,7 @@
 """All that the detectors find in one EOG recording."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -47,10 +47,12 @@ class Movements:
                 f"from noise. Give at least {SHORTEST_S:g} s, or check --rate."
             )
         channels = [Channel.of(eog, samples) for samples in eog.channels]
-        clock, lost = channels[0], np.any([channel.lost for channel in channels], axis=0)
+        lost = np.any([channel.lost for channel in channels], axis=0)
         if lost.all():
             raise InputError(f"{eog.name} has no stretch with a signal. Check the electrodes.")
-        blinked = blinks.no_blinks()
+        # One observed time for both channels, or the rates of events would be over the wrong one.
+        channels = [replace(channel, lost=lost) for channel in channels]
+        clock, blinked = channels[0], blinks.no_blinks()
         if eog.vertical is not None:
             blinked, sign = blinks.find_blinks(clock, _POLARITIES[polarity])
             polarity = ("up" if sign > 0 else "down") if len(blinked) else None

@@ -28,9 +28,8 @@ def find_rapid(channels: list[Channel], blinks: pl.DataFrame) -> pl.DataFrame:
     peaks, _ = signal.find_peaks(clearness, _LEAST_SD, distance=clock.samples(_APART_S))
     peaks = peaks[~clock.during(blinks, margin_s=0.05)[peaks]]
     reach = clock.samples(_REACH_S)
-    for channel in channels:
-        peaks = peaks[~channel.touches_loss(peaks - reach, peaks + reach)]
-    seconds = sum(np.count_nonzero(~channel.lost) for channel in channels) / clock.rate_hz
+    peaks = peaks[~clock.touches_loss(peaks - reach, peaks + reach)]
+    seconds = len(channels) * np.count_nonzero(~clock.lost) / clock.rate_hz
     peaks = peaks[clearness[peaks] >= _threshold(clearness[peaks], seconds)]
 
     # Each movement is measured along its own direction.

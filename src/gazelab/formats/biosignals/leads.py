@@ -16,7 +16,9 @@ from gazelab.formats.typed_table import column_name, key
 _MICROVOLTS = {"": 1e6, "m": 1e3, "milli": 1e3, "u": 1.0, "micro": 1.0, "n": 1e-3, "nano": 1e-3}
 # Headers are read as Latin-1, so a micro sign in UTF-8 or Shift JIS arrives in these forms.
 _MICRO_SIGNS = "\u00c2?\u00b5|\u03bc|\u00ce\u00bc|\x83\u00ca"
-_UNIT_IN_NAME = re.compile(r"(.*\S)(?: ?[(\[](.+)[)\]]|[ _/]((?:[mun\u00b5\u03bc]v)|\w*volts?))")
+_UNIT_IN_NAME = re.compile(
+    r"(.*?\S)(?: ?[(\[]([^()\[\]]+)[)\]]|[ _/]((?:[mun\u00b5\u03bc] ?v)|\w*volts?))"
+)
 
 
 @dataclass
@@ -72,7 +74,11 @@ def unit_in_name(name: str) -> str | None:
     """As in `veog_uv` or `eog (mv)`. Brackets may as well hold a side or a reference."""
     match = _UNIT_IN_NAME.fullmatch(name)
     unit = match and (match[2] or match[3])
-    return None if not unit or re.fullmatch(r"left|right|raw|[lr]|.*\d.*", unit) else unit
+    return (
+        None
+        if not unit or re.fullmatch(r"left|right|up|down|vert.*|hori.*|raw|[lr]|.*\d.*", unit)
+        else unit
+    )
 
 
 def _readings(text: str, names: Sequence[str]) -> list[dict[str, float]]:

@@ -9,11 +9,12 @@ import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.formats.biosignals.even import evenly
-from gazelab.formats.biosignals.leads import Leads, Request, unit_in_name
+from gazelab.formats.biosignals.leads import Leads, Request, microvolts_in, unit_in_name
 from gazelab.formats.clock import TICKS_PER_SECOND
 from gazelab.formats.column_roles import find_roles
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.table_clock import table_clock
+from gazelab.formats.typed_numbers import MISSING
 from gazelab.formats.typed_table import Header, TypedTable, key
 
 MAX_BYTES = 16 * 2**30
@@ -32,25 +33,34 @@ def read(source: TableSource, request: Request) -> Leads:
             f"{source.path} has no column of time. Give its sampling rate with --rate."
         )
 
-    pieces: dict[str, list[np.ndarray]] = {name: [] for name in names}
-    stamps, marks, holes, count, origin = [], [], [], 0, None
-    for table, empty in _tables(source, header, {*names, time, marker}, time is None):
+    # These grow in place. Many small arrays would leave as much memory again in fragments.
+    pieces, stamps = {name: bytearray() for name in names}, bytearray()
+    marks, holes, count, origin = [], [], 0, None
+    units = {name: unit_in_name(name) for name in names}
+    # Another column shows that a row with no value of ours is a sample all the same.
+    witness = time or next((name for name in header.names if name and name not in names), None)
+    for table, empty in _tables(source, header, {*names, witness, marker}, time is None):
+        if not count and (stated := _units_row(table, names)):
+            units = {name: unit or units[name] for name, unit in stated.items()}
+            table = table.where(table.lines > table.lines[0])
         holes.append(count + np.searchsorted(table.lines.to_numpy(), empty))
-        if time is not None and len(table := table.where(table.text(time) != "")):
+        if time is not None:
+            table = table.where(~table.text(time).str.to_lowercase().is_in(MISSING))
+        if time is not None and len(table):
             clock = table_clock(source, table, time)
             source.options = replace(source.options, time_unit=clock.unit)
             if origin is None:
                 origin = clock.stamps[0] if clock.origin is None else clock.origin
-            stamps.append((clock.stamps - origin).to_numpy() / TICKS_PER_SECOND[clock.unit])
+            stamps += ((clock.stamps - origin).to_numpy() / TICKS_PER_SECOND[clock.unit]).tobytes()
         for name in names:
-            pieces[name].append(table.numbers(name).cast(pl.Float32).to_numpy())
+            pieces[name] += table.numbers(name).cast(pl.Float32).to_numpy().tobytes()
         if marker is not None:
             marks.append(_changes(table.text(marker), count))
         count += len(table)
     if count < 2:
         raise InputError(f"{source.path} has no samples under its header. Export it again.")
 
-    values = {name: np.concatenate(pieces.pop(name)) for name in names}
+    values = {name: np.frombuffer(pieces.pop(name), np.float32) for name in names}
     rows, texts = pl.concat([_changes(pl.Series(dtype=pl.String), 0), *marks])
     if time is None:
         rate, start = source.options.rate_hz or 0.0, 0.0
@@ -58,13 +68,11 @@ def read(source: TableSource, request: Request) -> Leads:
         values = {name: np.insert(channel, lost, np.nan) for name, channel in values.items()}
         when = (rows.to_numpy() + np.searchsorted(lost, rows, "right")) / rate
     else:
-        seconds = np.concatenate(stamps)
-        stamps.clear()
+        seconds = np.frombuffer(stamps)
         _check_order(source, time, seconds)
         (values, rate), start = evenly(source, seconds, values), float(seconds[0])
         when = seconds[rows.to_numpy()]
     messages = pl.DataFrame({"time": when, "text": texts})
-    units = {name: unit_in_name(name) for name in names}
     clock_record = {} if time is None else {"clock": {"origin": origin, "unit": clock.unit}}
     return Leads(values, units, rate, start, messages, {"format": "table", **clock_record})
 
@@ -94,6 +102,17 @@ def _header(source: TableSource, request: Request) -> Header:
 def _is_numbers(header: Header) -> bool:
     numbers = [name for name in header.names if re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", name)]
     return bool(numbers) and 2 * len(numbers) >= len(list(filter(None, header.names)))
+
+
+def _units_row(table: TypedTable, names: list[str]) -> dict[str, str] | None:
+    """Some programs write the units in a row under the names."""
+    cells = {
+        name: "".join(table.cells[name].head(1).cast(pl.String).drop_nulls()).strip("()[]")
+        for name in names
+    }
+    if all(cell == "-" or microvolts_in(cell) for cell in cells.values()):
+        return {name: cell.strip("-") for name, cell in cells.items()}
+    return None
 
 
 def _tables(

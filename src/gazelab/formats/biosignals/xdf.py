@@ -1,27 +1,16 @@
 """The stream of an XDF file that has the wanted channels, with the file's markers."""
 
-import io
-
 import numpy as np
 import polars as pl
 
-from gazelab.core.extras import require
-from gazelab.formats.assembly import stacked, unique_names
 from gazelab.formats.biosignals.even import evenly
 from gazelab.formats.biosignals.leads import Leads, Request
 from gazelab.formats.source import Source
-from gazelab.formats.xdf import channel_labels, channels, field, markers, whole_chunks
+from gazelab.formats.xdf import channel_labels, channels, field, load_streams
 
 
 def read(source: Source, request: Request) -> Leads:
-    pyxdf = require(f"Reading {source.path}", "pyxdf")
-    streams, _ = pyxdf.load_xdf(io.BytesIO(whole_chunks(source)), dejitter_timestamps=False)
-    titles = unique_names([field(stream["info"], "name") for stream in streams])
-    numeric = {
-        title: stream
-        for title, stream in zip(titles, streams, strict=True)
-        if field(stream["info"], "channel_format") != "string"
-    }
+    numeric, messages = load_streams(source)
     fitting = [title for title in numeric if request.fits(channel_labels(numeric[title]))]
     if not fitting:
         request.among([label for stream in numeric.values() for label in channel_labels(stream)])
@@ -36,7 +25,6 @@ def read(source: Source, request: Request) -> Leads:
         source, time, {name: series[:, at].astype(np.float32) for name, at in columns.items()}
     )
     units = {name: field(channels(stream)[at], "unit") or None for name, at in columns.items()}
-    messages = stacked([markers(stream) for stream in streams])
     if messages.width:
         messages = messages.with_columns(pl.col("time") - time[0]).sort("time")
     clock = {"origin": float(time[0]), "unit": "s"}
