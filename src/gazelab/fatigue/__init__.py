@@ -1,25 +1,42 @@
 """How alert someone was: PERCLOS, EOG features and the model from one to the other."""
 
 from gazelab.core.eog import Eog
+from gazelab.fatigue.agreement import Agreement, agreement
+from gazelab.fatigue.alarm import Alarm
+from gazelab.fatigue.closure import eye_closure
 from gazelab.fatigue.eog import Alignment, Movements, align, eog_events, eog_features
+from gazelab.fatigue.episodes import closures, eye_measures
 from gazelab.fatigue.evaluation import Evaluation, evaluate, grade
+from gazelab.fatigue.eye_sources import read_eyes
 from gazelab.fatigue.model import FatigueModel
 from gazelab.fatigue.pairing import with_perclos
+from gazelab.fatigue.perclos import overall_perclos, perclos
 from gazelab.fatigue.sessions import read_sessions
+from gazelab.fatigue.windows import Windows
 from gazelab.formats.biosignals import read_eog
 
 __all__ = [
+    "Agreement",
+    "Alarm",
     "Alignment",
     "Eog",
     "Evaluation",
     "FatigueModel",
     "Movements",
+    "Windows",
+    "agreement",
     "align",
+    "closures",
     "eog_events",
     "eog_features",
     "evaluate",
+    "eye_closure",
+    "eye_measures",
     "grade",
+    "overall_perclos",
+    "perclos",
     "read_eog",
+    "read_eyes",
     "read_sessions",
     "with_perclos",
 ]
