@@ -112,12 +112,12 @@ def test_fitting_learns_a_studys_habit_and_the_file_keeps_it(tmp_path):
 
 
 @pytest.mark.usefixtures("few_patches")
-def test_fitting_on_a_film_moves_its_recipe():
+def test_fitting_on_a_film_finds_the_trackers_offset():
     film = planted_film()
-    corner = replace(film, fixations=film.fixations.with_columns(x=pl.col("x") / 20, y=pl.lit(2.0)))
-    result = fit([corner])
+    result = fit([replace(film, fixations=film.fixations.with_columns(pl.col("y") / 4 + 44))])
     assert result.evaluation is None
-    assert result.model.film.weights[3] < 0 < load_model().film.weights[3]
+    assert result.model.film.in_pixels
+    assert result.model.film.offset[1] > 3
 
 
 def test_without_the_extra_the_message_has_both_ways_out(monkeypatch):

@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 
 from gazelab.media import Frame
-from gazelab.saliency.film import FilmRecipe, example
-from gazelab.saliency.maps import as_density, fixation_map, size_of, values_at
+from gazelab.saliency.film import FilmRecipe
+from gazelab.saliency.film_fitting import FilmExample, fitted_recipe
+from gazelab.saliency.maps import fixation_map, size_of, values_at
 from gazelab.saliency.motion import steps
 
 
@@ -34,42 +35,55 @@ def test_speed_is_in_degrees_a_second_against_the_background(fps):
 
 def test_what_moves_draws_the_eye():
     recipe = FilmRecipe(weights=(1, 0, 1, 0))
-    *_, (_, cues) = recipe.cues(film(speed=50), 10, lambda _: np.ones((2, 2), np.float32))
-    peak = np.unravel_index(recipe.map(cues).argmax(), cues.shape[:2])
+    *_, (_, found) = recipe.maps(film(speed=50), 10, lambda *_: np.ones((2, 2), np.float32))
+    peak = np.unravel_index(found.argmax(), found.shape)
     assert peak == pytest.approx((60, 88), abs=12)
 
 
 def test_a_map_is_carried_with_the_picture_between_looks():
     recipe = FilmRecipe(weights=(1, 0, 0, 0), look_every_ms=5000)
     spot = fixation_map([(100, 60)], (160, 120), 5)
-    *_, (_, cues) = recipe.cues(film(pan=50), 10, lambda _: spot)
-    assert np.unravel_index(recipe.map(cues).argmax(), (120, 160)) == pytest.approx((60, 62), abs=3)
+    *_, (_, found) = recipe.maps(film(pan=50), 10, lambda *_: spot)
+    assert np.unravel_index(found.argmax(), (120, 160)) == pytest.approx((60, 62), abs=3)
 
 
 def test_change_is_smoothed_within_a_shot_and_immediate_at_a_cut():
-    recipe, looks = FilmRecipe(weights=(1, 0, 0, 0)), []
+    recipe, looks = FilmRecipe(weights=(1, 0, 0, 0), idle_share=0), []
 
-    def still(image):
+    def still(image, _):
         looks.append(image)
         return fixation_map([(120 if len(looks) == 2 else 40, 60)], size_of(image), 5)
 
     frames = [*film(seconds=0.6), *film(seconds=0.2, seed=5, start=0.6)]
-    right = [
-        as_density(recipe.map(cues))[:, 80:].sum() for _, cues in recipe.cues(frames, 10, still)
-    ]
-    assert [frame.time for frame in recipe.looks(frames, 10)] == [0, 0.36, 0.6]
+    right = [found[:, 80:].sum() for _, found in recipe.maps(frames, 10, still)]
+    assert len(looks) == 3
     assert right[8] < 0.01
     assert right[13] == pytest.approx(1 - np.exp(-200 / recipe.smoothing_ms), abs=0.03)
     assert right[15] < 0.01
 
 
-def test_planted_weights_are_recovered():
-    random, truth, examples = np.random.default_rng(0), FilmRecipe((0.2, 1, -0.5, 0.8)), []
-    for _ in range(20):
-        cues = cv2.resize(random.normal(size=(4, 6, 4)).astype(np.float32), (96, 64))
-        chances = truth.map(cues).ravel().astype(float)
-        cells = random.choice(chances.size, 200, p=chances / chances.sum())
-        examples.append(
-            example(cues, np.column_stack([cells % 96, cells // 96]) / (96, 64) + 0.005)
-        )
-    assert FilmRecipe().fitted(examples).weights == pytest.approx(truth.weights, abs=0.1)
+def test_anticipation_puts_the_map_ahead_of_what_moves():
+    recipe = FilmRecipe(weights=(0, 0, 0, 0), anticipation=1, look_every_ms=5000)
+    spot = fixation_map([(100, 60)], (160, 120), 5)
+    *_, (_, found) = recipe.maps(film(pan=50), 10, lambda *_: spot)
+    assert np.unravel_index(found.argmax(), found.shape) == pytest.approx((60, 52), abs=3)
+
+
+@pytest.mark.parametrize("px_per_degree", [None, 20])
+def test_a_planted_recipe_and_tracker_error_are_recovered(px_per_degree):
+    random, size, unit = np.random.default_rng(0), (480, 320), px_per_degree or 1
+    truth = FilmRecipe((1, 0.6, -0.5, 0.8), 0.3, (-12, 25), 14, in_pixels=True, idle_share=0.1)
+    cues = random.normal(size=(20, 5, 7, 5)).astype(np.float32)
+    cues[..., 3] = cues[0, ..., 3]
+    cues = np.array([[cv2.resize(c, (48, 32)) for c in one.transpose(2, 0, 1)] for one in cues])
+    cues, places = cues.transpose(0, 2, 3, 1), []
+    for frame in cues:
+        chances = truth.map(frame, size, None).ravel().astype(float)
+        cells = random.choice(chances.size, 150, p=chances / chances.sum())
+        places += list((np.column_stack([cells % 48, cells // 48]) + 0.5) / (48, 32))
+    example = FilmExample(cues, np.arange(3000) // 150, np.array(places), size, px_per_degree)
+    found = fitted_recipe(FilmRecipe(), [example])
+    assert found.in_pixels == (px_per_degree is None)
+    assert found.exponents == pytest.approx(truth.exponents, abs=0.2)
+    assert np.multiply(found.offset, unit) == pytest.approx(truth.offset, abs=3)
+    assert found.scatter * unit == pytest.approx(truth.scatter, abs=5)

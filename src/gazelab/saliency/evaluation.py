@@ -27,6 +27,12 @@ CENTRE_BIAS, OBSERVERS = "Centre bias", "Other observers"
 NEXT_FIXATION = "next_fixation_gain"
 _IMAGE_CELLS, _FRAME_CELLS = 120_000, 15_000
 _MAX_SHUFFLED = 5000
+# What a score can be. An interval is cut there.
+_RANGES: dict[str, tuple[float, float]] = {
+    **dict.fromkeys(("auc_judd", "shuffled_auc", "sim", "itti", "accuracy", "recall"), (0, 1)),
+    **dict.fromkeys(("map_kl", "histogram_kl"), (0, np.inf)),
+    "cc": (-1, 1),
+}
 
 Watcher = Callable[[ViewedStimulus, Moment, Map, Map], None]
 Candidate = str | Path | SaliencyModel | Callable[[ViewedStimulus], SaliencyModel]
@@ -54,6 +60,13 @@ class Evaluation:
         count = table["stimuli"].to_numpy().clip(2)
         reach = pl.col("spread") * pl.Series(stats.t.ppf(0.975, count - 1) / np.sqrt(count))
         low, high = pl.col("mean") - reach, pl.col("mean") + reach
+        least, most = (
+            pl.col("metric").replace_strict(
+                {name: float(ends[end]) for name, ends in _RANGES.items()}, default=default
+            )
+            for end, default in enumerate((-np.inf, np.inf))
+        )
+        low, high = low.clip(least), high.clip(upper_bound=most)
         return table.select(
             "model", "metric", "mean", low.alias("low"), high.alias("high"), "stimuli"
         )

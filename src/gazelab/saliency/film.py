@@ -1,99 +1,110 @@
 """A model of stills on a film: its maps carried along, smoothed in time and joined with motion."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import logsumexp
 
-from gazelab.core.arrays import Floats, Image
+from gazelab.core.arrays import Image
 from gazelab.media import Frame
 from gazelab.saliency.centre_bias import CentreBias
-from gazelab.saliency.maps import Map, as_density, blurred, degree_px, size_of, values_at
-from gazelab.saliency.motion import Step, carried, film_grid, steps
+from gazelab.saliency.maps import Map, Size, as_density, bells, blurred, degree_px, size_of
+from gazelab.saliency.motion import carried, film_grid, steps
 
-SURROUND_DEG = 2.0
+BIAS_CUE = 3
+_SURROUND_DEG = 2.0
 _MOTION_BLUR_DEG = 1.0
 _SLOW_DEG_PER_S = 1.0
-FLOOR = 0.01
-_TRUST_IN_START = 20  # Fixations' worth.
+_AHEAD_S = 0.2
+_FLOOR = 0.01
+
+Still = Callable[[Image, float | None], Map]
+"""A model's `map`."""
 
 
 @dataclass(frozen=True)
 class FilmRecipe:
-    """`weights` are the exponents of the still map, its surround, motion and the centre bias.
+    """The defaults were set by reasoning and fitted to no gaze.
 
-    The defaults were set by reasoning and fitted to no gaze.
+    `weights` are the exponents of the still map, its surround, motion and the centre bias, and
+    `anticipation` that of the still map moved a moment ahead. Gaze lies `offset` (x, y) from its
+    aim and scatters about it, in degrees or, after a fit to gaze with no geometry, `in_pixels`.
+    `idle_share` of it follows the centre bias alone.
     """
 
     weights: tuple[float, ...] = (0.7, 0.3, 0.5, 0.25)
+    anticipation: float = 0.0
+    offset: tuple[float, ...] = (0.0, 0.0)
+    scatter: float = 0.5
+    in_pixels: bool = False
+    idle_share: float = 0.05
     look_every_ms: float = 330
     smoothing_ms: float = 200
 
-    def looks(self, frames: Iterable[Frame], px_per_degree: float | None) -> Iterator[Frame]:
-        """The frames that `cues` shows to the model of stills."""
-        return (step.frame for step, look in self._schedule(frames, px_per_degree) if look)
+    def __post_init__(self) -> None:
+        for name in ("weights", "offset"):  # JSON gives lists.
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+
+    @property
+    def exponents(self) -> tuple[float, ...]:
+        return *self.weights, self.anticipation
+
+    def maps(
+        self, frames: Iterable[Frame], px_per_degree: float | None, still: Still
+    ) -> Iterator[tuple[Frame, Map]]:
+        for frame, cues in self.cues(frames, px_per_degree, still):
+            yield frame, self.map(cues, size_of(np.asarray(frame.image)), px_per_degree)
 
     def cues(
-        self, frames: Iterable[Frame], px_per_degree: float | None, still: Callable[[Image], Map]
+        self, frames: Iterable[Frame], px_per_degree: float | None, still: Still
     ) -> Iterator[tuple[Frame, np.ndarray]]:
-        """For each frame, rows x columns x the logs that `weights` weigh. It never looks ahead."""
-        for step, look in self._schedule(frames, px_per_degree):
+        """For each frame, rows x columns x the logs that `exponents` weigh, from the past only."""
+        for step in steps(frames, px_per_degree):
             image = np.asarray(step.frame.image)
             if step.cut:
                 grid = film_grid(size_of(image))
                 degree = degree_px(size_of(image), px_per_degree) * grid[0] / image.shape[1]
                 bias = as_density(CentreBias.usual().grid, grid)
-                smooth = latest = as_density(still(image), grid)
-                motion = np.zeros_like(smooth)
+                smooth = latest = as_density(still(image, px_per_degree), grid)
+                motion, drift = np.zeros_like(smooth), np.zeros((*smooth.shape, 2), np.float32)
+                since_look = 0.0
+                cues = _cues(smooth, drift, motion, bias, degree)
             elif step.flow is not None and step.speed is not None:
-                latest = as_density(still(image), grid) if look else carried(latest, step.flow)
+                since_look += 1000 * step.elapsed_s
+                if since_look >= self.look_every_ms:
+                    latest, since_look = as_density(still(image, px_per_degree), grid), 0
+                else:
+                    latest = carried(latest, step.flow)
                 kept = math.exp(-1000 * step.elapsed_s / self.smoothing_ms)
                 smooth = kept * carried(smooth, step.flow) + (1 - kept) * latest
                 motion = kept * carried(motion, step.flow) + (1 - kept) * step.speed
-            if step.cut or step.flow is not None:
-                sharp, wide = smooth, blurred(smooth, SURROUND_DEG * degree)
-                levels = [one / one.mean() + FLOOR for one in (sharp, wide)]
-                moving = 1 + blurred(motion, _MOTION_BLUR_DEG * degree) / _SLOW_DEG_PER_S
-                cues = np.log(np.dstack([*levels, moving, bias * bias.size]))
+                drift = kept * carried(drift, step.flow) + (1 - kept) * step.flow / step.elapsed_s
+                cues = _cues(smooth, drift, motion, bias, degree)
             yield step.frame, cues
 
-    def map(self, cues: np.ndarray) -> Map:
-        logits = cues @ np.array(self.weights, np.float32)
-        return np.asarray(np.exp(logits - logits.max()))
-
-    def fitted(self, examples: Sequence[tuple[np.ndarray, Floats]]) -> Self:
-        """With the weights under which the `example`s are most likely."""
-        start = np.array(self.weights)
-
-        def cost(weights: Floats) -> tuple[float, Floats]:
-            total = _TRUST_IN_START * np.sum((weights - start) ** 2) / 2
-            slope = _TRUST_IN_START * (weights - start)
-            for everywhere, fixated in examples:
-                logits = everywhere @ weights
-                norm = logsumexp(logits)
-                total += len(fixated) * norm - np.sum(fixated @ weights)
-                slope += len(fixated) * np.exp(logits - norm) @ everywhere - fixated.sum(axis=0)
-            return total, slope
-
-        best = minimize(cost, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-6})
-        return replace(self, weights=tuple(best.x.tolist()))
-
-    def _schedule(
-        self, frames: Iterable[Frame], px_per_degree: float | None
-    ) -> Iterator[tuple[Step, bool]]:
-        since_look = 0.0
-        for step in steps(frames, px_per_degree):
-            since_look += 0 if step.flow is None else step.elapsed_s
-            look = step.cut or 1000 * since_look >= self.look_every_ms
-            since_look *= not look
-            yield step, look
+    def map(self, cues: np.ndarray, size: Size, px_per_degree: float | None) -> Map:
+        """For a frame of this size."""
+        logits = cues @ np.array(self.exponents, np.float32)
+        unit_px = 1 if self.in_pixels else degree_px(size, px_per_degree)
+        across, down = (
+            bells(
+                np.arange(cells, dtype=np.float32) + 0.5 + offset * unit_px * cells / pixels,
+                cells,
+                self.scatter * unit_px * cells / pixels,
+            )
+            for cells, pixels, offset in zip(size_of(logits), size, self.offset, strict=True)
+        )
+        aimed = down.T @ as_density(np.exp(logits - logits.max())) @ across
+        idle = as_density(np.exp(cues[..., BIAS_CUE]))
+        return np.asarray((1 - self.idle_share) * aimed + self.idle_share * idle)
 
 
-def example(cues: np.ndarray, places: Floats) -> tuple[np.ndarray, Floats]:
-    """A frame's cues on a thin grid, and at the fixated places (shares of width and height)."""
-    thin = cues[2::4, 2::4].reshape(-1, cues.shape[2])
-    return thin, values_at(cues, places * size_of(cues))
+def _cues(still: Map, drift: np.ndarray, motion: Map, bias: Map, degree: float) -> np.ndarray:
+    surround = blurred(still, _SURROUND_DEG * degree)
+    # A salient thing's motion is spread around it, so that it reaches the places it moves to.
+    shared = blurred(still[..., None] * drift, _SURROUND_DEG * degree) / surround[..., None]
+    ahead = carried(still, _AHEAD_S * shared)
+    levels = [one / one.mean() + _FLOOR for one in (still, surround, ahead)]
+    moving = 1 + blurred(motion, _MOTION_BLUR_DEG * degree) / _SLOW_DEG_PER_S
+    return np.asarray(np.log(np.dstack([*levels[:2], moving, bias * bias.size, levels[2]])))

@@ -71,7 +71,7 @@ def steps(frames: Iterable[Frame], px_per_degree: float | None) -> Iterator[Step
 
 def carried(values: np.ndarray, flow: np.ndarray) -> np.ndarray:
     """An earlier map, moved along with the picture."""
-    rows, columns = np.indices(values.shape, dtype=np.float32)
+    rows, columns = np.indices(flow.shape[:2], dtype=np.float32)
     x, y = columns + flow[..., 0], rows + flow[..., 1]
     return cv2.remap(values, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 

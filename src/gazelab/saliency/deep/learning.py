@@ -11,8 +11,7 @@ from torch.nn import functional
 
 from gazelab.core.arrays import Floats
 from gazelab.saliency.deep.features import Features
-from gazelab.saliency.deep.readout import Readout, blur, stretched
-from gazelab.saliency.film import FLOOR, SURROUND_DEG
+from gazelab.saliency.deep.readout import Readout
 
 _BATCH = 4
 _WEIGHT_DECAY = 0.1
@@ -20,30 +19,19 @@ _WEIGHT_DECAY = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """A picture and its fixations, as shares of the width and height.
-
-    A film's frame also has `film`: the weights of `FilmRecipe`, and the frame's cues.
-    """
+    """A picture and its fixations, as shares of the width and height."""
 
     features: Features
     places: Floats
-    film: tuple[Sequence[float], np.ndarray] | None = None
 
 
 def bits(readout: Readout, example: Example) -> torch.Tensor:
     """The fixations' summed log likelihood, over that of an even density."""
-    density: torch.Tensor = readout(example.features)
-    if example.film:
-        (sharp, wide, *others), cues = example.film
-        rest = torch.tensor(cues[..., 2:] @ others).to(density)
-        surround = blur(density, SURROUND_DEG, example.features.extent)
-        density = (density + FLOOR) ** sharp * (surround + FLOOR) ** wide
-        density = density * stretched(rest[None], density.shape)[0].exp()
-        density = density / density.mean()
+    density = readout(example.features)[None, None]
     places = torch.tensor(2 * example.places - 1).float()[None, None]
     # On the CPU, since not every GPU has this step's gradient.
     found = functional.grid_sample(
-        density[None, None].cpu(), places, padding_mode="border", align_corners=False
+        density.cpu(), places, padding_mode="border", align_corners=False
     )
     return found.log2().sum()
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -38,9 +37,7 @@ class DeepSaliency(SaliencyModel):
     def maps(
         self, frames: Iterable[Frame], px_per_degree: float | None = None
     ) -> Iterator[tuple[Frame, Map]]:
-        still = partial(self.map, px_per_degree=px_per_degree)
-        for frame, cues in self.film.cues(frames, px_per_degree, still):
-            yield frame, self.film.map(cues)
+        return self.film.maps(frames, px_per_degree, self.map)
 
     def hashes(self) -> dict[str, str]:
         return super().hashes() | {DINOV2.name: DINOV2.sha256}
@@ -62,7 +59,5 @@ class DeepSaliency(SaliencyModel):
             model.readout.load_state_dict(weights)
         except RuntimeError as error:
             raise ValueError("its weights do not fit together") from error
-        model.film = FilmRecipe(
-            **settings["film"] | {"weights": tuple(settings["film"]["weights"])}
-        )
+        model.film = FilmRecipe(**settings["film"])
         return model

@@ -40,7 +40,7 @@ class Readout(nn.Module):
         """The density, with a mean of 1, on a grid twice as fine as the patches."""
         hidden = self._project(self.fine, features.fine)
         coarse = self._project(self.coarse, features.coarse).flip(-1)
-        hidden = functional.gelu(hidden + stretched(coarse, hidden.shape[-2:]))
+        hidden = functional.gelu(hidden + _stretched(coarse, hidden.shape[-2:]))
         hidden = functional.dropout(hidden, _HIDDEN_DROPOUT, self.training)
         context = self.mix(self.around(hidden)) + self.whole(hidden.mean((1, 2)))[:, None, None]
         logits = functional.pixel_shuffle(self.quarters(hidden + functional.gelu(context)), 2)[0]
@@ -49,12 +49,12 @@ class Readout(nn.Module):
         y, x = (torch.linspace(-1, 1, n, device=logits.device) for n in logits.shape)
         habits = self.habits
         logits = habits["gain"] * logits + habits["shift"][0] * x + habits["shift"][1] * y[:, None]
-        logits = logits + habits["centre_weight"] * stretched(self.centre[None], logits.shape)[0]
+        logits = logits + habits["centre_weight"] * _stretched(self.centre[None], logits.shape)[0]
         density = logits.flatten().softmax(0).view(rows, columns) * (rows * columns)
         patch_deg = math.sqrt(4 * math.prod(features.extent) / (rows * columns))
         # On a small picture the patches are small, and gaze scatters over more of them.
         variance = (2 * habits["log_blur_deg"]).exp() + _SCATTER_DEG**2 * max(0, 1 - patch_deg**2)
-        return blur(density, variance.sqrt(), features.extent) + _FLOOR
+        return _blurred(density, variance.sqrt(), features.extent) + _FLOOR
 
     def _project(self, layer: nn.Linear, tokens: torch.Tensor) -> torch.Tensor:
         # Whole channels drop out, which is done more cheaply on the weights than on the tokens.
@@ -63,12 +63,12 @@ class Readout(nn.Module):
         return functional.linear(tokens.to(weight), weight, layer.bias).permute(2, 0, 1)
 
 
-def stretched(maps: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
+def _stretched(maps: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
     return functional.interpolate(maps[None], tuple(shape), mode="bilinear")[0]
 
 
-def blur(
-    density: torch.Tensor, sigma_deg: torch.Tensor | float, extent: tuple[float, float]
+def _blurred(
+    density: torch.Tensor, sigma_deg: torch.Tensor, extent: tuple[float, float]
 ) -> torch.Tensor:
     def spreading(cells: int, degrees: float) -> torch.Tensor:
         places = torch.arange(cells, device=density.device) * (degrees / cells)
