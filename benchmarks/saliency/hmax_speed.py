@@ -49,22 +49,22 @@ def error():
         )
 
 
-def best_of(runs, rounds=9):
-    """In turns, so that a busy moment slows all alike."""
-    times = np.zeros((rounds, len(runs)))
-    for turn, index in np.ndindex(times.shape):
-        start = time.perf_counter()
+def best_of(runs, rounds=7):
+    """CPU and wall-clock ms. The runs take turns, so that a busy moment slows all alike."""
+    times = np.zeros((rounds, len(runs), 2))
+    for turn, index in np.ndindex(times.shape[:2]):
+        start = np.array([time.process_time(), time.perf_counter()])
         runs[index]()
-        times[turn, index] = time.perf_counter() - start
+        times[turn, index] = [time.process_time(), time.perf_counter()] - start
     return 1000 * times.min(axis=0)
 
 
 def speed():
     cv2.setNumThreads(1)
-    sizes = [(416, 240), (640, 480), (800, 600), (1280, 720)]
+    sizes = [(416, 240), (640, 480), (1280, 720)]
     images = {f"{w} x {h}": photograph((w, h)) for w, h in sizes} | {"black bars": letterboxed()}
     for name, image in images.items():
-        peer, one, two = best_of(
+        (peer, _), (one, one_wall), (_, two) = best_of(
             [
                 lambda image=image: filter2d_layers(image),
                 lambda image=image: hmax.layers(image, threads=1),
@@ -72,14 +72,14 @@ def speed():
             ]
         )
         print(
-            f"{name}: filter2D {peer:.0f} ms, gazelab {one:.0f} ms ({peer / one:.1f} times), "
-            f"two threads {two:.0f} ms ({one / two:.2f} times one)"
+            f"{name}: filter2D {peer:.0f} ms, gazelab {one:.0f} ms of CPU "
+            f"({peer / one:.1f} times); two threads are {one_wall / two:.2f} times as fast as one"
         )
 
 
 def memory():
-    cases = [("stream", (640, 480), 20), ("stream", (640, 480), 200)]
-    cases += [("stream", (1920, 1080), 4), ("sample", (1920, 1080), 4), ("sample", (3840, 2160), 3)]
+    cases = [("stream", (640, 480), 10), ("stream", (640, 480), 100)]
+    cases += [("stream", (1280, 720), 3), ("sample", (1920, 1080), 3), ("sample", (3840, 2160), 2)]
     with tempfile.TemporaryDirectory() as folder:
         for how, size, count in cases:
             image, path = np.dstack([photograph(size)] * 3), Path(folder) / "film.mp4"

@@ -59,6 +59,7 @@ def test_adapting_learns_what_these_observers_look_for(model):
 
 
 def test_adapting_to_films_helps_on_another(model, films):
-    scores = evaluate({"before": model, "after": fit_hmax(films[:2])}, films[2:]).scores
+    # These two move in different directions, so that lag cannot pass for a tracker's offset.
+    scores = evaluate({"before": model, "after": fit_hmax(films[1:])}, films[:1]).scores
     before, after = (scores.filter(model=m)["information_gain"][0] for m in ("before", "after"))
     assert after > before + 0.2

@@ -15,7 +15,7 @@ from gazelab.saliency.hmax.readout import Readout
 
 FOLDS = 10
 COSTS = (0.1, 1.0, 10.0, 100.0)
-GAMMAS = tuple(factor / len(FEATURE_NAMES) for factor in (0.01, 0.1, 1, 10))
+GAMMAS = tuple(factor / len(FEATURE_NAMES) for factor in (0.01, 0.1, 1, 10, 100))
 RECALL_WEIGHT = 1.5
 """How much more a missed endpoint costs than a false alarm, in the model that favours recall."""
 _MOST_SEARCHED, _MOST_FITTED = 500, 1500  # Pairs. An SVM's time grows with their square.
@@ -30,7 +30,7 @@ class Classifier(Readout):
     @classmethod
     def fit(cls, examples: Sequence[Examples], miss_weight: float = 1.0) -> Self:
         c, gamma = search(examples)
-        features, is_target = _balanced(examples, _MOST_FITTED)
+        features, is_target, _ = _balanced(examples, _MOST_FITTED)
         return cls(
             SupportVectorMachine.fit_decision(
                 features, is_target, c=c, gamma=gamma, positive_weight=miss_weight
@@ -58,29 +58,33 @@ class Classifier(Readout):
 def search(examples: Sequence[Examples]) -> tuple[float, float]:
     """The C and gamma with the best accuracy in 10-fold validation.
 
-    A fold is a stretch of the examples in their order, so that near copies stay together.
+    A fold is a stretch of the examples in their order. It is predicted from other stimuli where
+    there are any, since within a clip it pays to memorise the few places that people look at.
     """
     from sklearn.metrics.pairwise import euclidean_distances
     from sklearn.preprocessing import StandardScaler
     from sklearn.svm import SVC
 
-    features, is_target = _balanced(examples, _MOST_SEARCHED)
+    features, is_target, owner = _balanced(examples, _MOST_SEARCHED)
     pairs = len(features) // 2
     fold = np.tile(np.arange(pairs) * FOLDS // pairs, 2)
     correct = np.zeros((len(GAMMAS), len(COSTS)))
     for held in (fold == number for number in range(FOLDS)):
-        scaled = StandardScaler().fit(features[~held]).transform(features)
-        distances = euclidean_distances(scaled, scaled[~held], squared=True)
+        elsewhere = ~np.isin(owner, owner[held])
+        used = elsewhere if elsewhere.sum() >= held.sum() else ~held
+        scaled = StandardScaler().fit(features[used]).transform(features)
+        distances = euclidean_distances(scaled, scaled[used], squared=True)
         for row, gamma in enumerate(GAMMAS):
             kernel = np.exp(-gamma * distances)
             for column, c in enumerate(COSTS):
-                machine = SVC(C=c, kernel="precomputed").fit(kernel[~held], is_target[~held])
+                machine = SVC(C=c, kernel="precomputed").fit(kernel[used], is_target[used])
                 correct[row, column] += np.sum(machine.predict(kernel[held]) == is_target[held])
     gamma, c = list(product(GAMMAS, COSTS))[correct.argmax()]
     return c, gamma
 
 
-def _balanced(examples: Sequence[Examples], most: int) -> tuple[np.ndarray, np.ndarray]:
+def _balanced(examples: Sequence[Examples], most: int) -> tuple[np.ndarray, ...]:
+    """Features, whether each row is an endpoint, and the number of its stimulus."""
     targets = np.concatenate([one.targets for one in examples])
     if len(targets) < 2 * FOLDS:
         raise InputError(
@@ -89,6 +93,6 @@ def _balanced(examples: Sequence[Examples], most: int) -> tuple[np.ndarray, np.n
         )
     others = np.concatenate([one.others for one in examples])
     rows = np.linspace(0, len(targets) - 1, min(most, len(targets))).round().astype(int)
-    return np.vstack([targets[rows], others[rows]]).astype(float), np.repeat(
-        [True, False], len(rows)
-    )
+    owner = np.repeat(range(len(examples)), [len(one.targets) for one in examples])[rows]
+    features = np.vstack([targets[rows], others[rows]]).astype(float)
+    return features, np.repeat([True, False], len(rows)), np.tile(owner, 2)

@@ -67,7 +67,10 @@ def features(
 def stream(
     frames: Iterable[Frame | ArrayLike], *, threads: int | None = None
 ) -> Iterator[Features]:
-    """The maps of each frame of a film, grey or RGB. Only the last frame's C1 is kept."""
+    """The maps of each frame of a film, grey or RGB. Only the last frame's C1 is kept.
+
+    A `for` loop holds two frames' S1 at once, which is 1 GB at 1920 x 1080. `Sampler` holds none.
+    """
     before = None
     for frame in frames:
         s1, c1 = layers(to_grey(frame), threads=threads)

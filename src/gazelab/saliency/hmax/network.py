@@ -103,12 +103,7 @@ class HmaxSaliency(SaliencyModel):
     def maps(
         self, frames: Iterable[Frame], px_per_degree: float | None = None
     ) -> Iterator[tuple[Frame, Map]]:
-        return ((frame, self.film.map(cues)) for frame, cues in self.cues(frames, px_per_degree))
-
-    def cues(
-        self, frames: Iterable[Frame], px_per_degree: float | None
-    ) -> Iterator[tuple[Frame, np.ndarray]]:
-        return self.film.cues(frames, px_per_degree, lambda image: self.map(image, px_per_degree))
+        return self.film.maps(frames, px_per_degree, self.map)
 
     def to_stored(self) -> Stored:
         return {"film": asdict(self.film)}, {"network.npz": pack(self.weights)}
@@ -118,4 +113,4 @@ class HmaxSaliency(SaliencyModel):
         weights, film = unpack(members["network.npz"]), settings["film"]
         if not np.isfinite(forward(weights, np.ones((CHANNELS, 2, 2))).density).all():
             raise ValueError("its weights hold impossible numbers")
-        return cls(weights, FilmRecipe(**film | {"weights": tuple(film["weights"])}))
+        return cls(weights, FilmRecipe(**film))

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from itertools import islice
 from typing import NamedTuple, cast
 
 import numpy as np
 
-from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError
-from gazelab.saliency.film import example
+from gazelab.saliency.film_fitting import FilmExample, fitted_recipe
 from gazelab.saliency.hmax.network import (
     CHANNELS,
     VIEWS,
@@ -22,7 +20,6 @@ from gazelab.saliency.hmax.network import (
 from gazelab.saliency.loading import load_model
 from gazelab.saliency.maps import Map, fixation_map
 from gazelab.saliency.model import Progress, SaliencyModel, fingerprint
-from gazelab.saliency.moments import moments_of
 from gazelab.saliency.viewed import ViewedStimulus
 
 _HIDDEN = 32
@@ -31,7 +28,7 @@ _LOOK_EVERY_S = 0.25
 _MOST_LOOKS = 200  # For each video.
 _SPREAD_CELLS = 0.5
 _CHECKS = 15
-_MOST_FILMS, _FILM_S = 6, 15  # Plenty for the four weights of a film recipe.
+_MOST_FILMS, _FILM_S = 6, 15  # Plenty for the few settings of a film recipe.
 # Mirroring a picture swaps the two diagonal orientations.
 _MIRRORED = np.arange(CHANNELS).reshape(-1, 4)[:, [0, 3, 2, 1]].ravel()
 
@@ -124,16 +121,6 @@ def train(
     return best[1] if held_out else weights
 
 
-def _film_examples(model: HmaxSaliency, film: ViewedStimulus) -> list[tuple[np.ndarray, Floats]]:
-    moments = [one for one in moments_of(film) if one.time < _FILM_S]
-    landed = {int(film.frame_at(one.time)): one.places[one.lands] for one in moments}
-    with closing(film.frames()) as frames:
-        cues = model.cues(islice(frames, max(landed, default=-1) + 1), film.px_per_degree)
-        return [
-            example(found, landed[frame.index]) for frame, found in cues if frame.index in landed
-        ]
-
-
 def adapter(
     stimuli: Sequence[ViewedStimulus], seed: int = 0, progress: Progress | None = None
 ) -> Callable[[Sequence[ViewedStimulus]], SaliencyModel]:
@@ -160,9 +147,10 @@ def adapter(
         steps = int(np.clip(2 * len(used), 30, 600))
         weights = train(shipped.weights, used, held, steps=steps, rate=2e-3, seed=seed)
         model = HmaxSaliency(weights, shipped.film)
-        films = [some[index] for index in order if some[index].is_video][:_MOST_FILMS]
-        if frames := [one for film in films for one in _film_examples(model, film)]:
-            model.film = model.film.fitted(frames)
+        films = [some[i] for i in order if some[i].is_video and pictures[some[i]]][:_MOST_FILMS]
+        if films:
+            examples = [FilmExample.of(film, model.film, model.map, _FILM_S) for film in films]
+            model.film = fitted_recipe(model.film, examples)
         model.trained_on = shipped.trained_on | frozenset(map(fingerprint, some))
         return model
 

@@ -17,7 +17,7 @@ from gazelab.saliency.maps import Map, blurred
 
 _FOLDS = 10
 _RIDGES = (1e-8, 1e-4, 1e-3, 1e-2, 0.1, 1, 10)
-_GAINS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
+_GAINS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 _CHUNK_STEPS = 30
 _PAPER_LATTICE = 4, 5
 
