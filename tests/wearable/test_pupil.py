@@ -77,3 +77,8 @@ def test_real_pupils_are_within_five_pixels(name):
         pupil = detect(still.grey)
         hits.append(pupil.visible and np.hypot(pupil.x - still.x, pupil.y - still.y) <= 5)
     assert np.mean(hits) >= 0.8
+
+
+def test_the_model_card_describes_the_shipped_network(pytestconfig):
+    card = pytestconfig.rootpath / "docs" / "model-cards" / "pupil.md"
+    assert PupilDetector().provenance["models"]["pupil"] in card.read_text()
