@@ -165,7 +165,7 @@ def possible_headers(text: str, most_lines: int) -> Iterator[Header]:
     """Each of the first lines, split at each separator that it holds."""
     start = 0
     for number, line in enumerate(text[: 2**20].split("\n", most_lines)[:most_lines], 1):
-        for separator in [mark for mark in _SEPARATORS if mark in line] or ",":
+        for separator in [mark for mark in _SEPARATORS if mark in line.strip(" ")] or ",":
             # NumPy starts a header with "# ", which is no column.
             bare = re.sub("^[#%] +", "", line) if separator == " " else line
             names = [column_name(cell) for cell in split_line(bare, separator)]

@@ -59,6 +59,8 @@ def test_codes_are_made_added_and_listed_as_text(lab, tmp_path):
     own = tmp_path / "class.csv"
     own.write_text("Class list\n\nName;Code\nAda;00123\n;\nBob;=cmd()\nAda again;00 123\n")
     assert capture(lab.folder, "codes", "--add", own).stdout.split() == ["code", "00123", "'=cmd()"]
+    own.write_text(" code \n00 123\n")
+    assert capture(lab.folder, "codes", "--add", own).stdout.split() == ["code"]
     with pytest.raises(OutputError, match="already used"):
         capture(lab.folder, "codes", "--add", own, "-o", own)
 

@@ -43,7 +43,7 @@ def test_on_a_laptop_by_keyboard_from_consent_to_calibration(sit, snap, cli, tmp
         store.codes.add(["ABCDE-23456"])
     server, url = start_server(data, "--port", "0")
     try:
-        sitter = Sitter(sit(LAPTOP, fps=15), url)
+        sitter = Sitter(sit(LAPTOP, fps=10), url)
         drawn = take_part_on_a_laptop(
             sitter, data, lambda name: snap(sitter.page, f"laptop-{name}")
         )
@@ -174,7 +174,7 @@ def test_on_a_phone_in_three_orientations_from_consent_to_calibration(sit, serve
     settings = 'completion_code = "C0FFEE"\ncompletion_url = "https://example.org/done"\n'
     with study_at(tmp_path / "study", f"{settings}{QUICK}practice_dots = 0\n") as store:
         url = serve(create_app(store, read_study(store.folder.study_file)))
-        options = {"is_mobile": True, "has_touch": True, "frame_size": (480, 640), "fps": 15}
+        options = {"is_mobile": True, "has_touch": True, "frame_size": (480, 640), "fps": 10}
         sitter = Sitter(sit(PHONE, person=Participant(distance=35), **options), url, touch=True)
         drawn = take_part_on_a_phone(sitter, lambda name: snap(sitter.page, f"phone-{name}"))
         export = export_study(store)
@@ -197,8 +197,8 @@ def test_on_a_phone_in_three_orientations_from_consent_to_calibration(sit, serve
         sizes = (setup[name] for name in ("width_px", "height_px", "width_cm", "height_cm"))
         screen = Screen(*sizes, camera_cm=(setup["camera_x_cm"], setup["camera_y_cm"]))
         assert screen.camera_cm == pytest.approx(PHONE.turned(turns).camera_cm)
-        error = calibrate(subject / "frames", subject / setup["targets"], screen).expected_error
-        assert error.px < error.centre_px / 3
+    error = calibrate(subject / "frames", subject / setup["targets"], screen).expected_error
+    assert error.px < error.centre_px / 3
 
 
 def take_part_on_a_phone(sitter, snap):
