@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -19,7 +18,7 @@ from gazelab.saliency.deep import features
 from gazelab.saliency.deep.backbone import Backbone
 from gazelab.saliency.maps import as_density
 from gazelab.saliency.model import fingerprint
-from tests.saliency.planted import drawn_to, planted_film, spots
+from tests.saliency.planted import drawn_to, spots
 
 
 @pytest.fixture(autouse=True)
@@ -113,8 +112,10 @@ def test_fitting_learns_a_studys_habit_and_the_file_keeps_it(tmp_path):
 
 @pytest.mark.usefixtures("few_patches")
 def test_fitting_on_a_film_finds_the_trackers_offset():
-    film = planted_film()
-    result = fit([replace(film, fixations=film.fixations.with_columns(pl.col("y") / 4 + 44))])
+    image = spots([(40, 25)])
+    x, y = np.random.default_rng(0).normal((40, 33), 2, (200, 2)).T
+    looks = pl.DataFrame({"x": x, "y": y, "onset": 0.01})
+    result = fit([ViewedStimulus.of(np.array([image] * 3), looks, frame_times=[0, 0.1, 0.2])])
     assert result.evaluation is None
     assert result.model.film.in_pixels
     assert result.model.film.offset[1] > 3

@@ -15,7 +15,7 @@ def texture(seed, shape=(120, 400)):
 
 
 def film(fps=25, seconds=0.8, pan=0, speed=0, seed=0, start=0):
-    """A textured square that starts at x = 50, before a background. Speeds are in pixels a second."""
+    """A textured square from x = 50, before a background. Speeds are in pixels a second."""
     ground, square = texture(seed), texture(seed + 1, (30, 30))
     for index in range(round(fps * seconds)):
         left, x = round(pan * index / fps), 35 + round(speed * index / fps)

@@ -33,11 +33,9 @@ def test_shipped_saccades_are_short_level_and_go_back():
     model = SaccadeModel.load()
     density = model.next_density(FLAT, [(110, 35), (80, 60)], DEGREE)
     assert density.sum() == pytest.approx(1)
-    near, far, below, back, unvisited = values_at(
-        density, [(60, 60), (10, 60), (80, 80), (110, 35), (110, 85)]
-    )
+    near, far, back, unvisited = values_at(density, [(60, 60), (10, 60), (110, 35), (110, 85)])
     assert near > 1.5 * far
-    assert near > below
+    assert density[57:63, 30:130].sum() > density[10:110, 77:83].sum()
     assert back > 1.5 * unvisited
 
 

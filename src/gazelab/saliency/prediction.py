@@ -161,7 +161,7 @@ def _write_film(
     progress: Progress | None,
 ) -> None:
     array, video, table = paths
-    rows: list[tuple[int, float, float, float]] = []
+    rows: list[tuple[float, ...]] = []
     with (
         closing(iter(film)) as frames,
         atomic_write(array) as scratch,

@@ -26,7 +26,8 @@ class Scene:
 
     def share_at(self, places: Floats) -> Floats:
         """The density, as a multiple of an even one."""
-        return values_at(self.density, places * self._cells_per_degree) * self.density.size
+        shares = values_at(self.density, places * self._cells_per_degree)
+        return np.asarray(shares * self.density.size)
 
     def cues(self, places: Floats, path: Floats) -> NDArray[np.float32]:
         """Places x `CUES`. Before the first fixation, the eye is taken to rest at the centre."""

@@ -1,0 +1,35 @@
+"""A tiny read-out with random weights, a centre bias, and a saccade model that looks right."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from gazelab.saliency import SaccadeModel, load_model
+from gazelab.saliency.deep.features import Features
+
+HERE = Path(__file__).parent
+
+
+def test_a_dinov2_model_opens():
+    model = load_model(HERE / "v1-saliency-dinov2.zip")
+    assert (model.features.blocks, model.trained_on) == ([1], {"0123456789abcdef"})
+    assert (model.film.offset, model.film.in_pixels) == ((3, -4), True)
+    tokens = 30 * torch.arange(2 * 3 * 390).sin().view(2, 3, 390)
+    density = model.readout(Features(tokens, tokens[:1, :2], (6, 4)))
+    assert density[1].tolist() == pytest.approx(
+        [0.1533, 1.7551, 0.2919, 3.8101, 0.2541, 2.8033], abs=1e-3
+    )
+
+
+def test_a_centre_bias_opens():
+    density = load_model(HERE / "v1-saliency-centre.zip").density(np.zeros((1, 2), np.uint8))
+    assert density[0].tolist() == pytest.approx([0.25, 0.75])
+
+
+def test_a_saccade_model_opens():
+    density = SaccadeModel.load(HERE / "v1-saccades.zip").next_density(
+        np.ones((9, 9)), [(4.5, 4.5)]
+    )
+    assert density[4, 8] / density[4, 0] == pytest.approx(np.e**2, rel=0.01)
