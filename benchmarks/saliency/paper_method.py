@@ -1,6 +1,6 @@
 """The models of Schafer, Kakaradov and Chang on six clips, by clip and with the paper's split.
 
-Run: python -m benchmarks.saliency.paper_method (about 15 minutes on one core)
+Run: python -m benchmarks.saliency.paper_method (about 10 minutes on one core)
 """
 
 import polars as pl
