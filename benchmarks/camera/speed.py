@@ -15,20 +15,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.camera import recordings
+from benchmarks.peer_environment import peer_python
 from gazelab.camera import Tracker, calibrate, track
 from gazelab.media import Video
 
 ROUNDS = 7
-
-
-def peer_python():
-    if len(sys.argv) > 1:
-        return sys.argv[1]
-    python = Path(".venv-mediapipe/bin/python")
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
-    subprocess.run([python, "-m", "pip", "install", "-q", "mediapipe==0.10.21"], check=True)
-    return python
 
 
 def output_of(*command):
@@ -42,7 +33,7 @@ def command_seconds(*arguments):
 
 
 def main():
-    peer = (peer_python(), Path(__file__).with_name("mediapipe_peer.py"))
+    peer = (peer_python("mediapipe", "0.10.21"), Path(__file__).with_name("mediapipe_peer.py"))
     run = recordings.pursuit("A horizontal")
     other = recordings.pursuit("A vertical")
     calibration = calibrate(

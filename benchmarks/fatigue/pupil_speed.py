@@ -8,7 +8,6 @@ Without an argument, pupil-detectors 2.0.2 is installed into .venv-pupil-detecto
 import itertools
 import json
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -17,20 +16,11 @@ import cv2
 import numpy as np
 
 from benchmarks.fatigue.eye_pictures import EYES, stills
+from benchmarks.peer_environment import peer_python
 from gazelab.media import Video
 from gazelab.wearable import PupilDetector
 
 ROUNDS, VIDEO_FRAMES = 3, 1000
-
-
-def peer_python():
-    if len(sys.argv) > 1:
-        return sys.argv[1]
-    python = Path(".venv-pupil-detectors/bin/python")
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
-    subprocess.run([python, "-m", "pip", "install", "-q", "pupil-detectors==2.0.2"], check=True)
-    return python
 
 
 def cases():
@@ -43,7 +33,7 @@ def cases():
         frames = list(itertools.islice(Video(EYES / "videos" / name), VIDEO_FRAMES))
         pictures = [cv2.cvtColor(frame.image, cv2.COLOR_RGB2GRAY) for frame in frames]
         yield name, pictures, [frame.time for frame in frames], None
-        yield f"{name} as stills", pictures, [None] * len(frames), None
+        yield f"{name} as stills", pictures[::4], [None] * len(frames[::4]), None
 
 
 def our_seconds(pictures, times):
@@ -56,7 +46,10 @@ def our_seconds(pictures, times):
 
 def main():
     cv2.setNumThreads(1)
-    command = [peer_python(), Path(__file__).with_name("pupil_labs_peer.py")]
+    command = [
+        peer_python("pupil-detectors", "2.0.2"),
+        Path(__file__).with_name("pupil_labs_peer.py"),
+    ]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with tempfile.TemporaryDirectory() as folder, subprocess.Popen(command, **pipes) as peer:
         for name, pictures, times, centres in cases():

@@ -19,7 +19,8 @@ from gazelab.wearable.pyramid import Pyramid
 VISIBLE_FROM = 0.5
 SMALLEST_SIDE = 16
 
-_SEARCH_AREAS = (160 * 120, 72 * 54)  # pixels; the network sees every picture at these sizes
+# In pixels. A picture is searched at half its size, within these bounds, and then for large pupils.
+_SEARCH_AREAS, _COARSE_AREA = (96 * 96, 160 * 120), 72 * 54
 # A close-up's side, and the pupil's size in it. The first is best for judging, and the second
 # for the shape of a pupil that is partly covered.
 _CLOSE_UP, _CLOSER_UP = (64, 14.0), (80, 22.0)
@@ -29,7 +30,7 @@ _WRONG_SIZE = math.log(1.25)
 _HOPELESS_LOGIT, _SURE_LOGIT = -3.0, 2.0
 _OUTLINE_PUPIL = 28.0
 _EDGE_WEIGHT, _SURE_OUTLINE, _WHOLE_OUTLINE = 4.0, 0.35, 0.8
-_SEARCH_EVERY_S = 0.1
+_SEARCH_EVERY_S = 0.25
 
 
 class Pupil(NamedTuple):
@@ -120,7 +121,8 @@ class PupilDetector:
     def _places(self, pyramid: Pyramid) -> Iterator[Candidate]:
         """The best place at each size, and then the best of the others."""
         others = []
-        for area in _SEARCH_AREAS:
+        least, most = _SEARCH_AREAS
+        for area in (min(max(pyramid.area // 4, least), most), _COARSE_AREA):
             picture, factor = pyramid.with_area(area)
             best, other = (
                 Candidate(logit, ellipse.scaled(1 / factor))

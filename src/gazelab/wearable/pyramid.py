@@ -13,6 +13,7 @@ _LEAST_RANGE = 8  # grey levels
 
 class Pyramid:
     def __init__(self, grey: Image) -> None:
+        self.area = grey.size
         self._levels = [grey]
         self._size = np.array(grey.shape[::-1], dtype=float)
 
@@ -34,7 +35,7 @@ class Pyramid:
 
     def with_area(self, area: int) -> tuple[Image, Floats]:
         """The picture with about this many pixels, in sides that the network takes."""
-        zoom = math.sqrt(area / self._size.prod())
+        zoom = math.sqrt(area / self.area)
         level, factor = self.at_least(zoom)
         size = np.maximum(np.round(self._size * zoom / SIDE_MULTIPLE), 1) * SIDE_MULTIPLE
         return _shrunk(level, int(size[0]), int(size[1])), factor * size / level.shape[::-1]
