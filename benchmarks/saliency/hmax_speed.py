@@ -79,7 +79,7 @@ def speed():
 
 def memory():
     cases = [("stream", (640, 480), 10), ("stream", (640, 480), 100)]
-    cases += [("stream", (1280, 720), 3), ("sample", (1920, 1080), 3), ("sample", (3840, 2160), 2)]
+    cases += [("stream", (1920, 1080), 3), ("sample", (1920, 1080), 3), ("sample", (3840, 2160), 2)]
     with tempfile.TemporaryDirectory() as folder:
         for how, size, count in cases:
             image, path = np.dstack([photograph(size)] * 3), Path(folder) / "film.mp4"

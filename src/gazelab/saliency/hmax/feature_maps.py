@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import cv2
@@ -42,13 +42,32 @@ def layers(grey: ArrayLike, *, threads: int | None = None) -> tuple[Layer, list[
     return s1, for_each_band(image, lambda band, pair: pooled(pair, band), threads, s1)
 
 
-@dataclass(frozen=True, eq=False)
 class Features:
-    """One frame's maps. `change` is C1 less that of the frame before, and zero for the first."""
+    """One frame's maps. `change` is C1 less that of the frame before, and zero for the first.
 
-    s1: Layer
-    c1: list[Layer]
-    change: list[Layer]
+    They are computed on first use. By then a loop over `stream` has let go of the last frame's, so
+    it holds one S1 and not two.
+    """
+
+    def __init__(self, grey: ArrayLike, before: list[Layer] | None, threads: int | None) -> None:
+        self._grey, self._before, self._threads = _checked(grey).copy(), before, threads
+
+    @cached_property
+    def _maps(self) -> tuple[Layer, list[Layer], list[Layer]]:
+        s1, c1 = layers(self._grey, threads=self._threads)
+        return s1, c1, c1_change(c1, self._before)
+
+    @property
+    def s1(self) -> Layer:
+        return self._maps[0]
+
+    @property
+    def c1(self) -> list[Layer]:
+        return self._maps[1]
+
+    @property
+    def change(self) -> list[Layer]:
+        return self._maps[2]
 
     def at(self, points: ArrayLike) -> Layer:
         """A row of 128 values, in the order of `FEATURE_NAMES`, for each pixel (x, y)."""
@@ -60,23 +79,17 @@ def features(
     grey: ArrayLike, previous: Features | None = None, *, threads: int | None = None
 ) -> Features:
     """The maps of an image, or of the frame that follows `previous`."""
-    s1, c1 = layers(grey, threads=threads)
-    return Features(s1, c1, c1_change(c1, previous.c1 if previous else None))
+    return Features(grey, previous.c1 if previous else None, threads)
 
 
 def stream(
     frames: Iterable[Frame | ArrayLike], *, threads: int | None = None
 ) -> Iterator[Features]:
-    """The maps of each frame of a film, grey or RGB. Only the last frame's C1 is kept.
-
-    A `for` loop holds two frames' S1 at once, which is 1 GB at 1920 x 1080. `Sampler` holds none.
-    """
+    """The maps of each frame of a film, grey or RGB. Only the last frame's C1 is kept."""
     before = None
     for frame in frames:
-        s1, c1 = layers(to_grey(frame), threads=threads)
-        yield Features(s1, c1, c1_change(c1, before))
-        before = c1
-        del s1
+        yield (maps := Features(to_grey(frame), before, threads))
+        before = maps.c1
 
 
 class Sampler:

@@ -1,8 +1,7 @@
 """The paper's models, fitted and scored: on clips that they never saw, or as the paper did."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -14,11 +13,10 @@ from gazelab.saliency.evaluation import Evaluation, evaluate, with_notes
 from gazelab.saliency.hmax.classifier import Classifier
 from gazelab.saliency.hmax.examples import Examples, collect
 from gazelab.saliency.hmax.fitting import PAPER_METHODS, check_methods, fit_readout
-from gazelab.saliency.hmax.paper_model import positive
-from gazelab.saliency.hmax.readout import Readout
+from gazelab.saliency.hmax.paper_model import PaperModel, positive
 from gazelab.saliency.labels import GAZE_LATENCY_MS
 from gazelab.saliency.maps import Map
-from gazelab.saliency.model import Progress, SaliencyModel, Stored, fingerprint
+from gazelab.saliency.model import Progress, SaliencyModel, fingerprint
 from gazelab.saliency.neural import FiringRates
 from gazelab.saliency.viewed import ViewedStimulus
 
@@ -89,7 +87,7 @@ def validate_examples(
         for method in replays:
             readout = fit_readout(method, [taught[index] for index in train], seed)
             for index in test:
-                replays[method][scored[index]] = _Replay(readout, examples[index])
+                replays[method][scored[index]] = _Replay(method, readout, examples[index])
                 if isinstance(readout, Classifier) and tested[index].any():
                     scores = readout.scores(examples[index].with_endpoints(tested[index]))
                     classified.append({"model": method, "stimulus": scored[index].name, **scores})
@@ -137,13 +135,10 @@ def _scored_part(examples: Examples, tested: Booleans) -> ViewedStimulus:
 
 
 @dataclass(eq=False)
-class _Replay(SaliencyModel):
-    """What a `PaperModel` gives on one stimulus, from the features that were collected."""
+class _Replay(PaperModel):
+    """The model on one stimulus, from the features that were collected."""
 
-    readout: Readout
     examples: Examples
-    kind = "hmax-paper"
-    latency_ms = GAZE_LATENCY_MS
 
     def map(self, image: Image, px_per_degree: float | None = None) -> Map:
         return positive(self.readout.through(self.examples.runs[0].features)[0])
@@ -156,10 +151,3 @@ class _Replay(SaliencyModel):
         starts = np.concatenate([run.frames for run in runs])
         for index, step in enumerate(np.searchsorted(starts, np.arange(len(times)), "right") - 1):
             yield Frame(index, times[index], None), positive(maps[step])
-
-    def to_stored(self) -> Stored:
-        raise TypeError("A replay belongs to one stimulus, and is not stored.")
-
-    @classmethod
-    def from_stored(cls, settings: Mapping[str, Any], members: Mapping[str, bytes]) -> Self:
-        raise TypeError("A replay belongs to one stimulus, and is not stored.")
