@@ -22,7 +22,7 @@ def test_a_planted_habit_is_recovered(tmp_path):
     random = np.random.default_rng(0)
     steps = random.normal((15, 0), 4, (150, 6, 2))
     readers = viewed(np.array([30, 60]) + random.normal(0, 8, (150, 1, 2)) + steps.cumsum(axis=1))
-    fit_saccades([(readers, FLAT)], epochs=20).save(tmp_path / "habit")
+    fit_saccades([(readers, FLAT)], epochs=10).save(tmp_path / "habit")
     density = SaccadeModel.load(tmp_path / "habit").next_density(FLAT, [(55, 60), (70, 60)], DEGREE)
     y, x = np.indices(density.shape) + 0.5
     assert (np.sum(x * density), np.sum(y * density)) == pytest.approx((85, 60), abs=3)

@@ -54,7 +54,7 @@ class Adapter:
         return model
 
     def _readout(self, images: Sequence[Example]) -> Readout:
-        """A fifth of the images decide when to stop, so that a small study cannot spoil the model.
+        """A fifth of the images decide when to stop, which guards a small study from overfitting.
 
         With only one, none is left to decide, and only the few broadest settings move.
         """

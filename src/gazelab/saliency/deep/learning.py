@@ -15,6 +15,7 @@ from gazelab.saliency.deep.readout import Readout
 
 _BATCH = 4
 _WEIGHT_DECAY = 0.1
+_LUCK_BITS = 0.15  # What a copy can gain on one picture by chance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,9 @@ def trained(
         optimiser, [rate, habit_rate], total_steps=epochs * batches, pct_start=0.15
     )
     usual = np.mean([len(example.places) for example in examples]) * _BATCH
-    best, best_bits = start, mean_bits(start, checks) if checks else 0
+    best, best_bits = start, 0.0
+    if checks:
+        best_bits = mean_bits(start, checks) + _LUCK_BITS / math.sqrt(len(checks))
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         for _ in range(epochs):
