@@ -97,3 +97,22 @@ def test_compare_keeps_a_name_as_text(study):
 def test_no_output_replaces_an_input(study, line):
     with pytest.raises(GazelabError, match="already used"):
         run(f"{line} {GAZE}")
+
+
+def test_fit_reaches_spikes_and_draws_their_rasters(study):
+    random = np.random.default_rng(0)
+    trials = pl.DataFrame({"trial": range(4), "stimulus": [f"{n % 4}.png" for n in range(4)]})
+    trials.with_columns(x=random.uniform(5, 75, 4), y=random.uniform(5, 55, 4)).write_csv("rf.csv")
+    spikes = {"trial": random.integers(0, 4, 400), "time_s": random.uniform(0, 0.4, 400)}
+    pl.DataFrame(spikes).write_csv("s.csv")
+    run(f"fit {GAZE} --model neural --spikes s.csv --fields rf.csv -o n --folds 2 --report n.html")
+    assert load_model("n").kind == "hmax-paper"
+    assert (study / "n.html").read_text().count("<img") == 5  # The scores, and four sites.
+    with pytest.raises(GazelabError, match="both --spikes and --fields"):
+        run(f"fit {GAZE} --model neural --spikes s.csv -o n")
+
+
+def test_a_folder_with_a_frame_rate_is_a_film(study):
+    run("predict pictures --fps 10 --model hmax -o out")
+    assert pl.read_csv("out/pictures.csv")["time"].to_list() == [0, 0.1, 0.2, 0.3]
+    assert np.load("out/pictures.npy").sum(axis=(1, 2)) == pytest.approx([1] * 4)
