@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy import signal
 
 from gazelab.core.eog import Eog
 from gazelab.fatigue.eog import Movements
@@ -41,6 +42,22 @@ def with_faults(values):
     spike[len(values) // 2] += 3000
     gap[len(values) // 2 :][:100] = np.nan
     return {"as recorded": values, "flipped": -values, "3 mV spike": spike, "1 s of NaN": gap}
+
+
+def high_passed(values, hertz, rate_hz):
+    """Through an amplifier's coupling capacitor."""
+    return signal.sosfilt(
+        signal.butter(1, hertz, "high", fs=rate_hz, output="sos"), values - values[0]
+    )
+
+
+def with_saccades(values, gain):
+    """100 Hz EOG plus the real saccades of `saccades`, whose widest are about a blink's size."""
+    eog, _ = saccades()
+    time = np.arange(len(values)) / 100
+    there_and_back = 900 - np.abs(900 - time)
+    own = np.arange(len(eog.horizontal)) / eog.rate_hz
+    return values + gain * np.interp(there_and_back, own, eog.horizontal)
 
 
 def saccades():

@@ -23,9 +23,10 @@ def blinks(detectors):
     cases = data.with_faults(values)
     cases["frontal EEG"] = data.driving("frontal_E8_uV")[0]
     cases["+20 uV noise"] = values + 20 * data.noise("white", len(values))
-    for hertz in (0.1, 0.5):
-        high_pass = signal.butter(1, hertz, "high", fs=100, output="sos")
-        cases[f"high-pass {hertz}"] = signal.sosfilt(high_pass, values - values[0])
+    for hertz in (0.1, 0.5, 1):
+        cases[f"high-pass {hertz}"] = data.high_passed(values, hertz, 100)
+    for gain in (1, 2):
+        cases[f"+ real saccades x {gain}"] = data.with_saccades(values, gain)
     print_row("Blink F1, driving", detectors)
     for name, case in cases.items():
         score = partial(data.f1, intervals=marks)
@@ -69,8 +70,13 @@ def movements():
     print_row(
         "Rapid F1, saccades over 5 deg", [f"{data.f1(Movements.of(eog).rapid['onset'], marks):.3f}"]
     )
+    for hertz in (0, 0.5):
+        values = data.high_passed(eog.horizontal, hertz, eog.rate_hz) if hertz else eog.horizontal
+        count = len(data.blink_peaks(values, eog.rate_hz))
+        print_row(f"Those saccades as blinks, high-pass {hertz}", [str(count)])
     eog, stages = data.sleep()
     found = Movements.of(eog)
+    print_row("Blinks in the sleep excerpt", [str(len(found.blinks))])
     print_row("Share of slow movements", data.STAGES)
     for method, events in (("wavelet", found.slow), ("Fourier", found.slow_fourier)):
         print_row(

@@ -95,6 +95,52 @@ def test_scattered_losses_are_bridged_and_a_lost_channel_stops_both():
     assert blinks["onset"].to_numpy() == pytest.approx(ONSETS[:8], abs=0.05)
 
 
+def test_a_closure_of_most_of_a_minute_is_found():
+    values = np.r_[pulses(), pulses(250, 0.2, 45, 0.4, onsets=np.array([5.0])), pulses()]
+    assert find(values).blinks["closed_s"].max() == pytest.approx(45, abs=0.1)
+
+
+def test_the_ends_of_two_dips_are_no_closure():
+    dips = pulses(250, 0.15, 0, 0.15, -200, np.array([10.0]))
+    dips += pulses(250, 0.25, 0, 0.25, -200, np.array([25.0]))
+    assert find(np.r_[pulses(), dips, pulses()]).blinks["closed_s"].max() < 1
+
+
+@pytest.mark.parametrize("hertz", [0.2, 0.5, 1])
+def test_a_high_pass_is_undone(hertz):
+    glances = pulses(250, 0.05, 1.2, 0.05, 200, ONSETS + 2)
+    values = np.r_[glances + pulses(), glances + pulses(250, 0.15, 1, 0.3)]
+    found = find(data.high_passed(values, hertz, 250))
+    assert found.high_pass_hz == pytest.approx([hertz], rel=0.15)
+    assert found.blinks["closed_s"].to_list() == pytest.approx([0] * 14 + [1] * 14, abs=0.1)
+
+
+def test_lids_that_creep_open_are_no_high_pass():
+    since = np.arange(300 * 100) / 100 % 4
+    values = 4500 * since * np.exp(-since / 0.12) + 10 * data.noise("white", len(since))
+    assert find(values, 100).high_pass_hz == (0,)
+
+
+def test_coarse_rounding_makes_no_movements():
+    drift = np.arange(6000) / 20 + 2 * data.noise("pink", 6000)
+    drift[0] = -20
+    found = Movements.of(Eog(np.round((pulses(100) + drift) / 12), None, 100))
+    assert found.blinks["onset"].to_numpy() == pytest.approx(ONSETS, abs=0.1)
+    assert len(found.rapid) < 5
+
+
+def test_real_saccades_and_sleep_are_not_blinks(shared_data):
+    values, marks = data.driving()
+    assert data.f1(data.blink_peaks(data.with_saccades(values, 1), 100), marks) > 0.88
+    eog, _ = data.saccades()
+    assert (
+        len(data.blink_peaks(data.high_passed(eog.horizontal, 0.5, eog.rate_hz), eog.rate_hz)) < 5
+    )
+    asleep = Movements.of(data.sleep()[0]).blinks
+    assert len(asleep) < 40
+    assert asleep["closed_s"].max() < 5
+
+
 def test_a_given_polarity_is_obeyed():
     assert find(pulses(), polarity="down").blinks.filter(pl.col("closed_s") < 1).is_empty()
     with pytest.raises(GazelabError, match="up or down"):

@@ -12,14 +12,15 @@ import polars as pl
 
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.fatigue.eog.conditioning import Channel
-from gazelab.fatigue.eog.strokes import SLOW_PACE_S, Strokes, peak_between
+from gazelab.fatigue.eog.strokes import SLOW_HZ, SLOW_PACE_S, Strokes, peak_between
 
 # Velocities, in standard deviations of their noise.
 CLOSING_SD, OPENING_SD = 5.0, 2.5
 _FAINT_SD, _CERTAIN_SD = 3.5, 10.0
-LONGEST_CLOSURE_S = 30.0
+LONGEST_CLOSURE_S = 120.0
 _NO_FIXATION_S = 0.08  # Between two saccades the eye rests for longer than this.
-_LONGEST_PAUSE_S = 0.3
+_LONGEST_PAUSE_S, _REST_S, _VERY_LONG_S = 0.3, 2.0, 20.0
+_STANDS_OUT_S = 0.9  # Size over the usual velocity of the waves around
 # Amplitude over peak velocity, at 10 Hz. Lids can close as abruptly as eyes turn, but open slower.
 _NOISE_PACE_S, _SACCADE_PACE_S, _LID_PACE_S = 0.06, 0.075, 0.092
 _LARGEST = 5.0  # times the person's usual blink
@@ -57,7 +58,8 @@ def find_blinks(channel: Channel, polarity: int | None = None) -> tuple[pl.DataF
     sign = _polarity(options)
     minutes = np.count_nonzero(~channel.lost) / channel.rate_hz / 60
     rises = sign * strokes.size[strokes.strength >= CLOSING_SD]
-    return _measures(channel, _like_own_blinks(options[sign], rises, minutes), sign), sign
+    pairs = _like_own_blinks(options[sign], rises, minutes)
+    return _measures(channel, pairs[_stands_out(channel, pairs)], sign), sign
 
 
 def no_blinks() -> pl.DataFrame:
@@ -102,7 +104,26 @@ def _pairs(channel: Channel, strokes: Strokes, sign: int) -> _Pairs:
     sagged = sign * (channel.smooth[closing.stop] - channel.smooth[opening.start])
     drifts = (sagged > 0.7 * sign * closing.size) & (opening.speed < 0.35 * closing.speed)
     unseen = channel.touches_loss(closing.start, opening.stop)
-    return pairs[~(sinks | moves_gaze | overshoots | drifts | unseen | _jumps(channel, closing))]
+    pairs = pairs[~(sinks | moves_gaze | overshoots | drifts | unseen | _jumps(channel, closing))]
+    return pairs[_stays_shut(channel, pairs, sign)]
+
+
+def _stays_shut(channel: Channel, pairs: _Pairs, sign: int) -> Booleans:
+    """The end of one wave and the end of another, seconds later, are no closure."""
+    closing, opening, sizes = pairs.closing, pairs.opening, pairs.size
+    shut, count = np.ones(len(sizes), bool), channel.samples(_REST_S)
+    for at in np.flatnonzero(pairs.held_s > _REST_S):
+        before = sign * channel.smooth[: closing.start[at] + 1][-count:]
+        hold = sign * channel.smooth[closing.stop[at] : opening.start[at]]
+        after = sign * channel.smooth[opening.stop[at] :][:count]
+        # Other closures may lie close by, so one lasting step is enough, unless it is very long.
+        step = (min if pairs.held_s[at] > _VERY_LONG_S else max)(
+            np.median(hold[:count]) - np.quantile(before, 0.3),
+            np.median(hold[-count:]) - np.quantile(after, 0.3),
+        )
+        lowest = hold.min() - min(before[-1], after[0])
+        shut[at] = step > 0.5 * sizes[at] and lowest > 0.2 * sizes[at]
+    return shut
 
 
 def _jumps(channel: Channel, strokes: Strokes) -> Booleans:
@@ -165,10 +186,29 @@ def _like_own_blinks(pairs: _Pairs, rises: Floats, minutes: float) -> _Pairs:
     # If most rises of a blink's size are saccades, the held ones are just the slowest of those.
     if (pointed | held).sum() < (rises >= 0.6 * usual).sum() / 3:
         held[:] = False
+    # A wide glance, with its corrections, is as slow as a lid, but as often on the way up as down.
+    # Where the recording has those that are slow going up, only the opposite shape is a closure.
+    glances = ~pairs.is_pointed & (size >= 0.6) & ~slowly_opened & (closing.pace_s >= _LID_PACE_S)
+    if glances.sum() >= max(2, held.sum() / 12):
+        held &= (size >= 0.8) & (opening.pace_s >= np.maximum(1.5 * closing.pace_s, own_pace))
     chosen = pairs[(pointed | held) & (size <= _LARGEST)]
     # Where two rises lead to one fall, the lids closed with the first.
     earlier = np.maximum.accumulate(np.r_[-1, chosen.opening.start])[:-1]
     return chosen[chosen.closing.start > earlier]
+
+
+def _stands_out(channel: Channel, pairs: _Pairs) -> Booleans:
+    """The eyes rest around a blink, whereas a sleeping brain's large waves come among others."""
+    spans = np.column_stack([pairs.closing.start, pairs.opening.stop]).tolist()
+    waves = np.abs(channel.derivative(channel.low_passed(SLOW_HZ)))
+    for start, stop in spans:
+        waves[start : stop + 1] = np.nan
+    count, usual = channel.samples(_REST_S), []
+    for start, stop in spans:
+        around = np.concatenate([waves[:start][-count:], waves[stop:][:count]])
+        around = around[~np.isnan(around)]
+        usual.append(np.median(around) if len(around) > count / 2 else 0)
+    return np.asarray(pairs.size >= _STANDS_OUT_S * np.array(usual))
 
 
 def _measures(channel: Channel, pairs: _Pairs, sign: int) -> pl.DataFrame:

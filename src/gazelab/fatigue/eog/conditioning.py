@@ -1,6 +1,6 @@
 """A channel made ready for the detectors: near 100 Hz, without spikes, and with its noise known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -19,16 +19,22 @@ _BRIDGED_S = 0.04
 _NOISE_BLOCK_S, _NOISE_BLOCKS = 5.0, 9
 # Blinks can fill half of a block, so a lower quantile stands in for the median deviation.
 _QUANTILE, _QUANTILE_SD = 0.4, 0.524
+_HIGH_PASSES_HZ = np.geomspace(0.04, 2, 40)
+_LEAST_GAIN, _LEAST_GAIN_S = 0.001, 0.5  # in log likelihood: per sample, and times the seconds
 
 
 @dataclass(frozen=True, eq=False)
 class Channel:
-    """`values` runs straight across the samples that are `lost`, so that filters can pass."""
+    """`values` runs straight across the samples that are `lost`, so that filters can pass.
+
+    `high_pass_hz` is the amplifier's filter, as far as it was found and undone.
+    """
 
     values: Floats
     lost: Booleans
     rate_hz: float
     start_s: float
+    high_pass_hz: float = 0.0
 
     @classmethod
     def of(cls, eog: Eog, samples: Signal) -> Self:
@@ -42,13 +48,39 @@ class Channel:
         lost = np.isnan(values)
         if lost.all():
             return cls(np.zeros(2), np.ones(2, bool), rate, start)
-        values = _without_spikes(bridge(values, lost), rate)
+        values = _without_spikes(_dithered(bridge(values, lost)), rate)
         values -= values[0]
         lost = ndimage.binary_opening(lost, np.ones(int(_BRIDGED_S * rate) + 1))
         if (finer := int(np.ceil(_WORKING_HZ / rate - 1e-6))) > 1:
             values = signal.resample_poly(values, finer, 1, window=("kaiser", 12), padtype="edge")
             lost, rate = lost.repeat(finer), rate * finer
-        return cls(values, lost, rate, start)
+        return cls(values, lost, rate, start)._without_high_pass()
+
+    def _without_high_pass(self) -> Self:
+        """A high-pass lets each step sink back, so that a saccade looks like a blink.
+
+        It sinks in proportion to its level. The cut-off is the one that leaves the eyes stillest.
+        """
+        seen = np.flatnonzero(~self.lost)
+        if not len(seen):
+            return self
+        zero, some = self.values[seen].mean(), seen[:: len(seen) // 30_000 + 1]
+        level, velocity = self.smooth[some] - zero, self.velocity[some]
+        scale, above = max(1.5 * np.median(np.abs(velocity)), 1e-30), level > 0
+
+        def unrest(hertz: float) -> Floats:
+            """Of the samples below zero, and of those above."""
+            each = np.log1p(((velocity + 2 * np.pi * hertz * level) / scale) ** 2)
+            return np.asarray(np.bincount(above, each, minlength=2) / len(each))
+
+        gains = unrest(0) - np.array([*map(unrest, _HIGH_PASSES_HZ)])
+        # A reopening lid sinks too, but only a filter also brings the signal back from below.
+        if gains.min(axis=1).max() < max(_LEAST_GAIN, _LEAST_GAIN_S * self.rate_hz / len(seen)):
+            return self
+        hertz = float(_HIGH_PASSES_HZ[gains.sum(axis=1).argmax()])
+        sunk = np.where(self.lost, 0, self.values - zero)
+        sunk = (sunk.cumsum() - sunk / 2) * (2 * np.pi * hertz / self.rate_hz)
+        return replace(self, values=self.values + sunk, high_pass_hz=hertz)
 
     def time(self, index: Floats | Integers) -> Floats:
         return np.asarray(self.start_s + index / self.rate_hz)
@@ -113,6 +145,15 @@ def bridge(values: Floats, absent: Booleans) -> Floats:
     known, bridged = np.flatnonzero(~absent), values.copy()
     bridged[absent] = np.interp(np.flatnonzero(absent), known, values[known])
     return bridged
+
+
+def _dithered(values: Floats) -> Floats:
+    """Rounding that is coarser than the noise hides it, and each last digit would be a movement."""
+    steps = np.abs(np.diff(values[: 10**6]))
+    if not 0 < np.count_nonzero(steps) < 0.6 * len(steps):
+        return values
+    digit = steps[steps > 0].min()
+    return values + np.random.default_rng(0).uniform(-digit, digit, len(values))
 
 
 def _without_spikes(values: Floats, rate_hz: float) -> Floats:

@@ -25,6 +25,7 @@ class Movements:
     """Tables of events with `onset`, `peak` and `offset`, and the stretches that were `lost`.
 
     `slow` is by the wavelet method. `polarity` is the way that blinks point: up or down.
+    `high_pass_hz` has, for each channel, the cut-off of the high-pass that was undone, or 0.
     """
 
     eog: Eog
@@ -34,6 +35,7 @@ class Movements:
     rapid: pl.DataFrame
     lost: pl.DataFrame
     polarity: str | None
+    high_pass_hz: tuple[float, ...]
 
     @classmethod
     def of(cls, eog: Eog, polarity: str | None = None) -> Self:
@@ -60,7 +62,8 @@ class Movements:
         rolling = slow.Rolling.of(channels[-1], blinked, saccades)
         gaps = pl.DataFrame([*map(clock.time, true_runs(lost))], ["onset", "offset"], orient="col")
         wavelet, fourier = rolling.find_slow("wavelet"), rolling.find_slow("fourier")
-        return cls(eog, blinked, wavelet, fourier, saccades, gaps, polarity)
+        undone = tuple(round(channel.high_pass_hz, 3) for channel in channels)
+        return cls(eog, blinked, wavelet, fourier, saccades, gaps, polarity, undone)
 
     def in_known_units(self, table: pl.DataFrame) -> pl.DataFrame:
         """The table with its sizes emptied if they would not be in microvolts."""
@@ -81,16 +84,18 @@ class Movements:
         blinks_point = f"Blinks point {self.polarity}." if self.polarity else "No blink was found."
         if self.eog.vertical is None:
             blinks_point = "Blinks need a vertical channel."
-        return (
-            f"{seconds:.1f} s at {self.eog.rate_hz:.6g} Hz, {lost:.1f} s of it lost. {blinks_point}"
-        )
+        text = f"{seconds:.1f} s at {self.eog.rate_hz:.6g} Hz, {lost:.1f} s of it lost."
+        if hertz := max(self.high_pass_hz):
+            text += f" A high-pass of about {hertz:.1g} Hz was undone."
+        return f"{text} {blinks_point}"
 
     @property
     def provenance(self) -> dict[str, Any]:
         parameters = {
-            **{role: self.eog.metadata.get(role) for role in ("vertical", "horizontal")},
+            **{name: self.eog.metadata.get(name) for name in ("source", "vertical", "horizontal")},
             "rate_hz": self.eog.rate_hz,
             "polarity": self.polarity,
+            "high_pass_undone_hz": self.high_pass_hz,
             "low_pass_hz": LOW_PASS_HZ,
             "closing_sd": blinks.CLOSING_SD,
             "opening_sd": blinks.OPENING_SD,

@@ -11,7 +11,7 @@ from gazelab.events.kinds import runs
 from gazelab.fatigue.eog.conditioning import RIPPLE, Channel
 
 _EDGE = 0.15  # A stroke begins and ends at this share of its own peak velocity.
-_SLOW_HZ = 4.0
+SLOW_HZ = 4.0
 SLOW_PACE_S = 0.13
 
 
@@ -33,7 +33,7 @@ class Strokes:
     def of(cls, channel: Channel, least_sd: float) -> Self:
         """Noise breaks a slow stroke into weak pieces, so a second, lower filter finds those."""
         quick = cls._through(channel, channel.smooth, least_sd)
-        slow = cls._through(channel, channel.low_passed(_SLOW_HZ), least_sd)
+        slow = cls._through(channel, channel.low_passed(SLOW_HZ), least_sd)
         return quick._joined(channel, slow[slow.pace_s > SLOW_PACE_S])
 
     @classmethod
