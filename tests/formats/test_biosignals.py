@@ -119,6 +119,11 @@ def test_an_ambiguous_sample_width_must_be_given(real, tmp_path, fault):
     assert read_eog(path, "VEOGR", sample_bits=16).rate_hz == 400
 
 
+def test_a_sample_width_that_the_samples_deny_is_refused(real):
+    with pytest.raises(GazelabError, match="holds samples of 32 bits"):
+        read_eog(real / "test_CNT_events_mne_JWoess_clipped.cnt", "F8", sample_bits=16)
+
+
 def test_a_cut_cnt_file_is_named(real, tmp_path):
     for size in (500, 5000, 400_000):
         (path := tmp_path / "a.cnt").write_bytes((real / "scan41_short.cnt").read_bytes()[:size])

@@ -38,7 +38,7 @@ def read_brainvision(source: Source, request: Request) -> Leads:
 
 
 def read_neuroscan(source: Source, request: Request, sample_bits: int | None) -> Leads:
-    width = f"int{sample_bits or _sample_bits(source)}"
+    width = f"int{_sample_bits(source, sample_bits)}"
     raw = _open(
         source, lambda mne: mne.io.read_raw_cnt(source.path, data_format=width, verbose="error")
     )
@@ -46,7 +46,7 @@ def read_neuroscan(source: Source, request: Request, sample_bits: int | None) ->
     return _leads(source, raw, dict.fromkeys(names, "uV"), dict.fromkeys(names, 1e6), "neuroscan")
 
 
-def _sample_bits(source: Source) -> int:
+def _sample_bits(source: Source, given: int | None) -> int:
     """The format does not say. The file's length and the samples themselves may, and must agree."""
     (channels,) = struct.unpack_from("<H", source.head, 370)
     (samples,) = struct.unpack_from("<i", source.head, 864)
@@ -55,27 +55,34 @@ def _sample_bits(source: Source) -> int:
     size = min(events_at, source.path.stat().st_size) - start
     if not channels or size < 64 * channels:
         raise source.damaged("it holds no samples")
-    votes = {bits for bits in (16, 32) if samples * channels * bits == 8 * size}
+    by_length = {bits for bits in (16, 32) if samples * channels * bits == 8 * size}
 
     frames = min(size // (4 * channels), 4096)
     words = np.fromfile(source.path, "<i2", 2 * channels * frames, offset=start).astype(float)
     two_apart = np.abs(np.diff(words.reshape(frames, -1), axis=0)).mean(axis=0)
     one_apart = np.abs(np.diff(words.reshape(2 * frames, -1), axis=0)).mean(axis=0)
     low, high = two_apart[::2], two_apart[1::2]
+    by_samples = set()
     # In 32 bits every second word is a high half, which hardly moves. In 16 all move alike, and
     # a channel changes less in one sample than in two.
     if high.max() < 0.05 * low.max() and np.median(high) < 0.05 * np.median(low):
-        votes.add(32)
+        by_samples.add(32)
     elif np.median(high) > 0.2 * np.median(low) and np.median(one_apart) < 0.9 * np.median(
         two_apart
     ):
-        votes.add(16)
-    if len(votes) != 1:
+        by_samples.add(16)
+    votes = by_length | by_samples
+    if given and by_samples and given not in votes:
+        raise InputError(
+            f"{source.path} holds samples of {votes.pop()} bits, and read as {given} they would be "
+            "nonsense. Leave out --sample-bits."
+        )
+    if not given and len(votes) != 1:
         raise InputError(
             f"{source.path}: its sample width is ambiguous, and the wrong one reads as nonsense. "
             "Give --sample-bits 16 or --sample-bits 32, as the amplifier was set."
         )
-    return votes.pop()
+    return given or votes.pop()
 
 
 def _open(source: Source, reader: Callable[[Any], Any]) -> Any:
