@@ -38,6 +38,14 @@ def test_the_papers_six_segments():
         assert score["r"] > 0.95
 
 
+def test_the_label_is_never_a_feature():
+    with pytest.raises(GazelabError, match="'percent' is a copy of PERCLOS"):
+        evaluate(table(percent=100 * pl.col("perclos")))
+    own = table(blink_rate=pl.col("f1") ** 2)
+    assert "blink_rate" in Session("s", own).features
+    assert "blink_rate" not in Session("s", own.with_columns(microsleeps=1)).features
+
+
 @given(st.sampled_from(["paper", "folds"]), st.integers(30, 400), st.integers(2, 9))
 def test_training_windows_keep_a_window_clear_of_test_windows(protocol, count, folds):
     session = Session("s", table(count=count))

@@ -1,6 +1,7 @@
 """Tables of windows as the model sees them: features, a label, and who and when they are from."""
 
 import hashlib
+import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -22,6 +23,12 @@ _NOT_FEATURES = re.compile(
     r"onset|offset|time|valid|smooth_s|smoothed|perclos.*|prediction|session|person|definition"
     r"|index|row|unnamed.*"
 )
+# gazelab fatigue perclos takes these from the same samples as the label.
+_FROM_THE_TRACKER = {
+    *("blink_rate", "blink_duration", "microsleeps", "microsleep_duration"),
+    *("fixation_duration", "saccade_speed"),
+}
+_FEWEST_TO_MATCH = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +82,11 @@ class Session:
     @property
     def features(self) -> list[str]:
         """The columns of numbers that are neither a place nor a label, and are not empty."""
+        tracked = _FROM_THE_TRACKER if "microsleeps" in self.table else set()
         return [
             column.name
             for column in self.table
-            if column.dtype.is_numeric() and column.count()
+            if column.dtype.is_numeric() and column.count() and column.name not in tracked
             if not _NOT_FEATURES.fullmatch(column.name.lower())
         ]
 
@@ -161,8 +169,10 @@ def shared_features(sessions: Sequence[Session]) -> list[str]:
     if not features:
         raise InputError(
             f"{listing(s.name for s in sessions)}: no column of features is in every table. "
-            "Make the tables with gazelab fatigue features."
+            "Make the tables with gazelab fatigue features. To grade a detector of your own, "
+            "give its table with a column 'prediction'."
         )
+    _check_no_label(first, features)
     seen: dict[str, Session] = {}
     for session in sessions:
         if (twin := seen.setdefault(session.fingerprint(features), session)) is not session:
@@ -174,6 +184,18 @@ def shared_features(sessions: Sequence[Session]) -> list[str]:
                 f"{session.definition}. Make both with one --window and --definition."
             )
     return features
+
+
+def _check_no_label(session: Session, features: Sequence[str]) -> None:
+    """A copy of PERCLOS, in percent or under another name, would be learnt and scored as skill."""
+    labels = [session.numbers(name) for name in ("smoothed", "perclos") if name in session.table]
+    for name, label, scale in itertools.product(features, labels, (1, 100)):
+        varies = len(np.unique(label)) > _FEWEST_TO_MATCH
+        if varies and np.allclose(session.numbers(name), scale * label, equal_nan=True):
+            raise InputError(
+                f"{session.name}: column '{name}' is a copy of PERCLOS, and a model must not learn "
+                "from its label. Remove the column."
+            )
 
 
 def _first(table: pl.DataFrame, column: str) -> str | None:

@@ -9,6 +9,7 @@ import polars as pl
 from gazelab.core.errors import InputError
 from gazelab.formats import seed_vig
 from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.source import listing
 from gazelab.formats.typed_table import Header, TypedTable, key
 
 _TEXTS = ("session", "person", "definition")
@@ -18,6 +19,7 @@ def read_window_table(path: str | Path) -> pl.DataFrame:
     """The table under a header with `onset` and `offset`, or with `time`, in seconds.
 
     `session`, `person` and `definition` are text, and so is any column with no number in it.
+    A column such as `predicted` or `Predicted PERCLOS` is named `prediction`.
     """
     if Path(path).suffix.lower() == ".mat":
         return seed_vig.read_seed_vig(path)
@@ -31,12 +33,24 @@ def read_window_table(path: str | Path) -> pl.DataFrame:
         table = source.table_under(_timed)
         if not len(table):
             raise InputError(f"{path} has no rows under its header. Write it again.")
-        return pl.DataFrame({n.replace(" ", "_"): _column(table, n) for n in table.columns})
+        columns = pl.DataFrame({n.replace(" ", "_"): _column(table, n) for n in table.columns})
+    predicted = [name for name in columns.columns if _is_prediction(name)]
+    if "prediction" in predicted or not predicted:
+        return columns
+    if len(predicted) > 1:
+        raise InputError(
+            f"{path} has the columns {listing(predicted)}. Name the one to grade 'prediction'."
+        )
+    return columns.rename({predicted[0]: "prediction"})
+
+
+def _is_prediction(name: str) -> bool:
+    return bool(re.match("predict(ed|ion)", key(name)))
 
 
 def _timed(header: Header) -> Header | None:
     names = set(header.names)
-    is_point = "time" in names and any(re.match("predict", key(name)) for name in names)
+    is_point = "time" in names and any(map(_is_prediction, names))
     return header if {"onset", "offset"} <= names or is_point else None
 
 
