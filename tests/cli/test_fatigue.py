@@ -1,5 +1,6 @@
 import base64
 import io
+import json
 import re
 
 import PIL.Image
@@ -47,6 +48,19 @@ def test_events(session):
     assert len(events.filter(kind="blink")) == pytest.approx(len(session.truth.closures), rel=0.05)
 
 
+def test_settings_are_written_beside_the_table(session, files):
+    record = json.loads((files[0] / "f.csv.provenance.json").read_text())["parameters"]
+    assert (record["vertical"], record["windows"]["length_s"]) == ("V", 60)
+    assert record["alignment"]["offset_s"] == pytest.approx(session.offset_s, abs=0.05)
+
+
+def test_predictions_under_another_name_are_graded_and_not_learnt(session):
+    table = pl.read_csv("f.csv").select("onset", "offset", "smoothed")
+    table.with_columns(Predicted=pl.col("smoothed") + 0.1).write_csv("mine.csv")
+    run("evaluate mine.csv -o mine-scores.csv")
+    assert pl.read_csv("mine-scores.csv")["mse"].to_list() == pytest.approx([0.01] * 3)
+
+
 def test_evaluation_with_its_table_and_page(session, files):
     name = "<b>$x^$.csv"
     (files[0] / name).write_bytes((files[0] / "f.csv").read_bytes())
@@ -76,6 +90,8 @@ def test_fit_predict_and_grade_against_the_perclos_command(session):
     graded = pl.read_csv("graded.csv")
     assert graded["windows"][0] == 0
     assert graded["r"][2] > 0.8
+    with pytest.raises(GazelabError, match="no column of features"):
+        run("evaluate perclos.csv")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -82,12 +83,14 @@ def eog(
 ) -> None:
     """Find blinks, and slow and rapid eye movements, in EOG."""
     from gazelab.fatigue.eog import eog_events
+    from gazelab.formats.provenance_file import write_provenance
     from gazelab.formats.table_output import write_table
 
     _check_output(output, file)
     found = find(file)
     events = eog_events(found, slow_method=slow_method.lower())
     write_table(events, output)
+    write_provenance(output, found.provenance, slow_method=slow_method.lower())
     counts = [f"{(events['kind'] == kind).sum()} {kind}" for kind in ("blink", "slow", "rapid")]
     typer.echo(f"{output}: {', '.join(counts)}\n{found.text}")
 
@@ -119,6 +122,7 @@ def features(
     from gazelab.fatigue import eog as analysis
     from gazelab.fatigue.eye_sources import read_eyes
     from gazelab.fatigue.windows import Windows
+    from gazelab.formats.provenance_file import write_provenance
     from gazelab.formats.table_output import write_table
 
     if eyes is None and (definition or offset is not None or align != "auto"):
@@ -140,6 +144,8 @@ def features(
         found, tracker, windows=windows, definition=definition, alignment=clocks, person=person
     )
     write_table(table, output)
+    label = {"eyes": str(eyes), "alignment": asdict(clocks)} if clocks else {}
+    write_provenance(output, found.provenance, windows=asdict(windows), **label)
     typer.echo(f"{output}: {len(table)} windows\n{found.text}")
     if clocks:
         typer.echo(f"{clocks.text} {table['perclos'].count()} windows have PERCLOS.")
@@ -147,11 +153,13 @@ def features(
 
 def _check_output(output: Path, file: Path, eyes: Path | None = None) -> None:
     from gazelab.core.atomic import check_writable
+    from gazelab.formats.provenance_file import provenance_path
     from gazelab.formats.table_output import TABLE_SUFFIXES
 
     if output.suffix.lower() not in TABLE_SUFFIXES:
         raise InputError(f"{output}: end the name in .csv or .parquet to choose a format.")
-    check_writable(output, file, eyes, *(eyes.glob("*") if eyes and eyes.is_dir() else []))
+    for path in (output, provenance_path(output)):
+        check_writable(path, file, eyes, *(eyes.glob("*") if eyes and eyes.is_dir() else []))
 
 
 for _command in (

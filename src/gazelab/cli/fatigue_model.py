@@ -46,11 +46,14 @@ def predict(
 ) -> None:
     """Estimate PERCLOS from EOG features with a fitted model."""
     from gazelab.fatigue.model import FatigueModel
+    from gazelab.formats.provenance_file import provenance_path, write_provenance
     from gazelab.formats.table_output import write_table
 
-    _check_outputs([output], [*tables, model])
-    table = FatigueModel.load(model).predict(_sessions(tables, None))
+    _check_outputs([output, provenance_path(output)], [*tables, model])
+    fitted = FatigueModel.load(model)
+    table = fitted.predict(_sessions(tables, None))
     write_table(table, output)
+    write_provenance(output, fitted.provenance, model=str(model))
     typer.echo(f"{output}: predictions for {table['prediction'].count()} of {len(table)} windows.")
 
 
@@ -85,6 +88,7 @@ def evaluate(
 ) -> None:
     """Score the model, or your own detector's predictions, against PERCLOS on held-out time."""
     from gazelab.fatigue import evaluation
+    from gazelab.formats.provenance_file import provenance_path, write_provenance
     from gazelab.formats.table_output import TABLE_SUFFIXES, write_table
 
     if output and not report and output.suffix.lower() in (".html", ".htm"):
@@ -92,7 +96,8 @@ def evaluate(
     for path in filter(None, (output, windows)):
         if path.suffix.lower() not in TABLE_SUFFIXES:
             raise InputError(f"{path}: end the name in .csv or .parquet to choose a format.")
-    _check_outputs([output, report, windows], [*tables, *(against or [])])
+    records = [provenance_path(path) for path in (output, windows) if path]
+    _check_outputs([output, report, windows, *records], [*tables, *(against or [])])
     if offset and not against:
         raise InputError("--offset shifts predictions against a PERCLOS table. Give --against.")
     sessions = _sessions(tables, people, against, offset)
@@ -102,6 +107,7 @@ def evaluate(
     for table, target in ((result.scores, output), (result.windows, windows)):
         if target:
             write_table(table, target)
+            write_provenance(target, result.provenance)
     if report:
         from gazelab.report.fatigue_section import fatigue_section
         from gazelab.report.page import write_page

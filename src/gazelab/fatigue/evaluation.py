@@ -141,6 +141,7 @@ def _run(
         )
     parameters = {
         "protocol": protocol,
+        **({"folds": folds} if protocol == "folds" else {}),
         "gap_s": max(map(usual_gap, sessions)) if gap_s is None else gap_s,
         "window_s": sessions[0].window_s,
         "definition": sessions[0].definition,
