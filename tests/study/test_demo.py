@@ -15,6 +15,8 @@ def test_the_demo_tracks_a_drawn_participant_and_says_so(cli, tmp_path):
     html = (folder / "report.html").read_text()
     assert "Simulated data" in html
     assert f"{error} cm" in html
+    assert "What draws the eye" in html
+    assert "How alert were they?" in html
     assert html.count("data:image/png") >= 3
     assert not re.search(r'(src|href)="(?!data:|#)', html)
     assert gazelab.read(folder / "participant.gaze").samples["x"].count() > 300

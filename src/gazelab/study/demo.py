@@ -18,6 +18,8 @@ from gazelab.report.accuracy import accuracy_section
 from gazelab.report.gaze_report import recording_sections
 from gazelab.report.page import Commands, Section, Text, write_page
 from gazelab.simulate import Participant, Sitting, dots
+from gazelab.study.fatigue_demo import fatigue_sections
+from gazelab.study.saliency_demo import saliency_sections
 
 OWN_VIDEO_COMMANDS = (
     "gazelab calibrate dots.mp4 --targets dots.csv --screen 1920x1080 "
@@ -87,8 +89,14 @@ def run_demo(folder: str | Path, *, seed: int = 0, progress: Progress | None = N
     write_page(
         report,
         "gazelab demo",
-        [accuracy_section(errors, lids, calibration, pictures), *first_look, next_steps],
-        notice="Simulated data. The participant is drawn, so the truth is known; the tracker is "
-        "the real one. Drawn faces are easier than real ones: do not quote these figures.",
+        [
+            accuracy_section(errors, lids, calibration, pictures),
+            *first_look,
+            *saliency_sections(folder, seed),
+            *fatigue_sections(folder, seed),
+            next_steps,
+        ],
+        notice="Simulated data. The people are made up, so the truth is known; the analyses are "
+        "the real ones. Real data is harder: do not quote these figures.",
     )
     return DemoResult(report, float(errors["error_cm"].drop_nulls().to_numpy().mean()))
