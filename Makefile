@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/gazelab demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
