@@ -78,6 +78,13 @@ def test_all_of_a_persons_sittings_are_found(lab):
     assert lab.store.folder.numbers() == [1, 2, 3, 4, 5]
 
 
+def test_a_links_unfilled_placeholder_does_not_make_one_person_of_many(lab):
+    for _ in range(2):
+        lab.join(platform_id="{{%PROLIFIC_PID%}}")
+    erase_person(lab.store, "1")
+    assert lab.store.folder.numbers() == [2]
+
+
 def test_starting_over_keeps_the_code_and_touches_nobody_else(lab, database):
     lab.store.codes.add(["mine"])
     other, person = lab.join(platform_id="same"), lab.join("mine", "same")

@@ -105,7 +105,10 @@ class ParticipantApi:
             if consent.terms != self._study.terms:
                 raise Conflict("The study has changed. Reload the page, and read it again.")
             browser = request.headers.get("user-agent", "")[:300]
-            platform_id = consent.platform_id or None
+            # A link copied with its {{%PROLIFIC_PID%}} would make one person of all who open it,
+            # and erasing one would erase them all.
+            unfilled = "{" in (consent.platform_id or "{")
+            platform_id = None if unfilled else consent.platform_id
             await run_in_threadpool(self._store.join, token, self._study, browser, platform_id)
         return await self.state(request)
 
