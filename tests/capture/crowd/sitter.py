@@ -1,5 +1,8 @@
 """Taking part in a study through its pages, as a `Seat`'s drawn participant."""
 
+import time
+
+_DOUBLE_TAP_S = 0.45
 # Notes each dot's place and letter as it appears, since a test cannot see a 50 ms flash in time.
 _WATCH_DOTS = """
 window.shown = [];
@@ -27,6 +30,7 @@ class Sitter:
     def __init__(self, seat, url, *, touch=False):
         self.seat, self.page, self.url, self._touch = seat, seat.page, url, touch
         self._upright, self._session = seat.screen, seat.context.new_cdp_session(seat.page)
+        self._tapped = 0.0
         self.page.add_init_script(_WATCH_DOTS + _PHONE_CAMERA * touch)
 
     def at(self, screen):
@@ -37,7 +41,11 @@ class Sitter:
         """With a finger, or else by keyboard alone."""
         button = self.page.get_by_role("button", name=name, exact=True, disabled=False)
         if self._touch:
-            return button.tap()
+            button.wait_for()
+            time.sleep(max(self._tapped + _DOUBLE_TAP_S - time.monotonic(), 0))
+            button.tap()
+            self._tapped = time.monotonic()
+            return None
         button.wait_for()
         for _ in range(30):
             if button.evaluate("button => button === document.activeElement"):

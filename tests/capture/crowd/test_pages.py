@@ -146,6 +146,10 @@ def take_part_on_a_laptop(sitter, data, snap):
     assert code == json.loads(kept)["completion_code"]
     assert "1990" not in kept
     assert sitter.device_state()["done"] == []
+    page.reload()
+    assert sitter.at("done").page.inner_text("#completion-code") == code
+    page.goto(f"{sitter.url}/?PROLIFIC_PID=the-next-person")
+    assert sitter.at("age").device_state()["session"] is None
     return drawn
 
 

@@ -41,6 +41,61 @@ FIRST_DOT = """async () => {
     const description = new Uint8Array(body, 4, new DataView(body).getUint32(0));
     return JSON.parse(new TextDecoder().decode(description));
 }"""
+KEEP_STREAM = """
+const open = navigator.mediaDevices?.getUserMedia.bind(navigator.mediaDevices);
+window.streams = [];
+if (open) navigator.mediaDevices.getUserMedia = async (wish) => {
+    streams.push(await open(wish));
+    return streams.at(-1);
+};
+"""
+UNPLUG = """() => {
+    const [track] = streams.at(-1).getVideoTracks();
+    track.stop();
+    track.dispatchEvent(new Event("ended"));
+}"""
+
+
+def test_a_double_click_escape_and_a_lost_camera_on_a_zoomed_laptop(lab, sit, serve):
+    lab.store.folder.study_file.write_text(SETTINGS)
+    url = serve(create_app(lab.store, read_study(lab.store.folder.study_file)))
+    seat = sit(Screen(1024, 576, 32, 18), fps=10)
+    sitter, page = Sitter(seat, url), seat.page
+    page.add_init_script(f"""{KEEP_STREAM}
+        Object.defineProperties(screen, {{ width: {{ value: 1280 }}, height: {{ value: 720 }} }});
+    """)
+
+    sitter.give_age()
+    accept = page.get_by_role("button", name="Accept")
+    box = accept.bounding_box()
+    page.mouse.move(box["x"] + 20, box["y"] + 20)
+    page.evaluate("addEventListener('submit', () => (window.consented = true))")
+    page.mouse.down(click_count=2)  # The first half was on the screen before.
+    page.mouse.up(click_count=2)
+    assert not page.evaluate("window.consented")
+    accept.click()
+
+    sitter.at("device").press("Continue")
+    sitter.at("preview").page.evaluate(UNPLUG)
+    page.wait_for_function("() => streams.length === 2")
+    sitter.press("Continue")
+    sitter.at("card").page.evaluate("document.exitFullscreen()")
+    page.fill("#gauge input", "32")
+    sitter.press("It matches")
+    sitter.at("lens").page.evaluate(UNPLUG)
+    for screen, button in (
+        ("lens", "It points at the lens"),
+        ("watch", "I see the letter"),
+        ("reply", "Continue"),
+        ("ready", "Start"),
+        ("paused", "Resume"),
+    ):
+        sitter.at(screen).press(button)
+    sitter.do_dots(1)
+    assert page.evaluate(FIRST_DOT)["screen"]["width_cm"] == pytest.approx(32)
+
+    page.evaluate("streams.at(-1).getVideoTracks()[0].stop()")  # Stalled, with no word of it.
+    sitter.do_dots(2)
 
 
 def test_on_a_phone_without_full_screen(lab, sit, serve, snap):

@@ -74,7 +74,7 @@ def test_from_calibration_to_report(sit, snap, tmp_path, stimuli):
         press(page, "Start recording")
         page.locator("#report").wait_for(timeout=120_000)
         snap(page, "live-done")
-        assert page.inner_text("#problem") == ""
+        assert page.inner_text("#problem") + page.inner_text("#report-problems") == ""
         with page.expect_download() as download:
             page.get_by_text("Download the .gaze file").click()
         with page.context.expect_page() as opened:

@@ -1,5 +1,6 @@
 // The researcher's view. The secret stays in this tab, and travels in a header.
 import { $, element, show, sleep } from "../web/dom.js";
+import { drawBoxes } from "../web/preview.js";
 import { request } from "./api.js";
 import { ask, megabytes } from "./forms.js";
 import { spreads } from "./spread.js";
@@ -92,10 +93,8 @@ function picture(number, dot) {
     const { jpeg, frame, frames, boxes, dot_cm } = await get(`/participants/${number}/dots/${dot}${query}`);
     const image = element("img", { src: `data:image/jpeg;base64,${jpeg}` });
     await image.decode();
-    const pen = Object.assign(canvas, { width: image.width, height: image.height }).getContext("2d");
-    pen.drawImage(image, 0, 0);
-    pen.lineWidth = image.width / 160;
-    boxes.forEach((box, index) => Object.assign(pen, { strokeStyle: index ? "#ffd43b" : "#38d977" }).strokeRect(...box));
+    Object.assign(canvas, { width: image.width, height: image.height }).getContext("2d").drawImage(image, 0, 0);
+    drawBoxes(canvas, boxes);
     caption.textContent = `${dot_cm.map((cm) => cm.toFixed(1)).join(", ")} cm \u00b7 ${frame + 1}/${frames}`;
     query = `?frame=${frame + 1}`;
   };

@@ -1,6 +1,5 @@
 // The pulsing dot and its flashed letter.
-import { element, nextPaint } from "../web/dom.js";
-import { unless } from "./stage.js";
+import { element, nextPaint, unless } from "../web/dom.js";
 
 const HALF_REFRESH_MS = 8;
 

@@ -5,6 +5,11 @@ import { ask, tell } from "./forms.js";
 import { vault } from "./vault.js";
 
 const link = new URLSearchParams(location.search);
+const platformId = link.get("PROLIFIC_PID") ?? link.get("workerId");
+const invited = platformId || link.get("code");
+
+/** On a shared device, the next person's link must not open the last one's completion and Erase. */
+export const invitesAnother = (session) => Boolean(invited) && invited !== session.invited;
 
 /** Resolves with a new session. */
 export async function enrol() {
@@ -15,13 +20,13 @@ export async function enrol() {
   }
   $("consent-text").replaceChildren(...study.consent.split(/\n\s*\n/).map((text) => element("p", {}, text)));
   const token = Array.from(crypto.getRandomValues(new Uint8Array(32)), (byte) => byte.toString(16).padStart(2, "0")).join("");
-  const json = { old_enough: true, terms: study.terms, platform_id: (link.get("PROLIFIC_PID") ?? link.get("workerId"))?.slice(0, 100) };
+  const json = { old_enough: true, terms: study.terms, platform_id: platformId?.slice(0, 100) };
   let number;
   const choice = await ask("consent", async (value) => {
     if (value === "accept") ({ number } = await request(token, "PUT", "me", { json }));
   });
   if (choice !== "accept") await tell("Thank you for your time", "Nothing has been recorded. You can close this page.");
-  const session = { token, number, study, consentedAt: Date.now(), misses: {} };
+  const session = { token, number, invited, study, consentedAt: Date.now(), misses: {} };
   await vault.save(session);
   return session;
 }

@@ -18,7 +18,6 @@ export async function summarise() {
 /** Sends what the server lacks. Resolves with the completion, or null if dots must be redone. */
 export async function upload({ token }) {
   show("upload");
-  const awake = navigator.wakeLock?.request().catch(() => {});
   const send = (...call) => persist(() => request(token, ...call), (text) => ($("trouble").textContent = text));
   const dots = await vault.dots();
   const stored = new Set((await send("GET", "me")).dots);
@@ -42,13 +41,9 @@ export async function upload({ token }) {
       }
     }
   };
-  try {
-    draw();
-    await Promise.all(Array.from({ length: AT_ONCE }, sendAll));
-    return refused ? null : (await send("PUT", "me/finish", { json: { dots: dots.length } })).completion;
-  } finally {
-    (await awake)?.release();
-  }
+  draw();
+  await Promise.all(Array.from({ length: AT_ONCE }, sendAll));
+  return refused ? null : (await send("PUT", "me/finish", { json: { dots: dots.length } })).completion;
 }
 
 export async function survey({ token, study }) {

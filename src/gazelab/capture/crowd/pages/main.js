@@ -1,7 +1,8 @@
 // A participant's way through the study. Each step is saved, so a reload goes on from it.
-import { $ } from "../web/dom.js";
+import { TOO_OLD } from "../web/camera.js";
+import { $, awake } from "../web/dom.js";
 import { persist, request } from "./api.js";
-import { askCode, enrol } from "./enrol.js";
+import { askCode, enrol, invitesAnother } from "./enrol.js";
 import { summarise, survey, thank, upload } from "./finish.js";
 import { ask, tell } from "./forms.js";
 import { record } from "./task.js";
@@ -13,6 +14,7 @@ const ERASING = `${VAULT_NAME} erasing`;
 async function takePart() {
   let session = await vault.session();
   if (session && (session.erasing || sessionStorage.getItem(ERASING) === session.token)) return erase(session);
+  if (session?.completion && invitesAnother(session)) session = await vault.reset();
   if (session) await welcomeBack(session);
   session ??= await enrol();
   const note = (changes) => vault.save(Object.assign(session, changes));
@@ -24,7 +26,7 @@ async function takePart() {
       await note({ uploading: true });
     }
     try {
-      session.completion = await upload(session);
+      session.completion = await awake(() => upload(session));
     } catch (failure) {
       if (failure.status !== 403) throw failure;
       await askCode(session, "required"); // The study has come to need one.
@@ -88,7 +90,7 @@ $("confirm").onclose = async () => {
 };
 
 if (!isSecureContext) tell("This address is not secure", "Browsers give a camera only to addresses that begin with https://. Ask for the study\u2019s secure link.");
-else if (!navigator.locks || !window.OffscreenCanvas || !HTMLVideoElement.prototype.requestVideoFrameCallback) {
+else if (!navigator.locks || TOO_OLD) {
   tell("This browser is too old", "Please update it, or open the link in another one.");
 } else {
   // Two tabs would record over each other.

@@ -18,6 +18,7 @@ const axes = (reading, ...names) => {
 
 export class Sensors {
   #camera = null;
+  #endPreview = null;
   #attitude = null;
   #offlineUntil = 0;
 
@@ -31,11 +32,15 @@ export class Sensors {
       tell("Starting the camera", "If the browser asks, please allow it.");
       try {
         this.#camera = await openCamera();
-        this.#camera.onended = () => this.onended?.();
+        this.#camera.onended = () => (this.close(), this.#endPreview?.(false), this.onended?.());
       } catch (error) {
         await tell("The camera is needed", error.message, "Try again");
       }
     }
+  }
+
+  get isOpen() {
+    return Boolean(this.#camera);
   }
 
   close() {
@@ -45,9 +50,14 @@ export class Sensors {
 
   /** The picture with boxes and advice, until the person goes on with their face in view. */
   async showPreview(title, text) {
-    await this.open();
     $("preview-title").textContent = title;
     $("preview-text").textContent = text;
+    do await this.open();
+    while (!(await this.#preview()));
+  }
+
+  /** False if the camera was lost first. */
+  async #preview() {
     $("preview-next").disabled = true;
     const draw = preview($("picture"), this.#camera);
     let [busy, open] = [false, true];
@@ -62,13 +72,15 @@ export class Sensors {
       busy = false;
     };
     const stop = this.#camera.listen(look, () => !busy);
-    await ask("preview", () => {
+    const accepted = ask("preview", () => {
       window.DeviceMotionEvent?.requestPermission?.().catch(() => {}); // iOS asks, and only on a press
       return enterFullScreen();
     });
+    const whole = await Promise.race([accepted.then(() => true), new Promise((resolve) => (this.#endPreview = resolve))]);
     open = false;
     stop();
     $("picture").replaceChildren();
+    return whole;
   }
 
   /** Collects until `stop()`. Frames that were captured before `take.end` may arrive after it. */

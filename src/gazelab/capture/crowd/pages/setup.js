@@ -1,12 +1,13 @@
 // The kind of device, the screen's size and the camera's place.
 import { cardGauge } from "../web/card.js";
-import { $ } from "../web/dom.js";
+import { $, sleep } from "../web/dom.js";
 import { ask } from "./forms.js";
-import { angle, likelyDevice, measuredSetup, placement } from "./geometry.js";
+import { angle, enterFullScreen, likelyDevice, measuredSetup, placement } from "./geometry.js";
 
 const EDGES = ["top", "left", "bottom", "right"]; // where the device's top is at 0, 90, 180 and 270 degrees
 const USUAL_GAP_MM = { phone: -4, tablet: 6, computer: 8 };
 const POINTER_PX = 14;
+const RESIZING_MS = 1500;
 
 export async function askDevice() {
   const choices = $("device").elements.device;
@@ -17,11 +18,18 @@ export async function askDevice() {
 
 export async function measure(device) {
   const gauge = cardGauge($("gauge"));
-  await ask("card");
+  await ask("card", backInFullScreen);
   // In the screen's own pixels, which stay the same if the page is zoomed on the next screen.
   const screenPxPerCm = gauge.pxPerCm * placement(device).zoom;
   const lens = await askLens(device);
   return measuredSetup(device, screenPxPerCm / placement(device).zoom, lens);
+}
+
+/** After Esc. A window hides the browser's zoom, by which every centimetre would then be off. */
+async function backInFullScreen() {
+  if (document.fullscreenElement) return;
+  await enterFullScreen();
+  if (document.fullscreenElement) await sleep(RESIZING_MS);
 }
 
 async function askLens(device) {

@@ -1,5 +1,5 @@
 // The white screen of the task: notices, the answer buttons, and what interrupts them.
-import { $, show, sleep } from "../web/dom.js";
+import { $, show, sleep, unless } from "../web/dom.js";
 
 const KEYS = { l: "L", arrowleft: "L", r: "R", arrowright: "R", arrowdown: "unsure", "?": "unsure" };
 const READING_MS = 1500;
@@ -42,17 +42,6 @@ export class Watch {
     const ended = this.#current;
     this.#current = new AbortController();
     ended.abort(new Interrupted());
-  }
-}
-
-export async function unless(signal, promise) {
-  signal.throwIfAborted();
-  let stop;
-  const aborted = new Promise((_, reject) => signal.addEventListener("abort", (stop = () => reject(signal.reason))));
-  try {
-    return await Promise.race([promise, aborted]);
-  } finally {
-    signal.removeEventListener("abort", stop);
   }
 }
 

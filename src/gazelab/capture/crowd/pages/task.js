@@ -1,5 +1,5 @@
 // The instructions, the practice and the dots.
-import { $, sleep } from "../web/dom.js";
+import { $, sleep, unless } from "../web/dom.js";
 import { request } from "./api.js";
 import { showDot } from "./dot.js";
 import { ask, tell } from "./forms.js";
@@ -7,7 +7,7 @@ import { angle, enterFullScreen, locate } from "./geometry.js";
 import { makePlan, randomDot, withoutAngle } from "./plan.js";
 import { Sensors } from "./sensors.js";
 import { askDevice, measure } from "./setup.js";
-import { askLetter, Interrupted, notice, unless, Watch } from "./stage.js";
+import { askLetter, Interrupted, notice, Watch } from "./stage.js";
 import { vault } from "./vault.js";
 
 const SAMPLE_GAP_MS = 600;
@@ -70,6 +70,7 @@ class Run {
   async run() {
     this.watch = new Watch();
     this.sensors.onended = () => this.watch.pause();
+    if (!this.sensors.isOpen) this.watch.pause(); // lost on an earlier screen
     try {
       for (let dot; (dot = this.next()); ) {
         await this.#step(dot).catch((error) => {
@@ -113,6 +114,7 @@ class Run {
     }
     if (await (face ?? this.sensors.faceIn(take.frames))) return this.passed(dot, { place, take, shown, reactionMs });
     await this.missed(dot, { reason: "no_face", reaction_ms: reactionMs });
+    if (!take.frames.length) this.sensors.close(); // The camera has stalled, so the preview starts it anew.
     await this.sensors.showPreview("Your face was not seen", "Keep your fingers off the camera, face a light, and have both eyes in the picture. The dot will come again.");
     this.lead = {};
   }

@@ -6,7 +6,7 @@ import { preview } from "./web/preview.js";
 import { drawValidation, runDots } from "./dots.js";
 import { connect, request } from "./link.js";
 import { record } from "./recording.js";
-import { abortStage, enterStage, say, screenPixels, wait } from "./stage.js";
+import { abortStage, during, enterStage, say, screenPixels, wait } from "./stage.js";
 import { inNameOrder, isVideo, load, showStimuli, unload } from "./stimuli.js";
 import { legend, runVigilance } from "./vigilance.js";
 import { liveView } from "./watch.js";
@@ -25,7 +25,7 @@ function on(target, type, handler, fallback) {
       await handler();
     } catch (error) {
       if (ended) return;
-      if (fallback && $("done").hidden) show(fallback);
+      if (fallback) show(fallback);
       $("problem").textContent = error.message;
     }
   });
@@ -57,6 +57,7 @@ function onSight(sight) {
 
 async function useCamera(deviceId) {
   camera?.close();
+  $("to-measure").disabled = true;
   camera = await openCamera({ width: 1280, height: 720, quality: 0.9, whileHidden: true, deviceId });
   camera.onended = () => end("The camera was lost.");
   link ??= connect({ onSight, onClose: end });
@@ -127,13 +128,20 @@ on("start-camera", "click", async () => {
   $("start-camera").disabled = true;
   await start().finally(() => ($("start-camera").disabled = false));
 });
-on("cameras", "change", () => useCamera($("cameras").value));
+on("cameras", "change", async () => {
+  $("cameras").disabled = true; // or a second change would leave two cameras running
+  await useCamera($("cameras").value).finally(() => {
+    $("cameras").disabled = false;
+    $("cameras").focus();
+  });
+});
 on("to-measure", "click", () => {
   gauge = cardGauge($("card"), localStorage[SCALE_KEY] / devicePixelRatio || undefined);
   show("measure");
 });
 on("measure", "submit", () => {
-  localStorage[SCALE_KEY] = devicePxPerCm = gauge.pxPerCm * devicePixelRatio;
+  // A pinch on the touchpad enlarges the card too.
+  localStorage[SCALE_KEY] = devicePxPerCm = gauge.pxPerCm * devicePixelRatio * visualViewport.scale;
   return offerCalibration();
 });
 on("ready", "submit", () => setUp(LOOK).then(() => fitAndValidate("calibrate", settings.calibration_dots)), "ready");
@@ -151,7 +159,7 @@ on("to-media", "click", () => show("media"));
 on("media", "submit", async () => {
   const files = inNameOrder($("files").files);
   await resume("Look freely.");
-  for (const file of files) unload(await load(file));
+  for (const file of files) unload(await during(load(file)));
   await record(link, (log) => showStimuli(log, files, $("seconds").valueAsNumber), files.filter((file) => !isVideo(file)));
 }, "media");
 

@@ -1,5 +1,5 @@
 // Running a task inside a recording, and then offering the result.
-import { $, show } from "./web/dom.js";
+import { $, awake, show } from "./web/dom.js";
 import { request } from "./link.js";
 import { abortStage } from "./stage.js";
 
@@ -12,7 +12,7 @@ export async function record(link, task, images = []) {
   await link.ask("start");
   onbeforeunload = (event) => event.preventDefault();
   try {
-    await task((type, fields) => link.ask(type, fields).catch(abortStage));
+    await awake(() => task((type, fields) => link.ask(type, fields).catch(abortStage)));
     complete = true;
   } catch (error) {
     if (error.name !== "AbortError") problems.push(error.message);
@@ -25,6 +25,7 @@ export async function record(link, task, images = []) {
   $("download").href = `${address}/gaze`;
   Object.assign($("report"), { href: `${address}/report`, hidden: true });
   $("report-state").textContent = "Writing the report\u2026";
+  $("report-problems").textContent = problems.join(" ");
   show("done");
 
   const note = (error) => problems.push(error.message);
@@ -32,9 +33,9 @@ export async function record(link, task, images = []) {
     await request("PUT", `${address}/stimulus?file=${encodeURIComponent(image.name)}`, image).catch(note);
   }
   const written = await request("POST", `${address}/report`).then(() => true, (error) => !note(error));
-  if (address === latest) {
-    $("report").hidden = !written;
-    $("report-state").textContent = complete ? "" : "It was stopped before the end.";
-  }
-  if (problems.length) throw new Error(problems.join(" "));
+  // By now another recording may be running, which nothing must disturb.
+  if (address !== latest) return;
+  $("report").hidden = !written;
+  $("report-state").textContent = complete ? "" : "It was stopped before the end.";
+  $("report-problems").textContent = problems.join(" ");
 }

@@ -1,5 +1,5 @@
 // The full screen on which dots and stimuli are shown.
-import { $, element, nextPaint, show } from "./web/dom.js";
+import { $, element, nextPaint, show, sleep, unless } from "./web/dom.js";
 
 let run = new AbortController();
 const breakOff = () => run.abort(new DOMException("Stopped, since the full screen was left.", "AbortError"));
@@ -23,17 +23,9 @@ export async function enterStage(text) {
 }
 
 /** `promise`, unless the run is broken off first. */
-export function during(promise) {
-  const { signal } = run;
-  return new Promise((resolve, reject) => {
-    signal.throwIfAborted();
-    const abort = () => reject(signal.reason);
-    signal.addEventListener("abort", abort);
-    promise.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
-}
+export const during = (promise) => unless(run.signal, promise);
 
-export const wait = (seconds) => during(new Promise((resolve) => setTimeout(resolve, 1000 * seconds)));
+export const wait = (seconds) => during(sleep(1000 * seconds));
 
 export const now = () => performance.now() / 1000;
 

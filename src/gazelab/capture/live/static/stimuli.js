@@ -1,5 +1,5 @@
 // Showing the user's images and videos, and logging when each appeared.
-import { element } from "./web/dom.js";
+import { element, sleep } from "./web/dom.js";
 import { cross, during, now, present, screenPixels } from "./stage.js";
 
 const CROSS_S = 1;
@@ -41,7 +41,7 @@ export async function showStimuli(log, files, seconds) {
       if (isVideo(file)) await during(Promise.race([play(media, shown, log), skip.promise]));
       else {
         shown(onset);
-        await during(Promise.race([new Promise((end) => setTimeout(end, 1000 * (onset + seconds - now()) - 100)), skip.promise]));
+        await during(Promise.race([sleep(1000 * (onset + seconds - now()) - 100), skip.promise]));
       }
       crossAt = await present([cross()], isVideo(file) || skip.pressed ? 0 : onset + seconds);
       log("show", { time: crossAt });

@@ -1,6 +1,9 @@
 // The front camera, as JPEG frames stamped with the moment of capture.
+import { unless } from "./dom.js";
 
+export const TOO_OLD = !window.OffscreenCanvas || !HTMLVideoElement.prototype.requestVideoFrameCallback;
 const CLOCK_PAIRS = 15;
+const FIRST_FRAME_MS = 30_000;
 const REFUSALS = {
   NotAllowedError: "The camera is blocked. Allow it for this page in the browser's settings, and try again.",
   NotFoundError: "No camera was found. Connect one, and try again.",
@@ -14,6 +17,7 @@ const REFUSALS = {
  */
 export async function openCamera({ width = 640, height = 480, quality = 0.92, deviceId, whileHidden = false } = {}) {
   if (!navigator.mediaDevices) throw new Error("Browsers give a camera only to https:// pages and to localhost.");
+  if (TOO_OLD) throw new Error("This browser is too old. Update it, or use another one.");
   const which = deviceId ? { deviceId: { exact: deviceId } } : { facingMode: "user" };
   const stream = await navigator.mediaDevices
     .getUserMedia({ video: { width, height, frameRate: 30, ...which } })
@@ -21,9 +25,15 @@ export async function openCamera({ width = 640, height = 480, quality = 0.92, de
       throw new Error(REFUSALS[error.name] ?? `The camera did not start: ${error.message}`);
     });
   const video = Object.assign(document.createElement("video"), { srcObject: stream, muted: true, playsInline: true });
-  await video.play();
-  const first = await nextFrame(video);
   const [track] = stream.getVideoTracks();
+  const first = await unless(AbortSignal.timeout(FIRST_FRAME_MS), video.play().then(() => nextFrame(video))).catch(() => {
+    track.stop();
+    throw new Error("The camera gives no picture. Check that it is switched on, and try again.");
+  });
+  // A phone that is locked or changes apps pauses the video, and so do a keyboard's media keys.
+  const playOn = () => document.hidden || video.play().catch(() => {});
+  video.onpause = playOn;
+  document.addEventListener("visibilitychange", playOn);
   const encoder = new Worker(new URL("jpeg-worker.js", import.meta.url));
   let listener = null;
   let encoding = false;
@@ -32,6 +42,7 @@ export async function openCamera({ width = 640, height = 480, quality = 0.92, de
   const camera = {
     stream,
     label: track.label,
+    longSide: Math.max(width, height),
     /** "capture", or "presentation" in a browser that only tells when it got the frame. */
     stamps: first.captureTime ? "capture" : "presentation",
     whileHidden: whileHidden && "MediaStreamTrackProcessor" in window && Boolean(first.captureTime),
@@ -48,6 +59,8 @@ export async function openCamera({ width = 640, height = 480, quality = 0.92, de
     },
     close() {
       listener = null;
+      video.onpause = null;
+      document.removeEventListener("visibilitychange", playOn);
       track.stop();
       encoder.terminate();
     },
@@ -61,7 +74,7 @@ export async function openCamera({ width = 640, height = 480, quality = 0.92, de
     encoding = true;
     try {
       const picture = await grab();
-      encoder.postMessage({ picture, longSide: Math.max(width, height), quality }, [picture]);
+      encoder.postMessage({ picture, longSide: camera.longSide, quality }, [picture]);
       const { data } = await new Promise((resolve) => (encoder.onmessage = resolve));
       if (data && listener === asker) asker.onFrame({ ...data, time, index });
     } finally {

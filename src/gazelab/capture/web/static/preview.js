@@ -1,6 +1,13 @@
 // The mirrored camera picture, with boxes and advice from the server's face_check.
 import { element } from "./dom.js";
 
+/** The face's box, then the eyes'. */
+export function drawBoxes(canvas, boxes) {
+  const pen = canvas.getContext("2d");
+  pen.lineWidth = canvas.width / 200;
+  boxes.forEach((box, index) => Object.assign(pen, { strokeStyle: index ? "#ffd43b" : "#38d977" }).strokeRect(...box));
+}
+
 /** Fills `container`, and returns the function that shows a check's result. */
 export function preview(container, camera) {
   const video = element("video", { srcObject: camera.stream, muted: true, playsInline: true, autoplay: true });
@@ -10,13 +17,10 @@ export function preview(container, camera) {
   let pending = { text: "", since: 0 };
 
   return (check) => {
-    [canvas.width, canvas.height] = [video.videoWidth, video.videoHeight];
-    const pen = canvas.getContext("2d");
-    pen.lineWidth = canvas.width / 220;
-    check.boxes.forEach((box, index) => {
-      pen.strokeStyle = index ? "#ffd43b" : "#38d977";
-      pen.strokeRect(...box);
-    });
+    // Boxes are in the pixels of the frames sent, and a camera may give larger ones than asked.
+    const scale = Math.min(1, camera.longSide / Math.max(video.videoWidth, video.videoHeight));
+    [canvas.width, canvas.height] = [scale * video.videoWidth, scale * video.videoHeight];
+    drawBoxes(canvas, check.boxes);
     // Advice must hold for a moment, or it would flicker at a threshold.
     const text = check.advice.join(" ") || "Light and distance are good.";
     if (text !== pending.text) pending = { text, since: performance.now() };
