@@ -44,6 +44,12 @@ def test_dim_eyes_ring_once_blinks_have_shown_how_shut_looks():
     assert not len(ringing_times(looking_down))
 
 
+def test_it_keeps_ringing_through_a_sleep_far_longer_than_the_time_awake():
+    time = clock(400, 10)
+    opening = np.where(during(time, *blinks(20), (20, 400)), 0.45, 1)
+    assert readings(opening, time=time)[-1][:2] == ("microsleep", pytest.approx(1))
+
+
 def test_an_absent_face_or_a_stalled_camera_does_not_ring():
     opening = 1.0 - during(TIME, (29.8, 120))
     found = readings(opening, unseen=TIME >= 30)

@@ -14,6 +14,7 @@ from gazelab.fatigue.perclos import DROWSY_FROM, MIN_VALID, QUESTIONABLE_FROM
 
 _LONGEST_STEP_S = 1.0
 _BLINKS_KEPT = 50
+_SAMPLES_TO_TRUST = 100
 _RELEARN_EVERY_S = 1.0
 
 
@@ -127,7 +128,9 @@ class _Lids:
         self._learned_at = -math.inf
 
     def are_shut(self, time: float, opening: float, said_closed: bool) -> bool:
-        if not said_closed:
+        # Dim eyes are not said to be closed, and a long sleep must not become the open level.
+        is_asleep = self._is_low(opening) and self._openings.total() >= _SAMPLES_TO_TRUST
+        if not (said_closed or is_asleep):
             self._openings[float(f"{opening:.2g}")] += 1  # Rounded, so that there are few.
         if opening < DIP * self._open:
             since, lowest = self._dip or (time, opening)
@@ -141,6 +144,7 @@ class _Lids:
             rank, below = OPEN_QUANTILE * sum(counts), itertools.accumulate(counts)
             self._open = next(level for level, n in zip(levels, below, strict=True) if n >= rank)
             self._shut, self._learned_at = shut_level(self._troughs, self._open), time
-        if not self._open:
-            return said_closed
+        return self._is_low(opening) if self._open else said_closed
+
+    def _is_low(self, opening: float) -> bool:
         return self._open - opening >= (SHUT_FROM - 1e-9) * (self._open - self._shut)
