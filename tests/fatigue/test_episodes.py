@@ -53,3 +53,9 @@ def test_smi_lapses_of_tracking_are_no_blinks(shared_data):
     labelled = source.vendor_events.filter(kind="blink")
     found = closures(source).filter(kind="blink")
     assert 3 <= len(found) <= (labelled["offset"] - labelled["onset"] < 0.5).sum()
+
+
+def test_an_impossible_peak_does_not_decide_the_saccade_speed(shared_data):
+    source = gazelab.read(shared_data / "formats" / "smi" / "etg_begaze36_events.txt")
+    assert source.vendor_events["peak_velocity"].max() > 90_000
+    assert eye_measures(source)["saccade_speed"].is_between(80, 250).all()

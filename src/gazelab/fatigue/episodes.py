@@ -20,6 +20,7 @@ LONGEST_DROPOUT_S = 0.25
 
 _SHORTEST_LOSS_S, _SHORTEST_CLOSURE_S = 0.05, 0.015
 _TIMES_SACCADES_FROM_HZ = 45
+_FASTEST_EYE_DEG_S = 1000
 
 
 def closures(source: Recording | Closure, definition: str | None = None) -> pl.DataFrame:
@@ -102,4 +103,7 @@ def _gaze_events(recording: Recording, name: str) -> tuple[pl.DataFrame, str]:
             warnings.warn(message, GazelabWarning, stacklevel=3)
     if (recording.rate_hz or np.inf) < _TIMES_SACCADES_FROM_HZ:
         events = events.with_columns(peak_velocity=pl.lit(None, pl.Float64))
+    if unit == "deg":  # SMI's exports hold peaks of 90,000, and one such would decide the mean.
+        speed = pl.col("peak_velocity")
+        events = events.with_columns(pl.when(speed <= _FASTEST_EYE_DEG_S).then(speed))
     return events, unit
