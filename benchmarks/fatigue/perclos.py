@@ -13,6 +13,7 @@ import gazelab
 from benchmarks.fatigue.eye_pictures import CLOSED_SHARES, DATA, EYES, video_labels
 from gazelab.fatigue.agreement import agreement
 from gazelab.fatigue.closure import eye_closure
+from gazelab.fatigue.episodes import closures
 from gazelab.fatigue.eye_sources import read_eyes
 from gazelab.fatigue.perclos import overall_perclos, perclos
 from gazelab.fatigue.windows import Windows
@@ -44,6 +45,15 @@ def trackers():
     print(f"The two over all {sum(map(len, tables))} separate windows of 10 s: r = {r:.3f}")
 
 
+def aspect_ratio():
+    folder = DATA / "eog" / "driving"
+    columns = {"openness": "eye_aspect_ratio"}
+    found = closures(gazelab.read(folder / "signals_100hz.csv.gz", columns=columns, rate_hz=100))
+    marks = pl.read_csv(folder / "blinks.csv").select("onset_s", "duration_s").rows()
+    hit = sum(((found["onset"] < at + long) & (found["offset"] > at)).any() for at, long in marks)
+    print(f"Eye aspect ratio: {len(found)} closures; {hit} of {len(marks)} marked blinks hold one")
+
+
 def long_recordings():
     for hours in (1, 10):
         times = np.arange(hours * 3600 * 250) / 250
@@ -60,4 +70,5 @@ def long_recordings():
 if __name__ == "__main__":
     videos()
     trackers()
+    aspect_ratio()
     long_recordings()

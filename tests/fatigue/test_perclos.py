@@ -57,6 +57,40 @@ def test_a_person_who_is_mostly_asleep_keeps_their_open_level():
     assert whole(source) == pytest.approx(0.95, abs=0.001)
 
 
+def test_lids_alone_show_a_person_who_is_asleep_nearly_throughout():
+    opening = np.where(TIME > 6, 0.05, 1) + np.random.default_rng(0).normal(0, 0.01, len(TIME))
+    assert whole(recording(TIME, True, openness=opening)) == pytest.approx(0.95, abs=0.001)
+
+
+@pytest.mark.parametrize("mark", [-1, 999, 9999])
+def test_a_mark_of_loss_is_no_lid_opening(mark):
+    opening = np.where(TIME >= 90, mark, np.where(SHUT, 0.3, 9))
+    assert whole(recording(TIME, True, openness=opening)) == pytest.approx(0.1)
+
+
+def test_lids_lost_within_a_closure_are_shut_and_other_losses_are_not():
+    low = during(TIME, (10, 16), (30, 31), (60, 82))
+    lost = during(TIME, (11, 15), (31, 41), (61, 81))
+    opening = np.where(lost, np.nan, np.where(low, 1, 9))
+    assert whole(recording(TIME, openness=opening)) == pytest.approx((6 + 1 + 2) / 90)
+
+
+def test_shut_lids_that_do_not_measure_zero():
+    shut = SHUT | during(TIME, *blinks(120)[-5:])
+    aspect_ratio = recording(TIME, True, openness=np.where(shut, 0.11, 0.3))
+    assert whole(aspect_ratio) == pytest.approx(10 / 120)
+    pixels = recording(TIME, True, openness=np.where(shut, 11, 30))
+    assert "No closure shows" in overall_perclos(pixels)["text"]
+    assert whole(eye_closure(pixels, shut_level=11)) == pytest.approx(10 / 120)
+    with pytest.raises(InputError, match="less than the open level, 30"):
+        eye_closure(pixels, shut_level=40)
+
+
+@pytest.mark.parametrize("flags", [SHUT, SHUT * 1, SHUT * 1.0, np.where(SHUT, "Yes", "No")])
+def test_a_column_of_blinks_counts_though_gaze_was_filled_in(flags):
+    assert whole(recording(TIME, Blink=flags)) == pytest.approx(9 / 120)
+
+
 @given(st.floats(1e-3, 1e3), st.floats(7, 300))
 def test_neither_the_unit_nor_the_rate_matters(unit, rate):
     time = clock(60, rate)

@@ -12,11 +12,8 @@ from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState, Recording
 from gazelab.events.kinds import true_runs
 from gazelab.events.sampling import Sampling
-from gazelab.fatigue.lids import lid_closure
+from gazelab.fatigue.lids import LONGEST_MICROSLEEP_S, lid_closure
 from gazelab.fatigue.tracker_states import closed_between_events, closed_samples
-
-LONGEST_REMOTE_LOSS_S = 15.0
-"""Microsleeps end here by convention. A remote tracker's longer loss is taken as absence."""
 
 
 class Definition(StrEnum):
@@ -27,6 +24,12 @@ class Definition(StrEnum):
     P70 = "p70"
     MEAN_SQUARE = "mean-square"
     PUPIL = "pupil"
+
+    @classmethod
+    def named(cls, name: str) -> "Definition":
+        if (spelled := name.strip().lower().replace("_", "-")) not in tuple(cls):
+            raise InputError(f"'{name}' is no definition. Choose one of: {', '.join(cls)}.")
+        return cls(spelled)
 
     @property
     def meaning(self) -> str:
@@ -76,12 +79,14 @@ def eye_closure(
     *,
     longest_loss_s: float | None = None,
     open_level: float | None = None,
+    shut_level: float | None = None,
 ) -> Closure:
     """The closure under a `Definition`; by default, the best one that the recording allows.
 
     A tracker cannot tell shut eyes from absent ones. Its losses of more than `longest_loss_s`
     are left unobserved: by default those over 15 s, and none for glasses, which a face cannot
-    leave. `open_level` is the person's lid opening when awake, if it is known.
+    leave. `open_level` and `shut_level` are the person's lid opening when awake and with the
+    eyes shut, if they are known.
     """
     samples, name = recording.samples, _name_of(recording)
     chosen = _definition(recording, definition, name)
@@ -98,7 +103,7 @@ def eye_closure(
         elif chosen == Definition.PUPIL:
             value = _pupil_hidden(samples["visible"], states, name)
         else:
-            lids, shut, parameters = lid_closure(recording, states, name, open_level)
+            lids, shut, parameters = lid_closure(recording, states, name, open_level, shut_level)
             value = lids**2
             if chosen in _THRESHOLDS:
                 value = np.where(np.isnan(lids), np.nan, lids >= _THRESHOLDS[chosen] - 1e-9)
@@ -113,7 +118,7 @@ def eye_closure(
                 "for closed eyes. Check that the export holds gaze or lid opening."
             )
         if longest_loss_s is None and not recording.metadata.get("head_mounted"):
-            longest_loss_s = LONGEST_REMOTE_LOSS_S
+            longest_loss_s = LONGEST_MICROSLEEP_S
         closure = _without_absences(closure, longest_loss_s)
     if not closure.observed.any():
         raise InputError(f"{name}: the eyes were never seen. Check the camera's view of them.")
@@ -141,9 +146,7 @@ def _definition(recording: Recording, wanted: str | None, name: str) -> Definiti
         if has_pupil and "major" in samples:  # In other tables it may be a target that is visible.
             return Definition.PUPIL
         return Definition.P80 if has_lids else Definition.TRACKER
-    if (spelled := wanted.strip().lower().replace("_", "-")) not in tuple(Definition):
-        raise InputError(f"'{wanted}' is no definition. Choose one of: {', '.join(Definition)}.")
-    chosen = Definition(spelled)
+    chosen = Definition.named(wanted)
     if chosen == Definition.PUPIL and not has_pupil:
         raise InputError(
             f"{name} does not say when the pupil was visible. Give an eye video or the output of "

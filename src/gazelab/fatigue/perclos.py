@@ -83,4 +83,6 @@ def _method(closure: Closure) -> str:
         )
     if "absences" in given and not closure.shut.any():
         sentences.append("No closure shows at all: check that lost samples were not filled in.")
+    if "open_level" in given and not closure.shut.any():
+        sentences.append("No closure shows at all: check what the source writes for shut lids.")
     return " ".join([*sentences, "Time in which the eyes were not observed is left out."])
