@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import polars as pl
 import pytest
@@ -34,6 +36,17 @@ def test_an_eye_video_and_its_pupil_table_give_the_same(film, tmp_path):
         assert "0 blinks, 1 microsleeps" in said
 
 
+@pytest.mark.parametrize("film_first", [True, False])
+def test_each_option_reaches_the_file_that_it_fits(film, tmp_path, film_first):
+    table = tmp_path / "lids.csv"
+    pl.DataFrame({"gap": np.repeat([9, 9, 9, 0, 9, 9], 10)}).write_csv(table)
+    first, second = (film, table) if film_first else (table, film)
+    options = ["--view", "eye", "--columns", "openness=gap", "--rate", 10, "--window", 1]
+    output = ["--step", 1, "-o", tmp_path / "o.csv"]
+    said = run("fatigue", "perclos", first, "--compare", second, *options, *output)
+    assert "r = 1.000 over 5 windows" in said
+
+
 def test_a_face_video_is_recognised(tmp_path):
     screen = Screen(1920, 1080, 34.4, 19.4)
     sitting = Sitting(Participant(), screen, dots([(960, 400)], 8), drowsiness=1, fps=10, seed=3)
@@ -52,6 +65,19 @@ def test_two_definitions_are_compared_in_a_report(shared_data, tmp_path):
     assert "(tracker) against P1_slow_blinks.tsv.gz (p80): r = 0." in said
     assert "microsleep" in pl.read_csv(tmp_path / "c.csv")["kind"]
     assert (tmp_path / "r.html").read_text().count("<img") == 3
+
+
+@pytest.mark.parametrize("file", [".", "gaze.csv"])
+def test_an_exports_own_blinks_are_not_overwritten(shared_data, tmp_path, file):
+    for table in (shared_data / "formats" / "pupil_invisible").iterdir():
+        shutil.copyfile(table, tmp_path / table.name)
+    before = (tmp_path / "blinks.csv").read_bytes()
+    command = ["fatigue", "perclos", tmp_path / file, "--window", 5, "-o", tmp_path / "o.csv"]
+    with pytest.raises(GazelabError, match="already used"):
+        run(*command, "--closures", tmp_path / "blinks.csv")
+    assert (tmp_path / "blinks.csv").read_bytes() == before
+    for _ in range(2):
+        assert "2 windows" in run(*command, "--closures", tmp_path / "my_blinks.csv")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """`gazelab fatigue perclos`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,6 +11,7 @@ from gazelab.cli.pupil import Fps, RegionText, parse_region
 from gazelab.core.errors import InputError
 
 _DEFINITIONS = "tracker, p80, p70, mean-square or pupil. [default: by what FILE holds]"
+_EXPORTED = ("gaze", "blinks", "fixations", "saccades", "events", "annotations", "pupil_", "_eye_")
 
 
 @reading_options
@@ -36,6 +37,9 @@ def perclos(
     open_level: Annotated[
         float | None, typer.Option(metavar="N", help="The open eye's lid opening, if it is known.")
     ] = None,
+    shut_level: Annotated[
+        float | None, typer.Option(metavar="N", help="The shut eye's lid opening, if it is known.")
+    ] = None,
     closures: Annotated[
         Path | None, typer.Option(metavar="OUT", help="Also list each blink and microsleep.")
     ] = None,
@@ -60,30 +64,43 @@ def perclos(
     from gazelab.core.atomic import check_writable
     from gazelab.fatigue import episodes
     from gazelab.fatigue.agreement import agreement
-    from gazelab.fatigue.closure import eye_closure
-    from gazelab.fatigue.eye_sources import read_eyes
+    from gazelab.fatigue.closure import Definition, eye_closure
+    from gazelab.fatigue.eye_sources import holds_frames, read_eyes
     from gazelab.fatigue.perclos import overall_perclos
     from gazelab.fatigue.windows import Windows
     from gazelab.formats.table_output import TABLE_SUFFIXES, write_table
 
     if compare is None and (compare_definition or compare_offset is not None):
         raise InputError("Name the second file with --compare.")
-    taken = [file, compare]
+    taken, exported = [file, compare], [*_export_of(file), *_export_of(compare)]
     for path in filter(None, (output, closures, report)):
         if path is not report and path.suffix.lower() not in TABLE_SUFFIXES:
             raise InputError(f"{path}: end the name in .csv or .parquet to choose a format.")
-        check_writable(path, *taken)
+        check_writable(path, *taken, *([] if _is_a_result(path) else exported))
         taken.append(path)
     windows = Windows(window, step, smooth)
+    for name in filter(None, (definition, compare_definition)):
+        Definition.named(name)  # A slip should not cost the tracking of a long video.
+    video: dict[str, Any] = {"view": view, "fps": fps, "region": parse_region(region)}
     with progress_bar("Tracking") as progress:
-        part = parse_region(region)
-        recording = read_eyes(file, read, view=view, fps=fps, region=part, progress=progress)
-        second = compare and (recording if compare == file else read_eyes(compare))
-    closure = eye_closure(recording, definition, longest_loss_s=longest_loss, open_level=open_level)
+        if compare is None or compare == file:
+            recording = second = read_eyes(file, read, **video, progress=progress)
+        elif holds_frames(compare) and not holds_frames(file):
+            recording = read_eyes(file, read)
+            second = read_eyes(compare, **video, progress=progress)
+        elif holds_frames(file) and not holds_frames(compare):
+            second = read_eyes(compare, read)
+            recording = read_eyes(file, **video, progress=progress)
+        else:
+            recording = read_eyes(file, read, **video, progress=progress)
+            second = read_eyes(compare, fps=fps if compare.is_dir() else None, progress=progress)
+    levels = {"open_level": open_level, "shut_level": shut_level}
+    closure = eye_closure(recording, definition, longest_loss_s=longest_loss, **levels)
     table = episodes.eye_measures(recording, closure, windows, min_valid=min_valid)
     found, whole, agreed = episodes.closures(closure), overall_perclos(closure), None
-    if second:
-        other = eye_closure(second, compare_definition, longest_loss_s=longest_loss)
+    if compare:
+        levels = levels if second is recording else {}
+        other = eye_closure(second, compare_definition, longest_loss_s=longest_loss, **levels)
         agreed = agreement(closure, other, windows, offset_s=compare_offset, min_valid=min_valid)
     write_table(table, output)
     if closures:
@@ -101,3 +118,19 @@ def perclos(
     )
     if agreed:
         typer.echo(str(agreed))
+
+
+def _export_of(file: Path | None) -> list[Path]:
+    """Pupil Labs' tables are read together, and `blinks.csv` is a likely name for an output."""
+    if file is None or not (file.is_dir() or "gaze" in file.name.lower()):
+        return []
+    tables = (file if file.is_dir() else file.parent).glob("*.csv")
+    return [table for table in tables if any(word in table.name for word in _EXPORTED)]
+
+
+def _is_a_result(path: Path) -> bool:
+    """Of an earlier run, which may be replaced wherever it lies."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as lines:
+        return lines.readline(80).startswith((b"onset,offset,perclos,", b"kind,onset,offset,dur"))

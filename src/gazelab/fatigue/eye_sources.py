@@ -47,7 +47,7 @@ def read_eyes(
     path = Path(path)
     if view is not None and (view := view.lower()) not in VIEWS:
         raise InputError(f"The view is '{view}'. Give eye or face.")
-    if not (view or fps or _holds_frames(path)):
+    if not (view or fps or holds_frames(path)):
         if region:
             raise InputError(f"{path} is no eye video. Leave --region out.")
         return read(path)
@@ -68,7 +68,7 @@ def read_eyes(
     return recording
 
 
-def _holds_frames(path: Path) -> bool:
+def holds_frames(path: Path) -> bool:
     if not path.is_dir():
         return path.suffix.lower() in (*VIDEO_SUFFIXES, *IMAGE_SUFFIXES)
     # A tracker's folder may hold a picture or two among its tables.
