@@ -52,7 +52,7 @@ def high_passed(values, hertz, rate_hz):
 
 
 def with_saccades(values, gain):
-    """100 Hz EOG plus the real saccades of `saccades`, whose widest are about a blink's size."""
+    """100 Hz EOG plus the real saccades of `saccades`, scaled by `gain`."""
     eog, _ = saccades()
     time = np.arange(len(values)) / 100
     there_and_back = 900 - np.abs(900 - time)
