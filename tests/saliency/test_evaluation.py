@@ -103,3 +103,14 @@ def test_a_comparison_ranks_one_participants_fixations_evenly_under_the_true_den
     assert result.fixations["bits"].mean() == pytest.approx(gain, abs=1e-4)
     with pytest.raises(InputError, match="P0, P1, P2"):
         compare(stimuli, model=Brightness(), participant="P9")
+
+
+def test_a_map_that_ignores_the_picture_earns_no_shuffled_auc():
+    # The places differ enough between stimuli for the others' centre bias to fit them closely.
+    random, stimuli = np.random.default_rng(0), []
+    for number in range(6):
+        x, y = random.normal(random.uniform((50, 35), (70, 50)), 2, (80, 2)).T
+        looks = pl.DataFrame({"x": x, "y": y})
+        stimuli.append(ViewedStimulus.of(np.full((60, 80, 3), number, np.uint8), looks))
+    summary = evaluate({"blob": "centre"}, stimuli).summary.filter(metric="shuffled_auc")
+    assert summary["mean"][:2].to_list() == pytest.approx([0.5, 0.5], abs=0.01)

@@ -107,6 +107,7 @@ def evaluate(
     moments = [moments_of(stimulus, observer) for stimulus in stimuli]
     scored, notes = _fit_to_score(stimuli, moments, choosers, include_trained)
     biases = [baseline] * len(stimuli) if baseline else CentreBias.of_the_others(stimuli)
+    common = np.mean([bias.grid for bias in biases], axis=0, dtype=float)
     sizes = [(stimulus.width, stimulus.height) for stimulus in stimuli]
     extents = [
         np.divide(size, degree_px(size, stimulus.px_per_degree))
@@ -122,9 +123,11 @@ def evaluate(
         stimulus = stimuli[index]
         grid = shrunk(sizes[index], _FRAME_CELLS if stimulus.is_video else _IMAGE_CELLS)
         bias, elsewhere = as_density(biases[index].grid, grid), pool[drawn[owners[drawn] != index]]
-        yardstick = Yardstick(moments[index], bias, elsewhere, grid[0] / extents[index][0])
+        degree_cells = grid[0] / extents[index][0]
+        against_itself = Yardstick(moments[index], bias, bias, elsewhere, degree_cells)
+        yardstick = replace(against_itself, common_bias=as_density(common, grid))
         maps: Iterator[Map] = repeat(bias, len(moments[index]))
-        found = {CENTRE_BIAS: _score(yardstick, maps, stimulus, observer, saccades, None)}
+        found = {CENTRE_BIAS: _score(against_itself, maps, stimulus, observer, saccades, None)}
         for label, choose in choosers.items():
             used[label] = model = choose(stimulus)
             maps = maps_for(model, stimulus, moments[index])

@@ -30,11 +30,14 @@ _MAX_GROUPS = 40  # A larger crowd is left out in groups, so that time grows wit
 class Yardstick:
     """What all models on one stimulus are held against, on the grid of `bias`.
 
-    `elsewhere` are fixations on other stimuli, as shares of the width and height.
+    `elsewhere` are fixations on other stimuli, as shares of the width and height. Shuffled AUC
+    divides by `common_bias`, which is the same on every stimulus: `bias` may have been fitted to
+    those very fixations, and dividing by it would lift even a map that ignores the picture.
     """
 
     moments: Sequence[Moment]
     bias: Map
+    common_bias: Map
     elsewhere: Floats
     degree_cells: float
 
@@ -76,7 +79,7 @@ class _Tally:
         self._histograms += metrics.histograms(density, points)
         self._alarms.append(metrics.false_alarms(density, points))
         # Rounded, so that a model which is the centre bias ties with it everywhere.
-        beyond_bias = np.log(density / bias).round(4)
+        beyond_bias = np.log(density / self._yardstick.common_bias).round(4)
         others = self._yardstick.elsewhere * self._size
         self._add(
             len(points),
