@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from gazelab.core.errors import InputError
-from gazelab.saliency import SaccadeModel, ViewedStimulus, fit_saccades
+from gazelab.saliency import SaccadeModel, ViewedStimulus, fit, fit_saccades
 from gazelab.saliency.maps import as_density, values_at
 from tests.saliency.planted import spots
 
@@ -72,3 +72,10 @@ def test_impossible_requests_are_refused():
         model.sample(FLAT, count=10**6)
     with pytest.raises(InputError, match="500 fixations"):
         fit_saccades([(viewed([np.ones((3, 2))]), FLAT)])
+
+
+def test_too_few_fixations_for_saccades_are_refused_before_any_fitting():
+    steps = []
+    with pytest.raises(InputError, match="there are 3"):
+        fit([viewed([np.ones((3, 2))])], "hmax", saccades=True, progress=lambda *_: steps.append(1))
+    assert not steps

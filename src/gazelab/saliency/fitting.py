@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from gazelab.core.errors import InputError
-from gazelab.saliency.centre_bias import CentreBias
+from gazelab.saliency.centre_bias import CentreBias, scored_points
 from gazelab.saliency.evaluation import Candidate, Evaluation, evaluate
 from gazelab.saliency.hmax.fitting import METHODS, hmax_fitter
 from gazelab.saliency.loading import DEFAULT, load_model
 from gazelab.saliency.model import Progress, SaliencyModel, fingerprint
 from gazelab.saliency.neural import FiringRates
-from gazelab.saliency.saccade_fitting import fit_saccades
+from gazelab.saliency.saccade_fitting import check_enough, fit_saccades
 from gazelab.saliency.saccades import SaccadeModel
 from gazelab.saliency.viewed import ViewedStimulus
 
@@ -57,6 +57,8 @@ def fit(
     stimuli = [stimulus for stimulus in stimuli if stimulus.fixations["landing"].any()]
     if not stimuli:
         raise InputError("No fixation begins while a stimulus is shown. Check the gaze's clock.")
+    if saccades:  # Now, since a refusal at the end would cost the fitted model too.
+        check_enough(sum(len(scored_points(one)) for one in stimuli if not one.is_video))
     prints = [fingerprint(stimulus) for stimulus in stimuli]
     distinct = np.random.default_rng(seed).permutation(sorted(set(prints)))
     groups = (

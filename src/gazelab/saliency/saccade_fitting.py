@@ -33,11 +33,7 @@ def fit_saccades(
     for stimulus, saliency in viewings:
         scene = scene_of(saliency, stimulus)
         contests += _contests(scene, steps_of(stimulus), random)
-    if len(contests) < LEAST_FIXATIONS:
-        raise InputError(
-            f"Fitting saccades takes {LEAST_FIXATIONS} fixations on images, and there are "
-            f"{len(contests)}. Add gaze, or use the shipped saccade model."
-        )
+    check_enough(len(contests))
     weights = {name: w.copy() for name, w in (start or _untrained(random)).weights.items()}
     means, squares = ({name: np.zeros_like(w) for name, w in weights.items()} for _ in range(2))
     order = np.concatenate([random.permutation(len(contests)) for _ in range(epochs)])
@@ -52,6 +48,14 @@ def fit_saccades(
             spread = np.sqrt(squares[name] / (1 - 0.99**step)) + 1e-8
             weights[name] -= rate * means[name] / (1 - 0.9**step) / spread
     return SaccadeModel(weights)
+
+
+def check_enough(fixations: int) -> None:
+    if fixations < LEAST_FIXATIONS:
+        raise InputError(
+            f"Fitting saccades takes {LEAST_FIXATIONS} fixations on images, and there are "
+            f"{fixations}. Add gaze, or use the shipped saccade model."
+        )
 
 
 def gradients(model: SaccadeModel, cues: np.ndarray, handicaps: np.ndarray) -> dict[str, Floats]:
