@@ -66,11 +66,42 @@ def test_results_beside_the_inputs_replace_no_picture(tmp_path):
     assert [file.read_bytes() for file in own] == before
 
 
+def test_another_runs_overlays_are_not_taken_for_pictures(tmp_path):
+    own = save(tmp_path / "a.png")
+    predict(tmp_path, tmp_path / "first", model="centre")
+    written = predict(tmp_path, tmp_path / "second", model="centre")
+    assert written == {own: [tmp_path / "second" / name for name in ("a.npy", "a.png")]}
+    with pytest.raises(InputError, match="only earlier results"):
+        predict(tmp_path / "first", tmp_path / "third", model="centre")
+
+
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        ('{"format_version": 2, "files": {}}', "newer gazelab"),
+        ('{"format_version": 1, "files": {"a.npy": 3}}', "Cannot read"),
+    ],
+)
+def test_a_record_that_cannot_be_understood_is_kept(tmp_path, record, message):
+    (tmp_path / "gazelab-saliency.json").write_text(record)
+    with pytest.raises(GazelabError, match=message):
+        predict(save(tmp_path / "a.png"), tmp_path, model="centre")
+    assert (tmp_path / "gazelab-saliency.json").read_text() == record
+
+
 def test_a_bad_file_is_named_and_the_rest_are_done(tmp_path):
     (tmp_path / "a.png").write_text("no picture")
     with pytest.raises(InputError, match=r"(?s)a\.png.*other 1 results"):
         predict([tmp_path / "a.png", save(tmp_path / "b.png")], tmp_path / "out", model="centre")
     assert (tmp_path / "out" / "b.npy").exists()
+
+
+def test_a_films_unreadable_frame_is_named(tmp_path):
+    save(tmp_path / "film" / "0.png")
+    (tmp_path / "film" / "1.png").touch()
+    with pytest.raises(InputError, match=r"frame 1\.png cannot be read"):
+        predict(tmp_path / "film", tmp_path / "out", model="hmax", fps=10)
+    assert not list(tmp_path.glob("out/*"))
 
 
 def test_a_video_keeps_its_time_stamps(tmp_path):

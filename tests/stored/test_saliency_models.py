@@ -1,12 +1,16 @@
-"""A tiny read-out with random weights, a centre bias, and a saccade model that looks right."""
+"""A tiny read-out with random weights, a centre bias, a saccade model that looks right, and the
+record of a folder in which `predict` wrote `poster.npy` and `poster.png` from `poster.jpg`."""
 
+import json
+import shutil
 from pathlib import Path
 
 import numpy as np
+import PIL.Image
 import pytest
 import torch
 
-from gazelab.saliency import SaccadeModel, load_model
+from gazelab.saliency import SaccadeModel, load_model, predict
 from gazelab.saliency.deep.features import Features
 
 HERE = Path(__file__).parent
@@ -33,3 +37,15 @@ def test_a_saccade_model_opens():
         np.ones((9, 9)), [(4.5, 4.5)]
     )
     assert density[4, 8] / density[4, 0] == pytest.approx(np.e**2, rel=0.01)
+
+
+def test_a_folders_record_still_tells_its_results_from_pictures(tmp_path):
+    record = shutil.copy(HERE / "v1-gazelab-saliency.json", tmp_path / "gazelab-saliency.json")
+    earlier = json.loads(record.read_text())["files"]
+    for name in ("poster.jpg", "poster.png", "new.jpg"):
+        PIL.Image.new("RGB", (4, 3)).save(tmp_path / name)
+    predict(tmp_path / "new.jpg", tmp_path, model="centre")
+    assert json.loads(record.read_text())["files"].items() > earlier.items()
+    written = predict(tmp_path, tmp_path, model="centre")
+    assert [source.name for source in written] == ["new.jpg", "poster.jpg"]
+    assert written[tmp_path / "poster.jpg"] == [tmp_path / "poster.npy", tmp_path / "poster.png"]

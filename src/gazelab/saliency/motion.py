@@ -45,8 +45,10 @@ def steps(frames: Iterable[Frame], px_per_degree: float | None) -> Iterator[Step
     tracker.setFinestScale(1)
     before, then, grid = None, 0.0, None
     for frame in frames:
-        if frame.time is None or frame.image is None:
-            raise InputError(f"Frame {frame.index} has no time or no picture. Give a whole film.")
+        if frame.image is None:
+            raise InputError(f"The frame {frame.file} cannot be read. Replace it.")
+        if frame.time is None:
+            raise InputError(f"Frame {frame.index} has no time. Give the film's frame rate.")
         if before is not None and 0 <= frame.time - then < _LEAST_STEP_S:
             yield Step(frame, frame.time - then, cut=False)
             continue

@@ -13,6 +13,7 @@ from gazelab.core.errors import InputError, OutputError
 from gazelab.events.stimuli import list_stimuli
 
 RECORD = "gazelab-saliency.json"
+_VERSION = 1
 
 
 class OutputFolder:
@@ -27,8 +28,8 @@ class OutputFolder:
         if missing := [str(path) for path in media if not Path(path).exists()]:
             raise InputError(f"{missing[0]} does not exist. Give an image, a video or a folder.")
         check_writable(self._record)
-        self._files = self._read_record()
-        found = (file for path in map(Path, media) for file in self._expand(path, films))
+        self._files = _read_record(self.folder)
+        found = (file for path in map(Path, media) for file in _expand(path, films))
         self.inputs = list({file.resolve(): file for file in found}.values())
         self._stems = Counter(file.resolve().stem.casefold() for file in self.inputs)
         self._guarded = {file.resolve() for file in self.inputs}
@@ -49,27 +50,12 @@ class OutputFolder:
 
     def save(self) -> None:
         # Read again, for what another run has written here meanwhile.
-        files = self._read_record() | self._files
+        files = _read_record(self.folder) | self._files
         if files:
             with atomic_write(self._record) as scratch:
-                scratch.write_text(json.dumps({"format_version": 1, "files": files}, indent=1))
-
-    def _read_record(self) -> dict[str, dict[str, Any]]:
-        try:
-            return dict(json.loads(self._record.read_bytes())["files"])
-        except FileNotFoundError:
-            return {}
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise OutputError(
-                f"Cannot read {self._record} ({error}). Delete it, or choose another folder."
-            ) from error
-
-    def _expand(self, path: Path, films: bool) -> list[Path]:
-        if films or not path.is_dir():
-            return [path]
-        files = sorted(itertools.chain(*list_stimuli(path, videos=True).values()))
-        here = self.folder.resolve()
-        return [f for f in files if not (f.name in self._files and f.resolve().parent == here)]
+                scratch.write_text(
+                    json.dumps({"format_version": _VERSION, "files": files}, indent=1)
+                )
 
     def _names(self, source: Path) -> Iterator[str]:
         if self._stems[source.stem.casefold()] == 1:
@@ -86,3 +72,29 @@ class OutputFolder:
         """So that a study's folder can move whole."""
         whole, here = source.resolve(), self.folder.resolve()
         return Path(os.path.relpath(whole, here) if whole.drive == here.drive else whole).as_posix()
+
+
+def _read_record(folder: Path) -> dict[str, dict[str, Any]]:
+    path = folder / RECORD
+    try:
+        record = json.loads(path.read_bytes())
+        if record["format_version"] > _VERSION:
+            raise OutputError(f"A newer gazelab wrote {path}. Upgrade, or choose another folder.")
+        return {name: dict(entry) for name, entry in dict(record["files"]).items()}
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise OutputError(
+            f"Cannot read {path} ({error}). Delete it, or choose another folder."
+        ) from error
+
+
+def _expand(path: Path, films: bool) -> list[Path]:
+    """The pictures that a path stands for, which no earlier run's overlays are among."""
+    if films or not path.is_dir():
+        return [path]
+    files = sorted(itertools.chain(*list_stimuli(path, videos=True).values()))
+    results = {folder: _read_record(folder) for folder in {file.parent for file in files}}
+    if pictures := [file for file in files if file.name not in results[file.parent]]:
+        return pictures
+    raise InputError(f"{path} holds only earlier results. Give the pictures that they came from.")
