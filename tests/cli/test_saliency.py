@@ -45,6 +45,12 @@ def test_predict_and_scanpath_write_their_files(study):
     assert paths.select("x", "y").row(4) == pytest.approx((10.5, 20))
 
 
+def test_an_assumed_size_in_degrees_is_said(study):
+    line = "predict pictures/0.png -o out --model centre"
+    assert "42 degrees" in run(line)
+    assert "42 degrees" not in run(f"{line} --px-per-degree 3")
+
+
 def test_a_fitted_model_is_scored_on_unseen_stimuli_only(study):
     printed = run(f"fit {GAZE} --model regression -o mine --folds 2 --report held.csv --saccades s")
     assert "Other observers" in printed

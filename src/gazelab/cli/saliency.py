@@ -41,7 +41,7 @@ def predict(
         written = predict(
             media, output, model=model, px_per_degree=px_per_degree, fps=fps, progress=update
         )
-    _list(written)
+    _list(written, px_per_degree)
 
 
 app.command()(saliency_gaze.fit)
@@ -82,9 +82,16 @@ def scanpath(
             seed=seed,
             progress=update,
         )
-    _list(written)
+    _list(written, px_per_degree)
 
 
-def _list(written: dict[Path, list[Path]]) -> None:
+def _list(written: dict[Path, list[Path]], px_per_degree: float | None) -> None:
+    from gazelab.saliency.maps import ASSUMED_DIAGONAL_DEG
+
     for source, files in written.items():
         typer.echo(f"{source}: wrote {', '.join(map(str, files))}")
+    if px_per_degree is None:
+        typer.echo(
+            f"Each picture is taken to fill a desktop screen ({ASSUMED_DIAGONAL_DEG:.0f} degrees "
+            "corner to corner). If it is shown smaller or larger, give --px-per-degree."
+        )
