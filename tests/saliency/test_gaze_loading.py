@@ -194,3 +194,130 @@ def test_real_samples_land_in_the_frames_where_the_coder_ended_saccades(shared_d
         for end in ends
     ]
     assert np.mean(np.array(found) < 0.04) > 0.7
+
+
+def eyelink(path, trials):
+    """An ASC file with 4 s for each trial's messages, which are timed from its start."""
+    lines = ["** CONVERTED FROM p.edf", "MSG\t1 DISPLAY_COORDS 0 0 799 599"]
+    for number, messages in enumerate(trials):
+        zero = 10_000 * (number + 1)
+        timed = [(round(1000 * time), f"MSG\t{{}} {text}") for time, text in messages]
+        timed += [
+            (round(1000 * time), f"{{}}\t{x + 100:.1f}\t{y + 90:.1f}\t900.0\t...")
+            for time, x, y in gaze(4).iter_rows()
+        ]
+        lines += [
+            f"MSG\t{zero - 700} TRIALID {number}",
+            f"START\t{zero} \tRIGHT\tSAMPLES\tEVENTS",
+            "SAMPLES\tGAZE\tRIGHT\tRATE\t 250.00\tTRACKING\tCR\tFILTER\t2",
+            *(text.format(zero + ms) for ms, text in sorted(timed)),
+            f"END\t{zero + 4000} \tSAMPLES\tEVENTS",
+            f"MSG\t{zero + 4010} TRIAL_RESULT 0",
+        ]
+    return written(path, "\n".join(lines) + "\n")
+
+
+def test_an_eyelink_trial_counts_from_synctime_and_has_its_own_place(pictures, tmp_path):
+    trials = [
+        [(1.25, "SYNCTIME"), (1.26, f"!V IMGLOAD TOP_LEFT img/a.png {left} 90")]
+        for left in (100, 80)
+    ]
+    (a,) = load_gaze(pictures / "a.png", eyelink(tmp_path / "p.asc", trials)).stimuli
+    first, second = a.fixations.partition_by("viewing")
+    assert first["onset"].to_numpy()[:3] == pytest.approx([0, 0.25, 0.75], abs=0.02)
+    assert first.select("x", "y").row(0) == pytest.approx(PLACES[2], abs=1)
+    assert second["x"].to_numpy() == pytest.approx(first["x"].to_numpy() + 20, abs=0.1)
+
+
+def test_vframe_messages_time_and_place_a_video(film, tmp_path):
+    frames = [(1.25 + n / 25, f"0 !V VFRAME {n + 1} 100 90 ../clips/film.mp4") for n in range(50)]
+    loaded = load_gaze(film, eyelink(tmp_path / "p.asc", [frames]))
+    looks = loaded.stimuli[0].fixations
+    assert looks["onset"].to_numpy() == pytest.approx([0, 0.25, 0.75, 1.25, 1.75], abs=0.02)
+    assert looks.select("x", "y").to_numpy() == pytest.approx(PLACES[[2, 3, 0, 1, 2]], abs=1)
+    assert loaded.notes == []
+
+
+def test_a_live_recordings_video_may_be_scaled_and_stall(film):
+    said = {0.25: "!V IMGLOAD TOP_LEFT film.mp4 0 60 400 240", 1.25: "VIDEO_TIME 0.5000"}
+    recording = Recording(
+        gaze(3).with_columns(pl.col("x") * 2, pl.col("y") * 2 + 60),
+        screen=Screen(400, 360),
+        messages=pl.DataFrame({"time": list(said), "text": list(said.values())}),
+        trials=pl.DataFrame({"trial": "1", "onset": 0.25, "offset": 2.75, "stimulus": "film.mp4"}),
+    )
+    loaded = load_gaze(film, recording)
+    looks = loaded.stimuli[0].fixations.tail(3)
+    assert looks["onset"].to_numpy() == pytest.approx([0.75, 1.25, 1.75], abs=0.02)
+    assert looks.select("x", "y").to_numpy() == pytest.approx(PLACES[[3, 0, 1]], abs=1)
+    assert loaded.notes == []
+
+
+def test_gaze_on_several_stimuli_is_not_all_given_to_one(pictures):
+    messages = pl.DataFrame({"time": [0.0, 1.0], "text": ["show a.png", "show b.jpg"]})
+    with pytest.raises(InputError, match=r"several stimuli \(a, b\).*--trials"):
+        load_gaze(pictures, Recording(gaze(), screen=Screen(200, 120), messages=messages))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "image_path,sub,x,y\nC:\\exp\\7.png,p,50,30\nC:\\exp\\7.png,p,100,90\n",
+        "image,worker_id,x,y\n7.0,p,50,30\n7.0,p,100,90\n",
+        "image,observer,x,y\n7,p,0.25,0.25\n7,p,0.5,0.75\n",
+        "observer,fixation_index,x,y\np,2,100,90\np,1,50,30\n",
+        "observer,event,x,y\np,Fixation,50,30\np,Saccade,70,50\np,Fixation,100,90\n",
+        "observer,onset,duration,x,y\np,-900,300,5,5\np,-500,700,50,30\np,300,200,100,90\n",
+    ],
+)
+@pytest.mark.filterwarnings("ignore::gazelab.core.errors.GazelabWarning")
+def test_tables_as_data_sets_spell_them(tmp_path, table):
+    Image.new("L", (200, 120)).save(tmp_path / "7.png")
+    Image.new("L", (200, 120)).save(tmp_path / "8.png")
+    (one,) = load_gaze(tmp_path, {"7": written(tmp_path / "t.csv", table)}).stimuli
+    assert one.fixations.select("observer", "x", "y").rows() == [("p", 50, 30), ("p", 100, 90)]
+
+
+def test_fixations_with_a_time_in_ms_are_not_fast_samples(film, tmp_path):
+    rows = "".join(f"{ms},10,10\n" for ms in (7, 240, 700, 1010, 1600, 1800))
+    (one,) = load_gaze(film, written(tmp_path / "t.csv", "time,x,y\n" + rows)).stimuli
+    assert one.fixations["onset"].to_list() == pytest.approx([0.007, 0.24, 0.7, 1.01, 1.6, 1.8])
+    assert one.fixations["landing"].to_list() == [False] + [True] * 5
+
+
+def test_samples_may_number_their_trials_within_each_stimulus(pictures, tmp_path):
+    parts = [gaze().with_columns(trial=1, image=pl.lit(name)) for name in "ab"]
+    with pytest.warns(GazelabWarning):
+        loaded = load_gaze(pictures, written(tmp_path / "t.csv", pl.concat(parts)))
+    assert loaded.table()["fixations"].to_list() == [4, 4]
+
+
+def test_a_cross_and_a_mask_around_each_picture_take_none_of_its_gaze(pictures, tmp_path):
+    for name in ("cross.png", "mask.png"):
+        Image.new("L", (200, 120)).save(pictures / name)
+    trials = [
+        [
+            (time, f"!V IMGLOAD TOP_LEFT {shown} 100 90")
+            for time, shown in ((0, "cross.png"), (1.25, name), (2.25, "mask.png"))
+        ]
+        for name in ("a.png", "b.jpg")
+    ]
+    with pytest.warns(GazelabWarning, match="no fixations.*cross.png, mask.png"):
+        _, b = load_gaze(pictures, eyelink(tmp_path / "p.asc", trials)).stimuli
+    assert b.fixations["onset"].to_numpy() == pytest.approx([0, 0.25, 0.75], abs=0.02)
+    assert b.fixations.select("x", "y").to_numpy() == pytest.approx(PLACES[[2, 3, 0]], abs=1)
+
+
+def test_a_file_without_fixations_is_named(pictures, tmp_path):
+    tables = {"p1": "stimulus,x,y\na,10,20\nb,5,5\n", "p2": "stimulus,x,y\n"}
+    with pytest.warns(GazelabWarning, match="p2.csv holds no fixation"):
+        load_gaze(pictures, [written(tmp_path / f"{n}.csv", t) for n, t in tables.items()])
+
+
+def test_a_data_viewer_report_is_on_the_screen(pictures, tmp_path):
+    table = "RECORDING_SESSION_LABEL,CURRENT_FIX_X,CURRENT_FIX_Y,image\np1,150,100,a.png\n"
+    report = written(tmp_path / "t.csv", table)
+    with pytest.raises(GeometryError, match="--screen"):
+        load_gaze(pictures / "a.png", report)
+    (a,) = load_gaze(pictures / "a.png", report, screen_px=(400, 300), placement="centre").stimuli
+    assert a.fixations.select("x", "y").rows() == [(50, 10)]

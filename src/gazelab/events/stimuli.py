@@ -25,6 +25,11 @@ _IMGLOAD = re.compile(
     r"!V IMGLOAD (?P<anchor>FILL|CENTER|TOP_LEFT)\s+(?P<file>.+?)"
     r"(?P<numbers>(?:\s+-?\d+(?:\.\d+)?)*)\s*$"
 )
+VFRAME = (
+    r"!V VFRAME\s+(?P<frame>\d+)\s+(?P<corner>-?[\d.]+\s+-?[\d.]+)\s+(?P<file>.+?)"
+    r"(?:\s+resize\s+(?P<size>[\d.]+\s+[\d.]+))?\s*$"
+)
+"""An EyeLink's message for each frame of a video, with its top left corner on the screen."""
 
 
 class Placement(StrEnum):
@@ -104,10 +109,15 @@ def read_stimulus(path: str | Path) -> Image:
 
 
 def place_stimulus(
-    path: str | Path, size_px: ArrayLike, recording: Recording, placement: Placement | None = None
+    path: str | Path,
+    size_px: ArrayLike,
+    recording: Recording,
+    placement: Placement | None = None,
+    during: tuple[float, float] = (-np.inf, np.inf),
 ) -> tuple[Bounds, str]:
     """The edges of a stimulus of this width and height in the recording's unit, and what had to be
-    assumed. It is placed as `placement` says, or else as an EyeLink's IMGLOAD message does.
+    assumed. It is placed as `placement` says, or else as an EyeLink's IMGLOAD or VFRAME message
+    does: the one nearest to the time `during` which it was shown.
 
     With neither it is centred at its own size, or shrunk to fit if it is larger than the screen.
     """
@@ -115,7 +125,7 @@ def place_stimulus(
     screen, note = recording.screen, ""
     if screen is None and recording.unit == Unit.FRACTION:
         return (0, 1, 0, 1), "The image is taken to fill the screen."
-    stated = None if placement else _stated_corners(Path(path), recording, size)
+    stated = None if placement else _stated_corners(Path(path), recording, size, during)
     if stated is not None:
         corners = stated
     elif screen is None:
@@ -139,10 +149,22 @@ def place_stimulus(
     return (left, right, top, bottom), note
 
 
-def _stated_corners(path: Path, recording: Recording, size: np.ndarray) -> np.ndarray | None:
-    texts, screen = recording.messages["text"], recording.screen
-    for text in texts.filter(texts.str.contains("IMGLOAD")):
-        match = _IMGLOAD.search(text[:500])
+def _stated_corners(
+    path: Path, recording: Recording, size: np.ndarray, during: tuple[float, float]
+) -> np.ndarray | None:
+    time, said, screen = pl.col("time"), pl.col("text"), recording.screen
+    if recording.messages.is_empty():
+        return None
+    stating = recording.messages.filter(
+        said.str.contains("IMGLOAD|VFRAME"), said.str.contains(f"(?i){pl.escape_regex(path.stem)}")
+    )
+    # The message is often sent long before or after the image, but within the tracker's own trial.
+    around = recording.trials.filter(pl.col("onset") <= during[0]).sort("onset").tail(1)
+    spans = [*around.select("onset", "offset").drop_nulls().rows(), during]
+    away = [pl.max_horizontal(begin - time, time - end, 0) for begin, end in spans]
+    for message in stating.sort(away, maintain_order=True)["text"]:
+        text = re.sub(VFRAME, r"!V IMGLOAD TOP_LEFT \g<file> \g<corner> \g<size>", message[:500])
+        match = _IMGLOAD.search(text)
         if match is None or stimulus_key(match["file"]) != stimulus_key(path.name):
             continue
         numbers = np.array(match["numbers"].split(), dtype=float)

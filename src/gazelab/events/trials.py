@@ -1,7 +1,7 @@
 """Trials from messages, and the stimuli that they showed."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 import polars as pl
@@ -149,6 +149,31 @@ def name_stimuli(
     """
     if not known:
         return trials
+    named_in = _namer(known)
+    # A fixation cross is named in every trial, so the source that varies most goes first.
+    variables = trials.drop("trial", "stimulus", SOURCE_TRIAL, strict=False).select(pl.col(str))
+    sources = [[*map(named_in, column)] for column in variables if _could_name_stimuli(column)]
+    said = stimuli_in_messages(trials, recording, known)
+    rarest = said.sort(pl.n_unique("trial").over("name"), maintain_order=True)
+    by_trial = dict(rarest.reverse().iter_rows())
+    sources.append([by_trial.get(trial) for trial in trials["trial"]])
+    sources.sort(key=lambda names: -len({*names} - {None}))
+    sources.append([*map(named_in, trials["trial"])])
+    found = (pl.Series(names, dtype=pl.String) for names in sources)
+    return trials.with_columns(stimulus=pl.coalesce("stimulus", *found))
+
+
+def stimuli_in_messages(
+    trials: pl.DataFrame, recording: Recording, known: Collection[str]
+) -> pl.DataFrame:
+    """`trial, name` for each message that holds the file name of one of the `known` stimuli."""
+    files = recording.messages.filter(pl.col("text").str.contains(f"(?i){_MEDIA_SUFFIX}"))
+    said = split_by_trial(files, trials)
+    names = pl.Series([*map(_namer(known), said["text"])], dtype=pl.String)
+    return said.select("trial", name=names).drop_nulls()
+
+
+def _namer(known: Collection[str]) -> Callable[[str | None], str | None]:
     spelling = {stimulus_key(name): name for name in sorted(known)}
 
     def named_in(text: str | None) -> str | None:
@@ -157,19 +182,7 @@ def name_stimuli(
                 return candidate if len(stimulus_parts(candidate)) > 1 else spelling[key]
         return None
 
-    # A fixation cross is named in every trial, so the source that varies most goes first.
-    variables = trials.drop("trial", "stimulus", SOURCE_TRIAL, strict=False).select(pl.col(str))
-    sources = [[*map(named_in, column)] for column in variables if _could_name_stimuli(column)]
-    files = recording.messages.filter(pl.col("text").str.contains(f"(?i){_MEDIA_SUFFIX}"))
-    said = split_by_trial(files, trials)
-    said = said.select("trial", name=pl.Series([*map(named_in, said["text"])], dtype=pl.String))
-    rarest = said.drop_nulls().sort(pl.n_unique("trial").over("name"), maintain_order=True)
-    by_trial = dict(rarest.reverse().iter_rows())
-    sources.append([by_trial.get(trial) for trial in trials["trial"]])
-    sources.sort(key=lambda names: -len({*names} - {None}))
-    sources.append([*map(named_in, trials["trial"])])
-    found = (pl.Series(names, dtype=pl.String) for names in sources)
-    return trials.with_columns(stimulus=pl.coalesce("stimulus", *found))
+    return named_in
 
 
 def _could_name_stimuli(variable: pl.Series) -> bool:

@@ -81,8 +81,12 @@ def load_gaze(
         names, folder.times_of, (trials, trial_end), events, reading, folder.notes
     )
     for name, source in _named(gaze).items():
+        found = 0
         for sitting in reader.read(source if isinstance(source, Recording) else Path(source), name):
             folder.add(sitting)
+            found += len(sitting.fixations)
+        if not found:
+            folder.notes.append(f"{name} holds no fixation in any trial.")
     result = folder.finish()
     for note in result.notes:
         warnings.warn(note, GazelabWarning, stacklevel=2)
@@ -136,7 +140,7 @@ class _Stimuli:
                 self._unknown[trial["stimulus"] or "(none named)"] += counts.get(trial["trial"], 0)
                 continue
             (size, times), seen = self._measure(file), self._seen[file]
-            place = self._place(file, size, sitting, seen)
+            place = self._place(file, size, sitting, seen, (trial["onset"], trial["offset"]))
             placed.append((trial["trial"], str(file), next(self._viewings), *place))
             if times is not None and (how := _disagreement(trial, times)):
                 seen.disagreements.append(f"{sitting.observer} ({how})")
@@ -153,7 +157,12 @@ class _Stimuli:
             tables.append(in_pixels.select("file", *schema).cast(pl.Schema(schema)))
 
     def _place(
-        self, file: Path, size: tuple[int, int], sitting: Sitting, seen: _Seen
+        self,
+        file: Path,
+        size: tuple[int, int],
+        sitting: Sitting,
+        seen: _Seen,
+        during: tuple[float, float],
     ) -> tuple[float, float, float, float]:
         """The stimulus's left and top in the recording's unit, and its pixels in one unit."""
         recording = sitting.recording
@@ -164,11 +173,13 @@ class _Stimuli:
         else:
             if recording.screen is None and self.placement:
                 raise InputError("--placement needs the screen's size, as in --screen 1920x1080.")
-            (left, right, top, bottom), note = place_stimulus(file, size, recording, self.placement)
+            (left, right, top, bottom), note = place_stimulus(
+                file, size, recording, self.placement, during
+            )
             if note and (recording.screen or recording.unit != Unit.PX):
                 self._assumed[note] = None
             # A plain table with no screen is in the stimulus's own pixels. A tracker's file is not.
-            elif note and recording.metadata.get("format", "table") != "table":
+            elif note and sitting.on_screen:
                 raise GeometryError(
                     f"{sitting.observer} does not say how large the screen was, so {file.name} "
                     "cannot be placed on it. Give that, as in --screen 1920x1080."

@@ -1,6 +1,6 @@
 """Any file of gaze as one person's viewings, each on a clock that starts with its stimulus."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,32 +19,41 @@ from gazelab.formats.clock import TICKS_PER_SECOND
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.stimulus_tables import read_stimulus_table
 from gazelab.saliency.endpoints import find_fixations
+from gazelab.saliency.showings import (
+    INSTANT_S,
+    FrameTimes,
+    check_one_stimulus_each,
+    stalled,
+    while_playing,
+    while_shown,
+    without_cross,
+)
 
 _GEOMETRY = ("screen_px", "screen_cm", "distance_cm", "px_per_degree")
 _SLOWEST_SAMPLES_HZ = 8  # Rows further apart than this are fixations.
 _LONGEST_LEAD_S = 2.0
+_UNDER_WAY_S = 0.05  # A tracker reports the fixation in progress as starting a few ms after it.
 _NO_SAMPLES = pl.DataFrame(schema={"trial": str, "time": float, "x": float, "y": float})
 
 
 @dataclass(frozen=True, eq=False)
 class Sitting:
     """`recording` gives the unit and the geometry of `fixations` and `samples`, whose `trial` is
-    one of `trials`. That has `stimulus`, `length_s` (null if the file cannot tell) and `frames`
-    (how many the gaze counts, if it counts them)."""
+    one of `trials`. That has `stimulus`, `onset` and `offset` on the recording's clock, `length_s`
+    (null if the file cannot tell) and `frames` (how many the gaze counts, if it counts them)."""
 
     observer: str
     recording: Recording
     trials: pl.DataFrame
     fixations: pl.DataFrame
     samples: pl.DataFrame
+    on_screen: bool = False
 
 
 @dataclass(frozen=True)
 class SittingReader:
-    """`frame_times` gives those of the stimulus with a name, or None if it is no video."""
-
     files: Sequence[str]
-    frame_times: Callable[[str | None], Floats | None]
+    frame_times: FrameTimes
     patterns: tuple[str | None, str | None]
     method: str | Detector
     options: Mapping[str, Any]
@@ -65,9 +74,10 @@ class SittingReader:
         for part in parts:
             recording, observer = part.recording.with_geometry(**geometry), part.observer or name
             if part.rows is None:
-                yield self._of_recording(recording, observer, name)
+                sitting = self._of_recording(recording, observer, name)
             else:
-                yield self._of_rows(part.rows, recording, observer, name)
+                sitting = self._of_rows(part.rows, recording, observer, name)
+            yield replace(sitting, on_screen=part.on_screen)
 
     def _of_recording(self, recording: Recording, observer: str, name: str) -> Sitting:
         if recording.metadata.get("head_mounted") and not any(map(is_video, self.files)):
@@ -75,7 +85,7 @@ class SittingReader:
                 f"{name} is from a head-mounted tracker, so its gaze is in the scene camera's "
                 "frame and not on an image. Give its scene video as the stimulus."
             )
-        trials = with_stimuli(find_trials(recording, *self.patterns), recording, name, self.files)
+        trials = self._trials(recording, name)
         rate = recording.rate_hz
         if rate and rate < _SLOWEST_SAMPLES_HZ and recording.metadata.get("format") == "table":
             self.notes.append(
@@ -83,7 +93,7 @@ class SittingReader:
             )
             onset = pl.col("time")
             looks = recording.samples.select(
-                "x", "y", onset=onset, offset=onset + 1e-6, landing=True
+                "x", "y", onset=onset, offset=onset + INSTANT_S, landing=True
             )
             looks = split_by_trial(looks, trials).with_columns(duration=None)
             samples = _NO_SAMPLES
@@ -91,17 +101,31 @@ class SittingReader:
             looks = split_by_trial(find_fixations(recording, self.method), trials)
             looks = looks.with_columns(duration=pl.col("offset") - pl.col("onset"))
             samples = split_by_trial(recording.samples.select("time", "x", "y"), trials)
-        trials = trials.select("trial", "stimulus", "offset", begin="onset")
-        trials = trials.with_columns(start=pl.col("begin") - self._leads(recording, trials))
-        clock = trials.select("trial", "start", "begin")
-        looks = looks.join(clock, "trial", maintain_order="left").with_columns(
-            landing=pl.col("landing") & (pl.col("onset") > pl.col("begin")),
-            onset=pl.col("onset") - pl.col("start"),
+        trials = trials.with_columns(start=pl.col("onset") - self._leads(recording, trials))
+        clock, lag = trials.select("trial", "start", begin="onset"), stalled(trials, recording)
+        looks, samples = (t.join(clock, "trial", maintain_order="left") for t in (looks, samples))
+        onset, start = pl.col("onset"), pl.col("start")
+        looks = looks.with_columns(
+            landing=pl.col("landing") & (onset > pl.col("begin")),
+            onset=onset - start - lag(looks["onset"]),
         )
-        samples = samples.join(clock, "trial", maintain_order="left")
-        samples = samples.with_columns(pl.col("time") - pl.col("start")).select(_NO_SAMPLES.columns)
-        trials = trials.with_columns(length_s=pl.col("offset") - pl.col("start"), frames=None)
-        return Sitting(observer, recording, trials, looks, samples)
+        samples = samples.with_columns(pl.col("time") - start - lag(samples["time"]))
+        length = pl.col("offset") - start - lag(trials["offset"] - INSTANT_S)
+        trials = trials.with_columns(length_s=length, frames=None)
+        on_screen = recording.metadata.get("format", "table") != "table"
+        samples = samples.select(_NO_SAMPLES.columns)
+        return Sitting(observer, recording, trials, looks, samples, on_screen)
+
+    def _trials(self, recording: Recording, name: str) -> pl.DataFrame:
+        """`trial, stimulus, onset, offset`, from when the stimulus appeared."""
+        found = without_cross(find_trials(recording, *self.patterns), recording, self.files)
+        if found["stimulus"].is_null().all():
+            check_one_stimulus_each(found, recording, self.files, name)
+        trials = with_stimuli(found, recording, name, self.files)
+        trials = trials.select("trial", "stimulus", "onset", "offset")
+        if self.patterns[0] is None:
+            trials = while_shown(trials, recording)
+        return while_playing(trials, recording, self.frame_times)
 
     def _leads(self, recording: Recording, trials: pl.DataFrame) -> Floats:
         """How long after its stimulus each trial's first row comes, in a table that times each
@@ -117,7 +141,7 @@ class SittingReader:
             if restarts
             else samples["time"] + clock["origin"] / ticks
         )
-        first = samples["time"].search_sorted(trials["begin"]).clip(upper_bound=len(samples) - 1)
+        first = samples["time"].search_sorted(trials["onset"]).clip(upper_bound=len(samples) - 1)
         leads = typed.gather(first).to_numpy()
         return leads if abs(np.median(leads)) < _LONGEST_LEAD_S else np.zeros(len(trials))
 
@@ -144,7 +168,14 @@ class SittingReader:
             start=pl.col("onset") if self._is_one_clock(trials, name) else 0.0
         )
         rows = rows.join(trials["trial", "start"], "trial", maintain_order="left")
-        looks = rows.with_columns(pl.col("onset") - pl.col("start"), landing=None)
+        onset = pl.col("onset") - pl.col("start")
+        # What came before the stimulus is left out, and a fixation across its start is cut there.
+        looks = rows.filter((onset + pl.col("duration").fill_null(0) >= 0).fill_null(True))
+        looks = looks.with_columns(
+            onset=onset.clip(0),
+            duration=pl.col("duration") + onset.clip(upper_bound=0).fill_null(0),
+            landing=(onset > _UNDER_WAY_S).fill_null(True),
+        )
         return Sitting(
             observer, recording, trials.with_columns(length_s=None, frames=None), looks, _NO_SAMPLES
         )

@@ -73,7 +73,7 @@ class ViewedStimulus:
         if (
             isinstance(source, np.ndarray)
             and source.ndim == 4
-            and np.shape(times) != (len(source),)
+            and (times is None or times.shape != (len(source),))
         ):
             raise InputError(f"{name} has {len(source)} frames. Give a time for each.")
         fixations = _conformed(fixations, FIXATIONS, name)
@@ -87,7 +87,8 @@ class ViewedStimulus:
         inside = pl.col("x").is_between(0, size[0], "left") & pl.col("y").is_between(
             0, size[1], "left"
         )
-        kept = shown.filter(inside).sort("viewing", "onset", maintain_order=True)
+        in_turn = pl.col("onset").forward_fill().over("viewing")
+        kept = shown.filter(inside).sort("viewing", in_turn, maintain_order=True)
         samples = samples.filter(inside & pl.col("time").is_between(0, end, "left"))
         outside, late = len(shown) - len(kept), len(fixations) - len(shown)
         return cls(name, source, *size, kept, samples, times, px_per_degree, outside, late)
@@ -105,7 +106,8 @@ class ViewedStimulus:
         if self.frame_times is None:
             return np.zeros(np.shape(time), dtype=int)
         # Stamps are rounded, and a time that equals a frame's must not fall in the one before.
-        return np.searchsorted(self.frame_times, np.asarray(time) + 1e-6, side="right") - 1
+        after = np.searchsorted(self.frame_times, np.asarray(time) + 1e-6, side="right")
+        return np.asarray(after - 1)
 
     def image(self) -> Image:
         """The RGB image, or a video's first frame."""
@@ -132,7 +134,7 @@ def measure(source: Source) -> tuple[tuple[int, int], Floats | None]:
     if not is_video(source):
         height, width = read_stimulus(source).shape[:2]
         return (width, height), None
-    frames = [(frame.time, np.shape(frame.image)) for frame in Video(source)]
+    frames = [(frame.time, np.asarray(frame.image).shape) for frame in Video(source)]
     height, width = frames[0][1][:2]
     return (width, height), np.array([time for time, _ in frames])
 
