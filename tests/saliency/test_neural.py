@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import numpy as np
 import polars as pl
 import pytest
@@ -93,3 +95,29 @@ def test_the_page_keeps_a_units_name_as_text(load, tmp_path):
     section = neural_section(load("unit,time_s\n<b>$x,0.2\n", "x,y\n1,1\n"))
     write_page(page := tmp_path / "p.html", "Spikes", [section])
     assert "Unit &lt;b&gt;$x, with its field at 1, 1 px" in page.read_text()
+
+
+@pytest.mark.parametrize(("first_of_b", "spikes"), [(1, 10), (11, 1)])
+def test_neurons_recorded_in_turn_are_not_silent_in_each_others_trials(load, first_of_b, spikes):
+    trials = [("a", n) for n in range(1, 11)] + [("b", first_of_b + n) for n in range(5)]
+    rows = "".join(f"{u},{n},{0.15 + i / 10:.2f}\n" for u, n in trials for i in range(spikes))
+    with pytest.warns(GazelabWarning, match="not recorded"):
+        a, b = load("unit,trial,time_s\n" + rows, "unit,x,y\na,1,1\nb,9,9\n").sites
+    assert (len(a.trains), len(b.trains)) == (10, 5)
+    assert [a.rate_hz[0], b.rate_hz[0]] == pytest.approx([10, 10])
+
+
+def test_nwb_counts_from_the_stimulus_and_only_while_a_unit_was_held(tmp_path):
+    import pynwb
+
+    session = pynwb.NWBFile("films", "1", datetime(2024, 1, 1, tzinfo=UTC))
+    session.add_trial_column("stim_on_time", "when the film began")
+    for start, shown in ((0.0, 0.5), (5.0, np.nan), (10.0, 10.5)):
+        session.add_trial(start_time=start, stop_time=start + 2, stim_on_time=shown)
+    session.add_unit(spike_times=[0.65, 10.65], obs_intervals=[[0.0, 20.0]])
+    session.add_unit(spike_times=[0.65], obs_intervals=[[0.0, 4.0]])
+    with pynwb.NWBHDF5IO(tmp_path / "s.nwb", "w") as file:
+        file.write(session)
+    rates = load_firing_rates([film()], tmp_path / "s.nwb", pl.DataFrame({"x": 1, "y": 1}))
+    assert [len(site.trains) for site in rates.sites] == [2, 1]
+    assert [site.rate_hz[0] for site in rates.sites] == pytest.approx([10, 10])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from gazelab.formats.clock import TICKS_PER_SECOND, UNIT_SPELLINGS, infer_unit
 from gazelab.formats.column_roles import stated_unit
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import listing
-from gazelab.formats.stimulus_tables import STIMULUS
+from gazelab.formats.stimulus_tables import STIMULUS, names_in
 from gazelab.formats.typed_table import TypedTable, key
 
 _IN_UNIT = f"(in)?({'|'.join(UNIT_SPELLINGS.values())})?"
@@ -29,6 +29,7 @@ _LABELS = {
     "stimulus": STIMULUS,
 }
 _PLACE = "(rf|field|receptivefield)?(centre|center)?{}(px|pixels?)?"
+_SHOWN_AT = "(stimulus|stim|image|video|movie)(on|onset|start)(times?)?"
 _LIKELY_RATES_HZ = (0.5, 499)
 _SPIKES = {"unit": pl.String, "trial": pl.String, "time": pl.Float64}
 _TRIALS = {"trial": pl.String, "stimulus": pl.String, "onset": pl.Float64}
@@ -39,12 +40,14 @@ class Spikes:
     """`times` has `unit, trial, time` (s). Without a `trial`, time runs through the session.
 
     `trials` has `trial, stimulus, onset`, with those in which nothing fired. `onset` is when the
-    stimulus appeared, on the spikes' clock. `notes` says what had to be inferred.
+    stimulus appeared, on the spikes' clock. `notes` says what had to be inferred. `observed` has
+    rows of start and stop for a unit that was held for only a part of the session.
     """
 
     times: pl.DataFrame
     trials: pl.DataFrame
     notes: list[str]
+    observed: dict[str, Floats] = field(default_factory=dict)
 
     def of(self, unit: str, trial: str | None = None) -> Floats:
         own = (pl.col("unit") == unit) & pl.col("trial").eq_missing(trial)
@@ -60,16 +63,18 @@ def read_spikes(
     each trial, spike times or a 0 or 1 per millisecond. A lone neuron is named after its file.
     """
     source = TableSource(Path(path), read_options(time_unit=time_unit))
+    observed: dict[str, Floats] = {}
     with source.parsing():
         if source.head.startswith(b"MATLAB"):
             times, trials = _from_matlab(source, variable)
         elif source.head.startswith(b"\x89HDF"):
-            times, trials = _from_nwb(source)
+            times, trials, observed = _from_nwb(source)
         else:
             times, trials = _from_table(source)
     if not times["time"].count():
         raise InputError(f"{path} holds no spike. Check that it is the file of spike times.")
-    return Spikes(times.cast(pl.Schema(_SPIKES)), trials.cast(pl.Schema(_TRIALS)), source.notes)
+    times, trials = times.cast(pl.Schema(_SPIKES)), trials.cast(pl.Schema(_TRIALS))
+    return Spikes(times, trials, source.notes, observed)
 
 
 def read_fields(path: str | Path) -> pl.DataFrame:
@@ -92,7 +97,9 @@ def read_fields(path: str | Path) -> pl.DataFrame:
         ):
             name = table.find(form + _IN_UNIT)
             unit = (name and stated_unit(name, UNIT_SPELLINGS)) or "s"
-            values = table.numbers(name) if name else pl.Series([None] * len(table), dtype=float)
+            values = (
+                table.numbers(name) if name else pl.Series([None] * len(table), dtype=pl.Float64)
+            )
             columns[role] = values / TICKS_PER_SECOND[unit]
     if len(blank := table.lines.filter(columns["x"].is_null() | columns["y"].is_null())):
         raise InputError(f"{path}, line {blank[0]}: x or y is empty. Fill it in or remove the row.")
@@ -101,11 +108,8 @@ def read_fields(path: str | Path) -> pl.DataFrame:
 
 def _labels(table: TypedTable) -> dict[str, pl.Series]:
     names = {role: table.find(form) for role, form in _LABELS.items()}
-    # A spreadsheet or pandas may have turned trial 3 into 3.0.
     return {
-        role: table.labels(name).str.replace(r"^(\d+)[.,]0+$", "$1")
-        if name
-        else pl.Series([None] * len(table), dtype=pl.String)
+        role: names_in(table, name) if name else pl.Series([None] * len(table), dtype=pl.String)
         for role, name in names.items()
     }
 
@@ -203,7 +207,7 @@ def _variables(struct: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield prefix + name, value
 
 
-def _from_nwb(source: TableSource) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _from_nwb(source: TableSource) -> tuple[pl.DataFrame, pl.DataFrame, dict[str, Floats]]:
     pynwb = require(f"Reading {source.path}", "pynwb")
     try:
         with pynwb.NWBHDF5IO(source.path, "r") as file:
@@ -216,19 +220,23 @@ def _from_nwb(source: TableSource) -> tuple[pl.DataFrame, pl.DataFrame]:
                     session.units.id[:], session.units["spike_times"][:], strict=True
                 )
             ]
+            observed = {}
+            if "obs_intervals" in session.units.colnames:
+                held = zip(session.units.id[:], session.units["obs_intervals"][:], strict=True)
+                observed = {str(name): np.reshape(spans, (-1, 2)) for name, spans in held}
             trials = pl.DataFrame({"trial": [None], "stimulus": None, "onset": 0.0})
             if session.trials is not None:
-                names = (
-                    name for name in session.trials.colnames if re.fullmatch(STIMULUS, key(name))
+                shown, onset = (
+                    next((n for n in session.trials.colnames if re.fullmatch(form, key(n))), None)
+                    for form in (STIMULUS, _SHOWN_AT)
                 )
-                shown = next(names, None)
                 trials = pl.DataFrame(
                     {
                         "trial": [str(name) for name in session.trials.id[:]],
                         "stimulus": shown and [str(name) for name in session.trials[shown][:]],
-                        "onset": session.trials["start_time"][:],
+                        "onset": session.trials[onset or "start_time"][:],
                     }
-                )
+                ).drop_nans("onset")  # An aborted trial showed nothing.
     except OSError as error:
         raise source.damaged(error) from error
-    return pl.concat(units), trials
+    return pl.concat(units), trials, observed

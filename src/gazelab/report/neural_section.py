@@ -14,6 +14,7 @@ from gazelab.saliency.neural import FiringRates, Site
 
 MOST_SITES = 12
 _UNFOLDED = 3
+_IMAGE_BINS = 10
 
 
 def plot_raster(axes: Axes, trains: Sequence[Floats], shift_ms: float = 0) -> None:
@@ -49,7 +50,7 @@ def neural_section(rates: FiringRates) -> Section:
     )
     key = (
         f"Spikes are moved back by {rates.latency_ms:g} ms, so that each stands at the frame that "
-        "caused it. The rate is the mean over trials, frame by frame."
+        "caused it. The rate is the mean over trials, frame by frame for a video."
     )
     blocks = [*([Findings(rates.notes)] if rates.notes else []), Text(key), *pictures[:_UNFOLDED]]
     if rest := pictures[_UNFOLDED:]:
@@ -64,6 +65,11 @@ def _picture(site: Site, latency_ms: float) -> Picture:
     figure = new_figure(3.2)
     raster, rate = figure.subplots(2, 1, sharex=True)
     plot_raster(raster, site.trains, latency_ms)
-    plot_rate(rate, site.edges, site.rate_hz)
+    edges, rate_hz = site.edges, site.rate_hz
+    if len(rate_hz) == 1:  # An image has one rate, which says nothing of the response's course.
+        edges = np.linspace(edges[0], edges[-1], _IMAGE_BINS + 1)
+        counts = np.histogram(np.concatenate(site.trains) - latency_ms / 1000, edges)[0]
+        rate_hz = counts / (len(site.trains) * np.diff(edges))
+    plot_rate(rate, edges, rate_hz)
     where = f"{site.x:.0f}, {site.y:.0f} px of {site.stimulus}"
     return Picture.of(figure, f"Unit {site.unit}, with its field at {where}.")

@@ -21,6 +21,7 @@ from gazelab.saliency.viewed import ViewedStimulus
 NEURAL_LATENCY_MS = 100.0
 _IMAGE_WINDOW_S = 0.2
 _LONGEST_WAIT_S = 3.0
+_NEVER_SILENT = 5  # A neuron with this many spikes in each of its trials has no silent ones.
 _TIE_S = 1e-9  # A spike on a bin's edge belongs to the later bin, however it was rounded.
 
 
@@ -112,7 +113,7 @@ def load_firing_rates(
     left_out: dict[str, None] = {}
     waits = []
     named: dict[str | None, ViewedStimulus | None] = {}
-    for shown in (one for file in files for one in _showings(file, places)):
+    for shown in (one for file in files for one in _showings(file, places, notes)):
         unit, name, x, y = (shown[column] for column in ("unit", "stimulus", "x", "y"))
         if name not in named:
             named[name] = _stimulus_named(name, stimuli)
@@ -149,7 +150,7 @@ def load_firing_rates(
     return FiringRates(_scaled(sites), latency_ms, notes)
 
 
-def _showings(spikes: Spikes, fields: pl.DataFrame) -> Iterator[dict[str, Any]]:
+def _showings(spikes: Spikes, fields: pl.DataFrame, notes: list[str]) -> Iterator[dict[str, Any]]:
     """Each unit in each trial, with its field, the stimulus's `onset` and the `times` to cut."""
     parts = spikes.times.drop_nulls("time").partition_by("unit", "trial", as_dict=True)
     times = {key: np.sort(part["time"].to_numpy()) for key, part in parts.items()}
@@ -159,6 +160,8 @@ def _showings(spikes: Spikes, fields: pl.DataFrame) -> Iterator[dict[str, Any]]:
     for trial in spikes.trials.iter_rows(named=True):
         for label in {None, trial["trial"] and trial["trial"].rpartition("\n")[2]}:
             trials[label].append(trial)
+    apart = {} if on_one_clock else _recorded_apart(spikes)
+    skipped: dict[str, None] = {}
     for row in fields.iter_rows(named=True):
         given = {name: value for name, value in row.items() if value is not None}
         matches = trials.get(str(given["trial"]) if "trial" in given else None, [])
@@ -172,9 +175,38 @@ def _showings(spikes: Spikes, fields: pl.DataFrame) -> Iterator[dict[str, Any]]:
             ):
                 continue
             for unit in units:
-                if str(given.get("unit", unit)).casefold() == unit.casefold():
-                    own = times.get((unit, None if on_one_clock else trial["trial"]), np.empty(0))
-                    yield {"duration": None} | trial | given | {"unit": unit, "times": own}
+                if str(given.get("unit", unit)).casefold() != unit.casefold():
+                    continue
+                is_listed = "unit" in given and "trial" in given
+                if unit in apart and trial["trial"] not in apart[unit] and not is_listed:
+                    skipped[unit] = None
+                    continue
+                own = times.get((unit, None if on_one_clock else trial["trial"]), np.empty(0))
+                shown = {"duration": None} | trial | given | {"unit": unit, "times": own}
+                held, onset = spikes.observed.get(unit), (trial | given)["onset"]
+                if held is None or ((held[:, 0] <= onset) & (onset < held[:, 1])).any():
+                    yield shown
+    if skipped:
+        notes.append(
+            f"Units {listing(skipped)} are taken as not recorded in the trials where they have no "
+            "row. If one was silent there, add a row with its unit and trial and no time."
+        )
+
+
+def _recorded_apart(spikes: Spikes) -> dict[str, set[str]]:
+    """The trials of each unit that was not recorded in the other units' trials too: it shares none
+    with them, or fires too steadily in its own to have been silent in theirs."""
+    counts = spikes.times.group_by("unit", "trial").agg(count=pl.count("time"))
+    if counts["unit"].n_unique() < 2:
+        return {}
+    count = pl.col("count")
+    units = counts.with_columns(sharing=pl.len().over("trial")).group_by("unit")
+    found = units.agg(
+        "trial",
+        apart=(count.filter(count > 0).quantile(0.05) >= _NEVER_SILENT)
+        | ((pl.max("sharing") == 1) & (pl.len() >= _NEVER_SILENT)),
+    )
+    return {unit: set(trials) for unit, trials, _ in found.filter("apart").iter_rows()}
 
 
 def _stimulus_named(name: str | None, stimuli: Sequence[ViewedStimulus]) -> ViewedStimulus | None:
