@@ -74,6 +74,13 @@ def test_an_export_never_writes_over_other_files(lab, tmp_path):
             export_study(lab.store, taken)
 
 
+def test_other_users_cannot_read_an_export_to_an_existing_folder(lab, tmp_path):
+    lab.join().send(0)
+    (folder := tmp_path / "empty").mkdir(mode=0o755)
+    export_study(lab.store, folder, unfinished=True)
+    assert folder.stat().st_mode & 0o077 == 0
+
+
 def test_a_damaged_upload_is_named_and_holds_up_no_other(lab):
     for person in (lab.join(), lab.join()):
         person.send(0)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -44,6 +45,8 @@ class ExportFolder:
                         "Give -o a new or empty folder."
                     )
                 self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                with suppress(OSError):  # It may have been there. Some disks have no modes.
+                    self.path.chmod(0o700)
                 marker = {"format": "gazelab capture export", "format_version": 1}
                 marker |= {"study_id": data.study_id, "written_by": __version__}
                 write_json(self.path / _MARKER, marker)
