@@ -73,8 +73,11 @@ def test_an_exports_own_blinks_are_not_overwritten(shared_data, tmp_path, file):
         shutil.copyfile(table, tmp_path / table.name)
     before = (tmp_path / "blinks.csv").read_bytes()
     command = ["fatigue", "perclos", tmp_path / file, "--window", 5, "-o", tmp_path / "o.csv"]
-    with pytest.raises(GazelabError, match="already used"):
+    with pytest.raises(GazelabError, match="Pupil Labs export"):
         run(*command, "--closures", tmp_path / "blinks.csv")
+    for other in ("events", "convert"):
+        with pytest.raises(GazelabError, match="Pupil Labs export"):
+            run(other, tmp_path / file, "-o", tmp_path / "blinks.csv")
     assert (tmp_path / "blinks.csv").read_bytes() == before
     for _ in range(2):
         assert "2 windows" in run(*command, "--closures", tmp_path / "my_blinks.csv")

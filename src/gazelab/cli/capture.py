@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gazelab.cli.progress import progress_bar
-from gazelab.core.atomic import check_writable
-from gazelab.core.errors import InputError, OutputError
+from gazelab.core.errors import InputError
 
 if TYPE_CHECKING:
     from gazelab.capture.crowd import Running
@@ -105,12 +104,10 @@ def codes(
     import polars as pl
 
     from gazelab.capture import crowd
-    from gazelab.formats.table_output import TABLE_SUFFIXES, as_spreadsheet_text, write_table
+    from gazelab.formats.table_output import as_spreadsheet_text, check_table_output, write_table
 
     if output is not None:
-        check_writable(output, add)
-        if output.suffix.lower() not in TABLE_SUFFIXES:
-            raise OutputError(f"{output}: end the name in .csv or .parquet to choose a format.")
+        check_table_output(output, add)
     new = [crowd.new_code() for _ in range(count or 0)] + (crowd.read_codes(add) if add else [])
     if add and not new:
         raise InputError(f"{add} has no code under its header. Add one a row.")

@@ -52,9 +52,8 @@ def events(
     ] = None,
 ) -> None:
     """Find fixations, saccades, pursuit and blinks in a recording."""
-    from gazelab.core.atomic import check_writable
     from gazelab.events import describe_detection, detect_events
-    from gazelab.formats.table_output import write_table
+    from gazelab.formats.table_output import check_table_output, write_table
 
     detector = _detector(
         method.lower(),
@@ -67,7 +66,7 @@ def events(
         max_dropout_ms=max_dropout_ms,
     )
     eye = eye and eye.lower()
-    check_writable(output, file)
+    check_table_output(output, file)
     recording = read(file)
     found = detect_events(recording, detector, eye=eye)
     write_table(found, output)

@@ -154,12 +154,10 @@ def features(
 def _check_output(output: Path, file: Path, eyes: Path | None = None) -> None:
     from gazelab.core.atomic import check_writable
     from gazelab.formats.provenance_file import provenance_path
-    from gazelab.formats.table_output import TABLE_SUFFIXES
+    from gazelab.formats.table_output import check_table_output
 
-    if output.suffix.lower() not in TABLE_SUFFIXES:
-        raise InputError(f"{output}: end the name in .csv or .parquet to choose a format.")
-    for path in (output, provenance_path(output)):
-        check_writable(path, file, eyes, *(eyes.glob("*") if eyes and eyes.is_dir() else []))
+    check_table_output(output, file, eyes)
+    check_writable(provenance_path(output), file, eyes)
 
 
 for _command in (

@@ -89,13 +89,12 @@ def evaluate(
     """Score the model, or your own detector's predictions, against PERCLOS on held-out time."""
     from gazelab.fatigue import evaluation
     from gazelab.formats.provenance_file import provenance_path, write_provenance
-    from gazelab.formats.table_output import TABLE_SUFFIXES, write_table
+    from gazelab.formats.table_output import check_table_output, write_table
 
     if output and not report and output.suffix.lower() in (".html", ".htm"):
         output, report = None, output
     for path in filter(None, (output, windows)):
-        if path.suffix.lower() not in TABLE_SUFFIXES:
-            raise InputError(f"{path}: end the name in .csv or .parquet to choose a format.")
+        check_table_output(path)
     records = [provenance_path(path) for path in (output, windows) if path]
     _check_outputs([output, report, windows, *records], [*tables, *(against or [])])
     if offset and not against:

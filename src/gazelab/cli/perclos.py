@@ -11,7 +11,6 @@ from gazelab.cli.pupil import Fps, RegionText, parse_region
 from gazelab.core.errors import InputError
 
 _DEFINITIONS = "tracker, p80, p70, mean-square or pupil. [default: by what FILE holds]"
-_EXPORTED = ("gaze", "blinks", "fixations", "saccades", "events", "annotations", "pupil_", "_eye_")
 
 
 @reading_options
@@ -68,15 +67,13 @@ def perclos(
     from gazelab.fatigue.eye_sources import holds_frames, read_eyes
     from gazelab.fatigue.perclos import overall_perclos
     from gazelab.fatigue.windows import Windows
-    from gazelab.formats.table_output import TABLE_SUFFIXES, write_table
+    from gazelab.formats.table_output import check_table_output, write_table
 
     if compare is None and (compare_definition or compare_offset is not None):
         raise InputError("Name the second file with --compare.")
-    taken, exported = [file, compare], [*_export_of(file), *_export_of(compare)]
+    taken = [file, compare]
     for path in filter(None, (output, closures, report)):
-        if path is not report and path.suffix.lower() not in TABLE_SUFFIXES:
-            raise InputError(f"{path}: end the name in .csv or .parquet to choose a format.")
-        check_writable(path, *taken, *([] if _is_a_result(path) else exported))
+        (check_writable if path is report else check_table_output)(path, *taken)
         taken.append(path)
     windows = Windows(window, step, smooth)
     for name in filter(None, (definition, compare_definition)):
@@ -118,19 +115,3 @@ def perclos(
     )
     if agreed:
         typer.echo(str(agreed))
-
-
-def _export_of(file: Path | None) -> list[Path]:
-    """Pupil Labs' tables are read together, and `blinks.csv` is a likely name for an output."""
-    if file is None or not (file.is_dir() or "gaze" in file.name.lower()):
-        return []
-    tables = (file if file.is_dir() else file.parent).glob("*.csv")
-    return [table for table in tables if any(word in table.name for word in _EXPORTED)]
-
-
-def _is_a_result(path: Path) -> bool:
-    """Of an earlier run, which may be replaced wherever it lies."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as lines:
-        return lines.readline(80).startswith((b"onset,offset,perclos,", b"kind,onset,offset,dur"))

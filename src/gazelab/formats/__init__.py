@@ -18,6 +18,7 @@ from gazelab.formats.recognition import open_recording
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import ReadOptions
 from gazelab.formats.summary import summarise
+from gazelab.formats.table_output import TABLE_SUFFIXES, check_table_output
 from gazelab.formats.typed_table import key
 
 __all__ = ["check_output", "read", "summarise", "write", "write_bids"]
@@ -106,4 +107,5 @@ def check_output(path: str | Path, *inputs: str | Path | None) -> None:
     """Fail now, rather than after long work, if `write` could not store a recording here."""
     if Path(path).suffix.lower() not in _WRITERS:
         raise OutputError(f"{path}: end the name in .csv, .parquet or .gaze to choose a format.")
-    check_writable(path, *inputs)
+    is_table = Path(path).suffix.lower() in TABLE_SUFFIXES
+    (check_table_output if is_table else check_writable)(path, *inputs)

@@ -1,12 +1,13 @@
 """Result tables as CSV or Parquet."""
 
+import os
 import re
 from pathlib import Path
 
 import polars as pl
 import polars.selectors as cs
 
-from gazelab.core.atomic import atomic_write
+from gazelab.core.atomic import atomic_write, check_writable
 from gazelab.core.errors import OutputError
 
 TABLE_SUFFIXES = (".csv", ".parquet")
@@ -16,12 +17,27 @@ TABLE_SUFFIXES = (".csv", ".parquet")
 FORMULA_START = r"'*[=+\-@\t\r]"
 
 
-def write_table(table: pl.DataFrame, path: str | Path) -> None:
-    suffix = Path(path).suffix.lower()
-    if suffix not in TABLE_SUFFIXES:
+# Pupil Labs' tables are read together, and have likely names for an output, such as events.csv.
+_PUPIL_LABS_HEADER = re.compile(
+    rb"\W*(section id|recording id|(gaze|pupil)_timestamp|id\W+start_timestamp|index\W+timestamp)"
+)
+
+
+def check_table_output(path: str | Path, *inputs: str | Path | None) -> None:
+    """Fail before long work if `write_table` could not store a table here, or would lose data."""
+    if Path(path).suffix.lower() not in TABLE_SUFFIXES:
         raise OutputError(f"{path}: end the name in .csv or .parquet to choose a format.")
+    check_writable(path, *inputs)
+    if Path(path).is_file() and os.access(path, os.R_OK):
+        with Path(path).open("rb") as existing:
+            if _PUPIL_LABS_HEADER.match(existing.read(80)):
+                raise OutputError(f"{path} belongs to a Pupil Labs export. Choose another name.")
+
+
+def write_table(table: pl.DataFrame, path: str | Path) -> None:
+    check_table_output(path)
     with atomic_write(path) as scratch:
-        if suffix == ".parquet":
+        if Path(path).suffix.lower() == ".parquet":
             table.write_parquet(scratch)
         else:
             as_spreadsheet_text(table).write_csv(scratch)
