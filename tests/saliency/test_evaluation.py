@@ -114,3 +114,14 @@ def test_a_map_that_ignores_the_picture_earns_no_shuffled_auc():
         stimuli.append(ViewedStimulus.of(np.full((60, 80, 3), number, np.uint8), looks))
     summary = evaluate({"blob": "centre"}, stimuli).summary.filter(metric="shuffled_auc")
     assert summary["mean"][:2].to_list() == pytest.approx([0.5, 0.5], abs=0.01)
+
+
+def test_one_participants_map_is_not_everyones():
+    looks = pl.DataFrame({"observer": ["on", "off", "off too"], "x": [20.0, 60, 60], "y": 30.0})
+    stimuli = [ViewedStimulus.of(spots([(20, 30)]), looks, px_per_degree=3)]
+    on, off = (
+        means(evaluate({"spot": Brightness()}, stimuli, observer=who), "cc")
+        for who in ("on", "off")
+    )
+    assert on["spot"] > 0.9 > 0.1 > off["spot"]
+    assert off["Other observers"] > 0.5 > 0.1 > on["Other observers"]

@@ -20,10 +20,15 @@ from gazelab.saliency.scoring import METRICS
 
 PAGE_SUFFIXES = (".html", ".htm")
 _PLOTTED = ("information_gain", "auc_judd", "nss", "cc")
+_HALVES = (
+    " For CC, SIM and map KL, half of the observers predict the other half, so a good model can "
+    "pass that ceiling."
+)
 
 
 def scores_blocks(evaluation: Evaluation) -> list[Block]:
     table, stimuli = evaluation.table(), evaluation.scores["stimulus"].n_unique()
+    everyone = evaluation.provenance["parameters"].get("observer") is None
     return [
         *([Findings(evaluation.notes)] if evaluation.notes else []),
         Picture.of(
@@ -35,8 +40,7 @@ def scores_blocks(evaluation: Evaluation) -> list[Block]:
         Table(
             table,
             f"Means over stimuli (n = {stimuli}), with 95% intervals. "
-            "Higher is better, except for map KL. For CC, SIM and map KL, half of the observers "
-            "predict the other half, so a good model can pass that ceiling.",
+            f"Higher is better, except for map KL.{_HALVES if everyone else ''}",
             table.columns[1:],
         ),
         Folded("How this was made", [Text(json.dumps(evaluation.provenance))]),

@@ -124,7 +124,9 @@ def evaluate(
         grid = shrunk(sizes[index], _FRAME_CELLS if stimulus.is_video else _IMAGE_CELLS)
         bias, elsewhere = as_density(biases[index].grid, grid), pool[drawn[owners[drawn] != index]]
         degree_cells = grid[0] / extents[index][0]
-        against_itself = Yardstick(moments[index], bias, bias, elsewhere, degree_cells)
+        against_itself = Yardstick(
+            moments[index], bias, bias, elsewhere, degree_cells, observer is not None
+        )
         yardstick = replace(against_itself, common_bias=as_density(common, grid))
         maps: Iterator[Map] = repeat(bias, len(moments[index]))
         found = {CENTRE_BIAS: _score(against_itself, maps, stimulus, observer, saccades, None)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gazelab.core.arrays import Floats
+from gazelab.core.arrays import Booleans, Floats
 from gazelab.saliency import metrics
 from gazelab.saliency.ceiling import Ceiling
 from gazelab.saliency.maps import Map, blurred, fixation_map, size_of
@@ -33,6 +33,7 @@ class Yardstick:
     `elsewhere` are fixations on other stimuli, as shares of the width and height. Shuffled AUC
     divides by `common_bias`, which is the same on every stimulus: `bias` may have been fitted to
     those very fixations, and dividing by it would lift even a map that ignores the picture.
+    With `one_observer`, whole maps too are those of the person whose fixations land.
     """
 
     moments: Sequence[Moment]
@@ -40,13 +41,14 @@ class Yardstick:
     common_bias: Map
     elsewhere: Floats
     degree_cells: float
+    one_observer: bool = False
 
     def score(self, densities: Iterable[Map]) -> dict[str, float]:
         """Of a model that gives these densities, one for each moment."""
         tally = _Tally(self)
         for moment, density in zip(self.moments, densities, strict=True):
             tally.add_fixations(density, moment.places[moment.lands])
-            tally.add_map(density, moment.places, moment.lands.sum())
+            tally.add_map(density, moment.places[self._mapped(moment)], moment.lands.sum())
         return tally.means()
 
     def score_observers(self, ceiling: Ceiling) -> dict[str, float]:
@@ -59,10 +61,15 @@ class Yardstick:
                 density = ceiling.density(moment.places[~own], self.bias, self.degree_cells)
                 tally.add_fixations(density, moment.places[own & moment.lands])
             odd = np.unique(moment.observers, return_inverse=True)[1] % 2 == 1
-            for half in (odd, ~odd) if odd.any() else ():
+            halves = [self._mapped(moment)] if self.one_observer else [odd, ~odd]
+            for half in halves if odd.any() else ():
                 density = ceiling.density(moment.places[~half], self.bias, self.degree_cells)
                 tally.add_map(density, moment.places[half], moment.lands.sum())
         return tally.means()
+
+    def _mapped(self, moment: Moment) -> Booleans:
+        own = moment.observers == moment.observers[moment.lands][0]
+        return np.asarray(own | (not self.one_observer))
 
 
 class _Tally:
