@@ -62,11 +62,21 @@ def test_change_is_smoothed_within_a_shot_and_immediate_at_a_cut():
     assert right[15] < 0.01
 
 
-def test_anticipation_puts_the_map_ahead_of_what_moves():
-    recipe = FilmRecipe(weights=(0, 0, 0, 0), anticipation=1, look_every_ms=5000)
+@pytest.mark.parametrize(("shot_s", "x"), [(0.8, 86), (0.2, 96)])
+def test_anticipation_is_of_the_coming_moment_as_far_as_the_next_cut(shot_s, x):
+    recipe = FilmRecipe(weights=(0, 0, 0, 0), anticipation=1, idle_share=0, look_every_ms=5000)
     spot = fixation_map([(100, 60)], (160, 120), 5)
-    *_, (_, found) = recipe.maps(film(pan=50), 10, lambda *_: spot)
-    assert np.unravel_index(found.argmax(), found.shape) == pytest.approx((60, 52), abs=3)
+    frames = [*film(seconds=shot_s, pan=50), *film(seconds=0.2, seed=5, start=shot_s)]
+    found = list(recipe.maps(frames, 10, lambda *_: spot))
+    assert [frame.time for frame, _ in found] == [frame.time for frame in frames]
+    assert found[0][1].sum(axis=0) @ (np.arange(160) + 0.5) == pytest.approx(x, abs=1.5)
+
+
+@pytest.mark.parametrize(("anticipation", "read"), [(0, 2), (1, 41)])
+def test_few_frames_wait_for_their_maps(anticipation, read):
+    frames = film(fps=500, seconds=0.2)
+    next(FilmRecipe(anticipation=anticipation).maps(frames, 10, lambda *_: np.ones((2, 2))))
+    assert next(frames).index == read
 
 
 @pytest.mark.parametrize("px_per_degree", [None, 20])

@@ -1,6 +1,7 @@
 """A model of stills on a film: its maps carried along, smoothed in time and joined with motion."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
@@ -10,13 +11,14 @@ from gazelab.core.arrays import Image
 from gazelab.media import Frame
 from gazelab.saliency.centre_bias import CentreBias
 from gazelab.saliency.maps import Map, Size, as_density, bells, blurred, degree_px, size_of
-from gazelab.saliency.motion import carried, film_grid, steps
+from gazelab.saliency.motion import Step, carried, film_grid, steps
 
-BIAS_CUE = 3
+_STILL_CUE, _MOTION_CUE, BIAS_CUE = 0, 2, 3
 _SURROUND_DEG = 2.0
 _MOTION_BLUR_DEG = 1.0
 _SLOW_DEG_PER_S = 1.0
-_AHEAD_S = 0.2
+_AHEAD_S = 0.6  # About two fixations.
+_MOST_FRAMES_AHEAD = 40  # They wait in memory.
 _FLOOR = 0.01
 
 Still = Callable[[Image, float | None], Map]
@@ -28,7 +30,8 @@ class FilmRecipe:
     """The defaults were set by reasoning and fitted to no gaze.
 
     `weights` are the exponents of the still map, its surround, motion and the centre bias, and
-    `anticipation` that of the still map moved a moment ahead. Gaze lies `offset` (x, y) from its
+    `anticipation` that of the still map and motion in the coming moment: eyes go where the action
+    will be, and a fixation follows its target after it lands. Gaze lies `offset` (x, y) from its
     aim and scatters about it, in degrees or, after a fit to gaze with no geometry, `in_pixels`.
     `idle_share` of it follows the centre bias alone.
     """
@@ -53,13 +56,46 @@ class FilmRecipe:
     def maps(
         self, frames: Iterable[Frame], px_per_degree: float | None, still: Still
     ) -> Iterator[tuple[Frame, Map]]:
-        for frame, cues in self.cues(frames, px_per_degree, still):
+        ahead_s = _AHEAD_S if self.anticipation else 0
+        for frame, cues in self.cues(frames, px_per_degree, still, ahead_s):
             yield frame, self.map(cues, size_of(np.asarray(frame.image)), px_per_degree)
 
     def cues(
-        self, frames: Iterable[Frame], px_per_degree: float | None, still: Still
+        self,
+        frames: Iterable[Frame],
+        px_per_degree: float | None,
+        still: Still,
+        ahead_s: float = _AHEAD_S,
     ) -> Iterator[tuple[Frame, np.ndarray]]:
-        """For each frame, rows x columns x the logs that `exponents` weigh, from the past only."""
+        """For each frame, rows x columns x the logs that `exponents` weigh.
+
+        Only the last looks ahead, and never past a cut.
+        """
+        waiting: deque[tuple[Frame, np.ndarray]] = deque()
+
+        def release() -> tuple[Frame, np.ndarray]:
+            salient, moving = (
+                np.mean([levels[cue] for _, levels in waiting], axis=0)
+                for cue in (_STILL_CUE, _MOTION_CUE)
+            )
+            frame, levels = waiting.popleft()
+            return frame, np.log(np.dstack([*levels, salient * moving]))
+
+        for step, levels in self._levels(frames, px_per_degree, still):
+            while waiting and (
+                step.cut
+                or len(waiting) == _MOST_FRAMES_AHEAD
+                or (step.frame.time or 0) - (waiting[0][0].time or 0) >= ahead_s
+            ):
+                yield release()
+            waiting.append((step.frame, levels))
+        while waiting:
+            yield release()
+
+    def _levels(
+        self, frames: Iterable[Frame], px_per_degree: float | None, still: Still
+    ) -> Iterator[tuple[Step, np.ndarray]]:
+        """For each frame, the maps that `weights` weigh, from the past only."""
         for step in steps(frames, px_per_degree):
             image = np.asarray(step.frame.image)
             if step.cut:
@@ -67,9 +103,8 @@ class FilmRecipe:
                 degree = degree_px(size_of(image), px_per_degree) * grid[0] / image.shape[1]
                 bias = as_density(CentreBias.usual().grid, grid)
                 smooth = latest = as_density(still(image, px_per_degree), grid)
-                motion, drift = np.zeros_like(smooth), np.zeros((*smooth.shape, 2), np.float32)
-                since_look = 0.0
-                cues = _cues(smooth, drift, motion, bias, degree)
+                motion, since_look = np.zeros_like(smooth), 0.0
+                levels = _stacked(smooth, motion, bias, degree)
             elif step.flow is not None and step.speed is not None:
                 since_look += 1000 * step.elapsed_s
                 if since_look >= self.look_every_ms:
@@ -79,9 +114,8 @@ class FilmRecipe:
                 kept = math.exp(-1000 * step.elapsed_s / self.smoothing_ms)
                 smooth = kept * carried(smooth, step.flow) + (1 - kept) * latest
                 motion = kept * carried(motion, step.flow) + (1 - kept) * step.speed
-                drift = kept * carried(drift, step.flow) + (1 - kept) * step.flow / step.elapsed_s
-                cues = _cues(smooth, drift, motion, bias, degree)
-            yield step.frame, cues
+                levels = _stacked(smooth, motion, bias, degree)
+            yield step, levels
 
     def map(self, cues: np.ndarray, size: Size, px_per_degree: float | None) -> Map:
         """For a frame of this size."""
@@ -100,11 +134,8 @@ class FilmRecipe:
         return np.asarray((1 - self.idle_share) * aimed + self.idle_share * idle)
 
 
-def _cues(still: Map, drift: np.ndarray, motion: Map, bias: Map, degree: float) -> np.ndarray:
+def _stacked(still: Map, motion: Map, bias: Map, degree: float) -> np.ndarray:
     surround = blurred(still, _SURROUND_DEG * degree)
-    # A salient thing's motion is spread around it, so that it reaches the places it moves to.
-    shared = blurred(still[..., None] * drift, _SURROUND_DEG * degree) / surround[..., None]
-    ahead = carried(still, _AHEAD_S * shared)
-    levels = [one / one.mean() + _FLOOR for one in (still, surround, ahead)]
     moving = 1 + blurred(motion, _MOTION_BLUR_DEG * degree) / _SLOW_DEG_PER_S
-    return np.asarray(np.log(np.dstack([*levels[:2], moving, bias * bias.size, levels[2]])))
+    shares = [one / one.mean() + _FLOOR for one in (still, surround)]
+    return np.array([*shares, moving, bias * bias.size])

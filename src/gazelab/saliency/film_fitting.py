@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -45,11 +44,12 @@ class FilmExample:
         moments = moments[:: 1 + len(moments) // _MOST_FRAMES]
         wanted, kept = set(film.frame_at([one.time for one in moments]).tolist()), []
         with closing(film.frames()) as frames:
-            shown = islice(frames, max(wanted) + 1)
-            for frame, cues in recipe.cues(shown, film.px_per_degree, still):
+            for frame, cues in recipe.cues(frames, film.px_per_degree, still):
                 if frame.index in wanted:
                     grid = shrunk(size_of(cues), _CELLS)
                     kept.append(np.dstack([resized(cue, grid) for cue in cues.transpose(2, 0, 1)]))
+                if len(kept) == len(wanted):
+                    break
         places = [one.places[one.lands] for one in moments]
         owners = np.repeat(range(len(places)), [len(some) for some in places])
         size = film.width, film.height
