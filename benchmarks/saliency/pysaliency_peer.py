@@ -11,7 +11,7 @@ SHAPE = (45, 60)
 
 
 def case(seed, levels=None):
-    """A map, a baseline, fixations, other fixations, and the fixations' map. `levels` makes ties."""
+    """A map, a baseline, fixations, other fixations, and the fixations' map. `levels` add ties."""
     random = np.random.RandomState(seed)  # Its numbers are the same in every NumPy.
     saliency, baseline = (np.exp(8 * gaussian_filter(random.randn(*SHAPE), s)) for s in (3, 6))
     if levels:
