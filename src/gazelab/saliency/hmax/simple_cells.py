@@ -1,7 +1,7 @@
 """S1: normalised Gabor responses, by Fourier transforms of tiles that fit the processor's cache."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -10,10 +10,10 @@ import numpy as np
 
 from gazelab.saliency.hmax.filters import SIZES, paired_spectra
 
-_HALO = SIZES[-1] // 2
 # The relative cost of a sample in a transform of each length. Powers of two are the cheapest.
-_LENGTH_COSTS = {64: 1.1, 128: 1.0, 160: 1.15, 192: 1.15, 256: 1.0, 320: 1.15, 384: 1.2, 512: 1.15}
+_LENGTH_COSTS = {64: 1.15, 128: 1.05, 160: 1.2, 192: 1.2, 256: 1.0, 320: 1.2, 384: 1.2, 512: 1.2}
 _MOST_TILE_PIXELS = 512 * 256
+_SET_UP_COST = 1  # of making tiles, in scales
 # Rounding in a transform is in proportion to the tile's brightest pixel, and S1 divides it by the
 # window's own brightness. A window that is fainter than this share needs double precision.
 _FAINT = 1 / 400
@@ -28,16 +28,15 @@ class _Span(NamedTuple):
 
 
 class SimpleCells:
-    """A grey image, transformed once for all 64 filters."""
+    """A grey image, transformed beforehand for all 64 filters."""
 
     def __init__(self, grey: np.ndarray) -> None:
-        self.shape = height, width = grey.shape
-        shapes = (s for s in product(_LENGTH_COSTS, repeat=2) if s[0] * s[1] <= _MOST_TILE_PIXELS)
-        tall, wide = min(shapes, key=lambda s: _cost(height, s[0]) * _cost(width, s[1]))
-        self._tiles = [
-            _Tile(grey, (tall, wide), rows, columns)
-            for rows, columns in product(_spans(height, tall), _spans(width, wide))
-        ]
+        self.shape = grey.shape
+        self._tiles: list[list[_Tile]] = []
+        for scales, shape in _tilings(grey.shape):
+            halo = SIZES[scales[-1]] // 2
+            spans = (_spans(*lengths, halo) for lengths in zip(grey.shape, shape, strict=True))
+            self._tiles += [[_Tile(grey, shape, *each) for each in product(*spans)]] * len(scales)
 
     def respond(self, scale: int, out: np.ndarray) -> None:
         """Fill `out` (4 x H x W) with the responses of the filters of one size."""
@@ -45,22 +44,40 @@ class SimpleCells:
         out[:, : radius + 1] = out[:, max(height - radius, 0) :] = 0
         out[:, :, : radius + 1] = out[:, :, max(width - radius, 0) :] = 0
         scratch = np.empty(_MOST_TILE_PIXELS, complex)
-        for tile in self._tiles:
+        for tile in self._tiles[scale]:
             tile.respond(scale, out, scratch)
 
 
-def _count(length: int, tile: int) -> int:
-    return max(1, math.ceil((length - 2 * _HALO) / (tile - 2 * _HALO)))
+@lru_cache(maxsize=64)
+def _tilings(image: tuple[int, int]) -> list[tuple[range, tuple[int, int]]]:
+    """Scales with the shape of their tiles. Small filters need less halo, so may need fewer."""
+    shapes = [(a, b) for a, b in product(_LENGTH_COSTS, repeat=2) if a * b <= _MOST_TILE_PIXELS]
+
+    def cheapest(scales: range) -> tuple[float, range, tuple[int, int]]:
+        halo, work = SIZES[scales[-1]] // 2, len(scales) + _SET_UP_COST
+        cost, shape = min(
+            (_cost(image[0], a, halo) * _cost(image[1], b, halo), (a, b)) for a, b in shapes
+        )
+        return work * cost, scales, shape
+
+    every = range(len(SIZES))
+    plans = ([cheapest(part) for part in (every[:split], every[split:]) if part] for split in every)
+    best = min(plans, key=lambda plan: sum(cost for cost, _, _ in plan))
+    return [(scales, shape) for _, scales, shape in best]
 
 
-def _cost(length: int, tile: int) -> float:
-    return _count(length, tile) * tile * _LENGTH_COSTS[tile]
+def _count(length: int, tile: int, halo: int) -> int:
+    return max(1, math.ceil((length - 2 * halo) / (tile - 2 * halo)))
 
 
-def _spans(length: int, tile: int) -> list[_Span]:
+def _cost(length: int, tile: int, halo: int) -> float:
+    return _count(length, tile, halo) * tile * _LENGTH_COSTS[tile]
+
+
+def _spans(length: int, tile: int, halo: int) -> list[_Span]:
     """The outer tiles need no halo: what wraps around reaches only the border that is zeroed."""
-    starts = [index * (tile - 2 * _HALO) for index in range(_count(length, tile))]
-    edges = [0, *(start + _HALO for start in starts[1:]), length]
+    starts = [index * (tile - 2 * halo) for index in range(_count(length, tile, halo))]
+    edges = [0, *(start + halo for start in starts[1:]), length]
     return list(map(_Span, starts, edges, edges[1:]))
 
 
