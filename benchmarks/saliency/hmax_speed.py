@@ -102,5 +102,6 @@ def peak(how, path):
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["error", "speed", "memory"]:
+    # Memory comes first, since a child process starts from its parent's peak.
+    for part in sys.argv[1:] or ["memory", "error", "speed"]:
         {"error": error, "speed": speed, "memory": memory}[part]()
