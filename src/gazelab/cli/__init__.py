@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from gazelab.cli import (
+    attention,
     camera,
     capture,
     demo,
@@ -44,6 +45,7 @@ app.command()(report.report)
 app.add_typer(fatigue.app, name="fatigue")
 app.add_typer(capture.app, name="capture")
 app.add_typer(saliency.app, name="saliency")
+app.add_typer(attention.app, name="attention")
 app.add_typer(models.app, name="models")
 
 
