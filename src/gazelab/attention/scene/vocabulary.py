@@ -1,0 +1,37 @@
+"""The words that triplets are made of, and how a triplet reads as a clause."""
+
+WEARER = "wearer"
+PERSON = "person"
+DIRECTIONS = ("left", "right", "up", "down")
+"""As seen in the scene frame, which is the wearer's left and right."""
+
+HUMAN_ACTIONS = (
+    *("pointing at", "pointing", "pointing a leg at", "pointing a leg", "looking at"),
+    *("holding", "giving", "throwing", "putting down", "waving", "clapping"),
+    *("crouching", "sitting", "bending", "standing", "walking", "running", "entering"),
+)
+SPATIAL_RELATIONS = ("near", "on", "in front of", "approaching")
+
+_PLURALS = ("scissors", "skis", "glasses", "food", "water", "grass", "broccoli")
+
+
+def phrase(subject: str, relation: str | None = None, object: str | None = None) -> str:
+    """A triplet as a clause, such as "a person is pointing at a bowl"."""
+    if not relation:
+        return f"{_noun(subject)} is in view"
+    if not object:
+        return f"{_noun(subject)} is {relation}"
+    if object in DIRECTIONS:
+        side = f"to the {object}" if object in ("left", "right") else object
+        return f"{_noun(subject)} is {relation} {side}"
+    if object == WEARER and relation in ("pointing", "pointing a leg"):
+        relation += " towards"
+    return f"{_noun(subject)} is {relation} {_noun(object)}"
+
+
+def _noun(name: str) -> str:
+    if name == WEARER:
+        return "the wearer"
+    if name in _PLURALS or name.partition(" ")[0] in ("a", "an", "the"):
+        return name
+    return f"{'an' if name[:1].lower() in tuple('aeiou') else 'a'} {name}"

@@ -1,0 +1,82 @@
+"""Triplets as a table, from `describe` or from any other scene-graph generator."""
+
+from pathlib import Path
+
+import polars as pl
+
+from gazelab.core.errors import InputError
+from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.typed_table import TypedTable
+
+_NAMES = {
+    "subject": "subject|subj|sub|subjectlabel",
+    "relation": "relation|relationship|rel|predicate|pred|verb",
+    "object": "object|obj|objectlabel",
+}
+_SCORE = ("score", "confidence", "probability|prob")
+_TIMES = {"onset": "onsets?|starts?", "offset": "offsets?|ends?|stops?", "time": "times?"}
+_EDGES = ("left", "top", "right", "bottom")
+BOX_COLUMNS = tuple(f"{part}_{edge}" for part in ("subject", "object") for edge in _EDGES)
+_NUMBERS = ("frame", "confidence", "gaze_weight", *BOX_COLUMNS)
+
+
+def read_triplets(path: str | Path) -> pl.DataFrame:
+    """A CSV, Parquet or Excel table with `subject`, `relation` and `object`, in lower case.
+
+    `object` is null for an action without one. `score` is 1 where the table has none, and `onset`
+    and `offset` are null. `time`, `frame` and boxes (`subject_left` to `object_bottom`) are numbers.
+    Every other column, such as `session`, is kept as text.
+    """
+    source = TableSource(Path(path))
+    with source.parsing():
+        if not source.has_columns(*_NAMES.values()):
+            raise InputError(
+                f"{path} has no header with the columns subject, relation and object. Give the "
+                "triplets.csv of 'gazelab attention describe', or a table with those columns."
+            )
+        table = source.table(*_NAMES.values())
+        words = {role: table.need(pattern, role) for role, pattern in _NAMES.items()}
+        columns = {role: _words(table, column) for role, column in words.items()}
+        for role in ("subject", "relation"):
+            if len(empty := table.lines.filter(columns[role].is_null())):
+                raise InputError(
+                    f"{path}, line {empty[0]}: the triplet has no {role}. Add it, or remove the row."
+                )
+        times = {role: table.find(pattern) for role, pattern in _TIMES.items()}
+        columns |= {role: table.numbers(name) for role, name in times.items() if name}
+        if score := table.find(*_SCORE):
+            columns["score"] = _scores(table, score)
+        for column in table.columns:
+            name = column.replace(" ", "_")
+            if name not in columns and column not in (*words.values(), *times.values()):
+                columns[name] = table.numbers(column) if name in _NUMBERS else table.labels(column)
+    triplets = pl.DataFrame(columns)
+    absent = {"onset": None, "offset": None, "score": 1.0}
+    triplets = triplets.with_columns(
+        pl.lit(value, pl.Float64).alias(name)
+        for name, value in absent.items()
+        if name not in columns
+    )
+    if len(backwards := table.lines.filter(triplets["offset"] < triplets["onset"])):
+        raise InputError(
+            f"{path}, line {backwards[0]}: the offset is before the onset. Correct it."
+        )
+    first = [name for name in ("session",) if name in columns]
+    first += ["onset", "offset", *_NAMES, "score"]
+    return triplets.select(*first, pl.exclude(first))
+
+
+def _words(table: TypedTable, column: str) -> pl.Series:
+    """`Pointing_At` and `pointing at` are one relation."""
+    words = table.labels(column).str.to_lowercase().str.replace_all(r"[\s_]+", " ")
+    return words.str.strip_chars().replace(["", "na", "n/a", "nan", "null", "none"], None)
+
+
+def _scores(table: TypedTable, column: str) -> pl.Series:
+    scores = table.numbers(column, could_be_grouped=False).fill_null(1.0)
+    if len(wrong := table.lines.filter(~scores.is_between(0, 1))):
+        raise InputError(
+            f"{table.path}, line {wrong[0]}: '{column}' is not between 0 and 1. "
+            "Give probabilities, not logits or percentages."
+        )
+    return scores
