@@ -11,13 +11,14 @@ app = typer.Typer(no_args_is_help=True, help="List and fetch the pretrained mode
 @app.command("list")
 def list_models() -> None:
     """Show each model and whether it is on this machine."""
-    from gazelab.models import SALIENCY_CATALOG, ModelStore
+    from gazelab.models import ModelStore, catalog
 
     store = ModelStore()
     typer.echo(f"Folder: {store.folder}")
-    for model in (*store.catalog, *SALIENCY_CATALOG):
+    optional = (*catalog.INTEL_CATALOG, *catalog.SALIENCY_CATALOG)
+    for model in (*store.catalog, *optional):
         status = store.status(model)
-        if status == "missing" and model in SALIENCY_CATALOG:
+        if status == "missing" and model in optional:
             status = "optional"
         typer.echo(f"{model.name:34} {status:8} {model.licence}  {model.purpose}")
 
@@ -27,14 +28,18 @@ def fetch(
     to: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Fill this folder, for another machine.")
     ] = None,
+    intel: Annotated[
+        bool, typer.Option("--intel", help="Also Intel's gaze model, for --model intel.")
+    ] = False,
     saliency: Annotated[
         bool, typer.Option("--saliency", help="Also DINOv2, for the default saliency model.")
     ] = False,
 ) -> None:
     """Download the models that are missing or damaged."""
-    from gazelab.models import CATALOG, SALIENCY_CATALOG, ModelStore
+    from gazelab.models import ModelStore, catalog
 
-    store = ModelStore(to, CATALOG + SALIENCY_CATALOG if saliency else CATALOG)
+    wanted = catalog.CATALOG + catalog.INTEL_CATALOG * intel + catalog.SALIENCY_CATALOG * saliency
+    store = ModelStore(to, wanted)
     store.fetch()
     typer.echo(f"{len(store.catalog)} models are ready in {store.folder}")
     if to:

@@ -23,8 +23,15 @@ class HubRepository:
 
 
 @dataclass(frozen=True)
+class WebFolder:
+    """A folder on its maker's web server. A member's address is this one plus its name."""
+
+    address: str
+
+
+@dataclass(frozen=True)
 class Model:
-    source: Wheel | HubRepository
+    source: Wheel | HubRepository | WebFolder
     member: str
     sha256: str
     licence: str
@@ -33,7 +40,7 @@ class Model:
     @property
     def file_name(self) -> str:
         member = PurePosixPath(self.member)
-        if isinstance(self.source, Wheel):
+        if not isinstance(self.source, HubRepository):
             return member.name
         # Every repository on the Hub calls its weights the same.
         return PurePosixPath(self.source.name).name + member.suffix
@@ -72,6 +79,26 @@ FACE_MESH = Model(
     "Apache-2.0",
     "face mesh, lids and irises",
 )
+
+OPEN_MODEL_ZOO = WebFolder(
+    "https://storage.openvinotoolkit.org/repositories/open_model_zoo/2022.1/models_bin/3/"
+    "gaze-estimation-adas-0002/FP16/"
+)
+INTEL_GRAPH = Model(
+    OPEN_MODEL_ZOO,
+    "gaze-estimation-adas-0002.xml",
+    "7323bc1a755439c525c15230fcd40e99bb17a154f17835db30aa4a95feb22cb4",
+    "Apache-2.0",
+    "the layers of --model intel",
+)
+INTEL_WEIGHTS = Model(
+    OPEN_MODEL_ZOO,
+    "gaze-estimation-adas-0002.bin",
+    "0aed599f452258243b07154fadc09b56ef90418b94210bd33f47bbba90cbb98c",
+    "Apache-2.0",
+    "the weights of --model intel",
+)
+INTEL_CATALOG = (INTEL_GRAPH, INTEL_WEIGHTS)
 
 DINOV2 = Model(
     HubRepository("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"),
