@@ -24,7 +24,7 @@ def read_triplets(path: str | Path) -> pl.DataFrame:
     """A CSV, Parquet or Excel table with `subject`, `relation` and `object`, in lower case.
 
     `object` is null for an action without one. `score` is 1 where the table has none, and `onset`
-    and `offset` are null. `time`, `frame` and boxes (`subject_left` to `object_bottom`) are numbers.
+    and `offset` are null. `time`, `frame` and the `BOX_COLUMNS` are numbers.
     Every other column, such as `session`, is kept as text.
     """
     source = TableSource(Path(path))
@@ -40,7 +40,7 @@ def read_triplets(path: str | Path) -> pl.DataFrame:
         for role in ("subject", "relation"):
             if len(empty := table.lines.filter(columns[role].is_null())):
                 raise InputError(
-                    f"{path}, line {empty[0]}: the triplet has no {role}. Add it, or remove the row."
+                    f"{path}, line {empty[0]}: the triplet has no {role}. Add it or remove the row."
                 )
         times = {role: table.find(pattern) for role, pattern in _TIMES.items()}
         columns |= {role: table.numbers(name) for role, name in times.items() if name}
