@@ -9,6 +9,7 @@ from gazelab.core.gaze_file import read_gaze
 from gazelab.core.recording import Recording
 from gazelab.formats import (
     bids,
+    dogsview,
     eyelink_asc,
     eyelink_edf,
     gazepoint,
@@ -48,6 +49,7 @@ READERS: tuple[Reader, ...] = (
     eyelink_asc,
     tobii_glasses,
     jspsych,
+    dogsview,
     pupil_core,
     smi_events,
     smi_samples,
@@ -79,7 +81,7 @@ def open_recording(source: TableSource) -> Recording:
     name = source.path.name
     if source.path.is_dir():
         name = source.path.resolve().name
-        source = source.at(_leading_file(source))
+        source = source.at(leading_file(source))
     if not source.head:
         if not (bids.recognises(source) or pupil_native.recognises(source)):
             raise InputError(f"{source.path} is empty. Copy or export it again from its source.")
@@ -99,7 +101,7 @@ def open_recording(source: TableSource) -> Recording:
         return found.finish(source)
 
 
-def _leading_file(source: TableSource) -> Path:
+def leading_file(source: TableSource) -> Path:
     folder = source.path
     for pattern in _LEADING_FILES:
         if paths := {str(path.relative_to(folder)): path for path in sorted(folder.glob(pattern))}:

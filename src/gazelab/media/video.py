@@ -3,13 +3,16 @@
 import warnings
 from collections import defaultdict, deque
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.format import Flags
 
+from gazelab.core.arrays import Floats
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.media.frames import MAX_FRAME_PIXELS, Frame, FrameSource
 from gazelab.media.upright import Upright
@@ -64,6 +67,30 @@ class Video(FrameSource):
                 GazelabWarning,
                 stacklevel=2,
             )
+
+    def times(self) -> Floats:
+        """The `time` of each frame, from the packets alone: nothing is decoded."""
+        with self._open() as container:
+            stream = container.streams.video[0]
+            is_avi, tick = container.format.name == "avi", float(stream.time_base or 0)
+            stamps = [
+                packet.dts if is_avi else packet.pts
+                for packet in container.demux(stream)
+                if packet.size and not packet.is_discard
+            ]
+        if self._fps is not None:
+            return np.arange(len(stamps)) / self._fps
+        ticks = np.sort([stamp for stamp in stamps if stamp is not None])
+        if not len(ticks):
+            raise InputError(f"{self.path} holds no frame with a time stamp. Copy it again.")
+        return np.asarray((ticks - ticks[0]) * tick)
+
+    def size(self) -> tuple[int, int]:
+        """The width and height of the frames as they come out, upright."""
+        with closing(iter(self)) as frames:
+            image = next(frames).image
+        assert image is not None
+        return image.shape[1], image.shape[0]
 
     def _open(self) -> InputContainer:
         try:

@@ -1,0 +1,43 @@
+"""What differs between the species that wear the cameras."""
+
+import math
+from dataclasses import dataclass
+
+from gazelab.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Change a value with `dataclasses.replace(profile_named("dog"), min_attention_ms=600)`.
+
+    `accuracy_deg` is what a good calibration reaches. `reach_deg` is the standard deviation of the
+    Gaussian around the gaze that says how near a thing is. A look is attention once it has lasted
+    `min_attention_ms`, and a session goes on through a break of up to `max_break_ms`.
+    """
+
+    name: str
+    accuracy_deg: float
+    reach_deg: float
+    min_attention_ms: float
+    max_break_ms: float
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            may_be_zero = name.endswith("_ms")
+            if name != "name" and not (0 < value < math.inf or (may_be_zero and value == 0)):
+                raise InputError(f"The profile's {name} is {value}. Give a positive number.")
+
+
+PROFILES = {
+    "human": Profile("human", 1.5, 3.0, min_attention_ms=300.0, max_break_ms=600.0),
+    # Dogs are calibrated less well, fixate for longer and make slower saccades.
+    "dog": Profile("dog", 2.5, 5.0, min_attention_ms=400.0, max_break_ms=700.0),
+}
+
+
+def profile_named(species: str | Profile) -> Profile:
+    if isinstance(species, Profile):
+        return species
+    if (name := species.strip().lower()) not in PROFILES:
+        raise InputError(f"--species is '{species}'. Give one of: {', '.join(PROFILES)}.")
+    return PROFILES[name]
