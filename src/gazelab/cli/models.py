@@ -15,12 +15,13 @@ def list_models() -> None:
 
     store = ModelStore()
     typer.echo(f"Folder: {store.folder}")
-    optional = (*catalog.INTEL_CATALOG, *catalog.SALIENCY_CATALOG)
+    optional = (*catalog.INTEL_CATALOG, *catalog.SALIENCY_CATALOG, *catalog.SCENE_CATALOG)
     for model in (*store.catalog, *optional):
         status = store.status(model)
         if status == "missing" and model in optional:
             status = "optional"
-        typer.echo(f"{model.name:34} {status:8} {model.licence}  {model.purpose}")
+        name = model.file_name if model.member.endswith((".json", ".txt")) else model.name
+        typer.echo(f"{name:34} {status:8} {model.licence}  {model.purpose}")
 
 
 @app.command()
@@ -34,12 +35,15 @@ def fetch(
     saliency: Annotated[
         bool, typer.Option("--saliency", help="Also DINOv2, for the default saliency model.")
     ] = False,
+    attention: Annotated[
+        bool, typer.Option("--attention", help="Also the models that describe scenes (1.2 GB).")
+    ] = False,
 ) -> None:
     """Download the models that are missing or damaged."""
     from gazelab.models import ModelStore, catalog
 
     wanted = catalog.CATALOG + catalog.INTEL_CATALOG * intel + catalog.SALIENCY_CATALOG * saliency
-    store = ModelStore(to, wanted)
+    store = ModelStore(to, wanted + catalog.SCENE_CATALOG * attention)
     store.fetch()
     typer.echo(f"{len(store.catalog)} models are ready in {store.folder}")
     if to:

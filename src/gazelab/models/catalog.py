@@ -111,3 +111,73 @@ DINOV2 = Model(
 CATALOG = (NEAR_FACES, FAR_FACES, FACE_MESH)
 # Apart, since they need the extra `deep` and a second host, which camera users should not.
 SALIENCY_CATALOG = (DINOV2,)
+
+POSE_DETECTOR = Model(
+    _MEDIAPIPE,
+    "mediapipe/modules/pose_detection/pose_detection.tflite",
+    "9ba9dd3d42efaaba86b4ff0122b06f29c4122e756b329d89dca1e297fd8f866c",
+    "Apache-2.0",
+    "finds a body's centre, size and tilt",
+)
+POSE = Model(
+    _MEDIAPIPE,
+    "mediapipe/modules/pose_landmark/pose_landmark_full.tflite",
+    "e9a5c5cb17f736fafd4c2ec1da3b3d331d6edbe8a0d32395855aeb2cdfd64b9f",
+    "Apache-2.0",
+    "a body's joints",
+)
+HAND = Model(
+    _MEDIAPIPE,
+    "mediapipe/modules/hand_landmark/hand_landmark_full.tflite",
+    "11c272b891e1a99ab034208e23937a8008388cf11ed2a9d776ed3d01d0ba00e3",
+    "Apache-2.0",
+    "a hand's joints",
+)
+DETR = Model(
+    HubRepository("facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"),
+    "model.safetensors",
+    "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+    "Apache-2.0",
+    "finds COCO's 80 kinds of object",
+)
+_OWL_VIT = HubRepository("google/owlvit-base-patch32", "cbc355fb364588351c5d51c7f74465e8e7ec6f72")
+OWL_VIT = Model(
+    _OWL_VIT,
+    "model.safetensors",
+    "4dbe0399f0b7d7c8dddf1535a98769cc30743bebc877aea681998c8d984ce52b",
+    "Apache-2.0",
+    "finds objects named in your own words",
+)
+OWL_VIT_TOKENS = Model(
+    _OWL_VIT,
+    "vocab.json",
+    "e089ad92ba36837a0d31433e555c8f45fe601ab5c221d4f607ded32d9f7a4349",
+    "Apache-2.0",
+    "its tokens",
+)
+OWL_VIT_MERGES = Model(
+    _OWL_VIT,
+    "merges.txt",
+    "9fd691f7c8039210e0fced15865466c65820d09b63988b0174bfe25de299051a",
+    "Apache-2.0",
+    "how it splits words into tokens",
+)
+_BERT = HubRepository("google-bert/bert-base-uncased", "86b5e0934494bd15c9632b12f734a8a67f723594")
+BERT = Model(
+    _BERT,
+    "model.safetensors",
+    "68d45e234eb4a928074dfd868cead0219ab85354cc53d20e772753c6bb9169d3",
+    "Apache-2.0",
+    "judges whether a triplet makes sense",
+)
+BERT_TOKENS = Model(
+    _BERT,
+    "vocab.txt",
+    "07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3",
+    "Apache-2.0",
+    "its tokens",
+)
+SCENE_CATALOG = (
+    *(POSE_DETECTOR, POSE, HAND, DETR),
+    *(OWL_VIT, OWL_VIT_TOKENS, OWL_VIT_MERGES, BERT, BERT_TOKENS),
+)

@@ -19,12 +19,6 @@ _TRAINED_GRID = 37
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
-def best_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
-
-
 class Backbone:
     def __init__(self, weights: bytes, device: torch.device) -> None:
         self.device = device

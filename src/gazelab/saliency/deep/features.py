@@ -14,7 +14,8 @@ from gazelab.core.arrays import Image
 from gazelab.core.atomic import atomic_write
 from gazelab.models import SALIENCY_CATALOG, ModelStore
 from gazelab.models.catalog import DINOV2
-from gazelab.saliency.deep.backbone import PATCH, Backbone, best_device
+from gazelab.models.device import best_device
+from gazelab.saliency.deep.backbone import PATCH, Backbone
 from gazelab.saliency.maps import Size, degree_px, resized, size_of
 
 _PATCHES_PER_DEGREE = 0.96

@@ -10,7 +10,8 @@ import torch
 from gazelab.core.arrays import Image
 from gazelab.media import Frame
 from gazelab.models.catalog import DINOV2
-from gazelab.saliency.deep.backbone import HEADS, WIDTH, best_device
+from gazelab.models.device import best_device
+from gazelab.saliency.deep.backbone import HEADS, WIDTH
 from gazelab.saliency.deep.features import FeatureSource
 from gazelab.saliency.deep.readout import Readout
 from gazelab.saliency.film import FilmRecipe
