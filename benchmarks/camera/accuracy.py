@@ -11,13 +11,13 @@ from benchmarks.camera.recordings import DATA, DESKTOP, IPAD, LAPTOP, ipad, lapt
 from gazelab.camera import Tracker, calibrate, errors_against, track
 
 
-def score(screen, lessons, tests):
+def score(screen, lessons, tests, model=None):
     """The errors of the test frames, and the error that the calibration expected."""
     calibration = None
     if lessons:
         frames, targets = zip(*((each.frames, each.targets) for each in lessons), strict=True)
-        calibration = calibrate(frames, targets, screen)
-    tracker = Tracker(calibration, screen=screen)
+        calibration = calibrate(frames, targets, screen, model=model)
+    tracker = Tracker(calibration, screen=screen, model=model)
     errors = pl.concat(errors_against(track(each.frames, tracker), each.targets) for each in tests)
     return errors, calibration and calibration.expected_error
 
@@ -54,20 +54,24 @@ def blinks():
     print(f"ipad_dots: {(states == 'closed').sum()} of {len(states)} frames called closed")
 
 
-def main():
+def accuracy(model=None):
     print(
         "data | frames | no answer | centre | error | expected | least confident | most confident"
     )
     for n_dots in (0, 4, 5, 9, 13):
-        report(f"ipad_dots, {n_dots} dots", *score(IPAD, *ipad(n_dots)))
+        report(f"ipad_dots, {n_dots} dots", *score(IPAD, *ipad(n_dots), model))
     for first, last in ((131, 400), (441, 990)):
         lessons, tests = [laptop(first, first + 29)], [laptop(first + 100, last)]
-        report(f"laptop_dots, rows {first}-{last}", *score(LAPTOP, lessons, tests))
+        report(f"laptop_dots, rows {first}-{last}", *score(LAPTOP, lessons, tests, model))
     lessons, tests = [pursuit("A horizontal"), pursuit("A vertical")], [pursuit("A both")]
-    report("pursuit, A", *score(DESKTOP, lessons, tests))
-    report("pursuit, A, no calibration", *score(DESKTOP, [], tests))
+    report("pursuit, A", *score(DESKTOP, lessons, tests, model))
+    report("pursuit, A, no calibration", *score(DESKTOP, [], tests, model))
     runs = [pursuit("B horizontal"), pursuit("B vertical")]
-    report("pursuit, B, no calibration", *score(DESKTOP, [], runs))
+    report("pursuit, B, no calibration", *score(DESKTOP, [], runs, model))
+
+
+def main():
+    accuracy()
     blinks()
 
 

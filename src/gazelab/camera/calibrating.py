@@ -17,6 +17,7 @@ from gazelab.camera.follower import FACE_MODELS, FaceFollower
 from gazelab.camera.footage import Footage, Progress, observe
 from gazelab.camera.gaze_map import GazeFitter
 from gazelab.camera.head import EYE_SPAN_CM
+from gazelab.camera.model_choice import ModelChoice, load_model, model_for
 from gazelab.camera.sightline import Sightlines
 from gazelab.camera.target_checks import (
     check_coverage,
@@ -66,14 +67,19 @@ def calibrate(
     *,
     camera: Camera | None = None,
     fps: float | None = None,
+    model: ModelChoice | None = None,
     encoders: Sequence[Encoder] = DEFAULT_ENCODERS,
     progress: Progress | None = None,
 ) -> Calibration:
     """Fit a calibration to one recording and its targets, or to lists of both.
 
     The targets may be fixed dots, random dots or a moving target. Mirrored frames are recognised.
+    `model` is a gaze network, as `load_model` takes it, whose features join those of `encoders`.
     """
-    camera = camera or Camera()
+    camera, models, network = camera or Camera(), dict(FACE_MODELS), None
+    if model is not None:
+        network = load_model(model)
+        encoders, models[network.reference.name] = (*encoders, network), network.sha256
     pairs = _open(frames, targets, screen, fps)
     name = ", ".join(table.name for _, table in pairs)
     check_spread(
@@ -127,7 +133,8 @@ def calibrate(
             lags=lags,
             lag_unit="s" if footage[0].timed else "images",
         ),
-        provenance=provenance({"sources": [source.metadata for source, _ in pairs]}, FACE_MODELS),
+        provenance=provenance({"sources": [source.metadata for source, _ in pairs]}, models),
+        model=network.reference if network else None,
     )
 
 
@@ -137,6 +144,7 @@ def recentre(
     targets: TargetTable | Sequence[TargetTable],
     *,
     fps: float | None = None,
+    model: ModelChoice | None = None,
     encoders: Sequence[Encoder] = DEFAULT_ENCODERS,
     progress: Progress | None = None,
 ) -> Calibration:
@@ -144,6 +152,8 @@ def recentre(
 
     The expected error stays that of the first sitting, as one dot cannot measure it.
     """
+    if network := model_for(calibration, model):
+        encoders = (*encoders, network)
     calibration.check_encoders(encoders)
     pairs = _open(frames, targets, calibration.screen, fps)
     follower = FaceFollower(ModelStore())
@@ -159,6 +169,7 @@ def recentre(
         calibration,
         gaze_map=calibration.gaze_map.recentred(labelled.features, angles),
         provenance={**calibration.provenance, "recentred_on": [s.metadata for s, _ in pairs]},
+        model=network.reference if network else None,
     )
 
 

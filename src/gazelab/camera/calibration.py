@@ -1,15 +1,17 @@
 """A calibration: one person's map from eyes to one screen through one camera, and its file."""
 
+import hashlib
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path, PureWindowsPath
 from typing import Any, Self
 
 import numpy as np
 
 from gazelab.camera.encoders import Encoder
 from gazelab.camera.gaze_map import GazeMap
+from gazelab.camera.gaze_model import ModelReference
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.camera import Camera
 from gazelab.core.errors import CalibrationError
@@ -51,6 +53,7 @@ class FitSummary:
 class Calibration:
     """`screen` is as the user gave it. `plane` is that screen with the gaps in its geometry filled
     by stand-ins, whose errors the fit absorbs. `open_gap` is this person's lid gap in eye widths.
+    `model` is the gaze network that it was made with, and needs.
     """
 
     screen: Screen
@@ -63,6 +66,7 @@ class Calibration:
     expected_error: ExpectedError
     summary: FitSummary
     provenance: Mapping[str, Any]
+    model: ModelReference | None = None
 
     def save(self, path: str | Path) -> None:
         manifest = asdict(self)
@@ -84,6 +88,7 @@ class Calibration:
                 expected_error=ExpectedError(**manifest["expected_error"]),
                 summary=FitSummary(**manifest["summary"]),
                 provenance=manifest["provenance"],
+                model=_model_near(Path(path), manifest.get("model")),
             )
 
     def check_setup(self, screen: Screen | None, camera: Camera | None) -> None:
@@ -112,3 +117,16 @@ class Calibration:
                 f"{self.frame_size[0]}x{self.frame_size[1]} and these are {size[0]}x{size[1]}. "
                 "Record with the same camera, size and orientation, or calibrate again."
             )
+
+
+def _model_near(path: Path, stored: Mapping[str, str] | None) -> ModelReference | None:
+    """A copy of the model beside the calibration comes first, so that the two can move together."""
+    if stored is None:
+        return None
+    model = ModelReference(**stored)
+    beside = path.parent / PureWindowsPath(model.name).name
+    if beside.is_file():
+        with beside.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() == model.sha256:
+                return replace(model, source=str(beside.resolve()))
+    return model

@@ -14,6 +14,7 @@ import numpy as np
 from gazelab.camera.encoders import Encoder
 from gazelab.camera.follower import FaceFollower
 from gazelab.camera.gaze_map import features_of
+from gazelab.camera.gaze_model import GazeModel
 from gazelab.camera.head import Head
 from gazelab.camera.observation import Observation, brightness, frame_size, why_no_face
 from gazelab.core.arrays import Floats
@@ -82,7 +83,7 @@ def observe(
                 continue
             features = features_of(seen, encoders)
             if len(rows) % stride == 0:
-                jitters.append(_jitter(seen, features, follower, encoders))
+                jitters.append(_jitter(seen, features, follower, encoders, len(rows)))
                 if len(jitters) == 2 * _JITTERED_FRAMES:  # stays even over any length
                     jitters, stride = jitters[::2], 2 * stride
             rows.append((_clock(frame), seen.head, seen.lid_gap, features))
@@ -106,15 +107,26 @@ def observe(
 
 
 def _jitter(
-    seen: Observation, features: Floats, follower: FaceFollower, encoders: Sequence[Encoder]
+    seen: Observation,
+    features: Floats,
+    follower: FaceFollower,
+    encoders: Sequence[Encoder],
+    turn: int,
 ) -> Floats:
-    """What Krafka's 25 crops, five of the face by five of the eyes, do to the features."""
+    """What Krafka's 25 crops, five of the face by five of the eyes, do to the features.
+
+    A network is too slow for all of them on every frame, so frames take turns at five each.
+    """
     box = seen.face.box
     moved = [
         replace(box, x=box.x + x, y=box.y + y) for x, y in _SHIFTS[1:] * box.side * _FACE_SHIFT
     ]
     views = [seen, *(Observation.of(seen.image, follower.mesher(seen.image, b)) for b in moved)]
-    crops = itertools.product(filter(None, views), _SHIFTS * _EYE_SHIFT)
+    faces, shifts = filter(None, views), _SHIFTS * _EYE_SHIFT
+    if any(isinstance(encoder, GazeModel) for encoder in encoders):
+        crops = list(zip(faces, np.roll(shifts, turn, axis=0), strict=False))
+    else:
+        crops = list(itertools.product(faces, shifts))
     return np.array([features_of(view, encoders, (x, y)) - features for view, (x, y) in crops])
 
 

@@ -2,12 +2,13 @@
 
 import math
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from gazelab.camera.crop import Box, cut
 from gazelab.camera.encoders import Shift
+from gazelab.camera.gaze_model import GazeModel, ModelReference, Reading, spread_of
 from gazelab.camera.mesh import CORNERS
 from gazelab.camera.observation import Observation, frame_size
 from gazelab.camera.sightline import Sightlines
@@ -15,7 +16,7 @@ from gazelab.core.arrays import Floats, Image
 from gazelab.core.camera import Camera
 from gazelab.core.errors import ModelError
 from gazelab.models import ModelStore
-from gazelab.models.catalog import INTEL_CATALOG, OPEN_MODEL_ZOO
+from gazelab.models.catalog import INTEL_CATALOG, INTEL_WEIGHTS, OPEN_MODEL_ZOO
 from gazelab.models.onnx_session import open_session
 from gazelab.models.openvino_ir import to_onnx
 
@@ -31,8 +32,12 @@ class Estimate(NamedTuple):
     features: Floats
 
 
-class IntelGaze:
-    def __init__(self, graph: bytes, weights: bytes) -> None:
+class IntelGaze(GazeModel):
+    name = "intel-adas-0002-1"
+    spread = spread_of(80, 0.05)
+
+    def __init__(self, graph: bytes, weights: bytes, source: str) -> None:
+        self.reference = ModelReference(INTEL_WEIGHTS.name, INTEL_WEIGHTS.sha256, source)
         layers = (_DIRECTION_LAYER, _LAST_HIDDEN_LAYER)
         self._session = open_session(to_onnx(graph, weights, layers))
 
@@ -47,7 +52,8 @@ class IntelGaze:
                     f"{'missing' if status == 'missing' else 'damaged, or of another release'}. "
                     f"Get it from {OPEN_MODEL_ZOO.address}, or give --model intel."
                 )
-        return cls(*map(store.load, INTEL_CATALOG))
+        graph, weights = map(store.load, INTEL_CATALOG)
+        return cls(graph, weights, str(store.folder.resolve()) if folder else "intel")
 
     def run(self, eyes: Image, head_deg: Floats) -> tuple[Floats, Floats]:
         """The network's own direction (right, up, away from the camera) and last hidden layer.
@@ -68,6 +74,9 @@ class IntelGaze:
         (right, up, away), hidden = self.run(_eye_crops(seen, shift), pose)
         angles = math.atan2(right, -away), math.atan2(-up, math.hypot(right, away))
         return Estimate(np.array(angles), hidden)
+
+    def read(self, seen: Observation, shift: Shift = (0, 0), memory: Any = None) -> Reading:
+        return Reading(np.concatenate(self.estimate(seen, shift)))
 
     def point_cm(self, seen: Observation, camera: Camera | None = None) -> Floats:
         """Where the gaze meets the screen's plane: from the camera, to the right and up."""

@@ -12,15 +12,22 @@ from gazelab.camera.encoders import DEFAULT_ENCODERS, Encoder
 from gazelab.camera.eyes import CLOSED_OPENNESS, TYPICAL_OPEN_GAP, geometric_angles
 from gazelab.camera.follower import FACE_MODELS, FaceFollower
 from gazelab.camera.gaze_map import features_of
+from gazelab.camera.gaze_model import Reading
+from gazelab.camera.model_choice import ModelChoice, load_model, model_for
+from gazelab.camera.network_use import check_frame, setup_for
 from gazelab.camera.observation import Observation, frame_size
 from gazelab.camera.sightline import Sightlines
-from gazelab.core.arrays import Image
+from gazelab.core.arrays import Floats, Image
 from gazelab.core.camera import TYPICAL_FOV_DEG, Camera
 from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import EyeState
 from gazelab.core.screen import Edge, Screen
 from gazelab.models import ModelStore
+
+# A network may call half-closed lids shut, if it is sure. It cannot overrule lids that are open.
+_SURELY_CLOSED, _LOWERED_OPENNESS = 0.9, 0.7
+_FORGET_AFTER_S = 0.5
 
 
 class Sample(NamedTuple):
@@ -49,6 +56,8 @@ class Sample(NamedTuple):
 class Tracker:
     """Give it a calibration or, for rough gaze from geometry alone, a screen with its size in cm.
 
+    `model` is a gaze network, as `load_model` takes it. It gives the gaze where there is no
+    calibration; a calibration finds the one that it was made with by itself.
     `truncate` moves gaze that is off the screen to its edge; `off_screen` still says so.
     """
 
@@ -58,6 +67,7 @@ class Tracker:
         *,
         screen: Screen | None = None,
         camera: Camera | None = None,
+        model: ModelChoice | None = None,
         truncate: bool = False,
         encoders: Sequence[Encoder] = DEFAULT_ENCODERS,
     ) -> None:
@@ -65,27 +75,34 @@ class Tracker:
             calibration = Calibration.load(calibration)
         if calibration is not None:
             calibration.check_setup(screen, camera)
-            calibration.check_encoders(encoders)
+            self.model = model_for(calibration, model)
+            calibration.check_encoders([*encoders, self.model] if self.model else encoders)
             screen, camera, self._plane = calibration.screen, calibration.camera, calibration.plane
-        elif screen is None or screen.width_cm is None:
-            raise GeometryError(
-                "Tracking needs a calibration (--calibration) or, for rough gaze without one, the "
-                "screen's size in both units (--screen 1920x1080 --screen-cm 34.4x19.4)."
-            )
         else:
-            self._plane = screen if screen.camera_cm else screen.with_camera_at(Edge.TOP)
+            self.model = None if model is None else load_model(model)
+            if self.model:
+                screen, camera = setup_for(self.model, screen, camera or Camera())
+            if screen is None or not (screen.width_cm or (self.model and self.model.screen_px)):
+                raise GeometryError(
+                    "Tracking needs a calibration (--calibration) or, for rough gaze without one, "
+                    "the screen's size in both units (--screen 1920x1080 --screen-cm 34.4x19.4)."
+                )
+            unplaced = screen.width_cm and not screen.camera_cm
+            self._plane = screen.with_camera_at(Edge.TOP) if unplaced else screen
         self.calibration, self.screen, self.camera = calibration, screen, camera or Camera()
         self.open_gap = calibration.open_gap if calibration else TYPICAL_OPEN_GAP
         self.seen: Observation | None = None
         """The last frame's landmarks, for drawing."""
         self._truncate, self._encoders = truncate, encoders
         self._follower = FaceFollower(ModelStore())
+        self._memory: Any = None
+        self._remembered_at = -math.inf
 
     @property
     def assumptions(self) -> list[str]:
         """The geometry that was not given and had to be assumed."""
         assumed = []
-        if self.screen.camera_cm is None:
+        if self.screen.camera_cm is None and self._plane.camera_cm is not None:
             assumed.append("the camera sits above the middle of the screen")
         if self.camera.fov_deg is None:
             assumed.append(f"the camera's diagonal field of view is {TYPICAL_FOV_DEG:g} degrees")
@@ -93,10 +110,11 @@ class Tracker:
 
     @property
     def capture_size(self) -> tuple[int, int] | None:
-        """The frame size to ask of a live camera, if the calibration needs one."""
-        if self.calibration is None:
+        """The frame size to ask of a live camera, if the calibration or the model needs one."""
+        fitted = self.calibration or self.model
+        if fitted is None or fitted.frame_size is None:
             return None
-        width, height = self.calibration.frame_size
+        width, height = fitted.frame_size
         return (height, width) if self.camera.rotate % 180 else (width, height)
 
     @property
@@ -107,7 +125,8 @@ class Tracker:
             "expected_error": vars(self.calibration.expected_error),
             **self.calibration.provenance,
         }
-        return provenance(parameters, FACE_MODELS)
+        network = {self.model.reference.name: self.model.sha256} if self.model else {}
+        return provenance(parameters, {**FACE_MODELS, **network})
 
     @property
     def stranger_until(self) -> float:
@@ -117,6 +136,7 @@ class Tracker:
     def reset(self) -> None:
         """Forget the face, before frames of another recording."""
         self._follower.reset()
+        self._memory = None
 
     def process(self, image: Image, time: float | None = None) -> Sample:
         """Track one RGB frame. With `time`, in seconds, the face is followed from the last one."""
@@ -128,8 +148,11 @@ class Tracker:
         image, self.seen = self.camera.upright(image), None
         if self.calibration:
             self.calibration.check_frame(frame_size(image))
+        elif self.model:
+            check_frame(self.model, frame_size(image))
         self.seen = seen = Observation.of(image, self._follower(image, time))
         if seen is None:
+            self._memory = None
             return Sample()
         head, lid_gap = seen.head, seen.lid_gap
         sightline = Sightlines(head, self.camera, frame_size(image))
@@ -145,14 +168,44 @@ class Tracker:
         )
         if lid_gap < CLOSED_OPENNESS * self.open_gap:
             return sample
-        return self._with_gaze(sample, seen, sightline)
+        reading = self._read(seen, time)
+        lowered = lid_gap < _LOWERED_OPENNESS * self.open_gap
+        if reading and lowered and reading.closed > _SURELY_CLOSED:
+            return sample
+        return self._with_gaze(sample, seen, sightline, reading)
 
-    def _with_gaze(self, sample: Sample, seen: Observation, sightline: Sightlines) -> Sample:
+    def _read(self, seen: Observation, time: float | None) -> Reading | None:
+        if self.model is None:
+            return None
+        follows = time is not None and 0 < time - self._remembered_at < _FORGET_AFTER_S
+        reading = self.model.read(seen, memory=self._memory if follows else None)
+        self._memory, self._remembered_at = reading.memory, -math.inf if time is None else time
+        return reading
+
+    def _point(
+        self, seen: Observation, sightline: Sightlines, reading: Reading | None
+    ) -> tuple[Floats, float]:
+        """The gaze in pixels, and how familiar the eyes look to the calibration."""
+        familiarity = np.zeros(1)
         if self.calibration:
-            angles, familiarity = self.calibration.gaze_map(features_of(seen, self._encoders)[None])
+            features = features_of(seen, self._encoders)
+            if reading:
+                features = np.concatenate([features, reading.features])
+            angles, familiarity = self.calibration.gaze_map(features[None])
+        elif reading is None:
+            angles = geometric_angles(seen.head, seen.eyes)
+        elif reading.point_px is not None:
+            return reading.point_px, 0.0
+        elif reading.point_cm is not None:
+            return self._plane.camera_cm_to_px(reading.point_cm), 0.0
         else:
-            angles, familiarity = geometric_angles(seen.head, seen.eyes), np.zeros(1)
-        point = self._plane.camera_cm_to_px(sightline.points(angles)[0])
+            angles = reading.features[:2]
+        return self._plane.camera_cm_to_px(sightline.points(angles)[0]), familiarity.item()
+
+    def _with_gaze(
+        self, sample: Sample, seen: Observation, sightline: Sightlines, reading: Reading | None
+    ) -> Sample:
+        point, familiarity = self._point(seen, sightline, reading)
         off_screen = not self.screen.contains(point)
         if self._truncate:
             point = self.screen.truncate(point)
@@ -161,10 +214,11 @@ class Tracker:
         )
         facing = max(math.cos(seen.head.yaw) * math.cos(seen.head.pitch), 0)
         uncovered = min(2 * float(seen.eyes.lid_gaps.min()) / self.open_gap, 1)
+        uncovered *= 1 - reading.closed / 2 if reading else 1
         return sample._replace(
             x=float(point[0]),
             y=float(point[1]),
-            confidence=seen.face.presence * facing * uncovered * (1 + familiarity.item()) / 2,
+            confidence=seen.face.presence * facing * uncovered * (1 + familiarity) / 2,
             state=EyeState.OPEN,
             off_screen=off_screen,
             camera_x_cm=x_cm,

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gazelab.cli.options import DistanceCm, ScreenCm, ScreenPx, parse_pair, parse_screen
+from gazelab.cli.options import DistanceCm, ScreenCm, ScreenPx, parse_screen
 from gazelab.cli.progress import progress_bar
 from gazelab.core.atomic import check_writable, spare_name
 from gazelab.core.errors import InputError
+from gazelab.core.pairs import parse_pair
 
 if TYPE_CHECKING:
     from gazelab.camera import Calibration, Camera
@@ -35,6 +36,15 @@ Fov = Annotated[
 Rotate = Annotated[
     int, typer.Option(metavar="DEG", help="Turn frames clockwise by 90, 180 or 270 degrees.")
 ]
+GazeNetwork = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        metavar="MODEL",
+        help="A gaze network: intel, a folder with Intel's files, or an exported .onnx file. "
+        "A calibration remembers its own.",
+    ),
+]
 
 
 def calibrate(
@@ -59,6 +69,7 @@ def calibrate(
     fov: Fov = None,
     rotate: Rotate = 0,
     fps: Fps = None,
+    model: GazeNetwork = None,
     recentre: Annotated[
         Path | None,
         typer.Option(metavar="CAL", help="Shift this calibration instead; one dot is enough."),
@@ -67,7 +78,7 @@ def calibrate(
     """Fit a calibration to frames of a person looking at known targets."""
     from gazelab import camera as library
 
-    check_writable(output, *frames, *targets)
+    check_writable(output, *frames, *targets, model)
     geometry, lens = _screen(screen, screen_cm, camera_at), _camera(fov, rotate, mirrored=False)
     if geometry is not None:
         geometry = replace(geometry, distance_cm=distance_cm)
@@ -75,12 +86,15 @@ def calibrate(
         if recentre is not None:
             earlier = library.Calibration.load(recentre)
             earlier.check_setup(geometry, lens)
-            result = library.recentre(earlier, frames, targets, fps=fps, progress=progress)
+            check_writable(output, earlier.model.source if earlier.model else None)
+            result = library.recentre(
+                earlier, frames, targets, fps=fps, model=model, progress=progress
+            )
         elif geometry is None:
             raise InputError("Give the screen's size in pixels, as in --screen 1920x1080.")
         else:
             result = library.calibrate(
-                frames, targets, geometry, camera=lens, fps=fps, progress=progress
+                frames, targets, geometry, camera=lens, fps=fps, model=model, progress=progress
             )
     result.save(output)
     if recentre is None:
@@ -114,6 +128,7 @@ def track(
         bool, typer.Option("--mirrored", help="Frames are mirror images, as selfies often are.")
     ] = False,
     fps: Fps = None,
+    model: GazeNetwork = None,
     truncate: Annotated[
         bool, typer.Option("--truncate", help="Move off-screen gaze to the screen's edge.")
     ] = False,
@@ -132,9 +147,9 @@ def track(
         raise InputError("Give a video or a folder of images, or --camera 0, and not both.")
     if (fps if frames is None else duration) is not None:
         raise InputError("--fps is for a folder of images, and --duration for --camera.")
-    formats.check_output(output, frames, calibration)
+    formats.check_output(output, frames, calibration, model)
     if overlay is not None:
-        check_writable(overlay, frames, calibration, output)
+        check_writable(overlay, frames, calibration, model, output)
     source = None if frames is None else media.open_frames(frames, fps)
     if smooth and isinstance(source, media.ImageFolder) and fps is None:
         raise InputError("Stills have no time to smooth over. Give their rate with --fps.")
@@ -142,10 +157,17 @@ def track(
         calibration,
         screen=_screen(screen, screen_cm, camera_at),
         camera=_camera(fov, rotate, mirrored),
+        model=model,
         truncate=truncate,
     )
     if calibration is None:
-        typer.echo("No calibration, so gaze is rough: expect errors of 5 to 15 degrees.", err=True)
+        typer.echo(
+            f"No calibration, so gaze is {tracker.model.reference.name}'s own. Calibrating with "
+            "the model fits it to this person."
+            if tracker.model
+            else "No calibration, so gaze is rough: expect errors of 5 to 15 degrees.",
+            err=True,
+        )
         for assumption in tracker.assumptions:
             typer.echo(f"Assuming that {assumption}.", err=True)
     source = source or media.LiveCamera(camera or 0, tracker.capture_size, duration)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from gazelab.cli.camera import GazeNetwork
 from gazelab.core.extras import require
 
 
@@ -19,6 +20,7 @@ def live(
     calibration: Annotated[
         Path | None, typer.Option(metavar="CAL", help="Offer this one besides those in DIR.")
     ] = None,
+    model: GazeNetwork = None,
     allow_origin: Annotated[
         list[str] | None,
         typer.Option(metavar="URL", help="A site that may read the gaze: http://localhost:8000."),
@@ -36,6 +38,7 @@ def live(
         output,
         port=port,
         calibration=calibration,
+        model=model,
         allow_origins=allow_origin or (),
         lsl=lsl,
         open_browser=browser,

@@ -14,8 +14,9 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from gazelab.camera import Calibration, calibration_dots
+from gazelab.camera import Calibration, GazeModel, calibration_dots, load_model
 from gazelab.camera.follower import FaceFollower
+from gazelab.camera.model_choice import ModelChoice, model_for
 from gazelab.capture.live.dot_runs import VALIDATION_DOTS
 from gazelab.capture.live.listeners import Listeners, Outlet
 from gazelab.capture.live.shelf import Shelf
@@ -41,16 +42,21 @@ def run_live(
     *,
     port: int = 8750,
     calibration: str | Path | None = None,
+    model: ModelChoice | None = None,
     allow_origins: Collection[str] = (),
     lsl: bool = False,
     open_browser: bool = True,
     say: Callable[[str], None] = print,
 ) -> None:
-    """Serve the page on loopback until Ctrl-C. Calibrations and recordings go in `folder`."""
+    """Serve the page on loopback until Ctrl-C. Calibrations and recordings go in `folder`.
+
+    `model` is a gaze network, for new calibrations and for the gaze before there is one.
+    """
     guests = [_origin(text) for text in allow_origins]
     extra = [] if calibration is None else [Path(calibration)]
+    network = None if model is None else load_model(model)
     for path in extra:
-        Calibration.load(path)
+        model_for(Calibration.load(path), network)
     check_writable(lock_file := Path(folder, ".lock"))
     FaceFollower(ModelStore())  # Any download happens here, where its progress shows.
     try:
@@ -61,7 +67,8 @@ def run_live(
         shelf = Shelf(folder, *extra)
         for path in shelf.recover():
             say(f"Recovered {path}, which was cut short.")
-        app = live_app(shelf, guests=guests, outlet=Outlet() if lsl else None, say=say)
+        outlet = Outlet() if lsl else None
+        app = live_app(shelf, model=network, guests=guests, outlet=outlet, say=say)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
         say(f"Open {address} in a browser. Recordings go in {folder}. Ctrl-C stops.")
         if open_browser:
@@ -74,11 +81,12 @@ def run_live(
 def live_app(
     shelf: Shelf,
     *,
+    model: GazeModel | None = None,
     guests: Collection[str] = (),
     outlet: Outlet | None = None,
     say: Callable[[str], None] = print,
 ) -> ASGIApp:
-    sockets = Sockets(shelf, Listeners(outlet), say)
+    sockets = Sockets(shelf, Listeners(outlet), say, model)
     drawing = asyncio.Lock()  # Matplotlib's settings are shared by all threads.
 
     @asynccontextmanager

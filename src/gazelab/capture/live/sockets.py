@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from fastapi import WebSocket, WebSocketDisconnect
 from pydantic import ValidationError
 
+from gazelab.camera import GazeModel
 from gazelab.capture.live.commands import COMMAND, GuestMessage
 from gazelab.capture.live.listeners import Event, Listeners
 from gazelab.capture.live.shelf import Shelf
@@ -27,8 +28,14 @@ _TRY_LATER = 1013
 
 
 class Sockets:
-    def __init__(self, shelf: Shelf, listeners: Listeners, say: Callable[[str], None]) -> None:
-        self._shelf, self._listeners, self._say = shelf, listeners, say
+    def __init__(
+        self,
+        shelf: Shelf,
+        listeners: Listeners,
+        say: Callable[[str], None],
+        model: GazeModel | None = None,
+    ) -> None:
+        self._shelf, self._listeners, self._say, self._model = shelf, listeners, say, model
         self._seat = asyncio.Lock()
         self._station: Station | None = None
         self._worker = ThreadPoolExecutor(max_workers=1)
@@ -46,7 +53,7 @@ class Sockets:
             loop.call_soon_threadsafe(self._listeners.tell, event)
 
         try:
-            self._station = station = await self._work(Station, self._shelf, tell)
+            self._station = station = await self._work(Station, self._shelf, tell, self._model)
             with suppress(WebSocketDisconnect):
                 await socket.send_json({"type": "ready"})
                 while (message := await socket.receive())["type"] == "websocket.receive":

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from gazelab.camera import Calibration, Sample, Tracker, calibrate, recentre
+from gazelab.camera import Calibration, GazeModel, Sample, Tracker, calibrate, recentre
 from gazelab.camera.follower import FaceFollower
 from gazelab.camera.observation import Observation
 from gazelab.capture.live import commands
@@ -26,9 +26,11 @@ _SIZE_TOLERANCE = 0.01
 class Station:
     """Call it from one thread at a time. `tell` gets the events that listeners are sent."""
 
-    def __init__(self, shelf: Shelf, tell: Callable[[Event], None]) -> None:
+    def __init__(
+        self, shelf: Shelf, tell: Callable[[Event], None], model: GazeModel | None = None
+    ) -> None:
         self.clock = PageClock()
-        self._shelf, self._tell = shelf, tell
+        self._shelf, self._tell, self._model = shelf, tell, model
         self._follower = FaceFollower(ModelStore())
         self._setup: commands.SetUp | None = None
         self._tracker: Tracker | None = None
@@ -76,7 +78,7 @@ class Station:
         match command:
             case commands.SetUp():
                 self._setup = command
-                self._use(Tracker(screen=command.screen))
+                self._use(Tracker(screen=command.screen, model=self._model))
             case commands.Load():
                 self._load(self._shelf.load_calibration(command.calibration))
             case commands.BeginDots(purpose="validate"):
@@ -140,7 +142,7 @@ class Station:
             raise CalibrationError(
                 "That calibration was made without the screen's size in cm. Calibrate again."
             )
-        self._use(Tracker(calibration))
+        self._use(Tracker(calibration, model=self._model))
 
     def _end_dots(self, dots: list[commands.Dot]) -> Any:
         run, self._run = self._run, None
@@ -149,12 +151,13 @@ class Station:
         if isinstance(run, Validation):
             self._validation = run.score(dots)
             return self._validation
-        setup, targets = self._ready()[0], run.targets(dots)
+        (setup, tracker), targets = self._ready(), run.targets(dots)
+        model = tracker.model if self._recentring else self._model
         if self._recentring:
-            calibration = recentre(self._calibration(), run, targets)
+            calibration = recentre(self._calibration(), run, targets, model=model)
         else:
-            calibration = calibrate(run, targets, setup.screen)
-        self._use(Tracker(calibration))
+            calibration = calibrate(run, targets, setup.screen, model=model)
+        self._use(Tracker(calibration, model=model))
         return {"name": self._shelf.save_calibration(calibration, setup.name)}
 
     def _start(self) -> None:

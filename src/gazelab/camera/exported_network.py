@@ -1,0 +1,97 @@
+"""A network from `gazelab itracker export`, run without PyTorch."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gazelab.camera.encoders import Shift
+from gazelab.camera.gaze_model import GazeModel, ModelReference, Reading, spread_of
+from gazelab.camera.network_crops import CROPPERS, SHIFTS
+from gazelab.camera.observation import Observation, frame_size
+from gazelab.camera.sightline import Sightlines
+from gazelab.core.camera import Camera
+from gazelab.core.errors import ModelError
+from gazelab.models.onnx_session import open_session
+
+FORMAT, FORMAT_VERSION = "gazelab gaze network", 1
+MAX_BYTES = 2**30
+_HIDDEN_SPREAD = 0.15  # for a layer of unit length
+_STAND_IN_DIAGONAL_CM = 40.0  # of a screen known in pixels only; a calibration absorbs the error
+
+
+class ExportedNetwork(GazeModel):
+    """`details` is what the export wrote about it."""
+
+    def __init__(self, path: str | Path) -> None:
+        self._path = path = Path(path)
+        content = _content(path)
+        try:
+            self._session = open_session(content)
+            self.details = json.loads(self._session.get_modelmeta().custom_metadata_map["gazelab"])
+            self._describe()
+        except ModelError:
+            raise
+        except Exception as error:  # onnxruntime's errors have no narrower base.
+            raise ModelError(
+                f"{path} is not a {FORMAT}, or is damaged. Give the .onnx file that "
+                "'gazelab itracker export' writes."
+            ) from error
+        sha256 = hashlib.sha256(content).hexdigest()
+        self.name = f"network-1-{sha256[:12]}"
+        self.reference = ModelReference(path.name, sha256, str(path.resolve()))
+
+    def _describe(self) -> None:
+        details = self.details
+        if details["format_version"] > FORMAT_VERSION or details["crops"] not in CROPPERS:
+            raise ModelError(f"{self._path} is from a newer gazelab. Upgrade gazelab to use it.")
+        self._cropper = CROPPERS[details["crops"]]
+        self.mirrored = bool(details["mirrored"])
+        if details["unit"] == "px":
+            self.screen_px = tuple(details["screen_px"])
+            self.frame_size = tuple(size) if (size := details.get("frame_size")) else None
+        # No sensors and no past are both all zeros.
+        self._blanks = {
+            port.name: np.zeros((1, port.shape[1]), np.float32)
+            for port in self._session.get_inputs()
+            if port.name in ("motion", "state")
+        }
+        outputs = {port.name: port.shape for port in self._session.get_outputs()}
+        self._outputs = list(outputs)
+        self.spread = spread_of(outputs["features"][1], _HIDDEN_SPREAD)
+
+    def read(self, seen: Observation, shift: Shift = (0, 0), memory: Any = None) -> Reading:
+        """Only the direction of `shift` counts: the crops move as they did in training."""
+        view = SHIFTS.index((np.sign(shift[0]), 0 if shift[0] else np.sign(shift[1])))
+        feed = {**self._cropper.inputs(seen, (view,)), **self._blanks}
+        if memory is not None:
+            feed["state"] = memory
+        answers = dict(zip(self._outputs, self._session.run(None, feed), strict=True))
+        gaze, hidden = answers["gaze"][0].astype(float), answers["features"][0].astype(float)
+        if not np.isfinite(gaze).all():
+            raise ModelError(f"{self._path} gives no numbers. Export the network again.")
+        if self.screen_px:
+            from_top = gaze - (self.screen_px[0] / 2, 0)
+            gaze_cm = from_top * (1, -1) * _STAND_IN_DIAGONAL_CM / np.hypot(*self.screen_px)
+        else:
+            gaze_cm = gaze
+        angles = Sightlines(seen.head, Camera(), frame_size(seen.image)).angles(gaze_cm[None])[0]
+        point = answers["steady_gaze"][0].astype(float) if "steady_gaze" in answers else gaze
+        return Reading(
+            features=np.concatenate([angles, hidden / (np.sqrt(hidden @ hidden) + 1e-6)]),
+            point_cm=None if self.screen_px else point,
+            point_px=point if self.screen_px else None,
+            closed=answers["closed"].item() if "closed" in answers else 0.0,
+            memory=answers.get("next_state"),
+        )
+
+
+def _content(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ModelError(f"{path} is over the limit of 1 GB for a {FORMAT}. Check the name.")
+        return path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"Cannot read {path}: {error.strerror}. Check the name.") from error
