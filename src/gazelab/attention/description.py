@@ -1,12 +1,114 @@
-"""The folder that `describe` fills."""
+"""What `describe` finds, and the folder that holds it."""
 
+import json
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+
+from gazelab.core.atomic import atomic_write
+from gazelab.core.errors import InputError
+from gazelab.formats.table_output import FORMULA_START, write_table
+
+FORMAT, FORMAT_VERSION = "gazelab description", 1
+FACTS_FILE, CACHE_FILE, PAGE_FILE = "description.json", "detections.cache", "description.html"
+TABLE_FILES = {
+    **{
+        name: f"{name}.csv"
+        for name in ("sessions", "triplets", "episodes", "objects", "looks", "dwell", "tracks")
+    },
+    "scores": "scores.parquet",
+    "frames": "gaze_frames.parquet",
+    "events": "events.parquet",
+}
+_WORDS = ("subject", "relation", "object", "label", "looked_at")
+_COUNTS = (
+    *("session", "frame", "key_frame", "event", "fixations", "visits"),
+    *("track", "subject_track", "object_track"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    """Times are seconds from the first scene frame, and positions are pixels of that frame.
+
+    - `sessions`: when the wearer attended, and what they `looked_at` most.
+    - `triplets`: what happened near the gaze in each step of each session.
+    - `episodes`: each unbroken run of a triplet in the whole video, attended or not.
+    - `objects`: the tracked boxes at each step.
+    - `looks`: fixations and pursuits by what they fall on.
+    - `dwell`, `tracks`: the measures of areas of interest for each kind of object, and each object.
+    - `scores`: every thing and triplet at each moment, with its `gaze_weight`.
+    - `frames`: the gaze in every frame, and what it is on.
+    - `events`: eye movements, with the head's motion taken out.
+    - `facts`: the sources, the geometry and the provenance.
+    """
+
+    folder: Path
+    facts: dict[str, Any]
+    sessions: pl.DataFrame
+    triplets: pl.DataFrame
+    episodes: pl.DataFrame
+    objects: pl.DataFrame
+    looks: pl.DataFrame
+    dwell: pl.DataFrame
+    tracks: pl.DataFrame
+    scores: pl.DataFrame
+    frames: pl.DataFrame
+    events: pl.DataFrame
+
+    def save(self) -> None:
+        # The facts go first, since they mark the folder as one whose tables may be replaced.
+        facts = {"format": FORMAT, "format_version": FORMAT_VERSION, **self.facts}
+        with atomic_write(self.folder / FACTS_FILE) as scratch:
+            scratch.write_text(json.dumps(facts, indent=2) + "\n", encoding="utf-8")
+        for name, file in TABLE_FILES.items():
+            table = getattr(self, name)
+            if file.endswith(".csv"):
+                table = table.with_columns(pl.col(pl.Float64).round(6))
+            write_table(table, self.folder / file)
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        folder = Path(folder)
+        try:
+            facts = json.loads((folder / FACTS_FILE).read_text(encoding="utf-8"))
+            if facts["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{folder} was written by a later gazelab. Upgrade to open it.")
+            tables = {name: _read(folder / file) for name, file in TABLE_FILES.items()}
+        except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
+            raise InputError(
+                f"{folder} is not as 'gazelab attention describe' wrote it ({error}). "
+                "Check the name, or run that command again."
+            ) from error
+        return cls(folder, facts, **tables)
+
+
+def _read(path: Path) -> pl.DataFrame:
+    if path.suffix == ".parquet":
+        return pl.read_parquet(path.read_bytes())
+    table = pl.read_csv(path.read_bytes(), infer_schema=False)
+    return table.select(
+        pl.col(name).str.replace(f"^'({FORMULA_START})", "$1")
+        if name in _WORDS
+        else pl.col(name).cast(pl.Int64 if name in _COUNTS else pl.Float64)
+        for name in table.columns
+    )
+
+
+def key_frame_path(folder: str | Path, session: int) -> Path:
+    return Path(folder) / "key_frames" / f"session-{session:04}.jpg"
 
 
 def key_frame(folder: str | Path, session: int | str) -> Path | None:
     """The picture of a session, with gaze and boxes drawn in, if `describe` left one."""
-    name = str(session)
-    if not name.isdecimal():
+    if not str(session).isdecimal():
         return None
-    path = Path(folder) / "key_frames" / f"session-{int(name):04}.jpg"
+    path = key_frame_path(folder, int(session))
     return path if path.is_file() else None
+
+
+def is_description(folder: str | Path) -> bool:
+    facts = Path(folder) / FACTS_FILE
+    return facts.is_file() and f'"{FORMAT}"'.encode() in facts.read_bytes()

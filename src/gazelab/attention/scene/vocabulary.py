@@ -6,11 +6,31 @@ DIRECTIONS = ("left", "right", "up", "down")
 """As seen in the scene frame, which is the wearer's left and right."""
 
 HUMAN_ACTIONS = (
-    *("pointing at", "pointing", "pointing a leg at", "pointing a leg", "looking at"),
+    *("pointing at", "pointing", "pointing a leg at", "pointing a leg", "looking at", "looking"),
     *("holding", "giving", "throwing", "putting down", "waving", "clapping"),
     *("crouching", "sitting", "bending", "standing", "walking", "running", "entering"),
 )
 SPATIAL_RELATIONS = ("near", "on", "in front of", "approaching")
+
+# The gaps are kinds that COCO numbered and never labelled. Its "dining table" is any table.
+_COCO = """,person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,,
+stop sign,parking meter,bench,bird,cat,dog,horse,sheep,cow,elephant,bear,zebra,giraffe,,backpack,
+umbrella,,,handbag,tie,suitcase,frisbee,skis,snowboard,ball,kite,baseball bat,baseball glove,
+skateboard,surfboard,tennis racket,bottle,,wine glass,cup,fork,knife,spoon,bowl,banana,apple,
+sandwich,orange,broccoli,carrot,hot dog,pizza,donut,cake,chair,couch,potted plant,bed,,table,,,
+toilet,,tv,laptop,mouse,remote,keyboard,cell phone,microwave,oven,toaster,sink,refrigerator,,book,
+clock,vase,scissors,teddy bear,hair drier,toothbrush"""
+COCO_BY_NUMBER = {n: name.strip() for n, name in enumerate(_COCO.split(",")) if name.strip()}
+
+SEATS = frozenset({"chair", "couch", "bench", "bed"})
+SURFACES = SEATS | {"table", "desk", "shelf", "floor", "mat", "rug"}
+FIXTURES = SURFACES | {
+    *("toilet", "sink", "oven", "microwave", "refrigerator", "tv", "clock", "potted plant", "door"),
+    *("traffic light", "fire hydrant", "stop sign", "parking meter"),
+}
+ANIMALS = frozenset({"dog", "cat", "bird", "horse", "sheep", "cow", "elephant", "bear", "zebra"})
+VEHICLES = frozenset({"bicycle", "car", "motorcycle", "airplane", "bus", "train", "truck", "boat"})
+MOVERS = ANIMALS | VEHICLES | {PERSON}
 
 _PLURALS = ("scissors", "skis", "glasses", "food", "water", "grass", "broccoli")
 

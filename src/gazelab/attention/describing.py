@@ -1,0 +1,259 @@
+"""From head-mounted footage to attention sessions and the scene graph of each."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gazelab.attention import description as layout
+from gazelab.attention.description import Description
+from gazelab.attention.scene import bodies, dwell, graph, other_generators
+from gazelab.attention.scene.camera_path import CameraPath
+from gazelab.attention.scene.detections import Detector
+from gazelab.attention.scene.finding import DEFAULT_SIDE, PretrainedDetector, masked
+from gazelab.attention.scene.pictures import write_pictures
+from gazelab.attention.scene.plausibility import plausible_claims
+from gazelab.attention.scene.relations import Vocabulary
+from gazelab.attention.scene.survey import MOMENTS_PER_SECOND, Progress, Survey, fill_survey
+from gazelab.attention.scene.survey_cache import load_survey, save_survey, survey_key
+from gazelab.attention.scene.tracks import Placed, follow, place
+from gazelab.attention.session_detector import SessionDetector
+from gazelab.attention.session_features import frame_table
+from gazelab.attention.sessions import find_sessions, gaze_events
+from gazelab.core.arrays import Floats, Image
+from gazelab.core.atomic import check_writable
+from gazelab.core.errors import InputError, OutputError
+from gazelab.core.provenance import provenance
+from gazelab.formats.table_output import check_table_output, write_table
+from gazelab.formats.triplet_table import read_triplets
+from gazelab.models import ModelStore, catalog
+from gazelab.wearable import Footage, Profile, measure_head_motion, open_footage, profile_named
+
+WEIGHTINGS = ("after", "mask", "none")
+AOI_FILE = "aois.csv"
+_RATES_HZ = (0.01, 240)
+
+
+@dataclass(frozen=True)
+class SceneSettings:
+    """`weighting` is how gaze enters a triplet's score: as a weight `after` detection, as the
+    paper's Gaussian `mask` over the pixels with a deviation of `mask_deg`, or not at all (`none`).
+
+    Without `poses`, relations come from boxes alone. `plausible` drops the triplets that BERT finds
+    senseless. `detector` replaces the pretrained ones.
+    """
+
+    detections_per_second: float = 2.0
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    weighting: str = "after"
+    mask_deg: float = 15.0
+    detector_size: int = DEFAULT_SIDE
+    poses: bool = True
+    plausible: bool = False
+    detector: Detector | None = None
+
+    def __post_init__(self) -> None:
+        if not _RATES_HZ[0] <= self.detections_per_second <= _RATES_HZ[1]:
+            raise InputError(
+                f"--detections-per-second is {self.detections_per_second:g}. "
+                f"Give {_RATES_HZ[0]:g} to {_RATES_HZ[1]:g}."
+            )
+        if self.weighting not in WEIGHTINGS:
+            raise InputError(f"--weighting is '{self.weighting}'. Give: {', '.join(WEIGHTINGS)}.")
+        if not 0 < self.mask_deg < math.inf:
+            raise InputError(f"--mask-deg is {self.mask_deg:g}. Give a positive number of degrees.")
+
+
+def describe(
+    source: str | Path | Footage,
+    folder: str | Path,
+    *,
+    species: str | Profile = "human",
+    settings: SceneSettings | None = None,
+    triplets: str | Path | None = None,
+    session_detector: str | Path | None = None,
+    overlay: str | Path | None = None,
+    progress: Progress | None = None,
+    **opening: Any,
+) -> Description:
+    """Describe a recording into `folder`. `opening` takes the options of `open_footage`.
+
+    `triplets` is a table from another scene-graph generator, to use in place of the detectors.
+    `session_detector` is a learned one, to use in place of the three conditions. `overlay` names
+    a video to draw. What the networks saw is kept in the folder, so a second run skips them.
+    """
+    folder, settings, profile = Path(folder), settings or SceneSettings(), profile_named(species)
+    footage = source if isinstance(source, Footage) else open_footage(source, **opening)
+    origin = None if isinstance(source, Footage) else Path(source)
+    _check_outputs(folder, overlay, origin, triplets, session_detector, *footage.scene.files)
+    learned = None if session_detector is None else SessionDetector.load(session_detector)
+    vocabulary, times = settings.vocabulary, footage.scene.times
+    gaze = footage.gaze_at(times)
+    if triplets is None:
+        for name in vocabulary.combined:  # A slip of the pen should not wait for the long pass.
+            vocabulary.parts(name)
+        survey, models = _survey(footage, gaze, folder / layout.CACHE_FILE, settings, progress)
+    else:
+        survey, claims = _imported(footage, Path(triplets), settings, progress)
+        models = {}
+    assert survey.motion is not None
+    end = footage.scene.parts[-1].span[1]
+    steps = _steps(survey, footage)
+    path = CameraPath(survey.motion, footage.size)
+    tracks = follow([survey.detections[n] for n in survey.moments], steps["onset"].to_numpy(), path)
+    tracks = [track for track in tracks if track.label not in vocabulary.ignore]
+
+    def placed() -> Iterator[Placed]:
+        return place(tracks, list(survey.moments), times, path)
+
+    relations = vocabulary.relations if triplets is None else []
+    found = graph.claims_of(graph.moments_of(survey, placed(), times, path), relations)
+    step_ends = steps["offset"].to_numpy()[np.searchsorted(steps["onset"], times, "right") - 1]
+    found = graph.persistent(found, relations, step_ends)
+    claims = found if triplets is None else pl.concat([found, claims])
+    if settings.plausible:
+        claims = plausible_claims(claims)
+        models[catalog.BERT.name] = catalog.BERT.sha256
+
+    events = gaze_events(footage, survey.motion)
+    labels = {track.number: vocabulary.rename.get(track.label, track.label) for track in tracks}
+    accuracy_px = profile.accuracy_deg * footage.px_per_degree
+    frames = frame_table(footage, survey.motion).with_columns(
+        dwell.looked_at(placed(), gaze, accuracy_px)
+    )
+    names = pl.col("track").replace_strict(labels, default=None, return_dtype=pl.String)
+    frames = dwell.with_events(frames.with_columns(looked_at=names), events)
+    claims = pl.concat([dwell.wearers_claims(claims, frames), claims])
+    claims = graph.in_users_words(claims, vocabulary)
+    moments = frames[[frame for own in survey.moments.values() for frame in own]]
+    scores = graph.weighed(claims, moments, profile.reach_deg * footage.px_per_degree)
+    if learned:
+        sessions = learned.sessions(frames, scores, profile)
+        models["session detector"] = learned.sha256
+    else:
+        sessions = find_sessions(events, scores, profile)
+    objects, looks = dwell.object_table(claims, steps), dwell.find_looks(frames, events)
+    parameters = {
+        **{name: value for name, value in vars(settings).items() if name != "detector"},
+        "vocabulary": vocabulary.summary,
+        "profile": asdict(profile),
+        "triplets": triplets and str(Path(triplets).resolve()),
+    }
+    facts = {
+        "recording": origin and str(origin.resolve()),
+        "scene": [str(file.resolve()) for file in footage.scene.files],
+        "species": profile.name,
+        "duration_s": end,
+        "n_frames": len(times),
+        "size": list(footage.size),
+        "px_per_degree": footage.px_per_degree,
+        "scale_assumed": footage.scale_assumed,
+        "accuracy_px": accuracy_px,
+        "notes": list(footage.recording.metadata.get("notes", ())),
+        "provenance": provenance(parameters, models),
+    }
+    description = Description(
+        folder,
+        facts,
+        sessions=dwell.with_key_frames(sessions, frames),
+        triplets=graph.session_triplets(
+            scores, steps, sessions, by_gaze=settings.weighting == "after"
+        ),
+        episodes=graph.episodes(scores, end),
+        objects=objects,
+        looks=looks,
+        dwell=dwell.dwell_by("label", looks, objects),
+        tracks=dwell.dwell_by("track", looks, objects),
+        scores=scores,
+        frames=frames,
+        events=events,
+    )
+    description.save()
+    write_table(dwell.as_aois(objects), folder / AOI_FILE)
+    video = None if overlay is None else Path(overlay)
+    write_pictures(description, footage.scene, survey, placed(), labels, video, progress)
+    return description
+
+
+def _check_outputs(folder: Path, overlay: str | Path | None, *inputs: str | Path | None) -> None:
+    if folder.is_file():
+        raise OutputError(f"{folder} is a file. Give a folder for the results.")
+    tables = [folder / name for name in (*layout.TABLE_FILES.values(), AOI_FILE)]
+    others = [folder / name for name in (layout.FACTS_FILE, layout.PAGE_FILE)]
+    for table in tables:
+        check_table_output(table, *inputs)
+    for other in (*others, folder / layout.CACHE_FILE):
+        check_writable(other, *inputs)
+    if overlay is not None:
+        if Path(overlay).suffix.lower() != ".mp4":
+            raise OutputError(f"{overlay}: end the name of a video in .mp4.")
+        check_writable(overlay, *inputs)
+    # Names such as aois.csv and sessions.csv are likely ones for a user's own work.
+    taken = [path for path in (*tables, *others) if path.exists()]
+    if taken and not layout.is_description(folder):
+        raise OutputError(
+            f"{taken[0]} would be replaced, and is not from an earlier description. "
+            "Choose another folder."
+        )
+
+
+def _survey(
+    footage: Footage, gaze: Floats, cache: Path, settings: SceneSettings, progress: Progress | None
+) -> tuple[Survey, dict[str, str]]:
+    """From the cache as far as that holds, and the models behind it."""
+    detector = settings.detector or PretrainedDetector(
+        settings.vocabulary.objects, settings.detector_size
+    )
+    is_masked, sigma_px = settings.weighting == "mask", settings.mask_deg * footage.px_per_degree
+    mask = [sigma_px, hashlib.sha256(gaze.tobytes()).hexdigest()] if is_masked else None
+    key = survey_key(footage.scene.files, {"detector": detector.identity, "mask": mask})
+    pose_models = {model.name: model.sha256 for model in bodies.MODELS if settings.poses}
+    stamps = hashlib.sha256(footage.scene.times.round(6).tobytes()).hexdigest()
+    rate = float(settings.detections_per_second)
+    schedule = f"{rate} {MOMENTS_PER_SECOND} {stamps} {' '.join(pose_models.values())}"
+
+    def prepare(image: Image, frame: int) -> Image:
+        return masked(image, gaze[frame], sigma_px) if is_masked else image
+
+    survey = load_survey(cache, key, schedule)
+    if survey.motion is None:
+        reader = bodies.BodyReader(ModelStore(catalog=bodies.MODELS)) if settings.poses else None
+        try:
+            fill_survey(survey, footage.scene, detector, reader, rate, prepare, progress)
+        finally:  # An hour's detections should outlive Ctrl-C.
+            if survey.detections:
+                save_survey(cache, survey, key, schedule)
+    return survey, {**detector.identity.get("models", {}), **pose_models}
+
+
+def _imported(
+    footage: Footage, path: Path, settings: SceneSettings, progress: Progress | None
+) -> tuple[Survey, pl.DataFrame]:
+    if settings.weighting == "mask" or settings.vocabulary.objects:
+        raise InputError(
+            "With --triplets no detector runs, so it cannot be given --objects or a mask. "
+            "Leave those out."
+        )
+    times = footage.scene.times
+    survey = other_generators.scheduled(times, settings.detections_per_second)
+    moments = [frame for own in survey.moments.values() for frame in own]
+    table = read_triplets(path)
+    claims = other_generators.claims_from(table, str(path), moments, times, footage.size)
+    survey.detections = other_generators.detections_in(claims, list(survey.moments))
+    survey.motion = measure_head_motion(footage.scene, progress)
+    return survey, claims
+
+
+def _steps(survey: Survey, footage: Footage) -> pl.DataFrame:
+    """`frame`, `onset` and `offset`. A step ends with its part of the video, if not before."""
+    firsts = list(survey.moments)
+    onsets = footage.scene.times[firsts]
+    ends = np.array([part.span[1] for part in footage.scene.parts])
+    last_part = np.minimum(np.searchsorted(ends, onsets, "right"), len(ends) - 1)
+    offsets = np.minimum(np.append(onsets[1:], np.inf), ends[last_part])
+    return pl.DataFrame({"frame": firsts, "onset": onsets, "offset": offsets})

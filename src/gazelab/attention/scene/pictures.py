@@ -1,0 +1,97 @@
+"""A second pass over the scene video, for the key frames and the overlay video."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import PIL.Image
+import polars as pl
+
+from gazelab.attention.description import Description, key_frame_path
+from gazelab.attention.scene.overlay import Marks, draw
+from gazelab.attention.scene.survey import Progress, Survey
+from gazelab.attention.scene.tracks import Placed
+from gazelab.attention.scene.vocabulary import WEARER, phrase
+from gazelab.core.atomic import atomic_write
+from gazelab.media import FrameSource, read_ahead, write_video
+
+_KEY_FRAME_PX, _OVERLAY_PX = 640, 960
+_MOST_LINES = 4
+_LEAST_SCORE = 0.3
+
+
+def write_pictures(
+    description: Description,
+    scene: FrameSource,
+    survey: Survey,
+    placed: Iterable[Placed],
+    labels: Mapping[int, str],
+    overlay: Path | None,
+    progress: Progress | None = None,
+) -> None:
+    """`labels` names the tracks to draw. Key frames go into the description's folder."""
+    for stale in key_frame_path(description.folder, 1).parent.glob("session-*.jpg"):
+        stale.unlink()
+    keys = dict(description.sessions.select("key_frame", "session").drop_nulls().iter_rows())
+    if not (keys or overlay):
+        return
+    gaze = description.frames.select("x", "y").to_numpy()
+    looked_at = description.frames["track"].to_list()
+    radius = description.facts["accuracy_px"]
+    lines = _captions(description.scores)
+    steps = iter(placed)
+    step = next(steps)
+    with ExitStack() as stack:
+        add = stack.enter_context(write_video(overlay)) if overlay else None
+        for frame in stack.enter_context(closing(read_ahead(scene))):
+            number = frame.index
+            if not add and number > max(keys):
+                break
+            if progress:
+                progress(number + 1, scene.count if add else max(keys) + 1)
+            if frame.image is None or not (add or number in keys):
+                continue
+            while number >= step.frames.stop:
+                step = next(steps)
+            moment = max(n for n in survey.moments[step.frames[0]] if n <= number)
+            boxes = [
+                (box, labels[track.number], track.number == looked_at[number])
+                for track, box in zip(step.tracks, step.boxes[number - step.frames[0]], strict=True)
+                if track.number in labels and (box[2:] > box[:2]).all()
+            ]
+            places = range(len(survey.detections[step.frames[0]]))
+            bodies = [body for place in places if (body := survey.bodies.get((moment, place)))]
+            if number in keys:
+                picture = draw(
+                    frame.image, Marks(gaze[number], radius, boxes, bodies, []), _KEY_FRAME_PX
+                )
+                with atomic_write(key_frame_path(description.folder, keys[number])) as scratch:
+                    PIL.Image.fromarray(picture).save(scratch, quality=85)
+            if add:
+                time = frame.time or 0.0
+                during = description.sessions.filter(
+                    pl.col("onset") <= time, pl.col("offset") > time
+                )
+                heading = f"{time:.2f} s" + "".join(f"  session {n}" for n in during["session"])
+                said = [heading, *(phrase(*each.values()) for each in lines.get(moment, ()))]
+                add(
+                    draw(
+                        frame.image, Marks(gaze[number], radius, boxes, bodies, said), _OVERLAY_PX
+                    ),
+                    time,
+                )
+
+
+def _captions(scores: pl.DataFrame) -> dict[int, list[dict[str, str]]]:
+    """For each moment, what the wearer looks at and the strongest triplets near the gaze."""
+    strength = pl.col("score") * pl.col("gaze_weight")
+    strongest = (
+        scores.drop_nulls("relation")
+        .filter(strength >= _LEAST_SCORE)
+        .sort(pl.col("subject") != WEARER, -strength, maintain_order=True)
+        .group_by("frame")
+        .agg(
+            pl.struct("subject", "relation", "object").unique(maintain_order=True).head(_MOST_LINES)
+        )
+    )
+    return dict(strongest.iter_rows())

@@ -1,0 +1,170 @@
+"""How people stand and move: by their joints where those show, and else by their boxes."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gazelab.attention.scene.bodies import ANKLE, DOWN, HIP, KNEE, SHOULDER, angle
+from gazelab.attention.scene.camera_path import carry_boxes, carry_points
+from gazelab.attention.scene.detections import distance_to
+from gazelab.attention.scene.moment import Claim, Moment, Thing
+from gazelab.attention.scene.vocabulary import FIXTURES, MOVERS, SEATS, WEARER
+from gazelab.core.arrays import Floats
+
+_WINDOW_S, _SHORTEST_S = 1.0, 0.45
+# In the person's heights a second. A stroll is 0.5, and people break into a run at about 1.2.
+_WALKING, _RUNNING = 0.25, 1.3
+_GROWTH = 0.15  # The box of someone who walks up from five metres grows by more than this a second.
+
+
+@dataclass(frozen=True, eq=False)
+class _Travel:
+    """A second's worth of a thing's own motion: in its sizes, and as the log of its growth."""
+
+    shift: Floats
+    growth: float
+
+    @property
+    def speed(self) -> float:
+        # Towards the camera, a metre shows as growth. People are taken to be two heights away.
+        return math.hypot(*self.shift, 2 * self.growth)
+
+
+def running(moment: Moment) -> Iterator[Claim]:
+    return (claim for claim, speed in _on_the_move(moment) if speed >= _RUNNING)
+
+
+def walking(moment: Moment) -> Iterator[Claim]:
+    return (claim for claim, speed in _on_the_move(moment) if speed < _RUNNING)
+
+
+def entering(moment: Moment) -> Iterator[Claim]:
+    """Someone new walks into a part of the room that the wearer could already see."""
+    for person in moment.people:
+        without = [then for then in moment.past if person.track not in then.tracks]
+        if without and moment.about(person, "walking", "running"):
+            there = carry_points(person.centre, np.linalg.inv(moment.since(without[-1])))
+            if not distance_to(np.array([0.0, 0.0, *moment.size]), there):
+                yield Claim(person, None, 0.8)
+
+
+def approaching(moment: Moment) -> Iterator[Claim]:
+    """A person, animal or vehicle that looms, or heads for a thing nearby."""
+    for mover in moment.things:
+        if mover.label not in MOVERS or not (travel := _travel(moment, mover)):
+            continue
+        if mover in moment.people and not moment.about(mover, "walking", "running"):
+            continue
+        if travel.growth > _GROWTH:
+            yield Claim(mover, WEARER, 0.8)
+        elif math.hypot(*travel.shift) > _WALKING:
+            ahead = [
+                (gap, thing.track)
+                for thing in moment.things
+                if thing is not mover
+                and abs(thing.box[3] - mover.box[3]) < 0.4 * mover.size
+                and angle(_foot(thing) - _foot(mover), travel.shift) < 30
+                and (gap := float(distance_to(thing.box, _foot(mover)))) < 1.5 * mover.size
+            ]
+            if ahead:
+                yield Claim(mover, moment.tracks[min(ahead)[1]], 0.6)
+
+
+def sitting(moment: Moment) -> Iterator[Claim]:
+    return _in_posture(moment, "sitting")
+
+
+def crouching(moment: Moment) -> Iterator[Claim]:
+    return _in_posture(moment, "crouching")
+
+
+def bending(moment: Moment) -> Iterator[Claim]:
+    return _in_posture(moment, "bending")
+
+
+def standing(moment: Moment) -> Iterator[Claim]:
+    return _in_posture(moment, "standing")
+
+
+def _in_posture(moment: Moment, wanted: str) -> Iterator[Claim]:
+    for person in moment.people:
+        if not moment.about(person, "walking", "running"):
+            posture, strength = _posture(moment, person)
+            if posture == wanted:
+                yield Claim(person, None, strength)
+
+
+def _posture(moment: Moment, person: Thing) -> tuple[str | None, float]:
+    if body := person.body:
+        legs = [side for side in range(2) if body.shows(HIP[side], KNEE[side])]
+        trunk = body.middle(HIP) - body.middle(SHOULDER)
+        leans = body.shows(*HIP, *SHOULDER) and angle(trunk, DOWN[:2]) > 30
+        # By the straighter leg, so that one who lifts a foot still stands.
+        if legs and min(body.bend(HIP, KNEE, ANKLE, side) for side in legs) > 65:
+            seats = (thing.box for thing in moment.things if thing.label in SEATS)
+            is_seated = any(not distance_to(seat, body.middle(HIP)) for seat in seats)
+            return "sitting" if is_seated else "crouching", 0.8
+        if leans:
+            return "bending", 0.8
+        if legs:
+            return "standing", 0.9
+    left, top, right, bottom = moment.cut_off(person)
+    if left or right or bottom:
+        return None, 0
+    # A dog often sees only legs, which are half as slender as a whole person.
+    if person.height > (1.3 if top else 2) * person.width:
+        return "standing", 0.6
+    is_squat = not top and 0.9 < person.height / max(person.width, 1) < 1.4
+    return "crouching" if is_squat else None, 0.4
+
+
+def _on_the_move(moment: Moment) -> Iterator[tuple[Claim, float]]:
+    for person in moment.people:
+        if not (travel := _travel(moment, person)) or travel.speed < _WALKING:
+            continue
+        bodies = [then.body for _, then in moment.history(person, _WINDOW_S) if then.body]
+        strides = [np.subtract(*b.world[list(ANKLE)]) for b in bodies if b.shows(*ANKLE)]
+        if len(strides) < 4:
+            yield Claim(person, None, 0.6), travel.speed
+        elif np.linalg.norm(np.ptp(strides, axis=0)) > 0.25:
+            yield Claim(person, None, 0.9), travel.speed
+
+
+def _travel(moment: Moment, thing: Thing) -> _Travel | None:
+    """Less what the furniture seems to do, which is the parallax of a wearer who walks."""
+    then, before = moment.history(thing, _WINDOW_S)[0]
+    if (seconds := moment.time - then.time) < _SHORTEST_S:
+        return None
+    turn = moment.since(then)
+    shift, growth = _change(moment, then, before, turn)
+    still = [
+        _change(moment, then, other, turn)
+        for other in then.things
+        if other.label in FIXTURES and other.track in moment.tracks
+    ]
+    if still:
+        drift = 2 * float(np.median([math.hypot(*moved) for moved, _ in still]))
+        shift = shift * max(1 - drift / max(math.hypot(*shift), 1e-9), 0)
+        swell = 2 * float(np.median([abs(grown) for _, grown in still]))
+        growth = math.copysign(max(abs(growth) - swell, 0), growth)
+    return _Travel(shift / thing.size / seconds, growth / seconds)
+
+
+def _change(moment: Moment, then: Moment, before: Thing, turn: Floats) -> tuple[Floats, float]:
+    """Only what both sides of the box agree on: an arm that reaches out moves one alone."""
+    now = moment.tracks[before.track]
+    old = carry_boxes(before.box, turn)
+    moved = (now.box - old).reshape(2, 2)
+    cut = np.logical_or(then.cut_off(before), moment.cut_off(now)).reshape(2, 2)
+    moved = np.where(cut, moved[::-1], moved) * ~cut.all(axis=0)
+    shift = np.where(moved.prod(axis=0) > 0, np.sign(moved[0]) * np.abs(moved).min(axis=0), 0)
+    grown = np.log(np.maximum((now.width, now.height), 1) / np.maximum(old[2:] - old[:2], 1))
+    grown = grown[~cut.any(axis=0)]
+    agree = len(grown) and (np.sign(grown) == np.sign(grown[0])).all()
+    return shift, float(grown[np.abs(grown).argmin()]) if agree else 0.0
+
+
+def _foot(thing: Thing) -> Floats:
+    return np.array([thing.centre[0], thing.box[3]])

@@ -1,0 +1,146 @@
+"""The one pass over a scene video: head motion in every frame, objects and bodies in some."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import islice
+
+import polars as pl
+
+from gazelab.attention.scene.bodies import Body, BodyReader
+from gazelab.attention.scene.detections import SURE, Detection, Detector, area
+from gazelab.attention.scene.finding import workers_for
+from gazelab.attention.scene.vocabulary import PERSON
+from gazelab.core.arrays import Image
+from gazelab.media import FrameSource, read_ahead
+from gazelab.wearable import HeadMotion
+
+MOMENTS_PER_SECOND = 8
+"""Bodies are followed and relations judged at least this often: a wave is too quick for less."""
+MOST_BODIES = 3
+_SMALLEST_BODY_PX = 60
+
+Progress = Callable[[int, int | None], None]
+
+
+@dataclass(eq=False)
+class Survey:
+    """What the networks saw, which is all that costs time.
+
+    A step runs from one frame that the detector saw to the next. `moments` gives the frames of
+    each step by its first, `detections` what was found in that one, and `bodies` the body in a
+    frame by the place of its person among the step's detections.
+    """
+
+    moments: dict[int, list[int]] = field(default_factory=dict)
+    detections: dict[int, list[Detection]] = field(default_factory=dict)
+    bodies: dict[tuple[int, int], Body] = field(default_factory=dict)
+    motion: pl.DataFrame | None = None
+    """None until the pass is complete."""
+
+
+Step = dict[int, Image]
+
+
+def fill_survey(
+    survey: Survey,
+    scene: FrameSource,
+    detector: Detector,
+    bodies: BodyReader | None,
+    rate_hz: float,
+    prepare: Callable[[Image, int], Image],
+    progress: Progress | None = None,
+) -> None:
+    """Detections that `survey` already has are kept, and new ones stay there if this is cut short.
+
+    `prepare` makes the detector's picture from a frame and its number.
+    """
+    survey.moments, survey.bodies, survey.motion = {}, {}, None
+    motion = HeadMotion()
+    waiting: deque[tuple[list[Step], Future[None]]] = deque()
+
+    def detect(batch: list[Step]) -> None:
+        firsts = dict(next(iter(step.items())) for step in batch)
+        if new := [number for number in firsts if number not in survey.detections]:
+            found = detector([prepare(firsts[number], number) for number in new])
+            survey.detections.update(zip(new, found, strict=True))
+
+    def finish() -> None:
+        batch, job = waiting.popleft()
+        job.result()
+        for step in batch:
+            survey.moments[min(step)] = list(step)
+            if bodies:
+                survey.bodies.update(_bodies(bodies, step, survey.detections[min(step)]))
+            if progress:
+                progress(max(step) + 1, scene.count)
+
+    with workers_for(detector) as workers, closing(_steps(scene, rate_hz, motion)) as steps:
+        while batch := list(islice(steps, workers.batch)):
+            waiting.append((batch, workers.pool.submit(detect, batch)))
+            if len(waiting) > workers.count:
+                finish()
+        while waiting:
+            finish()
+    survey.motion = motion.table()
+
+
+class Schedule:
+    """Says of each frame's time, in order, whether it starts a step and is a moment."""
+
+    def __init__(self, rate_hz: float) -> None:
+        self._per_step = math.ceil(MOMENTS_PER_SECOND / rate_hz)
+        self._rate, self._last = rate_hz * self._per_step, -1
+
+    def __call__(self, time: float) -> tuple[bool, bool]:
+        last, self._last = self._last, math.floor(time * self._rate + 1e-3)
+        return self._last // self._per_step > last // self._per_step, self._last > last
+
+
+def _steps(scene: FrameSource, rate_hz: float, motion: HeadMotion) -> Generator[Step]:
+    schedule = Schedule(rate_hz)
+    step: Step = {}
+    with closing(read_ahead(scene)) as frames:
+        for frame in frames:
+            if frame.image is None or frame.time is None:
+                continue
+            motion.add(frame)
+            starts_step, is_moment = schedule(frame.time)
+            if starts_step and step:
+                yield step
+                step = {}
+            if is_moment:
+                step[frame.index] = frame.image
+    if step:
+        yield step
+
+
+def people_to_follow(found: list[Detection]) -> list[int]:
+    """The places of the largest people, who are the nearest."""
+    people = [
+        place
+        for place, each in enumerate(found)
+        if each.label == PERSON
+        and each.score >= SURE
+        and (each.box[2:] - each.box[:2]).max() >= _SMALLEST_BODY_PX
+    ]
+    return sorted(people, key=lambda place: -float(area(found[place].box)))[:MOST_BODIES]
+
+
+def _bodies(
+    reader: BodyReader, step: Mapping[int, Image], found: list[Detection]
+) -> Iterator[tuple[tuple[int, int], Body]]:
+    for place in people_to_follow(found):
+        last = None
+        for number, image in step.items():
+            last = (
+                reader.follow(image, last[1], last[0])
+                if last
+                else reader.find(image, found[place].box)
+            )
+            if last is None:
+                break
+            yield (number, place), last[0]
