@@ -1,0 +1,57 @@
+"""How a network is trained."""
+
+import math
+from dataclasses import dataclass
+
+from gazelab.core.errors import InputError
+
+NETWORK_NAMES = ("full", "realtime", "compact")
+PAPER_PASSES = 16.25 + 8.125
+_MAX_BATCH, _LEAST_BATCH, _LEAST_STEPS_A_PASS = 256, 8, 64
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults are Krafka's schedule: 16.25 passes over the frames at a rate of 0.001, and
+    half as many at a tenth of it. With `augment`, each pass shows another of a frame's 25 views.
+
+    Without a `batch_size`, it is 256, or less for data too small to make 64 steps a pass.
+    `face` and `grid` can be left out. `blink` adds an output, `motion` an input, and `recurrent`
+    a head over consecutive frames. The last three weights are those of distillation's losses.
+    """
+
+    network: str = "realtime"
+    passes: float = PAPER_PASSES
+    rate: float = 0.001
+    batch_size: int | None = None
+    seed: int = 0
+    augment: bool = True
+    face: bool = True
+    grid: bool = True
+    blink: bool = False
+    motion: bool = False
+    recurrent: bool = False
+    truth_weight: float = 1.0
+    fc2_weight: float = 1.0
+    fc1_weight: float = 0.6
+
+    def __post_init__(self) -> None:
+        if self.network not in NETWORK_NAMES:
+            raise InputError(f"The network is '{self.network}'. Give full, realtime or compact.")
+        for name in ("passes", "rate"):
+            if not 0 < getattr(self, name) < math.inf:
+                raise InputError(f"--{name} is {getattr(self, name)}. Give a positive number.")
+        if self.batch_size is not None and not 1 <= self.batch_size <= 2**16:
+            raise InputError(f"The batch size is {self.batch_size}. Give 1 to 65536.")
+        for name in ("seed", "truth_weight", "fc2_weight", "fc1_weight"):
+            if not 0 <= getattr(self, name) < 2**32:
+                raise InputError(f"The {name} is {getattr(self, name)}. Give 0 or more.")
+
+    def batch_for(self, n_frames: int) -> int:
+        fitting = 2 ** int(math.log2(max(n_frames / _LEAST_STEPS_A_PASS, _LEAST_BATCH)))
+        return self.batch_size or min(fitting, _MAX_BATCH)
+
+    def rate_at(self, step: int, n_steps: int) -> float:
+        """A short warm-up keeps the first steps from killing the ReLUs."""
+        warm = min((step + 1) / min(n_steps / 20, 500), 1)
+        return self.rate * warm * (1 if step < n_steps * 2 / 3 else 0.1)

@@ -1,0 +1,118 @@
+"""A trained network with what must be known to use it, stored as JSON and plain tensors."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Self
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from gazelab.core.archive import ArchiveFormat
+from gazelab.core.errors import GeometryError, InputError
+from gazelab.itracker.compact import CompactITracker
+from gazelab.itracker.dataset import Dataset, Unit
+from gazelab.itracker.networks import GazeNetwork, ITracker, RealtimeITracker
+from gazelab.itracker.recurrent import RecurrentHead
+
+FORMAT = ArchiveFormat("gazelab gaze network", 1)
+MODEL_FILE, CHECKPOINT_FILE = "model.zip", "checkpoint.zip"
+NETWORKS: dict[str, type[GazeNetwork]] = {
+    kind.name: kind for kind in (ITracker, RealtimeITracker, CompactITracker)
+}
+
+
+@dataclass(eq=False)
+class TrainedNetwork:
+    """`screen_px` and `frame_size` are set for pixels. `people` were trained on, in any stage.
+
+    `curves` has a row for each pass, and `run` says what was trained and how far it has come.
+    """
+
+    network: GazeNetwork
+    unit: Unit
+    screen_px: list[int] | None = None
+    frame_size: list[int] | None = None
+    mirrored: bool = False
+    people: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+    provenance: dict[str, Any] = field(default_factory=dict)
+    curves: list[dict[str, Any]] = field(default_factory=list)
+    run: dict[str, Any] = field(default_factory=dict)
+    head: RecurrentHead | None = None
+
+    @property
+    def sha256(self) -> str:
+        return weights_digest(self.network)
+
+    def check_fits(self, dataset: Dataset) -> None:
+        if (self.unit, self.screen_px) != (dataset.unit, dataset.screen_px):
+            raise GeometryError(
+                f"The network predicts {_space(self.unit, self.screen_px)}, and the data is in "
+                f"{_space(dataset.unit, dataset.screen_px)}. Give --screen and --screen-cm as "
+                "they were given in training."
+            )
+
+    def save(self, path: str | Path, extra: Mapping[str, Tensor] | None = None) -> None:
+        """A checkpoint has the trainer's own state as `extra`."""
+        manifest = {name: getattr(self, name) for name in _PLAIN}
+        manifest |= {"network": self.network.name, "switches": self.network.switches}
+        head = self.head and self.head.state_dict()
+        parts = {"network": self.network.state_dict(), "head": head, "extra": extra}
+        FORMAT.write(
+            path, manifest, {f"{k}.safetensors": _packed(v) for k, v in parts.items() if v}
+        )
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """From a run's folder, or from its model.zip or checkpoint.zip. No code is run."""
+        return cls.load_with_extra(path)[0]
+
+    @classmethod
+    def load_with_extra(cls, path: str | Path) -> tuple[Self, dict[str, Tensor]]:
+        path = Path(path)
+        if path.is_dir():
+            if (path / CHECKPOINT_FILE).exists() and not (path / MODEL_FILE).exists():
+                raise InputError(
+                    f"The run in {path} is unfinished. Run its command again to finish it, or "
+                    f"give {path / CHECKPOINT_FILE} for the network as it stands."
+                )
+            path /= MODEL_FILE
+        with FORMAT.open(path) as (manifest, archive), torch.random.fork_rng(devices=[]):
+            try:
+                parts = {
+                    name: safetensors.torch.load(archive.read(f"{name}.safetensors"))
+                    for name in ("network", "head", "extra")
+                    if f"{name}.safetensors" in archive.namelist()
+                }
+                network = NETWORKS[manifest["network"]](**manifest["switches"]).eval()
+                network.load_state_dict(parts["network"])
+                if head := RecurrentHead() if "head" in parts else None:
+                    head.load_state_dict(parts["head"])
+            except (RuntimeError, safetensors.SafetensorError) as error:
+                raise ValueError("its weights do not fit its network") from error
+            plain = {name: manifest[name] for name in _PLAIN}
+            return cls(channels_last(network), head=head, **plain), parts.get("extra", {})
+
+
+_PLAIN = [each.name for each in fields(TrainedNetwork) if each.name not in ("network", "head")]
+
+
+def channels_last(network: GazeNetwork) -> GazeNetwork:
+    """The layout of the crops, and the one in which convolutions and pooling are fastest."""
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network
+
+
+def weights_digest(network: nn.Module) -> str:
+    return hashlib.sha256(_packed(network.state_dict())).hexdigest()
+
+
+def _packed(tensors: Mapping[str, Tensor]) -> bytes:
+    return safetensors.torch.save({k: v.detach().cpu().contiguous() for k, v in tensors.items()})
+
+
+def _space(unit: Unit, screen_px: list[int] | None) -> str:
+    return "pixels of a {}x{} screen".format(*screen_px) if screen_px else unit

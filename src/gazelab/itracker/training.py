@@ -1,0 +1,290 @@
+"""Training a gaze network in a folder, from where it last stood."""
+
+import copy
+import hashlib
+import math
+import os
+import time
+import warnings
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
+
+from gazelab.camera.follower import FACE_MODELS
+from gazelab.camera.footage import Progress
+from gazelab.core.errors import GazelabError, GazelabWarning, InputError
+from gazelab.core.provenance import provenance
+from gazelab.formats.table_output import write_table
+from gazelab.itracker.alexnet import load_alexnet
+from gazelab.itracker.batches import Batches, Lessons
+from gazelab.itracker.dataset import Dataset
+from gazelab.itracker.objective import Objective, initialise, new_optimiser
+from gazelab.itracker.prediction import as_tensors, predict
+from gazelab.itracker.processes import Place, joined
+from gazelab.itracker.recurrent import fit_head, window_starts
+from gazelab.itracker.run_folder import PROBLEMS_FILE, RunFolder
+from gazelab.itracker.settings import Settings
+from gazelab.itracker.trained import NETWORKS, TrainedNetwork, channels_last
+
+OnPass = Callable[[dict[str, Any]], None]
+"""Called with each new row of the curves."""
+
+CHECKPOINT_EVERY_S = 60.0
+_MOST_CURVE_ROWS = 100
+_MOST_VAL_FRAMES, _MOST_HEAD_FRAMES = 5000, 100_000
+_LEAST_BLINKS = 10
+_MOST_GRADIENT = 5.0
+_MOST_WORKERS = 8
+
+
+class TrainingDiverged(GazelabError):
+    """The loss is no longer a number."""
+
+
+def train(
+    dataset: Dataset,
+    folder: str | Path,
+    settings: Settings | None = None,
+    progress: Progress | None = None,
+    *,
+    alexnet: str | Path | None = None,
+    start: TrainedNetwork | None = None,
+    lessons: Lessons | None = None,
+    on_pass: OnPass | None = None,
+) -> TrainedNetwork:
+    """Train on the split `train`, with curves on `val`. The split `test` is never read.
+
+    The same call resumes a run that was stopped, and returns at once if it has finished.
+    `finetune` gives the network to `start` from, and `distill` the `lessons`.
+    """
+    settings, frames, run = settings or Settings(), dataset.split("train"), RunFolder(folder)
+    _check_data(frames, settings)
+    with joined() as place, run.claimed() if place.rank == 0 else nullcontext():
+        trained, extra = _untrained(frames, settings, alexnet, start, lessons), {}
+        trained, extra = run.earlier(trained) or (trained, extra)
+        if run.model.exists():
+            return trained
+        if place.rank == 0:
+            write_table(dataset.problems, run.path / PROBLEMS_FILE)
+        frames.prepare(trained.network.cropper)
+        trainer = _Trainer(trained, frames, settings, lessons, place)
+        trainer.restore(extra)
+        trainer.fit(run, dataset.split("val"), progress, on_pass)
+        if settings.recurrent:
+            some = frames.where(pl.int_range(pl.len()) < _MOST_HEAD_FRAMES)
+            trained.head = fit_head(some, predict(trained.network, some), settings.seed)
+        trained.network.eval().cpu()
+        if place.rank == 0:
+            run.finish(trained)
+    return trained
+
+
+def _check_data(frames: Dataset, settings: Settings) -> None:
+    table = frames.frames
+    if table.filter(~pl.col("closed")).select("x", "y").n_unique() < 2:
+        raise InputError(
+            f"The split 'train' has {len(table)} usable frames, with open eyes on fewer than two "
+            "dots. Give it recordings of dots all over the screen."
+        )
+    if settings.blink and (count := table["closed"].sum()) < _LEAST_BLINKS:
+        raise InputError(
+            f"The eyes are closed in {count} training frames, and a blink output needs "
+            f"{_LEAST_BLINKS}. Add recordings, or leave out --blink."
+        )
+    if settings.motion:
+        if not (sensed := table["motion"].to_numpy().any(axis=1)).any():
+            raise InputError("No training frame has the device's motion. Leave out --motion.")
+        if sensed.mean() < 0.5:
+            message = f"Only {sensed.sum()} of {len(sensed)} frames have the device's motion."
+            warnings.warn(message, GazelabWarning, stacklevel=3)
+    if settings.recurrent:
+        window_starts(frames)
+
+
+def _untrained(
+    frames: Dataset,
+    settings: Settings,
+    alexnet: str | Path | None,
+    start: TrainedNetwork | None,
+    lessons: Lessons | None,
+) -> TrainedNetwork:
+    torch.manual_seed(settings.seed)
+    if start is not None:
+        start.check_fits(frames)
+        network = copy.deepcopy(start.network)
+    else:
+        switches = {name: getattr(settings, name) for name in ("face", "grid", "blink", "motion")}
+        network = NETWORKS[settings.network](**switches)
+        initialise(network)
+        network.origin.copy_(torch.tensor(frames.targets.mean(axis=0)))
+        network.scale.fill_(math.sqrt(frames.targets.var(axis=0).mean()))
+    first = start and start.sha256
+    if alexnet is not None:
+        first = load_alexnet(network, alexnet)
+    table = frames.frames
+    labels = np.ascontiguousarray(table.select("frame", "x", "y").to_numpy().round(3))
+    sizes = table.select("frame_width", "frame_height").unique()
+    origins = {"start": first, "teacher": lessons and lessons.name}
+    people = {*table["person"].unique(), *(start.people if start else ())}
+    return TrainedNetwork(
+        channels_last(network),
+        frames.unit,
+        frames.screen_px,
+        frame_size=list(sizes.row(0)) if frames.unit == "px" and len(sizes) == 1 else None,
+        mirrored=table["mirrored"].all(),
+        people=sorted(people.union(lessons.people if lessons else ())),
+        settings=asdict(settings),
+        provenance=provenance(
+            {"n_frames": len(frames), "n_people": table["person"].n_unique()},
+            FACE_MODELS | {name: value for name, value in origins.items() if value},
+        ),
+        run={**origins, "data": hashlib.sha256(labels).hexdigest(), "step": 0, "seconds": 0.0},
+    )
+
+
+class _Trainer:
+    def __init__(
+        self,
+        trained: TrainedNetwork,
+        frames: Dataset,
+        settings: Settings,
+        lessons: Lessons | None,
+        place: Place,
+    ) -> None:
+        self._trained, self._settings, self._place = trained, settings, place
+        self._n_frames, network = len(frames), trained.network
+        self._batches = Batches(frames, network.cropper, settings, lessons, place[1:])
+        torch.manual_seed(settings.seed)
+        objective = Objective(network, settings, lessons.n_features if lessons else None)
+        self._objective = objective.to(place.device).train()
+        self._optimiser = new_optimiser(objective)
+        self._scaler = torch.GradScaler(place.device.type, enabled=place.half == torch.float16)
+        self._misses = torch.zeros(2)
+
+    def restore(self, extra: dict[str, Tensor]) -> None:
+        if not extra:
+            return
+        state: dict[str, dict[str, Tensor]] = {}
+        for name, tensor in extra.items():
+            owner, _, key = name.partition("/")
+            state.setdefault(owner, {})[key] = tensor
+        self._misses = state.pop("curve")["misses"]
+        self._objective.adapter.load_state_dict(state.pop("adapter", {}))
+        for owner, moments in state.items():
+            weights = self._objective.get_parameter(owner)
+            # The fused optimiser needs its moments laid out in memory as their weights are.
+            self._optimiser.state[weights] = {
+                key: torch.empty_like(weights).copy_(v) if v.ndim else v.to(weights.device)
+                for key, v in moments.items()
+            }
+
+    def _extra(self) -> dict[str, Tensor]:
+        state = {k: self._optimiser.state.get(v, {}) for k, v in self._objective.named_parameters()}
+        state |= {
+            "adapter": self._objective.adapter.state_dict(),
+            "curve": {"misses": self._misses},
+        }
+        return {f"{owner}/{k}": v for owner, own in state.items() for k, v in own.items()}
+
+    def fit(
+        self, run: RunFolder, val: Dataset, progress: Progress | None, on_pass: OnPass | None
+    ) -> None:
+        place, standing, n_steps = self._place, self._trained.run, len(self._batches)
+        val = val.where(pl.int_range(pl.len()) % math.ceil(len(val) / _MOST_VAL_FRAMES or 1) == 0)
+        val.prepare(self._trained.network.cropper)
+        model: nn.Module = self._objective
+        if place.world > 1:
+            model = nn.parallel.DistributedDataParallel(model)
+        if place.rank == 0 and not run.checkpoint.exists():
+            run.keep(self._trained, self._extra())
+        row_every = max(self._n_frames / self._batches.size, n_steps / _MOST_CURVE_ROWS)
+        kept = ticked = time.monotonic()
+        for step, inputs in enumerate(self._loader(standing["step"]), standing["step"] + 1):
+            batch = as_tensors(inputs, place.device)
+            if not self._step(model, batch, self._settings.rate_at(step - 1, n_steps)):
+                raise self._diverged(run, step)
+            now = time.monotonic()
+            standing["step"], standing["seconds"] = step, standing["seconds"] + now - ticked
+            ticked = now
+            if place.rank:
+                continue
+            if ends_pass := step // row_every > (step - 1) // row_every or step == n_steps:
+                self._trained.curves.append(row := self._curve_row(val))
+                if on_pass:
+                    on_pass(row)
+            if ends_pass or now - kept > CHECKPOINT_EVERY_S:
+                if not self._is_sound(batch):
+                    raise self._diverged(run, step)
+                run.keep(self._trained, self._extra())
+                kept = now
+            if progress:
+                progress(step, n_steps)
+
+    def _loader(self, first: int) -> DataLoader[Any]:
+        """On a CPU, workers would only take cores from the network."""
+        on_gpu = self._place.device.type == "cuda"
+        spare = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1
+        workers = max(min(spare, _MOST_WORKERS), 0) * on_gpu
+        return DataLoader(
+            self._batches,  # type: ignore[arg-type]
+            batch_size=None,
+            sampler=range(first, len(self._batches)),
+            num_workers=workers,
+            pin_memory=on_gpu,
+        )
+
+    def _step(self, model: nn.Module, batch: dict[str, Tensor], rate: float) -> bool:
+        """False if the loss is not a number in any process, so that all stop together."""
+        place, optimiser, scaler = self._place, self._optimiser, self._scaler
+        with torch.autocast(place.device.type, place.half, enabled=place.half is not None):
+            loss, misses = model(batch)
+        optimiser.zero_grad()
+        scaler.scale(loss).backward()
+        totals = place.total(torch.cat([loss.detach()[None], misses])).cpu()
+        if not totals.isfinite().all():
+            return False
+        self._misses += totals[1:]
+        scaler.unscale_(optimiser)
+        nn.utils.clip_grad_norm_(model.parameters(), _MOST_GRADIENT, foreach=True)
+        for group in optimiser.param_groups:
+            group["lr"] = rate * group["share"]
+        scaler.step(optimiser)
+        scaler.update()
+        return True
+
+    def _is_sound(self, batch: dict[str, Tensor]) -> bool:
+        """Whether the weights, as the last step left them, are fit to be a checkpoint."""
+        with torch.no_grad():
+            loss, _ = self._objective.eval()(batch)
+        self._objective.train()
+        return bool(loss.isfinite())
+
+    def _curve_row(self, val: Dataset) -> dict[str, Any]:
+        standing, (total, count) = self._trained.run, self._misses.tolist()
+        self._misses.zero_()
+        errors = val.errors(predict(self._trained.network, val).gaze) if len(val) else None
+        return {
+            "step": standing["step"],
+            "passes": standing["step"] * self._batches.size / self._n_frames,
+            "seconds": standing["seconds"],
+            "rate": self._settings.rate_at(standing["step"] - 1, len(self._batches)),
+            "train_error": total / max(count, 1),
+            "val_error": None if errors is None else float(errors.mean()),
+            "val_centre_error": None if errors is None else float(val.errors(val.centres).mean()),
+            "unit": self._trained.unit,
+        }
+
+    def _diverged(self, run: RunFolder, step: int) -> TrainingDiverged:
+        return TrainingDiverged(
+            f"The loss turned NaN at step {step}. {run.checkpoint} holds the last good weights. "
+            f"Run the command again with a lower rate, as in --rate "
+            f"{min(self._settings.rate, 0.003) / 3:.1g}, to go on from there."
+        )
