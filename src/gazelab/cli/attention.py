@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gazelab.cli import attention_sessions
+from gazelab.cli import attention_causes, attention_sessions
 from gazelab.cli.options import Reader, reading_options
 from gazelab.cli.progress import progress_bar
 
@@ -117,3 +117,4 @@ def describe(
 
 
 app.command()(attention_sessions.fit_sessions)
+attention_causes.register(app)

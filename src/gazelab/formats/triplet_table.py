@@ -6,6 +6,8 @@ import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.stimulus_tables import names_in
+from gazelab.formats.time_cells import UNIT, seconds
 from gazelab.formats.typed_table import TypedTable
 
 _NAMES = {
@@ -14,10 +16,19 @@ _NAMES = {
     "object": "object|obj|objectlabel",
 }
 _SCORE = ("score", "confidence", "probability|prob")
-_TIMES = {"onset": "onsets?|starts?", "offset": "offsets?|ends?|stops?", "time": "times?"}
+_TIMES = {
+    "onset": f"(onset|start|begin)(time)?{UNIT}",
+    "offset": f"(offset|end|stop)(time)?{UNIT}",
+    "time": f"time(stamp)?{UNIT}",
+}
+SESSION = "(attention)?session(id|nr|no|number|name)?"
+RECORDING = "(recording|observation|clip|video)(id|name)?"
+WEARER = "(wearer|dog|animal|participant|individual)(id|name)?"
+_OWNERS = {"session": SESSION, "recording": RECORDING, "wearer": WEARER}
 _EDGES = ("left", "top", "right", "bottom")
 BOX_COLUMNS = tuple(f"{part}_{edge}" for part in ("subject", "object") for edge in _EDGES)
-_NUMBERS = ("frame", "confidence", "gaze_weight", *BOX_COLUMNS)
+_SHARES = ("confidence", "gaze_weight")
+_NUMBERS = ("frame", *_SHARES, *BOX_COLUMNS)
 
 
 def read_triplets(path: str | Path) -> pl.DataFrame:
@@ -43,13 +54,18 @@ def read_triplets(path: str | Path) -> pl.DataFrame:
                     f"{path}, line {empty[0]}: the triplet has no {role}. Add it or remove the row."
                 )
         times = {role: table.find(pattern) for role, pattern in _TIMES.items()}
-        columns |= {role: table.numbers(name) for role, name in times.items() if name}
+        columns |= {role: seconds(table, name) for role, name in times.items() if name}
+        columns |= _owners(table)
         if score := table.find(*_SCORE):
             columns["score"] = _scores(table, score)
         for column in table.columns:
             name = column.replace(" ", "_")
             if name not in columns and column not in (*words.values(), *times.values()):
-                columns[name] = table.numbers(column) if name in _NUMBERS else table.labels(column)
+                columns[name] = (
+                    table.numbers(column, could_be_grouped=name not in _SHARES)
+                    if name in _NUMBERS
+                    else table.labels(column)
+                )
     triplets = pl.DataFrame(columns)
     absent = {"onset": None, "offset": None, "score": 1.0}
     triplets = triplets.with_columns(
@@ -64,6 +80,24 @@ def read_triplets(path: str | Path) -> pl.DataFrame:
     first = [name for name in ("session",) if name in columns]
     first += ["onset", "offset", *_NAMES, "score"]
     return triplets.select(*first, pl.exclude(first))
+
+
+def read_sessions(path: str | Path) -> pl.DataFrame | None:
+    """`session`, `onset`, `offset` and whose they are, or None if this is another kind of table."""
+    source = TableSource(Path(path))
+    with source.parsing():
+        if not source.has_columns(SESSION, _TIMES["onset"], _TIMES["offset"]):
+            return None
+        table = source.table(SESSION, _TIMES["onset"], _TIMES["offset"])
+        times = {
+            role: seconds(table, table.need(_TIMES[role], role)) for role in ("onset", "offset")
+        }
+        return pl.DataFrame(_owners(table) | times)
+
+
+def _owners(table: TypedTable) -> dict[str, pl.Series]:
+    found = {role: table.find(pattern) for role, pattern in _OWNERS.items()}
+    return {role: names_in(table, column) for role, column in found.items() if column}
 
 
 def _words(table: TypedTable, column: str) -> pl.Series:

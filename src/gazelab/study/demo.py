@@ -18,6 +18,7 @@ from gazelab.report.accuracy import accuracy_section
 from gazelab.report.gaze_report import recording_sections
 from gazelab.report.page import Commands, Section, Text, write_page
 from gazelab.simulate import Participant, Sitting, dots
+from gazelab.study.attention_demo import attention_sections
 from gazelab.study.fatigue_demo import fatigue_sections
 from gazelab.study.saliency_demo import saliency_sections
 
@@ -94,6 +95,7 @@ def run_demo(folder: str | Path, *, seed: int = 0, progress: Progress | None = N
             *first_look,
             *saliency_sections(folder, seed),
             *fatigue_sections(folder, seed),
+            *attention_sections(folder, seed),
             next_steps,
         ],
         notice="Simulated data. The people are made up, so the truth is known; the analyses are "

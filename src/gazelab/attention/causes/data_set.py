@@ -1,0 +1,104 @@
+"""Described recordings as a data set in the layout of the paper's DogsView."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gazelab.attention.causes.described import KEY, Described
+from gazelab.attention.description import TABLE_FILES
+from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER
+from gazelab.core.arrays import Floats, Image
+from gazelab.core.errors import InputError, OutputError
+from gazelab.formats import dogsview
+from gazelab.formats.camera_files import eye_videos
+from gazelab.formats.dogsview_output import write_annotations, write_film, write_gaze
+from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.stimulus_tables import names_in
+from gazelab.media import Video
+from gazelab.wearable.cameras import open_cameras
+from gazelab.wearable.stamped_video import StampedVideo
+from  import nearest
+
+
+def write_data_set(
+    described: Described, folder: str | Path, explanations: str | Path | None = None
+) -> list[Path]:
+    """A folder for each recording, with its videos, its gaze and its annotated sessions.
+
+    With the `explanations.csv` of `explain`, a session has its behaviour and its causing action.
+    Without, it has the human action that was seen most.
+    """
+    told = _read_explanations(explanations) if explanations else _seen_actions(described)
+    if explanations and told.join(described.sessions, KEY, "semi").is_empty():
+        raise InputError(f"{explanations} is not of these recordings. Explain the same folders.")
+    sessions = described.sessions.join(told, KEY, "left", maintain_order="left")
+    recordings = described.recordings.rows(named=True)
+    targets = [Path(folder) / name for name in _folder_names(described)]
+    for facts, target in zip(recordings, targets, strict=True):
+        if not facts["scene"] or not Path(facts["folder"], TABLE_FILES["frames"]).is_file():
+            raise InputError(
+                f"{facts['recording']} has no video or gaze to write. Give the folder that "
+                "'gazelab attention describe' filled."
+            )
+        if target.exists():
+            raise OutputError(f"{target} exists, and may be a recording. Choose a new folder.")
+    for facts, target in zip(recordings, targets, strict=True):
+        _write(facts, sessions.filter(recording=facts["recording"]), target)
+    return targets
+
+
+def _folder_names(described: Described) -> Iterator[str]:
+    """The scenario and the dog are those of the list of recordings; the take counts from 1."""
+    listed = described.stretches
+    scenarios = dict(listed.select("recording", "scenario").rows()) if "scenario" in listed else {}
+    takes = Counter[str]()
+    for recording, wearer in described.recordings.select("recording", "wearer").rows():
+        words = (scenarios.get(recording) or "1", wearer or recording)
+        scenario, dog = (re.sub(r"[\W_]+", "-", word) for word in words)
+        takes[key := f"{scenario} {dog}".casefold()] += 1
+        yield dogsview.folder_name(scenario, dog, takes[key])
+
+
+def _read_explanations(path: str | Path) -> pl.DataFrame:
+    source, columns = TableSource(Path(path)), (*KEY, "behaviour", "action")
+    with source.parsing():
+        if not source.has_columns(*columns):
+            raise InputError(f"{path} lacks one of {', '.join(columns)}. Give explanations.csv.")
+        table = source.table(*columns)
+        return pl.DataFrame({name: names_in(table, table.need(name, name)) for name in columns})
+
+
+def _seen_actions(described: Described) -> pl.DataFrame:
+    actions = described.triplets.filter(
+        pl.col("relation").is_in(HUMAN_ACTIONS), pl.col("subject") != WEARER
+    )
+    totals = actions.group_by(*KEY, "relation").agg(pl.col("score").sum())
+    most = totals.sort("score", "relation").unique(KEY, keep="last")
+    return most.select(*KEY, action="relation", behaviour=pl.lit(None, pl.String))
+
+
+def _write(facts: dict[str, Any], sessions: pl.DataFrame, target: Path) -> None:
+    frames = pl.read_parquet(Path(facts["folder"], TABLE_FILES["frames"]).read_bytes())
+    times, videos = frames["time"].to_numpy(), [Video(path) for path in facts["scene"]]
+    images = (frame.image for video in videos for frame in video)
+    files = [video.path for video in videos]
+    write_film(target / dogsview.WORLD_VIDEO, zip(images, times, strict=False), files)
+    write_gaze(target, frames.select("x", "y").to_numpy(), videos[0].size())
+    write_annotations(target, sessions, times)
+    if eye_videos(files[0].parent):
+        cameras = open_cameras(files[0].parent, files[0] if len(files) == 1 else None)
+        eye = next(iter(cameras.eyes.values()))
+        in_step = zip(_at(eye, times), times, strict=False)
+        write_film(target / dogsview.EYE_VIDEO, in_step)
+
+
+def _at(video: StampedVideo, times: Floats) -> Iterator[Image | None]:
+    """The frame nearest each time, since the layout has both videos on one timeline."""
+    uses = np.bincount(nearest(video.times, times), minlength=len(video.times))
+    for frame in video:
+        yield from [frame.image] * int(uses[frame.index])

@@ -1,0 +1,94 @@
+"""Temporal pooling: each session's triplets, up to the response, in ten steps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.arrays import Booleans, Floats, Integers
+
+STEPS = 10
+FAINT = 0.25
+"""Of a triplet's highest score in the study: below it, the triplet is hardly in view."""
+PARTS = ("subject", "relation", "object")
+_TOLERANCE_S = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled:
+    """The paper's complete set without its zeros: an entry for each triplet present in a session.
+
+    `session` and `triplet` are an entry's rows in the sessions' table and in `vocabulary`, and
+    `values` its highest score in each step. `start` and `end` bound each session's steps.
+    """
+
+    session: Integers
+    triplet: Integers
+    values: Floats
+    vocabulary: pl.DataFrame
+    start: Floats
+    end: Floats
+
+    @property
+    def n_sessions(self) -> int:
+        return len(self.start)
+
+
+@dataclass(frozen=True, eq=False)
+class Rationale:
+    """Each entry's Rationale Score by step, and whether it is part of the rationale.
+
+    `speaks_for` is, for each session, the class that its rationale is evidence of.
+    """
+
+    steps: Floats
+    score: Floats
+    chosen: Booleans
+    speaks_for: Integers
+
+
+def cuts(sessions: pl.DataFrame, seed: int = 0) -> Floats:
+    """When each session stops counting: at its response, or where another session's came.
+
+    A session with no response would otherwise be seen for longer than the rest, and whatever
+    happens late in every trial would pass for the cause of not responding.
+    """
+    onset, offset, cut = (
+        sessions[name].cast(pl.Float64).to_numpy().copy()
+        for name in ("onset", "offset", "response_onset")
+    )
+    length, unknown = offset - onset, np.isnan(cut)
+    lenders = ~unknown & (length > 0)
+    if lenders.any():
+        shares = np.clip((cut - onset)[lenders] / length[lenders], 0, 1)
+        lent = np.resize(np.random.default_rng(seed).permutation(shares), unknown.sum())
+        cut[unknown] = onset[unknown] + lent * length[unknown]
+    return np.where(np.isnan(cut), np.inf, cut)
+
+
+def before_response(triplets: pl.DataFrame, cut: Floats) -> pl.DataFrame:
+    """A row that ends after the cut goes whole, since its score stands on later frames too."""
+    ends = triplets["offset"].fill_null(-np.inf).to_numpy()
+    return triplets.filter(ends <= cut[triplets["row"].to_numpy()] + _TOLERANCE_S)
+
+
+def pool(sessions: pl.DataFrame, triplets: pl.DataFrame, score: str = "score") -> Pooled:
+    """`triplets` names its session by `row`. A triplet with no times fills every step."""
+    cut = cuts(sessions)
+    kept = before_response(triplets, cut).filter(pl.col(score) > 0)
+    vocabulary = kept.select(PARTS).unique().sort(PARTS)
+    kept = kept.join(vocabulary.with_row_index("triplet"), PARTS, nulls_equal=True)
+    start = sessions["onset"].cast(pl.Float64).to_numpy()
+    end = np.maximum(start, np.minimum(sessions["offset"].cast(pl.Float64).to_numpy(), cut))
+    row = kept["row"].to_numpy().astype(np.int64)
+    step_s = np.maximum(end - start, _TOLERANCE_S)[row] / STEPS
+    onset, offset = ((kept[edge].to_numpy() - start[row]) / step_s for edge in ("onset", "offset"))
+    first = np.clip(np.floor(np.nan_to_num(onset, nan=0) + 1e-6), 0, STEPS - 1)
+    last = np.clip(np.ceil(np.nan_to_num(offset, nan=STEPS) - 1e-6) - 1, first, STEPS - 1)
+    width = max(len(vocabulary), 1)
+    entries, entry = np.unique(row * width + kept["triplet"].to_numpy(), return_inverse=True)
+    values, scores = np.zeros((len(entries), STEPS)), kept[score].to_numpy()
+    for step in range(STEPS):
+        covers = (first <= step) & (step <= last)
+        np.maximum.at(values[:, step], entry[covers], scores[covers])
+    return Pooled(entries // width, entries % width, values, vocabulary, start, end)

@@ -1,0 +1,91 @@
+"""Sparse logistic regression from triplets to behaviour, and the rationale that it gives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from gazelab.attention.causes.pooling import Pooled, Rationale
+from gazelab.attention.causes.selection import Features, Rule, Search, worth_searching
+from gazelab.core.arrays import Booleans, Floats, Integers
+
+_LEAST_PROBABILITY, _LEAST_SCORE = 0.005, 0.05
+
+
+class SparseLogistic:
+    """Each behaviour has a rule of its own, with positive weights only.
+
+    One joint model would explain the last behaviour by the absence of the others' causes, and so
+    never name its own.
+    """
+
+    def __init__(self, pooled: Pooled, groups: Integers, n_classes: int) -> None:
+        self.pooled, self.groups, self.n_classes = pooled, groups, n_classes
+        self.features = Features.of(pooled)
+
+    def fit(self, labels: Integers, train: Booleans) -> "SparseFit":
+        shows = np.eye(self.n_classes)[labels]
+        rules = {}
+        for label in np.flatnonzero(worth_searching(self.features, shows, train)).tolist():
+            rule = Search(self.features, shows[:, label], train, self.groups, self.n_classes).run()
+            if rule.terms:
+                rules[label] = rule
+        return SparseFit(self.pooled, self.features, rules, shows[train].mean(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class SparseFit:
+    pooled: Pooled
+    features: Features
+    rules: dict[int, Rule]
+    shares: Floats
+
+    def probabilities(self) -> Floats:
+        """Sessions by classes. Classes with no rule share what the rules leave."""
+        chances = np.tile(self.shares, (self.pooled.n_sessions, 1))
+        if not self.rules:
+            return chances
+        for label, rule in self.rules.items():
+            chances[:, label] = expit(self.features.design(rule.terms) @ rule.weights)
+        rest = [label for label in range(len(self.shares)) if label not in self.rules]
+        left = np.maximum(1 - chances[:, list(self.rules)].sum(axis=1), _LEAST_PROBABILITY)
+        chances[:, rest] *= left[:, None] / max(self.shares[rest].sum(), _LEAST_PROBABILITY)
+        return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+
+    def rationale(self, labels: Integers | None = None) -> Rationale:
+        """The evidence for the coded class, or if the scene spoke against that, for another."""
+        pooled, sessions = self.pooled, np.arange(self.pooled.n_sessions)
+        lift = self.probabilities() / np.maximum(self.shares, _LEAST_PROBABILITY)
+        speaks_for = lift.argmax(axis=1)
+        if labels is not None:
+            speaks_for = np.where(lift[sessions, labels] >= 1, labels, speaks_for)
+        score = np.zeros(len(pooled.session))
+        for label, rule in self.rules.items():
+            for triplet, owed in self._owed(rule).items():
+                entries = (pooled.triplet == triplet) & (speaks_for[pooled.session] == label)
+                score[entries] = owed[pooled.session[entries]]
+        return Rationale(
+            score[:, None] * (pooled.values > 0), score, score >= _LEAST_SCORE, speaks_for
+        )
+
+    def _owed(self, rule: Rule) -> dict[int, Floats]:
+        """By triplet, the share of the behaviour's probability that would go without it.
+
+        Of two causes that each suffice, neither is needed. So the share is also taken with the
+        rule's other terms absent, and the larger counts.
+        """
+        parts = self.features.design(rule.terms) * rule.weights
+        whole, base = parts.sum(axis=1), parts[:, 0]
+        own: dict[int, Floats] = {}
+        for place, term in enumerate(rule.terms, 1):
+            for triplet in {member for row in term for member in self.features.members[row]}:
+                own[triplet] = own.get(triplet, 0) + parts[:, place]
+        return {
+            triplet: np.clip(
+                1
+                - np.minimum(expit(whole - part) / expit(whole), expit(base) / expit(base + part)),
+                0,
+                1,
+            )
+            for triplet, part in own.items()
+        }

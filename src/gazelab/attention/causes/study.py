@@ -1,0 +1,214 @@
+"""A study: the sessions of many recordings, what was seen in each, and what the wearer then did."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from gazelab.attention.causes.clocks import check_responses
+from gazelab.attention.causes.described import KEY, Described, Paths, as_paths, read_described
+from gazelab.attention.causes.pooling import before_response, cuts
+from gazelab.attention.causes.session_coding import join_sessions
+from gazelab.attention.causes.timed_coding import Pairing, join_bouts
+from gazelab.core.arrays import Integers
+from gazelab.core.errors import GazelabWarning, InputError
+from gazelab.formats.behaviour_coding import VARIABLES, Coding, read_coding
+from gazelab.formats.source import listing
+
+MOST_BEHAVIOURS, MOST_SESSIONS = 100, 100_000
+_BLOCKS_OF_ONE_WEARER = 5
+_WORDS = ("wearer", "behaviour", "condition", "cause", "place", "species")
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """`sessions` has `recording, session, wearer, behaviour, onset, offset, response_onset`, and
+    `trial`, `condition` and `cause` where they were coded. `triplets` names its session by `row`.
+    """
+
+    sessions: pl.DataFrame
+    triplets: pl.DataFrame
+    described: Described
+    notes: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
+
+    @classmethod
+    def of(cls, triplets: pl.DataFrame | Described, behaviours: pl.DataFrame) -> "Study":
+        """From tables in memory, with the columns that the files have."""
+        absent = {"recording": pl.String, "wearer": pl.String, "response_onset": pl.Float64}
+        table = behaviours.with_columns(
+            pl.exclude("response_onset").cast(pl.String),
+            *(pl.lit(None, kind).alias(n) for n, kind in absent.items() if n not in behaviours),
+        ).with_row_index("line", 1)
+        table = table.cast({"response_onset": pl.Float64}).drop("onset", "offset", strict=False)
+        described = triplets if isinstance(triplets, Described) else Described.of(triplets)
+        return join_coding(described, [Coding(Path("The table of behaviours"), table)], Pairing())
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return self.sessions["behaviour"].unique().sort().to_list()
+
+    @cached_property
+    def labels(self) -> Integers:
+        return _numbered(self.sessions["behaviour"])
+
+    @property
+    def n_wearers(self) -> int:
+        return self.sessions["wearer"].n_unique()
+
+    @cached_property
+    def groups(self) -> Integers:
+        """What is left out in turn: a wearer, or of a lone wearer a fifth of the sessions."""
+        if self.n_wearers > 1:
+            return _numbered(self.sessions["wearer"])
+        count = len(self.sessions)
+        return np.arange(count) * min(_BLOCKS_OF_ONE_WEARER, count) // count
+
+
+def load_study(
+    triplets: Paths,
+    behaviours: Paths,
+    recordings: str | Path | None = None,
+    *,
+    within: float | None = None,
+    offset: float | None = None,
+    only: Sequence[str] = (),
+    wearers: Sequence[str] = (),
+) -> Study:
+    """Join tables of triplets, or folders that `describe` filled, with their behaviour coding.
+
+    `recordings` is a table that says whose each recording is. A response begins at most `within`
+    seconds after its session ends. `offset` is the coding's time at the video's first frame.
+    `only` names the behaviours that count, and `wearers` the coded subjects that do.
+    """
+    if within is not None and not 0 <= within < math.inf:
+        raise InputError(f"--within is {within:g}. Give seconds, from 0.")
+    if offset is not None and not math.isfinite(offset):
+        raise InputError(f"--offset is {offset:g}. Give seconds.")
+    codings = [read_coding(path) for path in dict.fromkeys(as_paths(behaviours))]
+    pairing = Pairing(within, offset, only, wearers)
+    return join_coding(read_described(triplets, recordings), codings, pairing)
+
+
+def join_coding(described: Described, codings: Sequence[Coding], pairing: Pairing) -> Study:
+    if described.sessions.is_empty() or described.triplets.is_empty():
+        raise InputError(
+            f"{listing(map(str, described.files[:1])) or 'The table'} holds no attention session "
+            "with a triplet, so there is nothing to explain. Check the gaze against the video with "
+            "'gazelab attention describe --overlay'."
+        )
+    notes: list[str] = []
+    parts = [_coded(described, coding, pairing, notes) for coding in codings]
+    sessions = pl.concat(parts, how="diagonal_relaxed")
+    if len(twice := sessions.filter(pl.struct(KEY).is_duplicated())):
+        raise InputError(
+            f"Session {twice['session'][0]} of {twice['recording'][0]} is coded in two files. "
+            "Give one coder's."
+        )
+    order = described.sessions.select(KEY).with_row_index("order")
+    sessions = sessions.join(order, KEY, "left").sort("order", "session", nulls_last=True)
+    sessions = sessions.with_columns(_one_spelling(name) for name in _WORDS if name in sessions)
+    given = [name for name in VARIABLES if name in sessions and sessions[name].count()]
+    sessions = sessions.select(
+        *KEY, "wearer", "behaviour", "onset", "offset", "response_onset", *given
+    )
+    _check_size(sessions)
+    triplets = described.triplets.join(sessions.select(KEY).with_row_index("row"), KEY)
+    if unused := len(described.sessions.join(sessions, KEY, "anti")):
+        notes.append(f"{unused} of {len(described.sessions)} sessions have no coding to use.")
+    notes += _cut_notes(sessions, triplets)
+    for note in notes:
+        warnings.warn(note, GazelabWarning, stacklevel=3)
+    files = (*described.files, *(coding.path for coding in codings))
+    return Study(sessions, triplets.drop(KEY), described, tuple(notes), files)
+
+
+def _coded(
+    described: Described, coding: Coding, pairing: Pairing, notes: list[str]
+) -> pl.DataFrame:
+    if not coding.by_session:
+        return _with_wearers(join_bouts(described, coding, pairing, notes), described, notes)
+    sessions = _with_wearers(join_sessions(described, coding, notes), described, notes)
+    facts = described.recordings.iter_rows(named=True)
+    shifts = {row["recording"]: float(pairing.shift(row) or 0) for row in facts}
+    sessions = sessions.with_columns(
+        pl.col("response_onset") - pl.col("recording").replace_strict(shifts)
+    )
+    for column, wanted in (("behaviour", pairing.only), ("wearer", pairing.wearers)):
+        names = sessions[column].unique().sort()
+        if wanted:
+            lower = [name.lower() for name in wanted]
+            sessions = sessions.filter(pl.col(column).str.to_lowercase().is_in(lower))
+        if sessions.is_empty():
+            raise InputError(f"{coding.path} has no {column} {listing(wanted)}: {listing(names)}.")
+    check_responses(sessions, coding.path, pairing.within)
+    return sessions
+
+
+def _with_wearers(sessions: pl.DataFrame, described: Described, notes: list[str]) -> pl.DataFrame:
+    told = described.recordings.select("recording", told="wearer")
+    sessions = sessions.join(told, "recording", "left", maintain_order="left")
+    sessions = sessions.with_columns(pl.coalesce("wearer", "told")).drop("told")
+    unknown = sessions.filter(pl.col("wearer").is_null())
+    if len(partly := unknown.join(sessions.drop_nulls("wearer"), "recording", "semi")):
+        raise InputError(f"Session {partly['session'][0]} has no wearer. Fill it in on every row.")
+    if len(unknown) and len(described.recordings) > 1:
+        notes.append(
+            f"No wearer is named for {listing(unknown['recording'].unique().sort(), 4)}, so each "
+            "counts as a wearer of its own. If some share one, say so with --recordings."
+        )
+    return sessions.with_columns(pl.coalesce("wearer", "recording"))
+
+
+def _one_spelling(name: str) -> pl.Expr:
+    """`Approach` and `approach` are one word, spelled as most rows have it."""
+    return pl.col(name).mode().max().over(pl.col(name).str.to_lowercase())
+
+
+def _check_size(sessions: pl.DataFrame) -> None:
+    if (count := sessions["behaviour"].n_unique()) > MOST_BEHAVIOURS:
+        raise InputError(
+            f"The coding has {count} different behaviours, over the limit of {MOST_BEHAVIOURS}. "
+            "Check that column, or choose some with --only."
+        )
+    if len(sessions) > MOST_SESSIONS:
+        raise InputError(
+            f"{len(sessions)} sessions are over the limit of {MOST_SESSIONS}. Split them."
+        )
+
+
+def _cut_notes(sessions: pl.DataFrame, triplets: pl.DataFrame) -> list[str]:
+    if not sessions["response_onset"].count():
+        return [
+            "No response_onset is given, so whole sessions are used. What the wearer saw while "
+            "responding may pass for the cause."
+        ]
+    if triplets["offset"].null_count():
+        raise InputError(
+            "Some triplets have no time, so they cannot be cut at response_onset. Give them onset "
+            "and offset; or, if all came before the response, leave response_onset empty."
+        )
+    cut = cuts(sessions)
+    kept = before_response(triplets, cut)
+    begun = int((triplets["onset"].to_numpy() < cut[triplets["row"].to_numpy()]).sum())
+    notes = []
+    if emptied := triplets["row"].n_unique() - kept["row"].n_unique():
+        notes.append(
+            f"In {emptied} of {len(sessions)} sessions every triplet ends after the response "
+            "began, so nothing of them is used."
+        )
+    if begun - len(kept) > begun / 2:
+        notes.append(
+            f"{begun - len(kept)} of the {begun} triplets that began before a response end after "
+            "it, and are dropped. Give a row for each frame or short step, not for each long run."
+        )
+    return notes if emptied > len(sessions) / 10 or len(notes) > bool(emptied) else []
+
+
+def _numbered(names: pl.Series) -> Integers:
+    return names.rank("dense").to_numpy().astype(np.int64) - 1
