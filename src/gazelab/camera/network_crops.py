@@ -26,7 +26,7 @@ PICTURES = ("face", "left_eye", "right_eye")
 Inputs = dict[str, NDArray[Any]]
 """`PICTURES` as N x size x size x RGB uint8, and `grid` as N x 25 x 25 float32."""
 
-_LOOSE_EYE = 0.3  # of the face's side, as in GazeCapture
+LOOSE_EYE = 0.3  # of the face's side, as in GazeCapture
 _TIGHT_EYE = np.array([0.62, 0.4])  # of the span between the eyes
 _SPAN = 0.38  # of the face's side, where there are no landmarks to measure it
 # In line with the corners, and from the coarse mesh: the refined points drift with the gaze.
@@ -83,7 +83,7 @@ class Cropper:
     def cut(self, image: Image, regions: Regions) -> NDArray[np.void]:
         """An array of one `record`."""
         x, y, side, *eyes, span = regions
-        eye = span * _TIGHT_EYE if self.tight else np.full(2, side * _LOOSE_EYE)
+        eye = span * _TIGHT_EYE if self.tight else np.full(2, side * LOOSE_EYE)
         places = ((x, y), eyes[:2], eyes[2:])
         record = np.empty(1, self.record)
         for name, middle, extent in zip(PICTURES, places, ((side, side), eye, eye), strict=True):

@@ -17,11 +17,14 @@ from gazelab.cli import (
     events,
     fatigue,
     files,
+    itracker,
     live,
     models,
     pupil,
     report,
     saliency,
+    study,
+    wearable,
 )
 from gazelab.core.errors import GazelabError
 from gazelab.core.version import __version__
@@ -34,6 +37,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(demo.demo)
+app.command()(study.run)
+app.command()(study.init)
 app.command()(camera.calibrate)
 app.command()(camera.track)
 app.command()(live.live)
@@ -45,7 +50,9 @@ app.command()(report.report)
 app.add_typer(fatigue.app, name="fatigue")
 app.add_typer(capture.app, name="capture")
 app.add_typer(saliency.app, name="saliency")
+app.add_typer(wearable.app, name="wearable")
 app.add_typer(attention.app, name="attention")
+app.add_typer(itracker.app, name="itracker")
 app.add_typer(models.app, name="models")
 
 

@@ -1,5 +1,6 @@
 """Labelled frames: a table in memory, and their crops on disk."""
 
+import hashlib
 import os
 import shutil
 import threading
@@ -59,6 +60,12 @@ class Dataset:
     @cached_property
     def targets(self) -> Floats:
         return self.frames.select("x", "y").to_numpy()
+
+    @property
+    def digest(self) -> str:
+        """Tells these frames and targets from others, wherever their files have moved."""
+        labels = self.frames.select("frame", "x", "y").to_numpy().round(3)
+        return hashlib.sha256(labels.tobytes()).hexdigest()
 
     @property
     def screen_px(self) -> list[int] | None:

@@ -7,10 +7,10 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import torch
 from torch import Tensor, nn
 
+from gazelab.camera.exported_network import FORMAT, FORMAT_VERSION
 from gazelab.camera.network_crops import PICTURES, Inputs
 from gazelab.core.atomic import atomic_write, check_writable
 from gazelab.core.errors import ModelError, OutputError
@@ -18,7 +18,8 @@ from gazelab.core.extras import require
 from gazelab.formats.device_motion import N_MOTION
 from gazelab.formats.gazecapture_layout import GRID_CELLS
 from gazelab.itracker.recurrent import STATE_SIZE
-from gazelab.itracker.trained import FORMAT, TrainedNetwork
+from gazelab.itracker.trained import TrainedNetwork
+from gazelab.models.onnx_session import open_session
 
 _OPSET = 17
 _AGREEMENT = 1e-3  # of the targets' spread
@@ -42,16 +43,12 @@ class _Graph(nn.Module):
         closed = [] if logit is None else [logit.sigmoid()]
         if self.head is None:
             return gaze, features, *closed
-        return (
-            gaze,
-            features,
-            *closed,
-            *self.head(gaze, [*closed, gaze[:, 0] * 0][0], named["state"]),
-        )
+        steady = self.head(gaze, closed[0] if closed else gaze[:, 0] * 0, named["state"])
+        return gaze, features, *closed, *steady
 
 
 def export(trained: TrainedNetwork | str | Path, path: str | Path) -> float:
-    """Write the file. Returns by how much its gaze differs from PyTorch's, in the network's unit."""
+    """Write the file, and return how far its gaze is from PyTorch's, in the network's unit."""
     onnx = require("Exporting a network", "onnx")
     if Path(path).suffix.lower() != ".onnx":
         raise OutputError(f"{path}: end the name in .onnx.")
@@ -96,7 +93,7 @@ def _description(trained: TrainedNetwork) -> dict[str, object]:
     """The file may be passed on, so it counts the people it was trained on and names none."""
     network = trained.network
     return {
-        **{"format": FORMAT.name, "format_version": FORMAT.version},
+        **{"format": FORMAT, "format_version": FORMAT_VERSION},
         **{"network": network.name, "crops": network.cropper.name},
         **{"unit": trained.unit, "screen_px": trained.screen_px, "mirrored": trained.mirrored},
         **{"blink": network.switches["blink"], "motion": network.switches["motion"]},
@@ -122,7 +119,7 @@ def _example(graph: _Graph, count: int) -> Inputs:
 def _difference(graph: _Graph, content: bytes) -> float:
     """On a batch of another size than the one that was traced."""
     inputs = _example(graph, 3)
-    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    session = open_session(content)
     with torch.inference_mode():
         expected = graph(*map(torch.from_numpy, inputs.values()))[0].numpy()
     return float(np.abs(session.run(["gaze"], inputs)[0] - expected).max())

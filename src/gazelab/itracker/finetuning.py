@@ -37,9 +37,7 @@ def device_groups(
     if names.is_empty():
         present = dataset.split("train").frames.select("device", "orientation").unique()
         listed = ", ".join(f"{a} in orientation {b}" for a, b in sorted(present.rows())[:20])
-        raise InputError(
-            f"No training frame is of that device and orientation. There are: {listed}."
-        )
+        raise InputError(f"No training frame has that device and orientation. Some have {listed}.")
     for each in names:
         yield re.sub(r"[^\w-]+", "_", each)[-80:], dataset.where(name == each)
 

@@ -1,7 +1,6 @@
 """Training a gaze network in a folder, from where it last stood."""
 
 import copy
-import hashlib
 import math
 import os
 import time
@@ -12,7 +11,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 import torch
 from torch import Tensor, nn
@@ -70,6 +68,9 @@ def train(
     with joined() as place, run.claimed() if place.rank == 0 else nullcontext():
         trained, extra = _untrained(frames, settings, alexnet, start, lessons), {}
         trained, extra = run.earlier(trained) or (trained, extra)
+        standing = torch.tensor(trained.run["step"] + run.model.exists(), device=place.device)
+        if place.total((place.total(standing.clone()) != standing * place.world).int()):
+            raise InputError(f"{folder} differs between machines. Give a folder that all share.")
         if run.model.exists():
             return trained
         if place.rank == 0:
@@ -130,7 +131,6 @@ def _untrained(
     if alexnet is not None:
         first = load_alexnet(network, alexnet)
     table = frames.frames
-    labels = np.ascontiguousarray(table.select("frame", "x", "y").to_numpy().round(3))
     sizes = table.select("frame_width", "frame_height").unique()
     origins = {"start": first, "teacher": lessons and lessons.name}
     people = {*table["person"].unique(), *(start.people if start else ())}
@@ -146,7 +146,7 @@ def _untrained(
             {"n_frames": len(frames), "n_people": table["person"].n_unique()},
             FACE_MODELS | {name: value for name, value in origins.items() if value},
         ),
-        run={**origins, "data": hashlib.sha256(labels).hexdigest(), "step": 0, "seconds": 0.0},
+        run={**origins, "data": frames.digest, "step": 0, "seconds": 0.0},
     )
 
 
@@ -233,6 +233,8 @@ class _Trainer:
         on_gpu = self._place.device.type == "cuda"
         spare = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1
         workers = max(min(spare, _MOST_WORKERS), 0) * on_gpu
+        if workers:
+            self._batches[0]  # A forked worker must not be the first to call into Polars.
         return DataLoader(
             self._batches,  # type: ignore[arg-type]
             batch_size=None,

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gazelab.camera.follower import FaceFollower
+from gazelab.camera.network_crops import LOOSE_EYE, Regions
 from gazelab.camera.observation import Observation
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import GeometryError
@@ -14,7 +15,6 @@ from gazelab.formats.gazecapture_output import FaceBoxes
 from gazelab.models import ModelStore
 
 _ON_ITS_SIDE = math.radians(60)
-_EYE_SIDE = 0.3  # of the face's
 
 
 class FacePool:
@@ -61,16 +61,12 @@ def square_boxes(seen: Observation | None) -> FaceBoxes | None:
     """Squares, as GazeCapture's are, since its users scale each crop to a square."""
     if seen is None:
         return None
-    points = seen.face.mesh[:, :2]
-    low, high = points.min(axis=0), points.max(axis=0)
-    side = float((high - low).max())
+    x, y, side = Regions.of(seen)[:3]
     # The participant's left eye is on the image's right.
     right, left = seen.face.eyes[:, [0, 8]].mean(axis=1)
-    eye_side = side * _EYE_SIDE
-    return FaceBoxes(
-        _square((low + high) / 2, side), _square(left, eye_side), _square(right, eye_side)
-    )
+    eye_side = side * LOOSE_EYE
+    return FaceBoxes(_square((x, y), side), _square(left, eye_side), _square(right, eye_side))
 
 
-def _square(centre: Floats, side: float) -> Box:
+def _square(centre: Floats | tuple[float, float], side: float) -> Box:
     return round(centre[0] - side / 2), round(centre[1] - side / 2), round(side), round(side)
