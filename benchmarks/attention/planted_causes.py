@@ -18,7 +18,7 @@ from benchmarks.events.scoring import print_row
 from gazelab.attention.causes import Study, explain
 
 HICO = Path("../shared/data/wearable/hico/instances_test2015.json.gz")
-SEEDS = range(100, 105)  # No setting was chosen on these.
+SEEDS = range(200, 205)  # No setting was chosen on these.
 PARTS = ["subject", "relation", "object"]
 
 

@@ -22,7 +22,6 @@ from gazelab.formats.stimulus_tables import names_in
 from gazelab.media import Video
 from gazelab.wearable.cameras import open_cameras
 from gazelab.wearable.stamped_video import StampedVideo
-from  import nearest
 
 
 def write_data_set(
@@ -99,6 +98,7 @@ def _write(facts: dict[str, Any], sessions: pl.DataFrame, target: Path) -> None:
 
 def _at(video: StampedVideo, times: Floats) -> Iterator[Image | None]:
     """The frame nearest each time, since the layout has both videos on one timeline."""
-    uses = np.bincount(nearest(video.times, times), minlength=len(video.times))
+    nearest = np.searchsorted((video.times[1:] + video.times[:-1]) / 2, times)
+    uses = np.bincount(nearest, minlength=len(video.times))
     for frame in video:
         yield from [frame.image] * int(uses[frame.index])

@@ -100,7 +100,13 @@ class Rule:
 
     terms: list[Term]
     weights: Floats
-    deviance: float = 0.0
+    deviance: float
+    curvature: Floats
+
+    def cautious_weights(self) -> Floats:
+        """Each at the low end of its 95% interval, since a rare triplet's is large by luck."""
+        low = self.weights - 2 * np.sqrt(np.diag(np.linalg.inv(self.curvature)))
+        return np.append(self.weights[0], np.maximum(low, self.weights / 4)[1:])
 
 
 def entry_bar(features: Features, n_classes: int, nth: int = 1) -> float:
@@ -226,12 +232,11 @@ class Search:
         for _ in range(30):
             fitted = expit(design @ weights)
             slope = design.T @ (shows - fitted) - ridge * weights
-            step = np.linalg.solve(
-                (design.T * fitted * (1 - fitted)) @ design + np.diag(ridge), slope
-            )
+            curvature = (design.T * fitted * (1 - fitted)) @ design + np.diag(ridge)
+            step = np.linalg.solve(curvature, slope)
             if step @ slope < 1e-3:
                 break
             while (reached := deviance(weights + step)) > least:  # Newton overshoots rare triplets.
                 step = step / 2
             weights, least = weights + step, reached
-        return Rule(terms, weights, least)
+        return Rule(terms, weights, least, curvature)

@@ -74,7 +74,7 @@ class SparseFit:
         Of two causes that each suffice, neither is needed. So the share is also taken with the
         rule's other terms absent, and the larger counts.
         """
-        parts = self.features.design(rule.terms) * rule.weights
+        parts = self.features.design(rule.terms) * rule.cautious_weights()
         whole, base = parts.sum(axis=1), parts[:, 0]
         own: dict[int, Floats] = {}
         for place, term in enumerate(rule.terms, 1):
