@@ -5,7 +5,16 @@ import numpy as np
 import pytest
 
 from gazelab import Screen
-from gazelab.camera import Calibration, Tracker, calibrate, calibration_dots, load_model, recentre
+from gazelab.camera import (
+    Calibration,
+    Camera,
+    Tracker,
+    calibrate,
+    calibration_dots,
+    load_model,
+    recentre,
+)
+from gazelab.camera.sightline import Sightlines
 from gazelab.core.errors import CalibrationError, GazelabWarning, GeometryError, ModelError
 from gazelab.simulate import Moment, Participant, dots, draw
 from gazelab.wearable.network import SHIPPED
@@ -106,3 +115,12 @@ def test_what_is_no_gaze_network_is_named(tmp_path):
     ):
         with pytest.raises(ModelError, match=cause):
             load_model(model)
+
+
+def test_its_point_is_encoded_as_the_angles_that_lead_there(tmp_path, rough_tracker):
+    moment = Moment((0, 0), (6, -4, 45), (0, 0, 12))
+    rough_tracker.process(draw(Participant(), moment, (640, 480)))
+    seen = rough_tracker.seen
+    features = load_model(write_toy(tmp_path / "net.onnx", -9, -14)).encode(seen, (0, 0))
+    exact = Sightlines(seen.head, Camera(), (640, 480)).angles(np.array([[-9.0, -14]]))[0]
+    assert features[:2] == pytest.approx(exact, abs=0.02)

@@ -33,13 +33,14 @@ def transform(points: Floats, matrix: Floats) -> Floats:
 
 def cut(image: Image, matrix: Floats, width: int, height: int) -> Image:
     """Sample the frame through `matrix`, repeating its edge pixels."""
-    step = math.hypot(matrix[0, 0], matrix[1, 0])
+    rows = matrix.tolist()  # On six numbers, NumPy's calls cost more than their work.
+    step = math.hypot(rows[0][0], rows[1][0])
     # Sampling a large face sparsely would alias, so it is sampled densely and averaged.
     factor = 1 if step < 1.5 else 2
     # For a huge one, half a pixel no longer matters, and rounding is five times as fast.
     interpolation = cv2.INTER_LINEAR if step < 4 else cv2.INTER_NEAREST
-    dense = matrix / (factor, factor, 1)
-    dense[:, 2] += (dense[:, 0] + dense[:, 1] - 1) / 2  # OpenCV counts from pixel centres.
+    # OpenCV counts from pixel centres.
+    dense = np.array([(a / factor, b / factor, c + ((a + b) / factor - 1) / 2) for a, b, c in rows])
     crop = cv2.warpAffine(
         image,
         dense,

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,16 @@ import numpy as np
 
 from gazelab.camera.encoders import Shift
 from gazelab.camera.gaze_model import GazeModel, ModelReference, Reading, spread_of
+from gazelab.camera.head import EYE_SPAN_CM
 from gazelab.camera.network_crops import CROPPERS, SHIFTS
 from gazelab.camera.observation import Observation, frame_size
-from gazelab.camera.sightline import Sightlines
 from gazelab.core.camera import Camera
 from gazelab.core.errors import ModelError
 from gazelab.models.onnx_session import open_session
 
 FORMAT, FORMAT_VERSION = "gazelab gaze network", 1
 MAX_BYTES = 2**30
+_TYPICAL_CAMERA = Camera()
 _HIDDEN_SPREAD = 0.15  # for a layer of unit length
 _STAND_IN_DIAGONAL_CM = 40.0  # of a screen known in pixels only; a calibration absorbs the error
 
@@ -29,7 +31,7 @@ class ExportedNetwork(GazeModel):
         self._path = path = Path(path)
         content = _content(path)
         try:
-            self._session = open_session(content)
+            self._session = open_session(content, batch=1)
             self.details = json.loads(self._session.get_modelmeta().custom_metadata_map["gazelab"])
             self._describe()
         except ModelError:
@@ -64,28 +66,43 @@ class ExportedNetwork(GazeModel):
 
     def read(self, seen: Observation, shift: Shift = (0, 0), memory: Any = None) -> Reading:
         """Only the direction of `shift` counts: the crops move as they did in training."""
-        view = SHIFTS.index((np.sign(shift[0]), 0 if shift[0] else np.sign(shift[1])))
+        right, down = ((step > 0) - (step < 0) for step in map(float, shift))
+        view = SHIFTS.index((right, 0 if right else down))
         feed = {**self._cropper.inputs(seen, (view,)), **self._blanks}
         if memory is not None:
             feed["state"] = memory
-        answers = dict(zip(self._outputs, self._session.run(None, feed), strict=True))
-        gaze, hidden = answers["gaze"][0].astype(float), answers["features"][0].astype(float)
-        if not np.isfinite(gaze).all():
+        answers = dict(zip(self._outputs, self._session.run(self._outputs, feed), strict=True))
+        (x, y), hidden = answers["gaze"][0].tolist(), answers["features"][0]
+        if not math.isfinite(x + y):
             raise ModelError(f"{self._path} gives no numbers. Export the network again.")
         if self.screen_px:
-            from_top = gaze - (self.screen_px[0] / 2, 0)
-            gaze_cm = from_top * (1, -1) * _STAND_IN_DIAGONAL_CM / np.hypot(*self.screen_px)
-        else:
-            gaze_cm = gaze
-        angles = Sightlines(seen.head, Camera(), frame_size(seen.image)).angles(gaze_cm[None])[0]
-        point = answers["steady_gaze"][0].astype(float) if "steady_gaze" in answers else gaze
+            scale = _STAND_IN_DIAGONAL_CM / math.hypot(*self.screen_px)
+            x, y = (x - self.screen_px[0] / 2) * scale, -y * scale
+        point = answers.get("steady_gaze", answers["gaze"])[0].astype(float)
         return Reading(
-            features=np.concatenate([angles, hidden / (np.sqrt(hidden @ hidden) + 1e-6)]),
+            features=np.array([*_angles(seen, x, y), *_unit_length(hidden.tolist())]),
             point_cm=None if self.screen_px else point,
             point_px=point if self.screen_px else None,
             closed=answers["closed"].item() if "closed" in answers else 0.0,
             memory=answers.get("next_state"),
         )
+
+
+def _angles(seen: Observation, x_cm: float, y_cm: float) -> tuple[float, float]:
+    """Nearly the yaw and pitch of `Sightlines`, which does for a fit, in far less time."""
+    head, (width, height) = seen.head, frame_size(seen.image)
+    away, px_per_cm = _TYPICAL_CAMERA.focal_px((width, height)), head.span / EYE_SPAN_CM
+    right, down = (
+        math.atan2(eye, away) - math.atan2(eye + point * px_per_cm, away)
+        for eye, point in ((head.x - width / 2, x_cm), (head.y - height / 2, y_cm))
+    )
+    cos, sin = math.cos(head.roll), math.sin(head.roll)
+    return right * cos + down * sin, down * cos - right * sin
+
+
+def _unit_length(values: list[float]) -> list[float]:
+    length = math.hypot(*values) + 1e-6
+    return [value / length for value in values]
 
 
 def _content(path: Path) -> bytes:

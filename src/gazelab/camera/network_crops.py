@@ -27,7 +27,7 @@ Inputs = dict[str, NDArray[Any]]
 """`PICTURES` as N x size x size x RGB uint8, and `grid` as N x 25 x 25 float32."""
 
 LOOSE_EYE = 0.3  # of the face's side, as in GazeCapture
-_TIGHT_EYE = np.array([0.62, 0.4])  # of the span between the eyes
+_TIGHT_EYE = (0.62, 0.4)  # of the span between the eyes
 _SPAN = 0.38  # of the face's side, where there are no landmarks to measure it
 # In line with the corners, and from the coarse mesh: the refined points drift with the gaze.
 _ANCHORS = EYE_POINTS[::-1, [0, 8, 16, 24, 32, 40]]
@@ -47,10 +47,11 @@ class Regions(NamedTuple):
 
     @classmethod
     def of(cls, seen: Observation) -> Self:
-        points = seen.face.mesh[:, :2]
-        low, high = points.min(axis=0), points.max(axis=0)
-        eyes = points[_ANCHORS].mean(axis=1).ravel()
-        return cls(*np.hstack([(low + high) / 2, (high - low).max(), eyes, seen.head.span]))
+        points = seen.face.mesh.T[:2].copy()  # NumPy reduces along rows many times as fast.
+        (left, top), (right, bottom) = points.min(axis=1).tolist(), points.max(axis=1).tolist()
+        eyes = points[:, _ANCHORS].sum(axis=2).T.ravel() / _ANCHORS.shape[1]
+        face = [(left + right) / 2, (top + bottom) / 2, max(right - left, bottom - top)]
+        return cls._make([*face, *eyes.tolist(), seen.head.span])
 
     @classmethod
     def of_boxes(cls, boxes: Floats) -> Self:
@@ -83,17 +84,17 @@ class Cropper:
     def cut(self, image: Image, regions: Regions) -> NDArray[np.void]:
         """An array of one `record`."""
         x, y, side, *eyes, span = regions
-        eye = span * _TIGHT_EYE if self.tight else np.full(2, side * LOOSE_EYE)
-        places = ((x, y), eyes[:2], eyes[2:])
+        eye = [span * share for share in _TIGHT_EYE] if self.tight else [side * LOOSE_EYE] * 2
+        places = ((x, y, side, side), (*eyes[:2], *eye), (*eyes[2:], *eye))
         record = np.empty(1, self.record)
-        for name, middle, extent in zip(PICTURES, places, ((side, side), eye, eye), strict=True):
-            padded, steps = record[name].shape[1], np.divide(extent, self.size)
-            matrix = np.column_stack([np.diag(steps), middle - steps * padded / 2])
-            record[name] = cut(image, matrix, padded, padded)
+        for name, (middle_x, middle_y, width, height) in zip(PICTURES, places, strict=True):
+            padded, across, down = record[name].shape[1], width / self.size, height / self.size
+            left, top = middle_x - across * padded / 2, middle_y - down * padded / 2
+            record[name] = cut(image, np.array([[across, 0, left], [0, down, top]]), padded, padded)
         box = (round(x - side / 2), round(y - side / 2), round(side), round(side))
         record["cells"] = face_grid(box, frame_size(image))
-        cell = np.divide(frame_size(image), GRID_CELLS) * self.size / side
-        record["cell_px"] = np.minimum(cell.round(), self._margins[0])
+        cell = [length / GRID_CELLS * self.size / side for length in frame_size(image)]
+        record["cell_px"] = [min(round(length), self._margins[0]) for length in cell]
         return record
 
     def views(self, records: NDArray[np.void], views: Sequence[int]) -> Inputs:
