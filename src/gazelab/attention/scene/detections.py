@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from gazelab.attention.scene.vocabulary import PERSON
 from gazelab.core.arrays import Floats, Image
 
 EDGES = ("left", "top", "right", "bottom")
@@ -59,19 +60,26 @@ def distance_to(boxes: Floats, points: Floats) -> Floats:
     return np.asarray(np.hypot(outside[..., 0], outside[..., 1]))
 
 
-def from_centres(boxes: Floats, image: Image) -> Floats:
-    """A network's centres and sizes, in fractions of the image, as boxes within it."""
+def from_centres(boxes: Floats, size: Sequence[int], image: Image) -> Floats:
+    """A network's centres and sizes, in fractions of `size`, as boxes within the image."""
     corners = np.c_[boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2]
-    return np.asarray(corners.clip(0, 1) * np.tile(image.shape[1::-1], 2), dtype=float)
+    return np.asarray((corners * np.tile(size, 2)).clip(0, image.shape[1::-1] * 2), dtype=float)
 
 
 def without_doubles(ranked: Sequence[Detection], same: float = 0.5) -> list[Detection]:
-    """Of boxes that overlap by `same` under one label, or almost wholly under two, the first."""
+    """Of boxes that overlap by `same` under one label, or almost wholly under two, the first.
+
+    A part of a thing is a double too. Not so a person within another's box, who is farther off.
+    """
+
+    def doubles(found: Detection, other: Detection) -> bool:
+        if found.label != other.label:
+            return bool(overlap(found.box, other.box) > 0.8)
+        is_part = shared_area(found.box, other.box) > 0.95 * area(found.box)
+        return bool(overlap(found.box, other.box) > same or (is_part and found.label != PERSON))
+
     kept: list[Detection] = []
     for found in ranked:
-        if not any(
-            overlap(found.box, other.box) > (same if other.label == found.label else 0.8)
-            for other in kept
-        ):
+        if not any(doubles(found, other) for other in kept):
             kept.append(found)
     return kept

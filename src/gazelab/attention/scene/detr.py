@@ -29,7 +29,7 @@ class Detr:
     """Frames are scaled to a long side of about `side` pixels."""
 
     def __init__(self, weights: Path, device: torch.device, side: int) -> None:
-        self._device, self._side = device, side
+        self.device, self._side = device, side
         stored = safetensors.torch.load_file(weights)
         self._convolutions = {
             name: tuple(part.to(device) for part in _folded(stored, name))
@@ -48,7 +48,7 @@ class Detr:
         results = []
         for image, *found in zip(images, scores, numbers, boxes.cpu(), strict=True):
             score, number, box = (each.numpy() for each in found)
-            placed = from_centres(box, image)
+            placed = from_centres(box, image.shape[1::-1], image)
             ranked = [
                 Detection(label, float(score[query]), placed[query])
                 for query in np.argsort(-score)
@@ -63,15 +63,15 @@ class Detr:
         size = [max(round(side * scale / 32), 1) * 32 for side in (width, height)]
         method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
         small = np.stack([cv2.resize(image, size, interpolation=method) for image in images])
-        pixels = torch.from_numpy(small).to(self._device) / 255
-        mean, std = torch.tensor([_MEAN, _STD], device=self._device)
+        pixels = torch.from_numpy(small).to(self.device) / 255
+        mean, std = torch.tensor([_MEAN, _STD], device=self.device)
         return ((pixels - mean) / std).permute(0, 3, 1, 2)
 
     @torch.inference_mode()
     def outputs(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """For each image and each of 100 queries: 92 logits, and a box's centre and size."""
         features = self._convolve(self._resnet(pixels), "model.input_projection")
-        places = _sine_places(*features.shape[2:]).to(self._device)
+        places = _sine_places(*features.shape[2:]).to(self.device)
         scene = features.flatten(2).transpose(1, 2)
         for layer in range(_LAYERS):
             name = f"model.encoder.layers.{layer}"

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from gazelab.attention.scene.detections import EDGES, distance_to
 from gazelab.attention.scene.graph import CLAIM_SCHEMA
 from gazelab.attention.scene.tracks import Placed
-from gazelab.attention.scene.vocabulary import WEARER
+from gazelab.attention.scene.vocabulary import FIXTURES, WEARER
 from gazelab.core.arrays import Floats
 from gazelab.events.aoi_measures import aoi_measures
 from gazelab.events.looks import LOOKING, Looks
@@ -31,7 +31,10 @@ def looked_at(placed: Iterable[Placed], gaze: Floats, accuracy_px: float) -> pl.
         starts, ends = each.boxes[..., :2], each.boxes[..., 2:]
         share = ndtr((ends - at) / accuracy_px) - ndtr((starts - at) / accuracy_px)
         density = (share / np.maximum(ends - starts, 1)).prod(axis=-1)
-        is_near = distance_to(each.boxes, at) <= _FARTHEST * accuracy_px
+        gap, is_fixture = distance_to(each.boxes, at), [t.label in FIXTURES for t in each.tracks]
+        # Gaze on a person is not a near miss of the chair behind them.
+        is_on_more = ((gap == 0) & ~np.array(is_fixture)).any(axis=1, keepdims=True)
+        is_near = gap <= np.where(is_on_more & is_fixture, 0, _FARTHEST * accuracy_px)
         odds = np.where(is_near, density * [track.score for track in each.tracks], 0)
         numbers = np.array([track.number for track in each.tracks])
         chosen[each.frames] = numbers[odds.argmax(axis=1)] * (odds.max(axis=1) > 0)

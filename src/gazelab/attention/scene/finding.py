@@ -1,27 +1,29 @@
 """The pretrained detectors as one, and the paper's mask."""
 
-import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gazelab.attention.scene.detections import SURE, Detection, overlap
-from gazelab.attention.scene.vocabulary import COCO_BY_NUMBER, PERSON
+from gazelab.attention.scene.detections import Detection
+from gazelab.attention.scene.vocabulary import COCO_BY_NUMBER
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import InputError
 from gazelab.core.extras import require
 from gazelab.models import ModelStore, catalog
 
+if TYPE_CHECKING:
+    from gazelab.attention.scene.detr import Detr
+    from gazelab.attention.scene.open_vocabulary import OwlVit
+
 DEFAULT_SIDE = 640
 _SIDES = (160, 1600)
 _GPU_BATCH = 8
 _PURPOSE = "Describing a scene"
-
-Network = Callable[[Sequence[Image]], list[list[Detection]]]
 
 
 class PretrainedDetector:
@@ -35,8 +37,6 @@ class PretrainedDetector:
             raise InputError("--detector-size is {}. Give {} to {} pixels.".format(side, *_SIDES))
         self.words = sorted({*words} - {*COCO_BY_NUMBER.values()})
         self.side = side
-        self._networks: list[Network] = []
-        self._loading = threading.Lock()
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -48,39 +48,22 @@ class PretrainedDetector:
         }
 
     def __call__(self, images: Sequence[Image]) -> list[list[Detection]]:
-        self.load()
-        common, *own = (network(images) for network in self._networks)
-        return [*map(_merged, common, *own)] if own else common
+        detr, owl = self.networks
+        return owl.add_to(detr(images), images) if owl else detr(images)
 
-    def load(self) -> None:
-        with self._loading:
-            if self._networks:
-                return
-            require(_PURPOSE, "torch", "safetensors", *["transformers"] * bool(self.words))
-            from gazelab.attention.scene.detr import Detr
-            from gazelab.models.device import best_device
+    @cached_property
+    def networks(self) -> "tuple[Detr, OwlVit | None]":
+        require(_PURPOSE, "torch", "safetensors", *["transformers"] * bool(self.words))
+        from gazelab.attention.scene.detr import Detr
+        from gazelab.models.device import best_device
 
-            store, device = ModelStore(catalog=catalog.SCENE_CATALOG), best_device()
-            networks: list[Network] = [Detr(store.path(catalog.DETR), device, self.side)]
-            if self.words:
-                from gazelab.attention.scene.open_vocabulary import OwlVit
+        store, device = ModelStore(catalog=catalog.SCENE_CATALOG), best_device()
+        detr = Detr(store.path(catalog.DETR), device, self.side)
+        if not self.words:
+            return detr, None
+        from gazelab.attention.scene.open_vocabulary import OwlVit
 
-                networks.append(OwlVit(store, device, self.words))
-            self._networks = networks
-
-
-def _merged(common: list[Detection], own: list[Detection]) -> list[Detection]:
-    """Where both find one thing, the surer names it: OWL-ViT will call a bottle a pen for want of
-    a better word, and DETR a plate a frisbee. In doubt the user's word wins."""
-
-    def same(first: Detection, second: Detection) -> bool:
-        return bool(overlap(first.box, second.box) > 0.5)
-
-    def beats(known: Detection, named: Detection) -> bool:
-        return known.label == PERSON or known.score > max(named.score + 0.15, SURE)
-
-    own = [a for a in own if not any(same(a, b) and beats(b, a) for b in common)]
-    return own + [b for b in common if not any(same(a, b) for a in own)]
+        return detr, OwlVit(store, device, self.words)
 
 
 @dataclass(frozen=True)
@@ -98,13 +81,11 @@ def workers_for(detector: object) -> Iterator[Workers]:
     which wastes less than all cores on one."""
     count, batch, threads = 1, 1, 0
     if isinstance(detector, PretrainedDetector):
-        detector.load()
+        device = detector.networks[0].device
         import torch
 
-        from gazelab.models.device import best_device
-
         threads = torch.get_num_threads()
-        count, batch = (min(threads, 2), 1) if best_device().type == "cpu" else (1, _GPU_BATCH)
+        count, batch = (min(threads, 2), 1) if device.type == "cpu" else (1, _GPU_BATCH)
         torch.set_num_threads(threads // count)
     pool = ThreadPoolExecutor(count)
     try:

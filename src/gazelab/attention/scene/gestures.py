@@ -161,6 +161,8 @@ def _head_aims(moment: Moment) -> Iterator[_Aim]:
         turn = np.degrees(np.arctan2(abs(way[0]) / 0.7, span))
         if across[0] > 0 and turn < 15 and abs(way[1]) < 0.35 * span:
             yield _Aim(person, WEARER, nose, way, 0.7)
+        elif way[1] > max(2 * abs(way[0]), 0.6 * span):
+            yield _Aim(person, "down", nose, way, 0.7)
         elif turn > 25:
             yield _Aim(person, "left" if way[0] < 0 else "right", nose, way, 0.7)
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from itertools import pairwise
 
+import numpy as np
+
 from gazelab.attention.scene.bodies import ELBOW, SHOULDER, TO_CAMERA, WRIST, Body, angle
 from gazelab.attention.scene.detections import centre, distance_to, shared_area
 from gazelab.attention.scene.moment import Claim, Moment, Thing
@@ -20,8 +22,9 @@ def holding(moment: Moment) -> Iterator[Claim]:
     floor and of furniture."""
     for person in moment.people:
         hands = [side for side in range(2) if person.body and person.body.shows(WRIST[side])]
+        is_hand = moment.is_hand(person)
         for thing in moment.things:
-            if thing.label in _NOT_HELD or thing.area > 0.6 * person.area:
+            if thing.label in _NOT_HELD or thing.area > (2 if is_hand else 0.6) * person.area:
                 continue
             rests = bool(moment.about(thing, "on"))
             if any(_in_hand(person, side, thing) for side in hands):
@@ -68,7 +71,7 @@ def throwing(moment: Moment) -> Iterator[Claim]:
                 yield Claim(
                     person, Thing(before.track, before.label, before.score, person.box), 0.6
                 )
-        elif _speed(moment, then, before, now) > person.size:
+        elif _is_clear_of(person, now) and _speed(moment, then, before, now) > person.size:
             yield Claim(person, now, 0.8)
 
 
@@ -77,6 +80,9 @@ def putting_down(moment: Moment) -> Iterator[Claim]:
     for person, then, before in _released(moment):
         now = moment.tracks.get(before.track)
         if now is None or moment.time - then.time < 0.2:
+            continue
+        # A hand that is lost from sight has not let go.
+        if not _is_clear_of(person, now):
             continue
         first, earliest = moment.history(now, _RELEASE_S + 0.5)[0]
         drop = now.centre[1] - centre(moment.carried(first, earliest))[1]
@@ -90,9 +96,17 @@ def _in_hand(person: Thing, side: int, thing: Thing) -> bool:
     return bool(distance_to(thing.box, body.hand(side)) < _IN_HAND * person.size)
 
 
+def _is_clear_of(person: Thing, thing: Thing) -> bool:
+    if person.body:
+        hands = np.array([person.body.hand(side) for side in range(2)])
+        return bool(distance_to(thing.box, hands).min() > _IN_HAND * person.size)
+    return bool(shared_area(thing.box, person.box) < 0.1 * thing.area)
+
+
 def _within(moment: Moment, person: Thing, thing: Thing) -> bool:
     is_off_floor = moment.cut_off(person)[3] or thing.box[3] < person.box[3] - 0.2 * person.height
-    return bool(is_off_floor and shared_area(thing.box, person.box) > 0.6 * thing.area)
+    least = 0.35 if moment.is_hand(person) else 0.6
+    return bool(is_off_floor and shared_area(thing.box, person.box) > least * thing.area)
 
 
 def _released(moment: Moment) -> Iterator[tuple[Thing, Moment, Thing]]:

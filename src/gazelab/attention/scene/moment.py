@@ -110,6 +110,10 @@ class Moment:
         gaps = (*thing.box[:2], *(self.size - thing.box[2:]))
         return tuple(bool(gap < margin) for gap in gaps)
 
+    def is_hand(self, person: Thing) -> bool:
+        """Whether a person is only an arm that reaches in from below, as the wearer's own does."""
+        return not person.body and self.cut_off(person)[3] and person.box[1] > self.size[1] / 2
+
     def along(self, start: Floats, way: Floats, but: Thing, within_deg: float) -> Thing | None:
         """The thing that lies best on a ray. One that holds the ray's start is only background."""
         best, least = None, within_deg

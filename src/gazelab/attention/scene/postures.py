@@ -111,18 +111,15 @@ def _posture(moment: Moment, person: Thing) -> tuple[str | None, float]:
         if legs:
             return "standing", 0.9
     left, top, right, bottom = moment.cut_off(person)
-    if left or right or bottom:
-        return None, 0
-    # A dog often sees only legs, which are half as slender as a whole person.
-    if person.height > (1.3 if top else 2) * person.width:
-        return "standing", 0.6
-    is_squat = not top and 0.9 < person.height / max(person.width, 1) < 1.4
-    return "crouching" if is_squat else None, 0.4
+    # A dog often sees only legs, which are less slender than a whole person.
+    is_slender = person.height > (1.3 if top else 2) * person.width
+    return "standing" if is_slender and not (left or right or bottom) else None, 0.6
 
 
 def _on_the_move(moment: Moment) -> Iterator[tuple[Claim, float]]:
     for person in moment.people:
-        if not (travel := _travel(moment, person)) or travel.speed < _WALKING:
+        travel = None if moment.is_hand(person) else _travel(moment, person)
+        if not travel or travel.speed < _WALKING:
             continue
         bodies = [then.body for _, then in moment.history(person, _WINDOW_S) if then.body]
         strides = [np.subtract(*b.world[list(ANKLE)]) for b in bodies if b.shows(*ANKLE)]
