@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from gazelab.cli import itracker_evaluation
 from gazelab.cli.itracker_data import OpenData, data_options
 from gazelab.cli.options import Command, bound_options
 from gazelab.cli.progress import progress_bar
@@ -139,6 +140,9 @@ def finetune(
         for name, dataset in groups:
             _say(f"{name}: {len(dataset.split('train'))} frames")
             _run(fit, dataset, output / name if len(groups) > 1 else output)
+
+
+app.command()(itracker_evaluation.evaluate)
 
 
 @app.command()

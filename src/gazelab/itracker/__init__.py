@@ -13,9 +13,12 @@ if TYPE_CHECKING:
     from gazelab.itracker.compact import CompactITracker
     from gazelab.itracker.dataset import Dataset, open_dataset
     from gazelab.itracker.distillation import distill
+    from gazelab.itracker.evaluation import evaluate, load_run
     from gazelab.itracker.exporting import export
+    from gazelab.itracker.findings import Evaluation
     from gazelab.itracker.finetuning import finetune
     from gazelab.itracker.networks import ITracker, RealtimeITracker
+    from gazelab.itracker.personal import PersonalCalibration
     from gazelab.itracker.prediction import predict
     from gazelab.itracker.settings import Settings
     from gazelab.itracker.sources import find_recordings
@@ -25,15 +28,19 @@ if TYPE_CHECKING:
 _HOMES = {
     "CompactITracker": "compact",
     "Dataset": "dataset",
+    "Evaluation": "findings",
     "ITracker": "networks",
+    "PersonalCalibration": "personal",
     "RealtimeITracker": "networks",
     "Settings": "settings",
     "TrainedNetwork": "trained",
     "distill": "distillation",
+    "evaluate": "evaluation",
     "export": "exporting",
     "find_recordings": "sources",
     "finetune": "finetuning",
     "load_alexnet": "alexnet",
+    "load_run": "evaluation",
     "open_dataset": "dataset",
     "predict": "prediction",
     "train": "training",
@@ -43,15 +50,19 @@ _WITHOUT_TORCH = {"dataset", "settings", "sources"}
 __all__ = [
     "CompactITracker",
     "Dataset",
+    "Evaluation",
     "ITracker",
+    "PersonalCalibration",
     "RealtimeITracker",
     "Settings",
     "TrainedNetwork",
     "distill",
+    "evaluate",
     "export",
     "find_recordings",
     "finetune",
     "load_alexnet",
+    "load_run",
     "open_dataset",
     "predict",
     "train",

@@ -53,7 +53,7 @@ def finetune(
 ) -> TrainedNetwork:
     """Go on training with these frames alone, by default for the schedule's last stage again.
 
-    `changes` are fields of `Settings`, such as `passes` and `rate`.
+    `changes` are fields of `Settings`, such as `passes` and `rate`. A recurrent head is kept.
     """
     if not isinstance(start, TrainedNetwork):
         start = TrainedNetwork.load(start)

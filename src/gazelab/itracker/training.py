@@ -64,7 +64,9 @@ def train(
     `finetune` gives the network to `start` from, and `distill` the `lessons`.
     """
     settings, frames, run = settings or Settings(), dataset.split("train"), RunFolder(folder)
-    _check_data(frames, settings)
+    _check_dots(frames)
+    if start is None:
+        _check_extras(frames, settings)
     with joined() as place, run.claimed() if place.rank == 0 else nullcontext():
         trained, extra = _untrained(frames, settings, alexnet, start, lessons), {}
         trained, extra = run.earlier(trained) or (trained, extra)
@@ -79,7 +81,7 @@ def train(
         trainer = _Trainer(trained, frames, settings, lessons, place)
         trainer.restore(extra)
         trainer.fit(run, dataset.split("val"), progress, on_pass)
-        if settings.recurrent:
+        if settings.recurrent and trained.head is None:
             some = frames.where(pl.int_range(pl.len()) < _MOST_HEAD_FRAMES)
             trained.head = fit_head(some, predict(trained.network, some), settings.seed)
         trained.network.eval().cpu()
@@ -88,13 +90,17 @@ def train(
     return trained
 
 
-def _check_data(frames: Dataset, settings: Settings) -> None:
+def _check_dots(frames: Dataset) -> None:
     table = frames.frames
     if table.filter(~pl.col("closed")).select("x", "y").n_unique() < 2:
         raise InputError(
             f"The split 'train' has {len(table)} usable frames, with open eyes on fewer than two "
             "dots. Give it recordings of dots all over the screen."
         )
+
+
+def _check_extras(frames: Dataset, settings: Settings) -> None:
+    table = frames.frames
     if settings.blink and (count := table["closed"].sum()) < _LEAST_BLINKS:
         raise InputError(
             f"The eyes are closed in {count} training frames, and a blink output needs "
@@ -147,6 +153,7 @@ def _untrained(
             FACE_MODELS | {name: value for name, value in origins.items() if value},
         ),
         run={**origins, "data": frames.digest, "step": 0, "seconds": 0.0},
+        head=start.head if start else None,
     )
 
 
