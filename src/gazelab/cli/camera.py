@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gazelab.cli.options import DistanceCm, ScreenCm, ScreenPx, parse_screen
+from gazelab.cli.options import DistanceCm, ScreenCm, ScreenPx
 from gazelab.cli.progress import progress_bar
 from gazelab.core.atomic import check_writable, spare_name
 from gazelab.core.errors import InputError
-from gazelab.core.pairs import parse_pair
+from gazelab.core.pairs import parse_screen
 
 if TYPE_CHECKING:
     from gazelab.camera import Calibration, Camera
     from gazelab.core.recording import Recording
-    from gazelab.core.screen import Screen
 
 Fps = Annotated[
     float | None,
@@ -79,7 +78,7 @@ def calibrate(
     from gazelab import camera as library
 
     check_writable(output, *frames, *targets, model)
-    geometry, lens = _screen(screen, screen_cm, camera_at), _camera(fov, rotate, mirrored=False)
+    geometry, lens = parse_screen(screen, screen_cm, camera_at), _camera(fov, rotate, mirrored=False)
     if geometry is not None:
         geometry = replace(geometry, distance_cm=distance_cm)
     with progress_bar("Calibrating") as progress:
@@ -155,7 +154,7 @@ def track(
         raise InputError("Stills have no time to smooth over. Give their rate with --fps.")
     tracker = library.Tracker(
         calibration,
-        screen=_screen(screen, screen_cm, camera_at),
+        screen=parse_screen(screen, screen_cm, camera_at),
         camera=_camera(fov, rotate, mirrored),
         model=model,
         truncate=truncate,
@@ -182,20 +181,6 @@ def track(
     if not recording.metadata["complete"]:
         typer.echo("Interrupted: only these frames were tracked.", err=True)
         raise typer.Exit(130)
-
-
-def _screen(size_px: str | None, size_cm: str | None, camera_at: str | None) -> "Screen | None":
-    from gazelab.core.screen import Edge
-
-    screen = parse_screen(size_px, size_cm)
-    if camera_at is None:
-        return screen
-    if screen is None or screen.width_cm is None:
-        raise InputError("--camera-at needs the screen's size: give --screen and --screen-cm.")
-    if camera_at.lower() in list(Edge):
-        return screen.with_camera_at(camera_at.lower())
-    place = parse_pair(camera_at, "--camera-at", "17.2x-0.8, or top, bottom, left or right")
-    return replace(screen, camera_cm=place)
 
 
 def _camera(fov: float | None, rotate: int, mirrored: bool) -> "Camera | None":

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 import typer
 
 from gazelab.core.errors import InputError
+from gazelab.core.pairs import parse_pair, parse_pixels
 
 if TYPE_CHECKING:
     from gazelab.core.recording import Recording
-    from gazelab.core.screen import Screen
 
 Reader: TypeAlias = "functools.partial[Recording]"
 """`gazelab.read`, with the options that were typed as its `keywords`."""
@@ -27,35 +27,6 @@ ScreenCm = Annotated[
 DistanceCm = Annotated[
     float | None, typer.Option("--distance-cm", metavar="CM", help="From the eyes to the screen.")
 ]
-
-
-def parse_pair(text: str, option: str, example: str) -> tuple[float, float]:
-    """Two numbers as in `34.4x19.4` or `34,4 X 19,4`."""
-    number = r"\s*(-?\d+(?:[.,]\d+)?)\s*"
-    match = re.fullmatch(f"{number}[xX\u00d7*]{number}", text)
-    if match is None:
-        raise InputError(f"{option} is '{text}'. Give two numbers, as in {option} {example}.")
-    first, second = (float(part.replace(",", ".")) for part in match.groups())
-    return first, second
-
-
-def parse_screen(size_px: str | None, size_cm: str | None) -> "Screen | None":
-    from gazelab.core.screen import Screen
-
-    if size_px is None:
-        if size_cm is not None:
-            raise InputError("--screen-cm needs the size in pixels too, as in --screen 1920x1080.")
-        return None
-    if size_cm is None:
-        return Screen(*_parse_pixels(size_px))
-    return Screen(*_parse_pixels(size_px), *parse_pair(size_cm, "--screen-cm", "34.4x19.4"))
-
-
-def _parse_pixels(text: str) -> tuple[int, int]:
-    width, height = parse_pair(text, "--screen", "1920x1080")
-    if not (width.is_integer() and height.is_integer()):
-        raise InputError(f"--screen is '{text}'. It takes whole pixels; cm go in --screen-cm.")
-    return int(width), int(height)
 
 
 def _parse_columns(entries: list[str]) -> dict[str, str]:
@@ -105,7 +76,7 @@ def _reading_keywords(
         "unit": unit,
         "select": select,
         "px_per_degree": px_per_degree,
-        "screen_px": None if screen is None else _parse_pixels(screen),
+        "screen_px": None if screen is None else parse_pixels(screen),
         "screen_cm": size_cm,
         "distance_cm": distance_cm,
     }

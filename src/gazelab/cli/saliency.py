@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from gazelab.cli import saliency_gaze
-from gazelab.cli.options import parse_pair
 from gazelab.cli.progress import progress_bar
 from gazelab.cli.saliency_gaze import Model, Seed
+from gazelab.core.pairs import parse_pair
 
 app = typer.Typer(no_args_is_help=True, help="Predict where eyes will go in images and video.")
 

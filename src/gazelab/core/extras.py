@@ -31,6 +31,7 @@ EXTRAS = {
         "h5py": "h5py",
         "pynwb": "pynwb",
     },
+    "cluster": {"distributed": "dask[distributed]"},
 }
 
 

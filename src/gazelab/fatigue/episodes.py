@@ -55,6 +55,7 @@ def eye_measures(
     windows: Windows | None = None,
     *,
     min_valid: float = MIN_VALID,
+    events: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """The table of `perclos`, and for the events that begin in each window:
 
@@ -63,11 +64,12 @@ def eye_measures(
     - `fixation_duration`, a mean in seconds.
     - `saccade_speed`, the mean peak velocity in `speed_unit`. Null under 45 samples a second.
 
-    All are null where `perclos` is. `closure` is the recording's `eye_closure`, if already made.
+    All are null where `perclos` is. `closure` and `events` are the recording's `eye_closure` and
+    `detect_events`, if already made.
     """
     closure = closure or as_closure(recording, None)
     table = perclos(closure, windows=windows, min_valid=min_valid)
-    found, (events, unit) = closures(closure), _gaze_events(recording, closure.name)
+    found, (events, unit) = closures(closure), _gaze_events(recording, closure.name, events)
     blinks, sleeps = (found.filter(kind=kind) for kind in ("blink", "microsleep"))
     fixations, saccades = (events.filter(kind=kind) for kind in ("fixation", "saccade"))
     minutes = (table["valid"] * (table["offset"] - table["onset"]) / 60).to_numpy()
@@ -91,12 +93,14 @@ def eye_measures(
     )
 
 
-def _gaze_events(recording: Recording, name: str) -> tuple[pl.DataFrame, str]:
+def _gaze_events(
+    recording: Recording, name: str, detected: pl.DataFrame | None
+) -> tuple[pl.DataFrame, str]:
     """The events in the samples or, where there are none to search, the tracker's own."""
     events, unit = recording.vendor_events, "deg"
     if recording.samples["x"].count():
         try:
-            events = detect_events(recording)
+            events = detect_events(recording) if detected is None else detected
             unit = events["unit"][0] if len(events) else unit
         except InputError as error:
             message = f"{name}: no fixations or saccades were detected. {error}"

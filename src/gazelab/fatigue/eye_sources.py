@@ -12,16 +12,12 @@ import polars as pl
 
 from gazelab import formats
 from gazelab.core.errors import GazelabWarning, InputError
+from gazelab.core.file_names import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from gazelab.core.recording import EyeState, Recording
 from gazelab.core.screen import Screen
 from gazelab.media import FrameSource, ImageFolder, open_frames
-from gazelab.media.folder import IMAGE_SUFFIXES
 from gazelab.wearable import PupilDetector, track_pupil
 
-VIDEO_SUFFIXES = (
-    *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"),
-    *(".mjpeg", ".mjpg", ".h264", ".ts", ".mts", ".flv", ".ogv", ".3gp"),
-)
 VIEWS = ("eye", "face")
 
 _ANY_SCREEN = Screen(1920, 1080, 34.4, 19.4)  # The lids do not depend on it, and gaze is dropped.

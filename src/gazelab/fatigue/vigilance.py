@@ -1,12 +1,14 @@
 """The vigilance task: signs in four colours, and how quickly and rightly each was answered."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
 
-TASK = {
+TASK: dict[str, Any] = {
     "keys": {"red": "D", "yellow": "F", "blue": "J", "green": "K"},
     "shown_s": 0.5,
     "interval_s": (5, 7),

@@ -79,9 +79,10 @@ def write_beside(path: Path, recording: Recording, data_files: Iterable[Path], *
 
 def read_beside(source: Source, path: Path, data_files: Iterable[Path]) -> dict[str, Any] | None:
     """The remainder at `path`, if there is one and it was written with these very files."""
+    stored = source.at(path)
     if not path.is_file():
         return None
-    remainder: dict[str, Any] = source.at(path).json()
+    remainder: dict[str, Any] = stored.json()
     if remainder["sha256"] != _digest(data_files):
         source.note(f"it has changed since {path.name} was written, so that file is not used.")
         return None

@@ -5,6 +5,7 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,25 @@ from gazelab.core.units import Unit
 
 MAX_WHOLE_BYTES = 2 * 2**30
 _HEAD_BYTES = 2**18
+_CONSULTED: ContextVar[set[Path]] = ContextVar("consulted")
+
+
+class SeveralRecordings(InputError):
+    """A file holds several participants or recordings. `names` are the values for `select`."""
+
+    def __init__(self, message: str, names: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.names = list(names)
+
+
+@contextmanager
+def consulted_files() -> Iterator[set[Path]]:
+    """Collects the further files that readers open or look for: a result depends on them too."""
+    token = _CONSULTED.set(paths := set[Path]())
+    try:
+        yield paths
+    finally:
+        _CONSULTED.reset(token)
 
 
 @dataclass(frozen=True)
@@ -92,11 +112,12 @@ class Source:
 
     def at(self, path: Path) -> Self:
         """Another file of the same recording."""
+        _CONSULTED.get(set()).add(path)
         return type(self)(path, self.options, self.notes)
 
     def beside(self, name: str) -> Self | None:
-        path = self.path.parent / name
-        return self.at(path) if path.is_file() else None
+        other = self.at(self.path.parent / name)
+        return other if other.path.is_file() else None
 
     def note(self, text: str) -> None:
         if (note := f"{self.path.name}: {text}") not in self.notes:
@@ -114,9 +135,12 @@ class Source:
         exact = [name for name in names if f" / {wanted} / " in f" / {name.casefold()} / "]
         matches = exact or [name for name in names if wanted in name.casefold()]
         if len(matches) != 1:
-            raise InputError(
+            message = (
                 f"{self.path} holds {len(names)} {what}: {listing(names)}. Name one with --select."
             )
+            if not wanted and what in ("participants", "recordings"):
+                raise SeveralRecordings(message, names)
+            raise InputError(message)
         return matches[0]
 
     def damaged(self, cause: object) -> InputError:

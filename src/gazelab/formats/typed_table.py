@@ -142,12 +142,17 @@ class Header:
         return "\n".join(key(name) for name in self.names if name[:1] not in "-0123456789")
 
 
-def read_typed_table(path: str | Path, required: Collection[str]) -> TypedTable:
-    """Read the table whose header is the first line that names all the `required` columns."""
+def read_typed_table(
+    path: str | Path, required: Collection[str], meaning: Callable[[str], str] = str
+) -> TypedTable:
+    """Read the table whose header is the first line that names all the `required` columns.
+
+    `meaning` gives the required name for a column that is called otherwise.
+    """
     source = Source(Path(path))
     text = unix_lines(source.text(MAX_BYTES))
     for header in possible_headers(text, MAX_TITLE_LINES):
-        if set(required) <= set(header.names):
+        if set(required) <= set(map(meaning, header.names)):
             return split_table(source.path, text, header)
     if "\0" in text:
         raise InputError(f"{path} is not text. Save the table as CSV.")

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from gazelab.core.errors import InputError
-from gazelab.media.folder import IMAGE_SUFFIXES, ImageFolder
+from gazelab.core.file_names import IMAGE_SUFFIXES
+from gazelab.media.folder import ImageFolder
 from gazelab.media.frames import Frame, FrameSource, read_ahead
 from gazelab.media.live import LiveCamera
 from gazelab.media.video import Video

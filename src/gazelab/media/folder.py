@@ -1,6 +1,5 @@
 """A folder of images in natural order."""
 
-import re
 import warnings
 from collections.abc import Generator
 from pathlib import Path
@@ -8,10 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from gazelab.core.errors import GazelabWarning, InputError
+from gazelab.core.file_names import IMAGE_SUFFIXES, natural_order
 from gazelab.media.frames import Frame, FrameSource
 from gazelab.media.still import UNREADABLE, read_still
-
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 
 
 class ImageFolder(FrameSource):
@@ -30,7 +28,7 @@ class ImageFolder(FrameSource):
                 f"{path} holds no images ({', '.join(IMAGE_SUFFIXES)}). "
                 "Give the folder that directly holds them, or a video file."
             )
-        self.files = sorted(images, key=_natural_order)
+        self.files = sorted(images, key=lambda file: (natural_order(file.stem), file.name))
         self.name = str(path)
         self.count = len(self.files)
         self.metadata = {"kind": "images", "name": path.resolve().name, "fps": fps}
@@ -53,8 +51,3 @@ class ImageFolder(FrameSource):
             if len(failures) == self.count:
                 raise InputError(message)
             warnings.warn(message, GazelabWarning, stacklevel=2)
-
-
-def _natural_order(file: Path) -> tuple[list[str | int], str]:
-    parts = re.split(r"(\d+)", file.stem.casefold())
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], file.name

@@ -1,6 +1,6 @@
 """All the tables that the report of one recording draws."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -65,8 +65,12 @@ def analyse(
     trial_end: str | None = None,
     placement: Placement | None = None,
     method: str | Detector | None = None,
+    detect: Callable[..., pl.DataFrame] = detect_events,
 ) -> Analysis:
-    """Run each measure that the recording allows. `trials` and `trial_end` are message patterns."""
+    """Run each measure that the recording allows. `trials` and `trial_end` are message patterns.
+
+    `detect` stands in for `detect_events`, for a caller that keeps its results.
+    """
     images = None if stimuli is None else list_stimuli(stimuli)
     found = _with_stimuli(find_trials(recording, trials, trial_end), recording, name, images, aois)
     timed = recording.rate_hz is not None
@@ -76,7 +80,7 @@ def analyse(
     if timed:
         chosen = () if method is None else (method,)
         try:
-            events = detect_events(recording, *chosen)
+            events = detect(recording, *chosen)
             detection = describe_detection(recording, *chosen)
         except InputError as error:
             if method is not None:

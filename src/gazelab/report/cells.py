@@ -39,10 +39,18 @@ def listing(names: list[str], most: int = 6) -> str:
     return ", ".join(name[:60] for name in names[:most]) + more
 
 
-def shown(table: pl.DataFrame, columns: Mapping[str, tuple[str, str]], caption: str) -> Table:
-    """`columns` gives each column's heading and style. Absent and empty ones are left out."""
+def shown(
+    table: pl.DataFrame,
+    columns: Mapping[str, tuple[str, str]],
+    caption: str,
+    whole: str = "--tables",
+) -> Table:
+    """`columns` gives each column's heading and style. Absent and empty ones are left out.
+
+    `whole` is where the reader finds the rows that do not fit.
+    """
     if len(table) > MOST_ROWS:
-        caption += f" These are the first {MOST_ROWS} of {len(table):,} rows: --tables has all."
+        caption += f" These are the first {MOST_ROWS} of {len(table):,} rows: {whole} has all."
     elif len(table) > _ROWS_IN_VIEW:
         caption += f" Scroll for all {len(table)} rows."
     cells, numeric = {}, []

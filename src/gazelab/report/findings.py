@@ -1,6 +1,6 @@
 """What a reader should know before trusting a recording's numbers, in sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import polars as pl
 
@@ -42,6 +42,18 @@ def findings(analysis: Analysis, *, notes: bool = True) -> list[str]:
             "does. They are artefacts, or the geometry is wrong."
         )
     return [*lines, *_of_design(analysis)]
+
+
+def shared_findings(by_recording: Mapping[str, list[str]]) -> list[str]:
+    """Each finding once, after the recordings that it holds for."""
+    whose: dict[str, list[str]] = {}
+    for name, lines in by_recording.items():
+        for line in lines:
+            whose.setdefault(line.removeprefix(f"{name}: "), []).append(name)
+    return [
+        f"{'All' if len(names) == len(by_recording) else listing(names)}: {line}"
+        for line, names in whose.items()
+    ]
 
 
 def _of_samples(analysis: Analysis) -> Iterator[str]:

@@ -14,8 +14,8 @@ from gazelab.core.recording import Recording
 from gazelab.formats.table_output import write_table
 from gazelab.report.analysis import Analysis, analyse, recorded_s, stacked
 from gazelab.report.aoi_section import aoi_section
-from gazelab.report.cells import AS_IS, NUMBER, SECONDS, listing, shown
-from gazelab.report.findings import findings
+from gazelab.report.cells import AS_IS, NUMBER, SECONDS, shown
+from gazelab.report.findings import findings, shared_findings
 from gazelab.report.methods import methods_record
 from gazelab.report.page import Block, Findings, Folded, Heading, Section, write_page
 from gazelab.report.quality_section import quality_columns
@@ -132,15 +132,7 @@ def _overview(rows: Sequence[Mapping[str, Any]], notes: Mapping[str, list[str]])
             "unit": ("Unit of RMS, SD", AS_IS),
         }
     blocks: list[Block] = [shown(table, columns, "Each recording's own report is at the end.")]
-    whose: dict[str, list[str]] = {}
-    for name, lines in notes.items():
-        for line in lines:
-            whose.setdefault(line.removeprefix(f"{name}: "), []).append(name)
-    if whose:
-        lines = [
-            f"{'All' if len(names) == len(notes) else listing(names)}: {line}"
-            for line, names in whose.items()
-        ]
+    if lines := shared_findings(notes):
         blocks.append(Findings(lines))
     return Section("Data quality", blocks)
 

@@ -55,11 +55,9 @@ def vigilance_section(scores: pl.DataFrame) -> Section:
     ]
     figure = new_figure(2.6)
     axes = figure.subplots()
-    for rows, label, style in (
-        (right, "right", {"color": BLUE, "marker": "o"}),
-        (wrong, "wrong", {"color": ORANGE, "marker": "x"}),
-    ):
-        axes.scatter(rows["onset"] / 60, 1000 * rows["reaction_time"], s=16, label=label, **style)
+    for rows, label, colour, marker in ((right, "right", BLUE, "o"), (wrong, "wrong", ORANGE, "x")):
+        minutes, ms = rows["onset"] / 60, 1000 * rows["reaction_time"]
+        axes.scatter(minutes, ms, s=16, color=colour, marker=marker, label=label)
     top = axes.get_xaxis_transform()
     axes.plot(missed["onset"] / 60, [0.96] * len(missed), "|", c=INK, transform=top, label="none")
     axes.axhline(LAPSE_MS, color=RULE, linewidth=1, zorder=0)

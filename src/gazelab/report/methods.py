@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gazelab.core.provenance import provenance
+from gazelab.core.recording import Recording
 from gazelab.events.aoi_measures import MAX_GAP_MS
 from gazelab.events.quality import PRECISION_WINDOW_MS
 from gazelab.report.analysis import Analysis
@@ -13,6 +14,11 @@ from gazelab.report.cells import figure, percent
 def methods_text(analysis: Analysis) -> str:
     """What was done, with its parameters, to adapt for a paper."""
     return " ".join([*_recording(analysis), *_measures(analysis)])
+
+
+def procedure_text(analysis: Analysis) -> str:
+    """The part of the methods that does not depend on how good the data were."""
+    return " ".join([*_geometry(analysis.recording), *_measures(analysis)])
 
 
 def methods_record(analysis: Analysis) -> dict[str, Any]:
@@ -31,21 +37,14 @@ def methods_record(analysis: Analysis) -> dict[str, Any]:
 
 def _recording(analysis: Analysis) -> Iterator[str]:
     recording = analysis.recording
-    screen, eyes = recording.screen, recording.eyes
+    eyes = recording.eyes
     if "quality" not in analysis.tables:
         yield f"The data were read with gazelab {provenance({}, {})['gazelab']}."
         return
     whole = analysis.tables["quality"].row(0, named=True)
     whose = {0: "Gaze was", 1: f"The {''.join(eyes)} eye was", 2: "Both eyes were"}[len(eyes)]
     yield f"{whose} recorded at {figure(whole['rate_hz'])} Hz, as measured from the time stamps."
-    if recording.px_per_degree:
-        across, down = recording.px_per_degree
-        yield f"One degree was {across:.3g} px across and {down:.3g} px down."
-    elif screen and screen.width_cm and screen.distance_cm:
-        yield (
-            f"The screen ({screen.width_px} \u00d7 {screen.height_px} px, {screen.width_cm:.3g} "
-            f"\u00d7 {screen.height_cm:.3g} cm) was {screen.distance_cm:.3g} cm from the eyes."
-        )
+    yield from _geometry(recording)
     yield f"Data loss, blinks included, was {percent(whole['loss'])}."
     if whole["rms_s2s"] is not None:
         unit = {"deg": "\u00b0", "fraction": " of the frame"}.get(
@@ -58,6 +57,18 @@ def _recording(analysis: Analysis) -> Iterator[str]:
         )
     if whole["accuracy"] is not None:
         yield f"The tracker's validation gave a mean error of {whole['accuracy']:.2f}\u00b0."
+
+
+def _geometry(recording: Recording) -> Iterator[str]:
+    screen = recording.screen
+    if recording.px_per_degree:
+        across, down = recording.px_per_degree
+        yield f"One degree was {across:.3g} px across and {down:.3g} px down."
+    elif screen and screen.width_cm and screen.distance_cm:
+        yield (
+            f"The screen ({screen.width_px} \u00d7 {screen.height_px} px, {screen.width_cm:.3g} "
+            f"\u00d7 {screen.height_cm:.3g} cm) was {screen.distance_cm:.3g} cm from the eyes."
+        )
 
 
 def _measures(analysis: Analysis) -> Iterator[str]:

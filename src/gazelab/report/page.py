@@ -56,6 +56,8 @@ class Table:
     caption: str
     figures: Sequence[str] = ()
     """Columns of text that hold formatted numbers, and so line up on the right."""
+    links: Sequence[str | None] = ()
+    """For each row, the relative address that its first cell leads to."""
     template = "table.html"
 
 
@@ -129,12 +131,16 @@ def write_page(
     path: str | Path, title: str, sections: Sequence[Section], *, notice: str | None = None
 ) -> None:
     """Write the page. `notice` stands above everything, as for simulated data."""
-    zoomable = any(_has_traces(section.blocks) for section in sections)
-    html = _TEMPLATES.get_template("page.html").render(
-        title=title, sections=sections, notice=notice, version=__version__, zoomable=zoomable
-    )
+    html = page_text(title, sections, notice=notice)
     with atomic_write(path) as scratch:
         scratch.write_text(html, encoding="utf-8")
+
+
+def page_text(title: str, sections: Sequence[Section], *, notice: str | None = None) -> str:
+    zoomable = any(_has_traces(section.blocks) for section in sections)
+    return _TEMPLATES.get_template("page.html").render(
+        title=title, sections=sections, notice=notice, version=__version__, zoomable=zoomable
+    )
 
 
 def _has_traces(blocks: Sequence[Block]) -> bool:

@@ -44,11 +44,14 @@ def write_comparison(
     """One self-contained page, which draws at most `scenes` stimuli. `notes` join its findings."""
     comparison = replace(comparison, evaluation=with_notes(comparison.evaluation, notes))
     who = comparison.participant or "everyone"
-    sections = [
+    write_page(path, f"Expected and looked at: {who}", comparison_sections(comparison, scenes))
+
+
+def comparison_sections(comparison: Comparison, scenes: int = SCENES) -> list[Section]:
+    return [
         Section("Agreement", agreement_blocks(comparison)),
         Section("Expected and looked at", scene_blocks(comparison, scenes)),
     ]
-    write_page(path, f"Expected and looked at: {who}", sections)
 
 
 def agreement_blocks(comparison: Comparison) -> list[Block]:

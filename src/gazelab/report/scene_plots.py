@@ -12,6 +12,7 @@ from matplotlib.patches import Ellipse, Patch, Polygon, Rectangle
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from gazelab.core.arrays import Floats
 from gazelab.core.errors import GeometryError
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit, convert
@@ -114,8 +115,16 @@ def plot_heat_map(
     sigma: ArrayLike | None = None,
 ) -> None:
     """Looking time, blurred by `sigma` in the unit of x and y: a fortieth of the width if None."""
-    left, right, top, bottom = bounds = bounds or data_bounds(events)
+    left, right, _, _ = bounds = bounds or data_bounds(events)
     density = gaze_density(events, bounds, (right - left) / 40 if sigma is None else sigma)
+    plot_density(axes, density, bounds, stimulus)
+
+
+def plot_density(
+    axes: Axes, density: Floats, bounds: Bounds, stimulus: Stimulus | None = None
+) -> None:
+    """A result of `gaze_density`, scaled to its own peak."""
+    left, right, top, bottom = bounds
     level = density / (density.max() or 1)
     colours = colormaps["YlOrRd"](0.12 + 0.8 * level)
     colours[..., 3] = np.clip(1.7 * level**0.6 - 0.08, 0, 0.9 if stimulus is None else 0.72)

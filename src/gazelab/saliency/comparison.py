@@ -23,7 +23,7 @@ _FRAMES_KEPT = 6
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """`fixations` has `stimulus, time` (of a video's frame), `x, y, bits` and `rank`.
+    """`fixations` has `stimulus, time` (of a video's frame), `x, y, bits, rank` and `viewing`.
 
     `bits` is what the model knew beyond the centre bias. `rank` is the share of the model's density
     on places that it expected more: near 0 at its peak, and spread evenly if the model is right.
@@ -58,7 +58,10 @@ def compare(
         columns = {"x": x, "y": y, "bits": np.log2(expected / usual), "rank": (1 - below).clip(0)}
         time = pl.lit(moment.time if stimulus.is_video else None, pl.Float64)
         table = pl.DataFrame(columns).select(
-            pl.lit(stimulus.name).alias("stimulus"), time.alias("time"), pl.all()
+            pl.lit(stimulus.name).alias("stimulus"),
+            time.alias("time"),
+            pl.all(),
+            viewing=moment.viewings[moment.lands],
         )
         tables.append(table)
         kept = views[stimulus.name]

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -35,10 +34,14 @@ _PLACES = {"trial": pl.String, "file": pl.String, "viewing": pl.Int64} | dict.fr
 
 @dataclass(frozen=True)
 class GazeSet:
-    """The stimuli that have fixations, and `notes` on all that was assumed or left out."""
+    """The stimuli that have fixations, and `notes` on all that was assumed or left out.
+
+    `trials` names the trial of each `viewing`, by its number.
+    """
 
     stimuli: list[ViewedStimulus]
     notes: list[str]
+    trials: Sequence[str] = ()
 
     def table(self) -> pl.DataFrame:
         """A row per stimulus, with its size and what fell on it, beside it and after it."""
@@ -125,7 +128,7 @@ class _Stimuli:
         self._assumed: dict[str, None] = {}
         self._fixations: list[pl.DataFrame] = []
         self._samples: list[pl.DataFrame] = []
-        self._viewings = count()
+        self._trials: list[str] = []
         self._measure = cache(measure)
         self._find = cache(lambda name: name and find_image(self.files, name))
 
@@ -141,7 +144,8 @@ class _Stimuli:
                 continue
             (size, times), seen = self._measure(file), self._seen[file]
             place = self._place(file, size, sitting, seen, (trial["onset"], trial["offset"]))
-            placed.append((trial["trial"], str(file), next(self._viewings), *place))
+            placed.append((trial["trial"], str(file), len(self._trials), *place))
+            self._trials.append(trial["trial"])
             if times is not None and (how := _disagreement(trial, times)):
                 seen.disagreements.append(f"{sitting.observer} ({how})")
         places = pl.DataFrame(placed, _PLACES, orient="row")
@@ -223,7 +227,7 @@ class _Stimuli:
                 f"{len(empty)} of {len(files)} stimuli have no fixations and are left out: "
                 f"{listing(empty)}."
             )
-        return GazeSet(kept, notes)
+        return GazeSet(kept, notes, self._trials)
 
     def _build(
         self, file: Path, name: str, looks: pl.DataFrame, samples: pl.DataFrame | None

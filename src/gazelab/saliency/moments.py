@@ -26,6 +26,7 @@ class Moment:
     places: Floats
     observers: Integers
     lands: Booleans
+    viewings: Integers
 
 
 def moments_of(stimulus: ViewedStimulus, observer: str | None = None) -> list[Moment]:
@@ -37,8 +38,9 @@ def moments_of(stimulus: ViewedStimulus, observer: str | None = None) -> list[Mo
     who = np.unique(fixations["observer"].to_numpy(), return_inverse=True)[1]
     wanted = pl.col("landing") & (observer is None or pl.col("observer") == observer)
     lands = fixations.select(wanted).to_series().to_numpy()
+    viewings = fixations["viewing"].to_numpy()
     if stimulus.frame_times is None:
-        return [Moment(0, places, who, lands)] if lands.any() else []
+        return [Moment(0, places, who, lands, viewings)] if lands.any() else []
     onset = fixations["onset"].to_numpy()
     first = stimulus.frame_at(onset)
     last = stimulus.frame_at(onset + fixations["duration"].fill_null(_USUAL_FIXATION_S).to_numpy())
@@ -47,7 +49,13 @@ def moments_of(stimulus: ViewedStimulus, observer: str | None = None) -> list[Mo
         for frame in range(start, max(start, stop) + 1):
             present.get(frame, []).append(row)
     return [
-        Moment(stimulus.frame_times[frame], places[r], who[r], lands[r] & (first[r] == frame))
+        Moment(
+            stimulus.frame_times[frame],
+            places[r],
+            who[r],
+            lands[r] & (first[r] == frame),
+            viewings[r],
+        )
         for frame, r in present.items()
         if frame >= 0
     ]

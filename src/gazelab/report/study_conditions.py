@@ -1,0 +1,102 @@
+"""A study's comparisons by condition."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from scipy import stats
+
+from gazelab.core.file_names import natural_order
+from gazelab.report.cells import AS_IS, NUMBER, figure, shown
+from gazelab.report.page import Block, Heading, Picture
+from gazelab.report.style import INK, RULE, SERIES_COLOURS, literal, new_figure, tidy, title
+
+_NAMES = {
+    "fixation_duration": "Fixation duration",
+    "fixation_rate": "Fixation rate",
+    "saccade_amplitude": "Saccade amplitude",
+    "blink_rate": "Blink rate",
+    "perclos": "PERCLOS",
+    "saliency_bits": "Saliency gain",
+    "dwell_share": "Looking at",
+}
+_IN_A_ROW = 4
+_COLUMNS = {
+    "what": ("Measure", AS_IS),
+    "pair": ("Comparison", AS_IS),
+    "n": ("People", AS_IS),
+    "difference": ("Difference", NUMBER),
+    "interval": ("95% interval", AS_IS),
+    "effect_size": ("Effect size", NUMBER),
+    "p": ("p", AS_IS),
+    "p_holm": ("p (Holm)", AS_IS),
+}
+
+
+def condition_blocks(means: pl.DataFrame, comparisons: pl.DataFrame) -> Iterator[Block]:
+    for (factor,), own in means.group_by("factor", maintain_order=True):
+        yield Heading(f"By {factor}")
+        levels = sorted(own["level"].unique(maintain_order=True), key=natural_order)
+        panels = list(own.group_by("measure", "aoi", "unit", maintain_order=True))
+        rows = -(-len(panels) // _IN_A_ROW)
+        picture = new_figure(rows * (2.3 + 0.5 * (len(levels) > 2)))
+        for place, ((measure, aoi, unit), table) in enumerate(panels, 1):
+            axes = picture.add_subplot(rows, _IN_A_ROW, place)
+            _plot_levels(axes, table, levels)
+            title(axes, f"{_NAMES[measure]} {literal(aoi or '')}")
+            axes.set_ylabel(unit, fontsize=9)
+        caption = "A dot for each participant's mean. In black, their mean with its 95% interval."
+        yield Picture.of(picture, caption, "svg")
+        if len(tests := comparisons.filter(factor=factor)):
+            caption = (
+                "Effect sizes are Cohen's dz for paired tests and d between groups. Holm's "
+                "correction is over all the rows."
+            )
+            yield shown(_worded(tests), _COLUMNS, caption, "comparisons.csv")
+
+
+def _plot_levels(axes: Axes, table: pl.DataFrame, levels: list[str]) -> None:
+    people = table["participant"].unique(maintain_order=True).to_list()
+    values = np.full((len(people), len(levels)), np.nan)
+    rows = {name: row for row, name in enumerate(people)}
+    for person, level, value in table["participant", "level", "value"].iter_rows():
+        values[rows[person], levels.index(level)] = value
+    across = np.arange(len(levels)) + np.random.default_rng(0).uniform(-0.2, 0.05, (len(people), 1))
+    # One path with gaps, since a line for each of hundreds would swell the page.
+    gap = np.full((len(people), 1), np.nan)
+    axes.plot(np.hstack([across, gap]).ravel(), np.hstack([values, gap]).ravel(), c=RULE, lw=0.6)
+    for place, column in enumerate(values.T):
+        colour = SERIES_COLOURS[place % len(SERIES_COLOURS)]
+        axes.plot(across[:, place], column, ".", color=colour, markersize=5, alpha=0.7)
+        if len(known := column[np.isfinite(column)]) > 1:
+            reach = stats.t.ppf(0.975, len(known) - 1) * known.std(ddof=1) / len(known) ** 0.5
+            axes.errorbar(place + 0.2, known.mean(), reach, fmt="o", color=INK, markersize=4)
+    slanted = {"rotation": 40, "ha": "right"} if len(levels) > 2 else {}
+    axes.set_xticks(range(len(levels)), map(literal, levels), **slanted)
+    axes.set_xlim(-0.5, len(levels) - 0.5)
+    tidy(axes)
+
+
+def _worded(tests: pl.DataFrame) -> pl.DataFrame:
+    def p_value(p: float | None) -> str | None:
+        return None if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+    return pl.DataFrame(
+        [
+            {
+                "what": " ".join(
+                    filter(None, [_NAMES[row["measure"]], row["aoi"], f"({row['unit']})"])
+                ),
+                "pair": f"{row['second']} \u2212 {row['first']}",
+                "n": f"{row['n_first']} paired"
+                if row["test"] == "paired"
+                else f"{row['n_second']} and {row['n_first']}",
+                "interval": f"{figure(row['low'])} to {figure(row['high'])}" if row["df"] else None,
+                **{name: row[name] for name in ("difference", "effect_size")},
+                **{name: p_value(row[name]) for name in ("p", "p_holm")},
+            }
+            for row in tests.iter_rows(named=True)
+        ],
+        infer_schema_length=None,
+    )

@@ -1,0 +1,139 @@
+"""The step that turns one input into its tables and its page."""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from gazelab.core.errors import GazelabError, InputError
+from gazelab.core.recording import Recording
+from gazelab.events import detect_events
+from gazelab.events.stimuli import Placement
+from gazelab.fatigue.closure import Definition, eye_closure
+from gazelab.fatigue.episodes import closures, eye_measures
+from gazelab.fatigue.perclos import overall_perclos, perclos_in
+from gazelab.fatigue.windows import Windows
+from gazelab.formats import read
+from gazelab.formats.aois import read_aois
+from gazelab.formats.source import SeveralRecordings, consulted_files
+from gazelab.report.analysis import Analysis, analyse
+from gazelab.report.findings import findings
+from gazelab.report.methods import methods_record, procedure_text
+from gazelab.report.page import Section, page_text
+from gazelab.report.perclos_section import perclos_section
+from gazelab.report.recording_sections import sections_of
+from gazelab.study.cache import Result, Step, content_of
+from gazelab.study.jobs import Job, describe_failure
+from gazelab.study.measuring import measure, recording_row
+from gazelab.study.notes import noting
+from gazelab.study.scenes import scene_tables
+from gazelab.study.settings import Settings
+from gazelab.study.tracking import tracked_recording
+
+_SCENES, _TRACE_BYTES = 3, 2_000_000
+
+
+def analyse_input(job: Job) -> None:
+    """The facts list the input's `recordings`, whose members start with their `number`."""
+    result = Result({"recordings": [], "failures": [], "consulted": {}})
+    try:
+        _add_recording(job, result, 0, None)
+    except SeveralRecordings as several:
+        for number, part in enumerate(several.names):
+            try:
+                _add_recording(job, result, number, part)
+            except Exception as error:
+                result.facts["failures"].append(f"{part}: {describe_failure(error)}")
+    job.analysis.keep(result)
+
+
+def _add_recording(job: Job, result: Result, number: int, part: str | None) -> None:
+    settings, name = job.settings, job.input.file + (f" [{part}]" if part else "")
+    with noting() as notes:
+        recording, tracked, consulted = _open(job, part)
+        detection = job.events(number, consulted)
+        analysis = analyse(
+            recording,
+            part or job.input.path.name,
+            stimuli=settings.stimuli,
+            aois=settings.aois and read_aois(settings.aois),
+            placement=settings.placement and Placement(settings.placement),
+            detect=lambda *arguments: _kept_events(detection, *arguments),
+            **settings.some("trials", "trial_end", "method"),
+        )
+        tables = measure(analysis) | scene_tables(analysis, settings, job.shared["stimuli"])
+        row, record = recording_row(analysis, tracked.get("error")), methods_record(analysis)
+        record["models"] |= recording.metadata.get("models", {})
+        fatigue = _fatigue(analysis, settings, tables, row, record) if settings.perclos else []
+    notes = [*tracked.get("notes", []), *notes]
+    if settings.pages:
+        told = {"notes": [*dict.fromkeys([*recording.metadata.get("notes", []), *notes])]}
+        shown = replace(
+            analysis, recording=replace(recording, metadata={**recording.metadata, **told})
+        )
+        *sections, methods = sections_of(shown, scenes=_SCENES, trace_bytes=_TRACE_BYTES)
+        page = page_text(name, [*sections, *fatigue, methods])
+        result.members[f"{number}/page.html"] = page.encode()
+    result.add_tables(tables, f"{number}/")
+    procedure = procedure_text(analysis)
+    if "perclos" in row:
+        procedure += f" PERCLOS was {Definition(row['perclos_definition']).meaning}."
+    result.facts["consulted"] |= consulted
+    result.facts["recordings"].append(
+        {"number": number, "name": name, "part": part, "row": row, "record": record}
+        | {"notes": notes, "findings": findings(analysis, notes=False), "procedure": procedure}
+    )
+
+
+def _open(job: Job, part: str | None) -> tuple[Recording, dict[str, Any], dict[str, str | None]]:
+    one, settings = job.input, job.settings
+    if one.is_face:
+        return *tracked_recording(job), {}
+    with consulted_files() as paths:
+        recording = read(one.path, **settings.geometry, **settings.reading | _selecting(part))
+    return recording, {}, content_of(sorted(paths - set(one.content)), one.path.parent)
+
+
+def _selecting(part: str | None) -> dict[str, str]:
+    return {} if part is None else {"select": part}
+
+
+def _kept_events(step: Step, recording: Recording, *method: Any) -> pl.DataFrame:
+    def detect() -> Result:
+        (result := Result()).add_tables({"events": detect_events(recording, *method)})
+        return result
+
+    step.ensure(detect)
+    return pl.DataFrame(step.table("events"))
+
+
+def _fatigue(
+    analysis: Analysis,
+    settings: Settings,
+    tables: dict[str, pl.DataFrame],
+    row: dict[str, Any],
+    record: dict[str, Any],
+) -> list[Section]:
+    """Add PERCLOS to the tables, the row and the record, where the recording allows it."""
+    try:
+        closure = eye_closure(analysis.recording, settings.definition)
+    except GazelabError:
+        if settings.definition:
+            raise
+        return []
+    whole = overall_perclos(closure)
+    row |= {"perclos": whole["perclos"], "perclos_definition": whole["definition"]}
+    record["perclos"] = whole["parameters"] | {"window_s": settings.window, "step_s": settings.step}
+    record["methods"] += f" {whole['text']}"
+    in_trials = perclos_in(closure, analysis.trials.select("onset", "offset"))
+    tables["trials"] = tables["trials"].with_columns(
+        in_trials["perclos"], perclos_definition=in_trials["definition"]
+    )
+    windows = Windows(settings.window, settings.step)
+    try:
+        windows.over(*closure.span)
+    except InputError:  # It is shorter than a window.
+        return []
+    events = analysis.events if analysis.detection else None
+    tables["windows"] = eye_measures(analysis.recording, closure, windows, events=events)
+    return [perclos_section(tables["windows"], closures(closure), whole)] if settings.pages else []

@@ -1,0 +1,133 @@
+"""Means by condition, and tests between conditions in which each participant counts once."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import stats
+
+from gazelab.core.arrays import Floats
+from gazelab.core.file_names import natural_order
+
+MOST_LEVELS, MOST_AREAS = 8, 12
+_WHAT = ("factor", "measure", "aoi", "unit")
+# Each measure's unit, or the column that holds it. Values in two units are never pooled.
+MEASURES = {
+    "fixation_duration": pl.lit("s"),
+    "fixation_rate": pl.lit("1/s"),
+    "saccade_amplitude": pl.col("unit"),
+    "blink_rate": pl.lit("1/min"),
+    "perclos": pl.col("perclos_definition"),
+    "saliency_bits": pl.lit("bits"),
+}
+_MEANS = pl.Schema(
+    dict.fromkeys(("participant", "factor", "level", "measure", "aoi", "unit"), pl.String())
+    | {"value": pl.Float64(), "trials": pl.Int64()}
+)
+_TESTS = pl.Schema(
+    dict.fromkeys((*_WHAT, "first", "second", "test"), pl.String())
+    | dict.fromkeys(("n_first", "n_second"), pl.Int64())
+    | dict.fromkeys(("mean_first", "mean_second", "difference", "low", "high"), pl.Float64())
+    | dict.fromkeys(("effect_size", "t", "df", "p"), pl.Float64())
+)
+
+
+def counts_for(measure: str) -> pl.Expr:
+    """The trials that a mean takes in. Shut eyes are lost gaze, so loss cannot bar PERCLOS."""
+    return ~pl.col("by_hand" if measure == "perclos" else "excluded")
+
+
+def condition_means(
+    trials: pl.DataFrame, areas: Iterable[pl.DataFrame], factors: Sequence[str]
+) -> pl.DataFrame:
+    """A row per participant, level and measure. `areas` are the recordings' labelled AOI measures."""
+    parts = [pl.DataFrame(schema=_MEANS)]
+    for name in (name for name in MEASURES if name in trials.columns):
+        used = trials.filter(counts_for(name)).with_columns(aoi=None, unit=MEASURES[name])
+        parts += _sums(used, name, factors)
+    for table in areas if factors else ():
+        used = table.filter(~pl.col("excluded")).with_columns(unit=pl.lit("share"))
+        parts += _sums(used, "dwell_share", factors)
+    keys = list(_MEANS)[:-2]
+    sums = pl.concat(parts).group_by(keys, maintain_order=True).agg(pl.sum("value", "trials"))
+    return sums.with_columns(pl.col("value") / pl.col("trials"))
+
+
+def _sums(table: pl.DataFrame, measure: str, factors: Sequence[str]) -> Iterator[pl.DataFrame]:
+    for factor in factors:
+        rows = table.select(
+            "participant",
+            factor=pl.lit(factor),
+            level=factor,
+            measure=pl.lit(measure),
+            aoi="aoi",
+            unit="unit",
+            value=measure,
+        )
+        groups = rows.drop_nulls(["level", "value"]).group_by(
+            rows.columns[:-1], maintain_order=True
+        )
+        yield groups.agg(pl.sum("value"), trials=pl.len()).cast(_MEANS)
+
+
+def compared(means: pl.DataFrame) -> pl.DataFrame:
+    """The means that are drawn and tested: of factors with few levels, and of the commonest areas."""
+    shown = means.drop_nulls("aoi").group_by("aoi", maintain_order=True).agg(pl.sum("trials"))
+    areas = shown.sort("trials", descending=True, maintain_order=True)["aoi"].head(MOST_AREAS)
+    return means.filter(
+        pl.col("level").n_unique().over("factor").is_between(2, MOST_LEVELS),
+        pl.col("aoi").is_null() | pl.col("aoi").is_in(areas.to_list()),
+    )
+
+
+def compare_conditions(means: pl.DataFrame) -> pl.DataFrame:
+    """A t test for each pair of levels and each measure, with Holm's correction within a factor."""
+    rows = []
+    for what, table in compared(means).group_by(_WHAT, maintain_order=True):
+        levels = {key[0]: part for key, part in table.group_by("level")}
+        for first, second in combinations(sorted(levels, key=lambda n: (natural_order(n), n)), 2):
+            if test := _test(levels[first], levels[second]):
+                about = dict(zip(_WHAT, what, strict=True), first=first, second=second)
+                rows.append(about | test)
+    tests = pl.DataFrame(rows, _TESTS).fill_nan(None).with_row_index()
+    p = pl.col("p")
+    scaled = (p * (p.count() - pl.int_range(pl.len()))).cum_max().clip(upper_bound=1)
+    ranked = tests.sort("p", nulls_last=True).with_columns(p_holm=scaled.over("factor"))
+    return ranked.sort("index").drop("index")
+
+
+def _test(first: pl.DataFrame, second: pl.DataFrame) -> dict[str, Any] | None:
+    """Paired if most of the smaller group were in both. Else Welch's, without those who were."""
+    both = first.join(second, "participant", maintain_order="left")
+    if is_paired := 2 * len(both) >= min(len(first), len(second)):
+        a, b = both["value"].to_numpy(), both["value_right"].to_numpy()
+    else:
+        a, b = (
+            side.join(both, "participant", "anti", maintain_order="left")["value"].to_numpy()
+            for side in (first, second)
+        )
+    if min(len(a), len(b)) < 2:
+        return None
+    difference = float(b.mean() - a.mean())
+    row: dict[str, Any] = {
+        "test": "paired" if is_paired else "welch",
+        "n_first": len(a),
+        "n_second": len(b),
+    }
+    row |= {"mean_first": a.mean(), "mean_second": b.mean(), "difference": difference}
+    spread = float(np.std(b - a, ddof=1)) if is_paired else _pooled_sd(a, b)
+    if spread <= 1e-9 * max(np.abs(a).max(), np.abs(b).max()):
+        return row
+    # SciPy warns of a side that does not vary, which is no harm while the other does.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        result = stats.ttest_rel(b, a) if is_paired else stats.ttest_ind(b, a, equal_var=False)
+    low, high = result.confidence_interval()
+    row |= {"low": low, "high": high, "effect_size": difference / spread}
+    return row | {"t": result.statistic, "df": float(result.df), "p": result.pvalue}
+
+
+def _pooled_sd(a: Floats, b: Floats) -> float:
+    return float(np.sqrt((len(a) * a.var() + len(b) * b.var()) / (len(a) + len(b) - 2)))

@@ -1,0 +1,140 @@
+"""Face videos with their targets and calibrations, and the participants of a capture export."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from gazelab.core.errors import GazelabError
+from gazelab.core.file_names import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from gazelab.core.screen import Screen
+from gazelab.formats.gazecapture_layout import FRAMES_FOLDER
+from gazelab.formats.targets import read_targets
+from gazelab.formats.typed_table import read_typed_table
+from gazelab.study.inputs import Input, name_in, visible_files
+from gazelab.study.naming import stated_participant
+from gazelab.study.settings import Settings
+
+_TARGETS = re.compile(r"(.*?)[-_. ]*targets?", re.IGNORECASE)
+_TABLES = (".csv", ".tsv", ".txt")
+_SETUP = ("width_px", "height_px", "width_cm", "height_cm", "camera_x_cm", "camera_y_cm")
+_ADVICE = "Put NAME_targets.csv or one .cal file beside it, or list it under ignore in study.toml."
+
+
+def is_footage(file: Path) -> bool:
+    return file.suffix.lower() in (*VIDEO_SUFFIXES, *IMAGE_SUFFIXES)
+
+
+def face_inputs(
+    settings: Settings, folder: Path, files: list[Path], below: list[Path]
+) -> tuple[list[Input], list[Path], list[Path]]:
+    """One folder's faces, its other files, and its videos for which no calibration was found."""
+    videos = [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
+    tables = [file for file in files if file.suffix.lower() in _TABLES]
+    lessons: dict[Path, Input] = {}
+    for table in tables:
+        if (frames := _frames_for(table, files, videos, below)) and frames not in lessons:
+            content = (*filter(is_footage, visible_files(frames)), table)
+            lessons[frames] = Input.at(settings, frames, content, targets=table)
+    used = {lesson.targets for lesson in lessons.values()}
+    used |= {table for table in tables if table.stem.lower() in ("target", "targets")}
+    rest = [file for file in files if file not in used]
+    # A video that is named like another file is that recording's screen, scene or source.
+    named = {file.stem for file in rest if not is_footage(file) and file.suffix != ".cal"}
+    stored = [file for file in files if file.suffix.lower() == ".cal"]
+    faces, lone = [], []
+    for video in (video for video in videos if video not in lessons):
+        choices = _calibrations_for(settings, video, [*lessons] or stored)
+        if video.stem in named or not choices:
+            lone.append(video)
+        elif len(choices) > 1:
+            names = " and ".join(choice.name for choice in choices[:2])
+            problem = f"Both {names} could calibrate it. Give each sitting a folder of its own."
+            faces.append(Input.at(settings, video, (), problem=problem))
+        else:
+            faces.append(Input.at(settings, video, (video,), calibration=choices[0]))
+    for frames, lesson in lessons.items():
+        served = tuple(one.file for one in faces if one.calibration == frames)
+        lessons[frames] = lesson = replace(lesson, serves=served)
+        faces = [replace(one, calibration=lesson) if one.file in served else one for one in faces]
+    return [*lessons.values(), *faces], rest, lone
+
+
+def video_problems(
+    settings: Settings, videos: list[Path], inputs: list[Input], passed_over: dict[str, str]
+) -> Iterator[Input]:
+    """In a study of faces, a video with no calibration is a fault. Elsewhere it is a bystander."""
+    has_faces = any(one.is_face and one.screen is None for one in inputs)
+    recordings = {one.path.with_suffix(""): one.path.name for one in inputs if one.path.name}
+    for video in videos:
+        if twin := recordings.get(video.with_suffix("")):
+            passed_over[name_in(settings, video)] = (
+                f"{twin} is taken as its gaze; a table of targets is called NAME_targets.csv"
+            )
+        elif has_faces:
+            problem = f"This video has no targets and no calibration. {_ADVICE}"
+            yield Input.at(settings, video, (), problem=problem)
+        else:
+            passed_over[name_in(settings, video)] = "it has no targets and no calibration"
+
+
+def capture_inputs(settings: Settings, subject: Path) -> list[Input]:
+    """One for each way in which the screen was held. The first goes by the folder's name."""
+    frames = subject / FRAMES_FOLDER
+    images, inputs = visible_files(frames), []
+    try:
+        setups = read_typed_table(subject / "setups.csv", ("targets", *_SETUP))
+        for name, *row in zip(setups.text("targets"), *map(setups.numbers, _SETUP), strict=True):
+            screen = Screen(int(row[0]), int(row[1]), row[2], row[3], camera_cm=(row[4], row[5]))
+            targets = subject / Path(name).name
+            file = name_in(settings, targets if inputs else subject)
+            inputs.append(Input(file, frames, (*images, targets), targets, screen=screen))
+    except (GazelabError, TypeError) as error:
+        return [Input.at(settings, subject, (), problem=f"setups.csv is damaged: {error}")]
+    return inputs
+
+
+def _frames_for(
+    table: Path, files: list[Path], videos: list[Path], below: list[Path]
+) -> Path | None:
+    """The video or the folder of images that this table holds the targets of."""
+    said = _TARGETS.fullmatch(table.stem)
+    if said and not said[1]:
+        choices = videos or [folder for folder in below if _holds_images(folder)]
+        if len(choices) > 1:
+            choices = [path for path in choices if re.search("(?i)dots|cal", path.stem)]
+        has_images = sum(map(is_footage, files)) - len(videos) > len(files) / 2
+        return choices[0] if len(choices) == 1 else table.parent if has_images else None
+    name = (said[1] if said else table.stem).casefold()
+    alike = [video for video in videos if video.stem.casefold() == name]
+    alike += [path for path in below if path.name.casefold() == name and _holds_images(path)]
+    return alike[0] if alike and (said or _holds_targets(table)) else None
+
+
+def _holds_images(folder: Path) -> bool:
+    return any(file.suffix.lower() in IMAGE_SUFFIXES for file in folder.glob("[!.]*"))
+
+
+def _holds_targets(table: Path) -> bool:
+    """Gaze has a time, x and y too. But it comes with more columns, and never holds still."""
+    try:
+        targets, columns = read_targets(table), read_typed_table(table, ("x", "y")).columns
+    except GazelabError:
+        return False
+    if {"state", "pupil", "confidence"} & set(columns):
+        return False
+    rows = targets.rows.drop_nulls()
+    is_dots = len(rows) <= 100 or rows["x", "y"].n_unique() <= min(100, len(rows) / 5)
+    return targets.key != "time" or is_dots
+
+
+def _calibrations_for(settings: Settings, video: Path, sources: list[Path]) -> list[Path]:
+    def whose(path: Path) -> str:
+        return (stated_participant(name_in(settings, path), settings.names) or "").casefold()
+
+    own = [source for source in sources if whose(source) == whose(video)]
+    first_word = re.split(r"[-_. ]", video.name)[0].casefold()
+    alike = [s for s in own if re.split(r"[-_. ]", s.name)[0].casefold() == first_word]
+    # In anna_dots, anna_task and ben_task, Ben's calibration is missing, not Anna's.
+    is_named = not whose(video) and all(re.search(r"[-_ ]", p.stem) for p in (video, *own))
+    return alike if alike or is_named else own

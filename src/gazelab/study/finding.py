@@ -1,0 +1,211 @@
+"""Every recording in a folder and below it. What is passed over is listed, with the reason."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from pathlib import Path
+
+from gazelab.core.errors import GazelabError, InputError
+from gazelab.core.file_names import natural_order
+from gazelab.formats import bids, pupil_cloud
+from gazelab.formats.bids_layout import data_files, folders_above, stem
+from gazelab.formats.recognition import READERS
+from gazelab.formats.recorded_table import TableSource
+from gazelab.study.face_finding import capture_inputs, face_inputs, is_footage, video_problems
+from gazelab.study.inputs import Input, visible_files
+from gazelab.study.output import is_output
+from gazelab.study.settings import Settings
+
+MAX_FILES = 5_000_000
+_ALWAYS = (".asc", ".edf", ".gaze", ".xdf")
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+_IF_RECOGNISED = (".txt", ".json", ".jsonl", ".dat", ".tab", "")
+_LEADS_A_FOLDER = re.compile(
+    r"gaze( ps\d+|_200hz)\.raw|(gaze|.*Gaze_Mapper.*)\.pldata|gaze_positions\.csv"
+    r"|(gazedata|livedata\.json)(\.gz)?"
+)
+_OF_ITS_RECORDING = ("exports", "offline_data", "meta")
+_SIDECARS = (".gazelab.json", ".provenance.json")
+# The lesser file of one recording, and the name of the one that is read.
+_TWINS = {
+    r"\.edf$": ".asc",
+    r"_fixations\.csv$": "_all_gaze.csv",
+    r"events\.txt$": "samples.txt",
+}
+
+
+@dataclass
+class Inventory:
+    """`passed_over` gives the reason by file, for those that could be taken for a recording."""
+
+    inputs: list[Input] = field(default_factory=list)
+    passed_over: dict[str, str] = field(default_factory=dict)
+
+
+def find_inputs(settings: Settings, output: Path) -> Inventory:
+    found, doubtful, strays = Inventory(), [], []
+    for folder, files, below in _walk(settings, output):
+        names = {file.name for file in files}
+        if "dataset_description.json" in names:
+            found.inputs += _bids_inputs(settings, folder, below)
+            below.clear()
+        elif {"setups.csv", "frames.json"} <= names:
+            found.inputs += capture_inputs(settings, folder)
+            below.clear()
+        elif "gazelab-export.json" in names:
+            continue
+        elif _is_one_recording(files):
+            own = tuple(file for file in files if not is_footage(file))
+            found.inputs.append(Input.at(settings, folder, own))
+            found.inputs += _file_inputs(settings, _ending(files, _ALWAYS), found.passed_over)
+            below[:] = [child for child in below if child.name not in _OF_ITS_RECORDING]
+        else:
+            faces, rest, lone = face_inputs(settings, folder, files, below)
+            tables = _ending(rest, (*_ALWAYS, *_TABLES, *_IF_RECOGNISED))
+            for one in _file_inputs(settings, tables, found.passed_over):
+                (doubtful if _suffix(one.path) in _IF_RECOGNISED else found.inputs).append(one)
+            found.inputs += faces
+            strays += lone
+    found.inputs += _recognised(doubtful)
+    found.inputs += video_problems(settings, strays, found.inputs, found.passed_over)
+    if not found.inputs:
+        raise InputError(
+            f"{settings.folder} holds no recording: no tracker's file, table, BIDS data, capture "
+            "export, or face video with its targets. Check the folder."
+        )
+    found.inputs.sort(key=lambda one: (natural_order(one.file), one.file))
+    return found
+
+
+def _walk(settings: Settings, output: Path) -> Iterator[tuple[Path, list[Path], list[Path]]]:
+    """Each folder with its files and its folders. The caller may remove from the latter."""
+    taken = {output, settings.stimuli, settings.aois, settings.participants}
+    waiting, seen, count = [settings.folder], set(), 0
+    while waiting:
+        folder = waiting.pop()
+        if folder.resolve() in seen:
+            continue
+        seen.add(folder.resolve())
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError as error:
+            raise InputError(
+                f"Cannot read {folder}: {error.strerror}. List it under ignore in study.toml."
+            ) from error
+        if (count := count + len(entries)) > MAX_FILES:
+            raise InputError(f"{settings.folder} holds over {MAX_FILES:,} files. Give a part.")
+        files, below = [], []
+        for entry in entries:
+            path = Path(entry.path)
+            if (path.resolve() if entry.is_symlink() else path) in taken or _ignores(
+                settings, path
+            ):
+                continue
+            if not entry.is_dir():
+                files.append(path)
+            elif path.name.lower() != "stimuli" and not is_output(path):
+                below.append(path)
+        yield folder, files, below
+        waiting += reversed(below)
+
+
+def _ignores(settings: Settings, path: Path) -> bool:
+    if path.name.startswith((".", "~$", "__MACOSX")):
+        return True
+    return any(
+        fnmatch(name.casefold(), pattern.casefold().replace("\\", "/").strip("/"))
+        for pattern in settings.ignore
+        for name in (path.name, path.relative_to(settings.folder).as_posix())
+    )
+
+
+def _suffix(file: Path) -> str:
+    return Path(file.name.lower().removesuffix(".gz")).suffix
+
+
+def _ending(files: list[Path], suffixes: Collection[str]) -> list[Path]:
+    return [file for file in files if _suffix(file) in suffixes]
+
+
+def _is_one_recording(files: list[Path]) -> bool:
+    return any(
+        _LEADS_A_FOLDER.fullmatch(file.name) or (file.name == "gaze.csv" and _is_from_cloud(file))
+        for file in files
+    )
+
+
+def _is_from_cloud(file: Path) -> bool:
+    try:
+        return pupil_cloud.recognises(TableSource(file))
+    except GazelabError:
+        return False
+
+
+def _file_inputs(settings: Settings, files: list[Path], passed: dict[str, str]) -> Iterator[Input]:
+    by_name = {file.name.lower().removesuffix(".gz"): file for file in files}
+    for file in files:
+        one = Input.at(settings, file, (file,))
+        if reason := _why_not(file, by_name):
+            passed[one.file] = reason
+        elif not file.name.endswith(_SIDECARS):
+            yield one
+
+
+def _why_not(file: Path, by_name: dict[str, Path]) -> str | None:
+    name = file.name.lower().removesuffix(".gz")
+    for lesser, greater in _TWINS.items():
+        if re.search(lesser, name) and (twin := by_name.get(re.sub(lesser, greater, name))):
+            return f"it is the same recording as {twin.name}"
+    if file.suffix.lower() == ".gz" and file.with_suffix("").exists():
+        return f"it is the same recording as {file.stem}"
+    if _suffix(file) not in (".edf", ".csv"):
+        return None
+    try:
+        with file.open("rb") as content:
+            start = content.readline(2000).strip()
+    except OSError:
+        return None
+    if start.startswith(b"0       "):
+        return "it holds EEG or EOG, which is for gazelab fatigue"
+    if f"{name}.provenance.json" in by_name or start.endswith(b",stretch,detector"):
+        return "it is a result of gazelab's"
+    return "it is Pupil Cloud's list of sections" if name == "sections.csv" else None
+
+
+def _recognised(doubtful: list[Input]) -> list[Input]:
+    """Those that a reader knows, and those named like one: they may be damaged recordings."""
+    forms = [re.sub(r"\d+", "0", one.file) for one in doubtful]
+    known = set()
+    for form, one in zip(forms, doubtful, strict=True):
+        if form not in known and _has_reader(TableSource(one.path)):
+            known.add(form)
+    return [one for form, one in zip(forms, doubtful, strict=True) if form in known]
+
+
+def _has_reader(source: TableSource) -> bool:
+    try:
+        with source.parsing():
+            return any(reader.recognises(source) for reader in READERS)
+    except GazelabError:
+        return False
+
+
+def _bids_inputs(settings: Settings, root: Path, below: list[Path]) -> Iterator[Input]:
+    first: dict[Path, Path] = {}
+    for subject in (folder for folder in below if folder.name.startswith("sub-")):
+        for file in visible_files(subject):
+            source = TableSource(file)
+            steps = (file, *file.parents[: len(file.relative_to(root).parts) - 1])
+            if not bids.recognises(source) or any(_ignores(settings, step) for step in steps):
+                continue
+            try:
+                is_wanted = bids.is_eye_tracking(source)
+            except GazelabError:  # Reading it will name the damage.
+                is_wanted = True
+            if is_wanted:
+                first.setdefault(file.parent / stem(file), file)
+    for name, file in first.items():
+        inherited = [path for above in folders_above(file) for path in above.glob("task-*.json")]
+        yield Input.at(settings, file, (*data_files(file.parent, name.name), *sorted(inherited)))

@@ -1,0 +1,93 @@
+"""Where the group looked, added up one recording at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.arrays import Floats
+from gazelab.core.file_names import natural_order
+from gazelab.events.summary import gaze_density
+from gazelab.report.study_maps import GroupMap
+from gazelab.study.roster import Analysed, Roster
+from gazelab.study.settings import Settings
+
+MOST_SCENES, _MOST_LEVELS, _CELLS = 12, 4, 120
+_EDGES = ("left", "right", "top", "bottom")
+
+
+def group_maps(
+    analysed: Sequence[Analysed], roster: Roster, settings: Settings
+) -> tuple[list[GroupMap], int]:
+    """Maps of the scenes that most people saw, in which each weighs alike; and the count of scenes."""
+    parts = [
+        table.with_columns(recording=pl.lit(one.name))
+        for one in analysed
+        if (table := one.table("scenes")) is not None
+    ]
+    if not parts:
+        return [], 0
+    few = [
+        name
+        for name in roster.factors
+        if 1 < roster.trials[name].drop_nulls().n_unique() <= _MOST_LEVELS
+    ]
+    labels = roster.trials.filter(~pl.col("excluded")).select(
+        "participant", "recording", "trial", level=few[0] if few else pl.lit(None, pl.String)
+    )
+    viewings = pl.concat(parts).join(labels, ["recording", "trial"], maintain_order="left")
+    # With no screen to go by, one frame has to serve everyone's raw positions.
+    viewings = viewings.with_columns(
+        pl.when("on_screen").then(edge).otherwise(pl.median(edge).over("scene")) for edge in _EDGES
+    )
+    scenes = viewings.group_by("scene", maintain_order=True).agg(
+        pl.first("stimulus", "image", "shape", *_EDGES),
+        people=pl.n_unique("participant"),
+        levels=pl.col("level").drop_nulls().n_unique(),
+    )
+    ranked = scenes.sort(
+        pl.col("image").is_null(), -pl.col("people").cast(int), maintain_order=True
+    )
+    chosen = ranked.head(MOST_SCENES)
+    viewings = viewings.join(chosen, "scene", "semi", maintain_order="left")
+    sums: dict[tuple[str, str | None], list[Floats]] = defaultdict(list)
+    people: dict[tuple[str, str | None], int] = defaultdict(int)
+    by_name = {one.name: one for one in analysed}
+    for _, own in viewings.group_by("participant", maintain_order=True):
+        for key, density in _densities(own, by_name):
+            sums[key] = [sum(sums[key], density)]
+            people[key] += 1
+    maps = []
+    for scene in chosen.iter_rows(named=True):
+        levels = sorted((k[1] for k in sums if k[0] == scene["scene"] and k[1]), key=natural_order)
+        shape = scene["shape"] or (scene["bottom"] - scene["top"]) / (
+            scene["right"] - scene["left"]
+        )
+        image = settings.stimuli / scene["image"] if settings.stimuli and scene["image"] else None
+        for level in [None, *(levels if scene["levels"] > 1 else [])]:
+            if (key := (scene["scene"], level)) in sums:
+                name = scene["image"] or scene["stimulus"] or "The whole screen"
+                maps.append(GroupMap(name, level, people[key], sums[key][0], shape, image))
+    return maps, len(scenes)
+
+
+def _densities(
+    viewings: pl.DataFrame, by_name: dict[str, Analysed]
+) -> Iterator[tuple[tuple[str, str | None], Floats]]:
+    """One participant's, for each scene and for each level that they saw it in."""
+    looks = pl.concat(
+        pl.DataFrame(by_name[name].table("looks")).join(own, "trial", maintain_order="left")
+        for (name,), own in viewings.group_by("recording", maintain_order=True)
+    )
+    left, right, top, bottom = map(pl.col, _EDGES)
+    looks = looks.with_columns(
+        x=(pl.col("x") - left) / (right - left), y=(pl.col("y") - top) / (bottom - top)
+    )
+    twice = pl.concat(
+        [looks.with_columns(level=pl.lit(None, pl.String)), looks.drop_nulls("level")]
+    )
+    for (scene, level), own in twice.group_by("scene", "level", maintain_order=True):
+        sigma = np.median(own["sigma_x", "sigma_y"].to_numpy(), axis=0)
+        if (density := gaze_density(own, (0, 1, 0, 1), sigma, _CELLS)).any():
+            yield (scene, level), density

@@ -1,0 +1,102 @@
+"""Whose recording a file is, and what else its path and the table of participants say."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+import polars as pl
+
+from gazelab.core.errors import InputError
+from gazelab.formats.typed_numbers import MISSING
+from gazelab.formats.typed_table import key, read_typed_table
+
+_BIDS = re.compile(r"(?:^|[/_])(sub|ses|task|run)-([A-Za-z0-9]+)")
+_BIDS_COLUMNS = {"ses": "session", "task": "task", "run": "run"}
+_EDGE = r"(?i)(?<![a-z0-9])({}[-_ ]?\d+)(?![a-z0-9])"
+# A lone s may also number sittings, so it counts only where nothing else does.
+_PARTICIPANT = [
+    re.compile(r"(?:^|/)(sub-[A-Za-z0-9]+)"),
+    re.compile(_EDGE.format("(?:p|pp|vp|sub|subj|subject|participant|user)")),
+    re.compile(_EDGE.format("s")),
+]
+_WHO = re.compile(r"(participant|subject|subj)(id|name|nr|number)?|id")
+
+
+def stated_participant(file: str, pattern: str | None) -> str | None:
+    """The participant that a path names, by the user's `pattern` or else by the usual spellings."""
+    if pattern and "participant" in re.compile(pattern).groupindex:
+        match = re.search(pattern, file, re.IGNORECASE)
+        return match["participant"] if match else None
+    return next((match[1] for usual in _PARTICIPANT if (match := usual.search(file))), None)
+
+
+def path_variables(file: str, pattern: str | None) -> dict[str, str | None]:
+    """BIDS entities, and the named groups of `pattern`."""
+    entities = dict(_BIDS.findall(file))
+    found = {
+        column: entities[e] for e, column in _BIDS_COLUMNS.items() if {e, "sub"} <= {*entities}
+    }
+    match = re.search(pattern, file, re.IGNORECASE) if pattern else None
+    found |= match.groupdict() if match else {}
+    return {name: value for name, value in found.items() if name != "participant"}
+
+
+def bare_name(file: str) -> str:
+    return str(PurePosixPath(file.removesuffix(".gz")).with_suffix(""))
+
+
+def one_spelling(values: pl.Expr) -> pl.Expr:
+    """Texts that differ only in letter case or in spaces around them, as first spelled."""
+    text = values.cast(pl.String).str.strip_chars().replace("", None)
+    return text.first().over(text.str.to_lowercase())
+
+
+def read_participants(path: Path) -> pl.DataFrame:
+    """`participant` and the other columns. They are numbers where all their cells are."""
+    table = read_typed_table(
+        path, ("participant",), lambda n: "participant" if _WHO.fullmatch(key(n)) else n
+    )
+    who = table.find("participant", _WHO.pattern) or "participant"
+    columns = [table.labels(who).alias("participant")]
+    for name in (name for name in table.columns if name != who):
+        labels = table.labels(name)
+        labels = labels.set(labels.str.to_lowercase().is_in(list(MISSING)).fill_null(False), None)
+        try:
+            numbers = table.numbers(name)
+            is_whole = (numbers.drop_nulls() % 1 == 0).all()
+            columns.append(
+                (numbers.cast(pl.Int64, strict=False) if is_whole else numbers).alias(name)
+            )
+        except InputError:
+            columns.append(labels.alias(name))
+    people = pl.DataFrame(columns).drop_nulls("participant").unique(maintain_order=True)
+    twice = people.filter(pl.col("participant").str.to_lowercase().is_duplicated())
+    if len(twice):
+        raise InputError(f"{path} has two rows for {twice['participant'][0]}. Keep one of them.")
+    return people
+
+
+def match_people(typed: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+    """For each known participant, the typed name that means them. A spreadsheet makes 7 of 007,
+    so a bare number will do where it fits only one."""
+    typed, known = list(typed), list(known)
+    matched: dict[str, str] = {}
+    for form in (str.casefold, _without_zeros, _number):
+        free, open_ = {}, {}
+        for name in set(typed) - set(matched.values()):
+            free[form(name)] = None if form(name) in free else name
+        for name in set(known) - set(matched):
+            open_[form(name)] = None if form(name) in open_ else name
+        for spelled, person in open_.items():
+            name = free.get(spelled)
+            if person and name and (form is not _number or name.isdigit() or person.isdigit()):
+                matched[person] = name
+    return matched
+
+
+def _without_zeros(name: str) -> str:
+    return re.sub(r"(?<!\d)0+(?=\d)|^sub-", "", name.casefold())
+
+
+def _number(name: str) -> str:
+    return re.sub(r"^\D+(?=\d+$)", "", _without_zeros(name))

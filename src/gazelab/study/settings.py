@@ -1,0 +1,197 @@
+"""A study's settings, from `study.toml`. Keys are named like the options of the other commands."""
+
+import re
+import tomllib
+from difflib import get_close_matches
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+)
+
+from gazelab.core.atomic import atomic_write
+from gazelab.core.errors import InputError, OutputError
+from gazelab.core.pairs import parse_pair, parse_pixels
+from gazelab.formats.source import Source
+
+FILE_NAME = "study.toml"
+_MAX_BYTES = 2**20
+_USUAL_NAMES = {
+    "stimuli": r"stimuli",
+    "aois": r"aois(\.(csv|tsv|ias|json))?",
+    "participants": r"participants\.(csv|tsv)",
+}
+
+
+def _compiled(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"it is not a regular expression ({error})") from error
+    return pattern
+
+
+def _size(value: object) -> object:
+    return "x".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+
+_Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_Number = BeforeValidator(lambda v: v.replace(",", ".") if isinstance(v, str) else v)
+Pattern = Annotated[str, AfterValidator(_compiled)]
+Size = Annotated[str, BeforeValidator(_size)]
+Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), _Number]
+Share = Annotated[float, Field(ge=0, le=1), _Number]
+
+
+class Settings(BaseModel):
+    """`gazelab init` writes a file that explains each. Here, paths are absolute."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    folder: Path
+    ignore: Names = []
+    names: Pattern | None = None
+    participants: Path | None = None
+
+    screen: Size | None = None
+    screen_cm: Size | None = None
+    distance_cm: Positive | None = None
+    px_per_degree: Positive | None = None
+
+    columns: dict[str, str] = {}
+    time_unit: str | None = None
+    rate: Positive | None = None
+    unit: str | None = None
+    select: str | None = None
+
+    camera_at: Size | None = None
+    fov: Positive | None = None
+    rotate: Literal[0, 90, 180, 270] = 0
+    fps: Positive | None = None
+    model: str | None = None
+
+    trials: Pattern | None = None
+    trial_end: Pattern | None = None
+    stimuli: Path | None = None
+    placement: Annotated[Literal["centre", "fit", "fill"], _Lower] | None = None
+    aois: Path | None = None
+
+    conditions: Names | None = None
+    stimulus_conditions: dict[str, Names] = {}
+
+    method: Annotated[str, _Lower] | None = None
+    perclos: bool = True
+    definition: str | None = None
+    window: Positive = 60
+    step: Positive = 10
+    saliency: bool = False
+    saliency_model: str = "dinov2"
+    pages: bool = True
+
+    max_loss: Share = 0.5
+    max_trial_loss: Share = 0.5
+    max_error_deg: Positive | None = None
+    exclude: dict[str, str] = {}
+
+    @property
+    def geometry(self) -> dict[str, Any]:
+        """The keywords of `Recording.with_geometry`."""
+        return {
+            "screen_px": self.screen and parse_pixels(self.screen),
+            "screen_cm": self.screen_cm and parse_pair(self.screen_cm, "screen_cm", "34.4x19.4"),
+            "distance_cm": self.distance_cm,
+            "px_per_degree": self.px_per_degree,
+        }
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The other keywords of `gazelab.read`."""
+        return self.some("columns", "time_unit", "unit", "select") | {"rate_hz": self.rate}
+
+    def some(self, *keys: str) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in keys}
+
+
+def load_settings(study: str | Path, **overrides: Any) -> Settings:
+    """The settings of a folder, or of a TOML file. `overrides` replace the file's, by key."""
+    study = Path(study).absolute()
+    if not study.exists():
+        raise InputError(f"{study} does not exist. Give a folder of recordings, or its study.toml.")
+    if not study.is_dir() and study.suffix.lower() != ".toml":
+        raise InputError(f"{study} is one file. Give its folder, or use gazelab report.")
+    file = study / FILE_NAME if study.is_dir() else study
+    typed = _read(file) if file.is_file() else {}
+    settings = _validated(file, {"folder": "."} | typed | overrides)
+    folder = _existing(file, "folder", settings.folder)
+    if not folder.is_dir():
+        raise InputError(f"{file}: folder is {folder}, which is a file. Give the folder above it.")
+    paths: dict[str, Any] = {"folder": folder}
+    for key, usual in _USUAL_NAMES.items():
+        near = (p for above in (file.parent, folder) for p in sorted(above.iterdir()))
+        path = getattr(settings, key) or next(
+            (p for p in near if re.fullmatch(usual, p.name, re.IGNORECASE)), None
+        )
+        paths[key] = path and _existing(file, key, path)
+    for key in ("model", "saliency_model"):
+        if (name := getattr(settings, key)) and (file.parent / name).exists():
+            paths[key] = str((file.parent / name).resolve())
+    if settings.saliency and not paths["stimuli"]:
+        raise InputError(f"{file}: saliency needs the images. Name their folder in stimuli.")
+    return settings.model_copy(update=paths)
+
+
+def write_settings_template(folder: str | Path = ".") -> Path:
+    """Write a commented `study.toml` into the folder. One that is there is never replaced."""
+    file = Path(folder, FILE_NAME)
+    if file.exists():
+        raise OutputError(f"{file} is there already. Edit it, or remove it first.")
+    with atomic_write(file) as scratch:
+        scratch.write_bytes(files(__package__).joinpath(FILE_NAME).read_bytes())
+    return file
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        typed = tomllib.loads(Source(file).text(_MAX_BYTES))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{file}: {error}. Put text in straight quotes, and text with a \\ in single ones. "
+            "Write numbers with a point, and true and false in small letters."
+        ) from error
+    spelled = {key.lower().replace("-", "_"): value for key, value in typed.items()}
+    if len(spelled) < len(typed):
+        raise InputError(f"{file} has one key in two spellings. Remove one of them.")
+    return spelled
+
+
+def _validated(file: Path, typed: dict[str, Any]) -> Settings:
+    try:
+        return Settings(**typed)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    key, value = str(problem["loc"][0]), problem["input"]
+    if problem["type"] != "extra_forbidden" and not _is_section(value):
+        reason = problem["msg"].removeprefix("Value error, ")
+        raise InputError(f"{file}: {key} is {value!r:.80}. {reason[0].upper()}{reason[1:]}.")
+    if _is_section(value):
+        raise InputError(f"{file}: settings stand under no heading. Remove the line [{key}].")
+    nearest = get_close_matches(key, Settings.model_fields, n=1, cutoff=0)[0]
+    raise InputError(f"{file}: there is no key '{key}'. The nearest is '{nearest}'.")
+
+
+def _is_section(value: object) -> bool:
+    return isinstance(value, dict) and bool(value.keys() & Settings.model_fields.keys())
+
+
+def _existing(file: Path, key: str, path: Path) -> Path:
+    if not (whole := (file.parent / path.expanduser()).resolve()).exists():
+        raise InputError(f"{file}: {key} is {whole}, which does not exist. Check the name.")
+    return whole

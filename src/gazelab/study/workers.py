@@ -1,0 +1,52 @@
+"""Where a study's steps run: on this machine's cores, or on a Dask cluster."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from gazelab.core.errors import InputError
+from gazelab.core.extras import require
+from gazelab.study.child import Children, Task
+
+Submit = Callable[[Task], Future[str | None]]
+_CONNECT_S = 15
+_OF_THIS_DASK_WORKER = Children()
+
+
+@contextmanager
+def local_workers(jobs: int | None) -> Iterator[Submit]:
+    """One for each core that this process may use, unless `jobs` says how many."""
+    from joblib import cpu_count
+
+    children = Children()
+    with ThreadPoolExecutor(jobs or cpu_count()) as threads:
+        try:
+            yield partial(threads.submit, children.run)
+        finally:
+            children.stop()
+
+
+@contextmanager
+def cluster_workers(address: str) -> Iterator[Submit]:
+    """The scheduler gives the task of a worker that dies to another."""
+    distributed = require("--scheduler", "distributed")
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}). Start one with 'dask scheduler', "
+            "and give the address that it prints."
+        ) from error
+    with client:
+        yield partial(client.get_executor(pure=False).submit, _run_on_dask)
+        with suppress(OSError):
+            client.run(_free_memory_on_dask, on_error="ignore")
+
+
+def _run_on_dask(task: Task) -> str | None:
+    return _OF_THIS_DASK_WORKER.run(task)
+
+
+def _free_memory_on_dask() -> None:
+    _OF_THIS_DASK_WORKER.end_idle()
