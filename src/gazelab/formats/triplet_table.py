@@ -97,18 +97,24 @@ def read_sessions(path: str | Path) -> pl.DataFrame | None:
 
 def _owners(table: TypedTable) -> dict[str, pl.Series]:
     found = {role: table.find(pattern) for role, pattern in _OWNERS.items()}
-    return {role: names_in(table, column) for role, column in found.items() if column}
+    return {
+        role: names_in(table, column).str.normalize("NFC")
+        for role, column in found.items()
+        if column
+    }
 
 
 def _words(table: TypedTable, column: str) -> pl.Series:
     """`Pointing_At` and `pointing at` are one relation."""
-    words = table.labels(column).str.to_lowercase().str.replace_all(r"[\s_]+", " ")
-    return words.str.strip_chars().replace(["", "na", "n/a", "nan", "null", "none"], None)
+    words = table.labels(column).str.normalize("NFKC").str.to_lowercase()
+    words = words.str.replace_all(r"[\s_]+", " ")
+    return words.str.strip_chars(" .").replace(["", "na", "n/a", "nan", "null", "none"], None)
 
 
 def _scores(table: TypedTable, column: str) -> pl.Series:
-    scores = table.numbers(column, could_be_grouped=False).fill_null(1.0)
-    if len(wrong := table.lines.filter(~scores.is_between(0, 1))):
+    scores = table.numbers(column, could_be_grouped=False)
+    scores = scores if scores.count() else scores.fill_null(1.0)
+    if len(wrong := table.lines.filter(~scores.is_between(0, 1).fill_null(False))):
         raise InputError(
             f"{table.path}, line {wrong[0]}: '{column}' is not between 0 and 1. "
             "Give probabilities, not logits or percentages."

@@ -22,12 +22,13 @@ def check_responses(sessions: pl.DataFrame, name: object, within: float | None) 
     timed = sessions.drop_nulls(["response_onset", "onset"]).sort("onset")
     for part in timed.partition_by("recording", "wearer"):
         in_turn = (part["onset"].shift(-1) >= part["offset"]).all()
-        # Several sessions may lead up to one response, which then belongs with the last.
-        part = part.unique("response_onset", keep="last", maintain_order=True) if in_turn else part
-        late = response > offset + (FARTHEST_RESPONSE_S if within is None else within)
-        if in_turn and within is None:
-            late |= (response > offset.shift(-1)).fill_null(False)
-        astray = part.filter((response < onset) | late)
+        astray = part.filter(response < onset)
+        if len(astray) <= len(part) / 2:
+            late = response > offset + (FARTHEST_RESPONSE_S if within is None else within)
+            if in_turn:  # Several sessions may lead up to one response, which belongs to the last.
+                part = part.unique("response_onset", keep="last", maintain_order=True)
+                late |= (response > offset.shift(-1)) & (within is None)
+            astray = part.filter((response < onset) | late)
         if len(astray) > max(len(part) / 2, 1):
             row = astray.row(-1, named=True)
             raise InputError(
@@ -39,24 +40,33 @@ def check_responses(sessions: pl.DataFrame, name: object, within: float | None) 
 
 
 def check_bouts(
-    times: Floats, opens: Floats, closes: Floats, duration: float | None, name: object
+    times: Floats,
+    opens: Floats,
+    closes: Floats,
+    duration: float | None,
+    name: object,
+    *,
+    search: bool,
 ) -> None:
-    """Refuse `times` that lie outside the recording, or miss the sessions' windows."""
+    """Refuse `times` that lie outside the recording, or miss the sessions' windows.
+
+    With `search`, also those that would fit the windows far better if they were shifted.
+    """
     spans = (
         f"{name}: the coded behaviours start between {times.min():.2f} and {times.max():.2f} s, "
         f"and the attention sessions run from {opens.min():.2f} to {closes.max():.2f} s."
     )
     end = duration or closes.max() + max(closes.max(), 10 * FARTHEST_RESPONSE_S)
     outside = np.mean((times < -1) | (times > end + 1))
-    hits = _hits(times, opens, closes)
-    shift = _better_shift(times, opens, closes, hits) if len(times) >= _FEWEST_EVENTS else None
+    hits, is_enough = _hits(times, opens, closes), len(times) >= _FEWEST_EVENTS
+    shift = _better_shift(times, opens, closes, hits) if search and is_enough else None
     if shift is not None:
         raise InputError(
             f"{spans} {hits} of {len(times)} follow a session, but "
             f"{_hits(times - shift, opens, closes)} would if about {shift:.1f} s were taken off. "
             f"{_WAY_OUT} If the clocks do agree, give --offset 0."
         )
-    if outside > 0.25 or (not hits and len(times) >= _FEWEST_EVENTS):
+    if outside > 0.25 or (is_enough and not hits):
         raise InputError(f"{spans} {hits} of {len(times)} follow a session. {_WAY_OUT}")
 
 

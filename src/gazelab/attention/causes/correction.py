@@ -11,10 +11,10 @@ import polars as pl
 from gazelab.attention.causes.described import Described
 from gazelab.attention.causes.pooling import PARTS
 from gazelab.attention.causes.spans import covered, merged, pieces
-from gazelab.attention.causes.timed_coding import OWN_CATEGORY
+from gazelab.attention.causes.timed_coding import OWN_CATEGORY, SESSIONS_CATEGORY
 from gazelab.attention.description import FACTS_FILE, TABLE_FILES, key_frame
 from gazelab.attention.scene.graph import FAINTEST
-from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS
+from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER
 from gazelab.core.atomic import atomic_write, check_writable
 from gazelab.core.errors import GazelabWarning, InputError, OutputError
 from gazelab.formats.behaviour_coding import read_coding
@@ -25,8 +25,8 @@ from gazelab.formats.triplet_table import read_triplets
 from gazelab.media import Video
 
 ATTENTION = "attention"
-_SESSIONS, _ACTIONS = f"{OWN_CATEGORY} sessions", f"{OWN_CATEGORY} actions"
-_IS_ACTION = pl.col("relation").is_in(HUMAN_ACTIONS) & (pl.col("subject") != "wearer")
+_ACTIONS = f"{OWN_CATEGORY} actions"
+_IS_ACTION = pl.col("relation").is_in(HUMAN_ACTIONS) & (pl.col("subject") != WEARER)
 _STEP_S, _ROUNDING_S = 0.5, 0.002  # BORIS keeps milliseconds.
 
 
@@ -42,7 +42,7 @@ def to_boris(described: Described, path: str | Path) -> None:
         sessions = _sessions_of(described, facts).select(
             "onset",
             "offset",
-            subject=pl.lit(facts["wearer"] or "wearer"),
+            subject=pl.lit(facts["wearer"] or WEARER),
             behaviour=pl.lit(ATTENTION),
         )
         actions = merged(_seen(described, facts).filter(_IS_ACTION), PARTS)
@@ -52,7 +52,10 @@ def to_boris(described: Described, path: str | Path) -> None:
     objects = sorted(set(described.triplets["object"].drop_nulls()))
     objects = sorted({*objects, *(m for one in observations for m in one.bouts["modifier"] if m)})
     ethogram = pl.DataFrame(
-        [(ATTENTION, _SESSIONS, []), *((action, _ACTIONS, objects) for action in HUMAN_ACTIONS)],
+        [
+            (ATTENTION, SESSIONS_CATEGORY, []),
+            *((action, _ACTIONS, objects) for action in HUMAN_ACTIONS),
+        ],
         {"behaviour": pl.String, "category": pl.String, "modifiers": pl.List(pl.String)},
         orient="row",
     )
@@ -86,7 +89,7 @@ def from_boris(described: Described, project: str | Path, folder: str | Path) ->
         results.append((target, facts, *_corrected(described, facts, bouts)))
     if all(sessions.is_empty() for *_, sessions, _ in results):
         raise InputError(
-            f"{project} has no '{ATTENTION}' in the category '{_SESSIONS}' to bring back."
+            f"{project} has no '{ATTENTION}' in the category '{SESSIONS_CATEGORY}' to bring back."
         )
     for target, facts, sessions, triplets in results:
         write_table(sessions, target / "sessions.csv")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -83,7 +84,7 @@ class Described:
 
 def plain(name: str) -> str:
     """A name without case, and a number without the zeros that a spreadsheet would drop."""
-    return re.sub(r"^0+(?=\d+$)", "", name.strip().casefold())
+    return re.sub(r"^0+(?=\d+$)", "", unicodedata.normalize("NFC", name).strip().casefold())
 
 
 def as_paths(paths: Paths) -> list[Path]:
@@ -163,7 +164,7 @@ def _one(
     triplets = _keyed(triplets, facts["recording"], name)
     if "time" in triplets.columns:
         triplets = triplets.with_columns(pl.col("onset").fill_null(pl.col("time")))
-    triplets = triplets.with_columns(pl.col("offset").fill_null(pl.col("onset")))
+    triplets = triplets.with_columns(pl.coalesce("onset", "offset"), pl.coalesce("offset", "onset"))
     sessions = triplets.group_by(KEY, maintain_order=True).agg(
         pl.col("onset").min(), pl.col("offset").max()
     )

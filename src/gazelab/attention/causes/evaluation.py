@@ -203,5 +203,6 @@ def _findings(study: Study) -> list[str]:
         return []
     return [
         "There is only one wearer, so none can be left out. A fifth of the sessions is left out in "
-        "turn instead, and the result says nothing of other wearers."
+        "turn instead, and the result says nothing of other wearers. If there were several, name "
+        "them in the coding or with --recordings."
     ]

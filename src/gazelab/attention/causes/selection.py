@@ -21,7 +21,7 @@ FEWEST_SESSIONS = 3
 _RIDGE = 0.1  # Keeps the weight of a triplet that never fails finite.
 _MOST_TERMS, _MOST_PARENTS, _TRIED_PER_STEP = 25, 8, 4
 # In deviance: presence is preferred to a graded reading, and one triplet to a pair.
-_GRADED_COST, _PAIR_COST = 2.0, 5.0
+_GRADED_COST, _PAIR_COST = 4.0, 5.0
 _Z_WITHOUT_ANY_WEARER = 1.64
 
 

@@ -54,16 +54,23 @@ class SparseFit:
 
     def rationale(self, labels: Integers | None = None) -> Rationale:
         """The evidence for the coded class, or if the scene spoke against that, for another."""
-        pooled, sessions = self.pooled, np.arange(self.pooled.n_sessions)
-        lift = self.probabilities() / np.maximum(self.shares, _LEAST_PROBABILITY)
-        speaks_for = lift.argmax(axis=1)
-        if labels is not None:
-            speaks_for = np.where(lift[sessions, labels] >= 1, labels, speaks_for)
-        score = np.zeros(len(pooled.session))
+        pooled = self.pooled
+        owed = np.zeros((len(pooled.session), len(self.shares)))
         for label, rule in self.rules.items():
-            for triplet, owed in self._owed(rule).items():
-                entries = (pooled.triplet == triplet) & (speaks_for[pooled.session] == label)
-                score[entries] = owed[pooled.session[entries]]
+            for triplet, shares in self._owed(rule).items():
+                entries = pooled.triplet == triplet
+                owed[entries, label] = shares[pooled.session[entries]]
+        has_evidence = np.zeros((pooled.n_sessions, len(self.shares)), bool)
+        np.logical_or.at(has_evidence, pooled.session, owed >= _LEAST_SCORE)
+        lift = self.probabilities() / np.maximum(self.shares, _LEAST_PROBABILITY)
+        preference = np.where(has_evidence & (lift >= 1), lift, 0)
+        if labels is not None:
+            coded = np.arange(pooled.n_sessions), labels
+            preference[coded] = np.where(preference[coded] > 0, np.inf, 0.5)
+        speaks_for = np.where(
+            preference.any(axis=1), preference.argmax(axis=1), lift.argmax(axis=1)
+        )
+        score = owed[np.arange(len(owed)), speaks_for[pooled.session]]
         return Rationale(
             score[:, None] * (pooled.values > 0), score, score >= _LEAST_SCORE, speaks_for
         )

@@ -103,7 +103,14 @@ def join_coding(described: Described, codings: Sequence[Coding], pairing: Pairin
             "'gazelab attention describe --overlay'."
         )
     notes: list[str] = []
-    parts = [_coded(described, coding, pairing, notes) for coding in codings]
+    _check_names(codings, pairing.only, "behaviour", "modifier")
+    _check_names(codings, pairing.wearers, "wearer", "subject")
+    coded = (_coded(described, coding, pairing, notes) for coding in codings)
+    if not (parts := [part for part in coded if part is not None and len(part)]):
+        raise InputError(
+            f"{listing(str(coding.path) for coding in codings)} has no behaviour of a wearer in a "
+            "recording with attention sessions. Code some, or check --wearer and --recordings."
+        )
     sessions = pl.concat(parts, how="diagonal_relaxed")
     if len(twice := sessions.filter(pl.struct(KEY).is_duplicated())):
         raise InputError(
@@ -128,11 +135,23 @@ def join_coding(described: Described, codings: Sequence[Coding], pairing: Pairin
     return Study(sessions, triplets.drop(KEY), described, tuple(notes), files)
 
 
+def _check_names(codings: Sequence[Coding], wanted: Sequence[str], *columns: str) -> None:
+    tables = [coding.table for coding in codings]
+    names = {
+        name for t in tables for column in columns if column in t for name in t[column] if name
+    }
+    if unknown := [name for name in wanted if name.lower() not in set(map(str.lower, names))]:
+        raise InputError(
+            f"No {columns[0]} '{unknown[0]}' is coded. Choose from {listing(sorted(names))}."
+        )
+
+
 def _coded(
     described: Described, coding: Coding, pairing: Pairing, notes: list[str]
-) -> pl.DataFrame:
+) -> pl.DataFrame | None:
     if not coding.by_session:
-        return _with_wearers(join_bouts(described, coding, pairing, notes), described, notes)
+        paired = join_bouts(described, coding, pairing, notes)
+        return None if paired is None else _with_wearers(paired, described, notes)
     sessions = _with_wearers(join_sessions(described, coding, notes), described, notes)
     facts = described.recordings.iter_rows(named=True)
     shifts = {row["recording"]: float(pairing.shift(row) or 0) for row in facts}
@@ -140,12 +159,9 @@ def _coded(
         pl.col("response_onset") - pl.col("recording").replace_strict(shifts)
     )
     for column, wanted in (("behaviour", pairing.only), ("wearer", pairing.wearers)):
-        names = sessions[column].unique().sort()
         if wanted:
             lower = [name.lower() for name in wanted]
             sessions = sessions.filter(pl.col(column).str.to_lowercase().is_in(lower))
-        if sessions.is_empty():
-            raise InputError(f"{coding.path} has no {column} {listing(wanted)}: {listing(names)}.")
     check_responses(sessions, coding.path, pairing.within)
     return sessions
 

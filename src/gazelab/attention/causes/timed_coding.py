@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from gazelab.attention.causes.clocks import check_bouts
-from gazelab.attention.causes.described import Described, plain
+from gazelab.attention.causes.described import Described
 from gazelab.attention.causes.session_coding import own_recording
+from gazelab.attention.scene.vocabulary import WEARER
 from gazelab.core.errors import InputError
 from gazelab.formats.behaviour_coding import VARIABLES, Coding
 from gazelab.formats.source import listing
@@ -17,6 +18,7 @@ from gazelab.formats.source import listing
 NO_RESPONSE = "no response"
 OWN_CATEGORY = "gazelab"
 """Begins the BORIS categories of what gazelab exported, which are no responses."""
+SESSIONS_CATEGORY = f"{OWN_CATEGORY} sessions"
 RESPONSE_WITHIN_S = 3.0
 _IS_TRIAL = pl.col("behaviour").str.to_lowercase() == "trial"
 
@@ -70,15 +72,21 @@ def bouts_by_recording(described: Described, coding: Coding) -> dict[str, pl.Dat
 
 def join_bouts(
     described: Described, coding: Coding, pairing: Pairing, notes: list[str]
-) -> pl.DataFrame:
+) -> pl.DataFrame | None:
     """Each session of the coded recordings, with the first behaviour that follows it."""
-    _check_names(coding, pairing)
+    if coding.table.is_empty():
+        return None
     parts, unpaired, responses = [], 0, 0
     for name, bouts in bouts_by_recording(described, coding).items():
         facts = described.recordings.row(by_predicate=pl.col("recording") == name, named=True)
         sessions = described.sessions.filter(recording=name).sort("onset")
         shift = pairing.shift(facts)
         bouts = bouts.with_columns(pl.col("onset", "offset") - (shift or 0)).sort("onset")
+        if _is_corrected(bouts, sessions):
+            raise InputError(
+                f"{coding.path} has other attention sessions for {name} than its folder. Bring "
+                "the corrections back with 'gazelab attention from-boris', and explain those."
+            )
         bouts = bouts.filter(~pl.col("category").fill_null("").str.starts_with(OWN_CATEGORY))
         bouts = _wearers_own(bouts, facts["wearer"], pairing)
         if sessions.is_empty() or bouts.is_empty():
@@ -88,40 +96,35 @@ def join_bouts(
         responses += len(paired)
         unpaired += paired["session"].null_count()
         parts.append(_labelled(sessions, paired, bouts))
-    if not parts:
-        raise InputError(
-            f"{coding.path} has no behaviour of a wearer in these recordings. Code some, or check "
-            "--wearer and --recordings."
-        )
     if unpaired:
         notes.append(
             f"{unpaired} of {responses} coded behaviours follow no attention session within "
             f"{_window(pairing):g} s, and are not used."
         )
-    return pl.concat(parts, how="diagonal_relaxed")
+    return pl.concat(parts, how="diagonal_relaxed") if parts else None
 
 
 def _window(pairing: Pairing) -> float:
     return RESPONSE_WITHIN_S if pairing.within is None else pairing.within
 
 
-def _check_names(coding: Coding, pairing: Pairing) -> None:
-    names = pl.concat([coding.table["behaviour"], coding.table["modifier"]]).drop_nulls().unique()
-    if pairing.only and not set(map(plain, pairing.only)) & set(map(plain, names)):
-        raise InputError(
-            f"{coding.path} has no behaviour {listing(pairing.only)}: {listing(names.sort())}."
-        )
+def _is_corrected(bouts: pl.DataFrame, sessions: pl.DataFrame) -> bool:
+    """Whether the coding holds exported sessions that are no longer these."""
+    theirs = bouts.filter(category=SESSIONS_CATEGORY).select("onset", "offset").to_numpy()
+    ours = sessions.select("onset", "offset").to_numpy()
+    return len(theirs) > 0 and not (len(theirs) == len(ours) and np.allclose(theirs, ours, 0, 0.01))
 
 
 def _wearers_own(bouts: pl.DataFrame, wearer: str | None, pairing: Pairing) -> pl.DataFrame:
     """Without what other subjects, such as the experimenter, did."""
     subject = pl.col("subject").str.to_lowercase()
-    told = {name.lower() for name in (wearer, *bouts["wearer"].unique()) if name}
+    told = {name.lower() for name in (wearer, WEARER, *bouts["wearer"].unique()) if name}
     wanted = [name.lower() for name in pairing.wearers]
     wanted = wanted or list(told & set(bouts.select(subject).to_series()))
     if wanted:
         bouts = bouts.filter(subject.is_in(wanted) | subject.is_null() | _IS_TRIAL)
-    return bouts.with_columns(wearer=pl.coalesce(pl.lit(wearer, pl.String), "wearer", "subject"))
+    named = pl.when(subject != WEARER).then("subject")
+    return bouts.with_columns(wearer=pl.coalesce(pl.lit(wearer, pl.String), "wearer", named))
 
 
 def _responses(bouts: pl.DataFrame, pairing: Pairing) -> pl.DataFrame:
@@ -150,8 +153,9 @@ def _paired(
             "column 'recording' to the triplets, with the observations' names."
         )
     times, closes = responses["onset"].to_numpy(), ends + _window(pairing)
-    if len(times) and pairing.shift(facts) is None:
-        check_bouts(times, opens, closes, facts["duration"], place)
+    if len(times):
+        is_told = pairing.shift(facts) is not None
+        check_bouts(times, opens, closes, facts["duration"], place, search=not is_told)
     last = np.searchsorted(opens, times) - 1
     is_near = pl.Series((last >= 0) & (times <= closes[last]))
     paired = responses.with_columns(session=pl.when(is_near).then(sessions["session"][last]))
