@@ -12,8 +12,10 @@ import cv2
 import numpy as np
 import polars as pl
 
+from gazelab import Recording
 from gazelab.attention import PictureDescriber, describe
 from gazelab.media.still import read_still
+from gazelab.wearable import open_footage
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data" / "wearable"
 # From the photos' SOURCE.md, where they are model-labelled. "Left and down" is left.
@@ -46,16 +48,29 @@ def photos():
         print(f"{copy}: {right} of 6 right, {false} in the seventh. {found}")
 
 
-def clips(folder):
-    pointing = moments = 0
+def head_mounted():
     for source in [*sorted((DATA / "tobii_g3").glob("*.tsv")), DATA / "neon"]:
-        scores = describe(source, folder / source.stem[:8]).scores
+        yield source.stem[:8], source
+
+
+def filmed():
+    """People who walk, play and talk. Pointing does not depend on gaze, so that rests."""
+    for name in ("BQMall", "BasketballPass", "BlowingBubbles", "FourPeople"):
+        samples = pl.DataFrame({"time": np.arange(500) / 50, "x": 0.5, "y": 0.5})
+        video = DATA.parent / "saliency" / "video" / "videos" / f"{name}.avi"
+        yield name, open_footage(Recording(samples, "fraction"), video)
+
+
+def clips(title, sources, folder):
+    pointing = moments = 0
+    for name, source in sources:
+        scores = describe(source, folder / name).scores
         with_person = scores.filter(subject="person")["frame"].n_unique()
         false = scores.filter(pl.col("relation").str.starts_with("pointing"))["frame"].n_unique()
         total = scores["frame"].n_unique()
-        print(f"{source.stem[:8]}: {false} of {total} frames, {with_person} with a person")
+        print(f"  {name}: {false} of {total} frames, {with_person} with a person")
         pointing, moments = pointing + false, moments + total
-    print(f"False pointing: {pointing / moments:.1%} of {moments} frames")
+    print(f"{title}: pointing in {pointing / moments:.1%} of {moments} frames")
 
 
 if __name__ == "__main__":
@@ -65,4 +80,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     photos()
     with tempfile.TemporaryDirectory() as scratch:
-        clips(folder or Path(scratch))
+        clips("Head-mounted clips", head_mounted(), folder or Path(scratch))
+        clips("Films", filmed(), folder or Path(scratch))

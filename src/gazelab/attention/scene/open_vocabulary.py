@@ -33,12 +33,12 @@ _SAME = 0.5  # The overlap from which two boxes are of one thing.
 
 class OwlVit:
     def __init__(self, store: ModelStore, device: torch.device, words: Sequence[str]) -> None:
-        self._own, self._device = len(words), device
-        self._words = [*words, *COCO_BY_NUMBER.values()]
+        self._words, self._device = list(words), device
         tokenizer = transformers.CLIPTokenizer(
             str(store.path(catalog.OWL_VIT_TOKENS)), str(store.path(catalog.OWL_VIT_MERGES))
         )
-        numbers = tokenizer([f"a photo of a {word}" for word in self._words])["input_ids"]
+        names = [*words, *COCO_BY_NUMBER.values()]
+        numbers = tokenizer([f"a photo of a {name}" for name in names])["input_ids"]
         for word, own in zip(words, numbers, strict=False):
             if len(own) > _TOKENS:
                 raise InputError(f"'{word}' is too long for the detector. Name it in fewer words.")
@@ -57,27 +57,9 @@ class OwlVit:
         logits, boxes = (each.cpu() for each in self._outputs(images))
         scores = (logits + _SHIFT).sigmoid().numpy()
         return [
-            self._merged(found, own, from_centres(placed, (side, side), image))
+            merged(found, self._words, own, from_centres(placed, (side, side), image))
             for found, own, placed, image in zip(known, scores, boxes.numpy(), images, strict=True)
         ]
-
-    def _merged(self, known: list[Detection], scores: Floats, boxes: Floats) -> list[Detection]:
-        """Where both detectors find one thing, OWL-ViT chooses between their two names. Alone it
-        would call a bottle a pen for want of a better word, as DETR calls a plate a frisbee."""
-        named, best = [], scores[:, : self._own].max(axis=1)
-        for patch in np.argsort(-best)[:_MOST_PER_FRAME]:
-            rivals = [
-                each.label
-                for each in known
-                if each.score >= SURE and overlap(each.box, boxes[patch]) > _SAME
-            ]
-            rival = max((scores[patch, self._words.index(name)] for name in rivals), default=0)
-            if best[patch] >= max(WEAKEST, rival) and PERSON not in rivals:
-                word = self._words[scores[patch, : self._own].argmax()]
-                named.append(Detection(word, float(best[patch]), boxes[patch]))
-        named = without_doubles(named, same=0.3)
-        sure = [each.box for each in named if each.score >= SURE]
-        return named + [old for old in known if all(overlap(old.box, box) <= _SAME for box in sure)]
 
     @torch.inference_mode()
     def _outputs(self, images: Sequence[Image]) -> tuple[torch.Tensor, torch.Tensor]:
@@ -92,3 +74,28 @@ class OwlVit:
         patches = grid.flatten(1, 2)
         logits = self._model.class_predictor(patches, self._queries[None])[0]
         return logits, self._model.box_predictor(patches, grid)
+
+
+def merged(
+    known: list[Detection], words: Sequence[str], scores: Floats, boxes: Floats
+) -> list[Detection]:
+    """Where both detectors find one thing, OWL-ViT chooses between their two names. Alone it
+    would call a bottle a pen for want of a better word, as DETR calls a plate a frisbee.
+
+    `scores` has a row for each of the `boxes`, and a column for each word and then each COCO name.
+    """
+    names = [*words, *COCO_BY_NUMBER.values()]
+    named, best = [], scores[:, : len(words)].max(axis=1)
+    for patch in np.argsort(-best)[:_MOST_PER_FRAME]:
+        rivals = [
+            each.label
+            for each in known
+            if each.score >= SURE and overlap(each.box, boxes[patch]) > _SAME
+        ]
+        rival = max((scores[patch, names.index(name)] for name in rivals), default=0)
+        if best[patch] >= max(WEAKEST, rival) and PERSON not in rivals:
+            word = words[scores[patch, : len(words)].argmax()]
+            named.append(Detection(word, float(best[patch]), boxes[patch]))
+    named = without_doubles(named, same=0.3)
+    sure = [each.box for each in named if each.score >= SURE]
+    return named + [old for old in known if all(overlap(old.box, box) <= _SAME for box in sure)]

@@ -1,0 +1,123 @@
+"""The real networks. OWL-ViT and BERT weigh a gigabyte, so they are tested only where they are."""
+
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+import safetensors.torch
+import torch
+import transformers
+
+from gazelab.attention import Detection, PictureDescriber, SceneSettings, describe
+from gazelab.attention.scene import plausibility
+from gazelab.attention.scene.finding import PretrainedDetector
+from gazelab.attention.scene.open_vocabulary import merged
+from gazelab.attention.scene.vocabulary import COCO_BY_NUMBER
+from gazelab.media import Video
+from gazelab.media.still import read_still
+from gazelab.models import ModelStore, catalog
+
+
+def needs(model):
+    is_absent = not (ModelStore().folder / model.file_name).is_file()
+    return pytest.mark.skipif(is_absent, reason="needs 'gazelab models fetch --attention'")
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return PretrainedDetector(side=384)
+
+
+def as_transformers_names_it(name):
+    for ours, theirs in (
+        ("model.backbone.conv_encoder.model.", "model.backbone.model."),
+        (r"model\.conv1", "model.embedder.embedder.convolution"),
+        (r"model\.bn1", "model.embedder.embedder.normalization"),
+        (r"layer(\d)\.(\d)", lambda m: f"encoder.stages.{int(m[1]) - 1}.layers.{m[2]}"),
+        (r"conv(\d)", lambda m: f"layer.{int(m[1]) - 1}.convolution"),
+        (r"bn(\d)", lambda m: f"layer.{int(m[1]) - 1}.normalization"),
+        (r"downsample\.0", "shortcut.convolution"),
+        (r"downsample\.1", "shortcut.normalization"),
+        ("out_proj", "o_proj"),
+        (r"\.fc(\d)", r".mlp.fc\1"),
+    ):
+        name = re.sub(ours, theirs, name)
+    return name
+
+
+def test_detr_gives_what_transformers_gives_also_in_a_batch(detector):
+    detr = detector.networks[0]
+    backbone = transformers.ResNetConfig(out_features=["stage4"])
+    with torch.device("meta"):
+        config = transformers.DetrConfig(backbone_config=backbone, num_labels=91)
+        reference = transformers.DetrForObjectDetection(config).eval()
+    stored = safetensors.torch.load_file(ModelStore().path(catalog.DETR))
+    renamed = {as_transformers_names_it(name): weight for name, weight in stored.items()}
+    assert not reference.load_state_dict(renamed, strict=False, assign=True).missing_keys
+    pixels = torch.randn(2, 3, 64, 96, generator=torch.Generator().manual_seed(0))
+    with torch.inference_mode():
+        expected = reference(pixels)
+    logits, boxes = detr.outputs(pixels.to(detr.device))
+    assert torch.allclose(logits.cpu(), expected.logits, atol=2e-2)
+    assert torch.allclose(boxes.cpu(), expected.pred_boxes, atol=2e-3)
+
+
+def test_the_gaze_stays_on_the_bottle_while_the_wearer_walks(shared_data, detector, tmp_path):
+    source = next((shared_data / "wearable" / "tobii_g3").glob("9da40fd4*.tsv"))
+    settings = SceneSettings(detections_per_second=1, detector=detector)
+    found = describe(source, tmp_path, settings=settings)
+    assert found.frames["looked_at"][[30, 70, 110]].to_list() == ["bottle"] * 3
+    assert found.sessions.filter(looked_at="bottle")["duration"].sum() > 5
+
+
+@pytest.mark.parametrize(("number", "way"), [(2, []), (3, ["left"]), (7, ["right"])])
+def test_pointing_in_photos(shared_data, detector, number, way):
+    photo = read_still(shared_data / "wearable" / "pointing" / f"image{number}.jpeg", "RGB")
+    found = PictureDescriber(detector=detector)(np.asarray(photo))
+    assert found.filter(relation="pointing")["object"].to_list() == way
+    assert "looking" in " ".join(found["relation"].drop_nulls())
+
+
+def test_owl_vit_chooses_between_the_users_word_and_detrs():
+    boxes = np.array([[0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10.0]])
+    known = [Detection("frisbee", 0.99, boxes[0]), Detection("bottle", 0.99, boxes[1])]
+    columns = ["plate", "pen", *COCO_BY_NUMBER.values()]
+    rows = [{"plate": 0.8, "frisbee": 0.6}, {"pen": 0.6, "bottle": 0.8}, {"pen": 0.7, "knife": 0.8}]
+    scores = np.array([[row.get(name, 0) for name in columns] for row in rows])
+    found = merged(known, columns[:2], scores, boxes)
+    assert sorted((each.box[0], each.label) for each in found) == [
+        *((0, "plate"), (20, "bottle"), (40, "pen"))
+    ]
+
+
+@needs(catalog.OWL_VIT)
+def test_a_word_that_coco_lacks_is_found(shared_data):
+    clip = next((shared_data / "wearable" / "tobii_g3").glob("bdd04afa*.mp4"))
+    image = next(frame.image for frame in Video(clip) if frame.index == 60)
+    found = PretrainedDetector(["pen"])([image])[0]
+    pens = [each.box for each in found if each.label == "pen" and each.score > 0.5]
+    assert len(pens) == 1
+    assert pens[0] == pytest.approx([1190, 735, 1257, 818], abs=20)
+
+
+TRIPLETS = pl.DataFrame(
+    [
+        ("person", "drinking from", "bottle"),
+        ("person", "drinking from", "airplane"),
+        ("person", "pointing at", "airplane"),
+        ("person", "walking", None),
+    ],
+    ["subject", "relation", "object"],
+    orient="row",
+)
+
+
+@needs(catalog.BERT)
+def test_bert_drops_what_is_senseless():
+    assert plausibility.plausible_claims(TRIPLETS).equals(TRIPLETS[[0, 2, 3]])
+
+
+def test_pointing_and_plain_actions_are_never_filtered(monkeypatch):
+    monkeypatch.setattr(plausibility, "Plausibility", lambda: lambda rows: np.full(len(rows), -99))
+    assert plausibility.plausible_claims(TRIPLETS).equals(TRIPLETS[2:])
