@@ -57,7 +57,8 @@ def _settings(
         bool, typer.Option("--recurrent", help="Add a head that steadies gaze over frames.")
     ] = False,
 ) -> Settings:
-    return Settings(**locals() | {"network": network.lower()})
+    network = network.lower()
+    return Settings(**locals())
 
 
 def _with_settings(command: Command) -> Command:
@@ -133,8 +134,8 @@ def finetune(
     """Train a copy further for each kind of device and orientation, each in its own folder."""
     from gazelab.itracker import TrainedNetwork, finetuning, processes
 
-    changes = {"passes": passes, "rate": rate, "batch_size": batch_size, "seed": seed}
-    fit = partial(finetuning.finetune, TrainedNetwork.load(start), **changes)
+    fit = partial(finetuning.finetune, TrainedNetwork.load(start))
+    fit = partial(fit, passes=passes, rate=rate, batch_size=batch_size, seed=seed)
     groups = list(finetuning.device_groups(_opened(open_data, output), device, orientation))
     with processes.joined():
         for name, dataset in groups:
@@ -187,6 +188,9 @@ def _run(fit: Callable[..., "TrainedNetwork"], dataset: "Dataset", folder: Path)
     if not processes.is_first():
         return
     save_curves(trained.curves, folder / "curves.png")
+    last = trained.curves[-1]
+    if last["val_error"] is not None and last["val_error"] >= last["val_centre_error"]:
+        _say("On val this is no better than the screen's centre. Add data, or check the targets.")
     if trained.head is not None and len(val := dataset.split("val")):
         table = recurrent.compare_smoothing(trained.head, val, predict(trained.network, val))
         _say("On val: " + ", ".join(f"{a} {b:.2f} {trained.unit}" for a, b in table.rows()))

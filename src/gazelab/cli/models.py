@@ -15,7 +15,8 @@ def list_models() -> None:
 
     store = ModelStore()
     typer.echo(f"Folder: {store.folder}")
-    optional = (*catalog.INTEL_CATALOG, *catalog.SALIENCY_CATALOG, *catalog.SCENE_CATALOG)
+    optional = (*catalog.INTEL_CATALOG, catalog.RESNET18, *catalog.SALIENCY_CATALOG)
+    optional += catalog.SCENE_CATALOG
     for model in (*store.catalog, *optional):
         status = store.status(model)
         if status == "missing" and model in optional:
@@ -32,6 +33,9 @@ def fetch(
     intel: Annotated[
         bool, typer.Option("--intel", help="Also Intel's gaze model, for --model intel.")
     ] = False,
+    imagenet: Annotated[
+        bool, typer.Option("--imagenet", help="Also ResNet-18, for itracker evaluate --imagenet.")
+    ] = False,
     saliency: Annotated[
         bool, typer.Option("--saliency", help="Also DINOv2, for the default saliency model.")
     ] = False,
@@ -43,7 +47,8 @@ def fetch(
     from gazelab.models import ModelStore, catalog
 
     wanted = catalog.CATALOG + catalog.INTEL_CATALOG * intel + catalog.SALIENCY_CATALOG * saliency
-    store = ModelStore(to, wanted + catalog.SCENE_CATALOG * attention)
+    wanted += (catalog.RESNET18,) * imagenet + catalog.SCENE_CATALOG * attention
+    store = ModelStore(to, wanted)
     store.fetch()
     typer.echo(f"{len(store.catalog)} models are ready in {store.folder}")
     if to:

@@ -108,6 +108,14 @@ DINOV2 = Model(
     "image features for saliency",
 )
 
+RESNET18 = Model(
+    HubRepository("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
+    "model.safetensors",
+    "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
+    "Apache-2.0",
+    "the baseline of itracker evaluate --imagenet",
+)
+
 CATALOG = (NEAR_FACES, FAR_FACES, FACE_MESH)
 # Apart, since they need the extra `deep` and a second host, which camera users should not.
 SALIENCY_CATALOG = (DINOV2,)

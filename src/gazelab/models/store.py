@@ -21,8 +21,9 @@ from gazelab.models.catalog import CATALOG, HubRepository, Model, WebFolder, Whe
 
 FOLDER_VARIABLE = "GAZELAB_MODELS"
 _OFFLINE_ADVICE = (
-    "On a machine with a network, run 'gazelab models fetch --to FOLDER' (with --intel, --saliency "
-    f"or --attention for those models); copy that folder here and set {FOLDER_VARIABLE} to it."
+    "On a machine with a network, run 'gazelab models fetch --to FOLDER' (with --intel, "
+    "--imagenet, --saliency or --attention for those models); copy that folder here and set "
+    f"{FOLDER_VARIABLE} to it."
 )
 _TIMEOUT_S = 30
 _MAX_WEB_BYTES = 2**28
