@@ -40,7 +40,7 @@ def apple_screen(device: str, pose: Pose) -> Screen | None:
     if (sizes := _BY_KEY.get(key(device))) is None:
         return None
     right, above, width, height = (mm / 10 for mm in sizes)
-    upright = Screen(*sorted(pose[:2]), width, height, camera_cm=(right, -above))  # type: ignore[call-arg]
+    upright = Screen(min(pose[:2]), max(pose[:2]), width, height, camera_cm=(right, -above))
     return upright.turned(QUARTER_TURNS[pose[2]])
 
 
@@ -52,8 +52,8 @@ def listed_screens(subject: Path) -> dict[Pose, Screen]:
     table = read_typed_table(subject / "setups.csv", columns)
     rows = zip(*(table.numbers(name).fill_null(math.nan) for name in columns), strict=True)
     return {
-        (int(w), int(h), int(orientation)): Screen(int(w), int(h), *cm[:2], camera_cm=cm[2:])  # type: ignore[misc]
-        for w, h, orientation, *cm in rows
+        (int(w), int(h), int(orientation)): Screen(int(w), int(h), w_cm, h_cm, camera_cm=(x, y))
+        for w, h, orientation, w_cm, h_cm, x, y in rows
         if math.isfinite(w + h + orientation)
     }
 

@@ -29,7 +29,7 @@ class CompactITracker(GazeNetwork):
         return nn.Sequential(layers), 48 * 5 * 5
 
     def _face_tower(self) -> tuple[nn.Sequential, int]:
-        layers = OrderedDict(
+        layers = OrderedDict[str, nn.Module](
             conv1=_block(3, 16, stride=4, kernel=4),
             conv2=_block(16, 32, stride=2),
             conv3=_block(32, 32, stride=2),

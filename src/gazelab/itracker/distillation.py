@@ -108,7 +108,8 @@ def _network(teacher: TrainedNetwork) -> Maker:
 
     def answer(image: Image, row: dict[str, Any]) -> NDArray[np.float32]:
         record = network.cropper.cut(image, Regions(*(row[name] for name in Regions._fields)))
-        inputs = network.cropper.views(record, [0]) | {"motion": np.float32([row["motion"]])}
+        inputs = network.cropper.views(record, [0])
+        inputs["motion"] = np.array([row["motion"]], np.float32)
         with torch.inference_mode():
             gaze, features, _ = network.outputs(**as_tensors(inputs, device))
             return torch.cat([gaze, features], dim=1).cpu().numpy()

@@ -38,12 +38,13 @@ class _Graph(nn.Module):
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         named = dict(zip(self.inputs, tensors, strict=True))
-        pictures = [named[name].permute(0, 3, 1, 2) for name in PICTURES]
-        gaze, features, logit = self.network.outputs(*pictures, named["grid"], named.get("motion"))
+        state = named.pop("state", None)
+        named |= {name: named[name].permute(0, 3, 1, 2) for name in PICTURES}
+        gaze, features, logit = self.network.outputs(**named)
         closed = [] if logit is None else [logit.sigmoid()]
         if self.head is None:
             return gaze, features, *closed
-        steady = self.head(gaze, closed[0] if closed else gaze[:, 0] * 0, named["state"])
+        steady = self.head(gaze, closed[0] if closed else gaze[:, 0] * 0, state)
         return gaze, features, *closed, *steady
 
 

@@ -15,7 +15,7 @@ from gazelab.itracker.settings import PAPER_PASSES, Settings
 from gazelab.itracker.trained import TrainedNetwork
 from gazelab.itracker.training import OnPass, train
 
-_DEFAULTS = {"passes": PAPER_PASSES / 3, "rate": 0.0001, "batch_size": None}
+_DEFAULTS: dict[str, Any] = {"passes": PAPER_PASSES / 3, "rate": 0.0001, "batch_size": None}
 
 
 def device_groups(

@@ -66,7 +66,12 @@ def find_recordings(
         listed = path.is_file() and path.suffix.lower() in _LIST_SUFFIXES
         for entry in _read_list(path) if listed else [(path, table, None, None)]:
             sources += _sources(*entry[:2], person or entry[2], split or entry[3])
-    sources = [replace(s, screen=screen, camera=camera or Camera(), fps=fps) for s in sources]
+    camera = camera or Camera()
+    upright = Camera(camera.fov_deg)  # A subject's boxes belong to its frames as they are stored.
+    sources = [
+        replace(s, screen=screen, camera=upright if s.targets is None else camera, fps=fps)
+        for s in sources
+    ]
     return _named_apart(_with_splits(sources))
 
 

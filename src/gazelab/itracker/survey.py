@@ -237,5 +237,5 @@ def _completed(
             **dict.fromkeys(head, pl.Float32),
             **dict.fromkeys(counts, pl.Int32),
             **{"file": pl.String, "time": pl.Float64, "orientation": pl.Int8},
-        }  # type: ignore[arg-type]
+        }
     )

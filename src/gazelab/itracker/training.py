@@ -61,6 +61,7 @@ def train(
     """Train on the split `train`, with curves on `val`. The split `test` is never read.
 
     The same call resumes a run that was stopped, and returns at once if it has finished.
+    `progress` counts the recordings whose crops are cut, and then the steps.
     `finetune` gives the network to `start` from, and `distill` the `lessons`.
     """
     settings, frames, run = settings or Settings(), dataset.split("train"), RunFolder(folder)
@@ -68,8 +69,8 @@ def train(
     if start is None:
         _check_extras(frames, settings)
     with joined() as place, run.claimed() if place.rank == 0 else nullcontext():
-        trained, extra = _untrained(frames, settings, alexnet, start, lessons), {}
-        trained, extra = run.earlier(trained) or (trained, extra)
+        wanted = _untrained(frames, settings, alexnet, start, lessons)
+        trained, extra = run.earlier(wanted) or (wanted, {})
         standing = torch.tensor(trained.run["step"] + run.model.exists(), device=place.device)
         if place.total((place.total(standing.clone()) != standing * place.world).int()):
             raise InputError(f"{folder} differs between machines. Give a folder that all share.")
@@ -77,7 +78,7 @@ def train(
             return trained
         if place.rank == 0:
             write_table(dataset.problems, run.path / PROBLEMS_FILE)
-        frames.prepare(trained.network.cropper)
+        frames.prepare(trained.network.cropper, progress)
         trainer = _Trainer(trained, frames, settings, lessons, place)
         trainer.restore(extra)
         trainer.fit(run, dataset.split("val"), progress, on_pass)
@@ -110,7 +111,7 @@ def _check_extras(frames: Dataset, settings: Settings) -> None:
         if not (sensed := table["motion"].to_numpy().any(axis=1)).any():
             raise InputError("No training frame has the device's motion. Leave out --motion.")
         if sensed.mean() < 0.5:
-            message = f"Only {sensed.sum()} of {len(sensed)} frames have the device's motion."
+            message = f"Only {sensed.sum()} of {len(table)} frames have the device's motion."
             warnings.warn(message, GazelabWarning, stacklevel=3)
     if settings.recurrent:
         window_starts(frames)
