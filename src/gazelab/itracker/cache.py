@@ -51,8 +51,9 @@ class Shard:
         with self._locked():
             with suppress(OSError, ValueError, KeyError, pl.exceptions.PolarsError):
                 about = json.loads((self.folder / _ABOUT).read_bytes())
-                if about["state"] == state:
-                    return Survey(self._table(), Counter(about["faults"]), about["note"])
+                # A recording that gave nothing is tried again: its fault may have been passing.
+                if about["state"] == state and len(table := self._table()):
+                    return Survey(table, Counter(about["faults"]), about["note"])
             shutil.rmtree(self.folder, ignore_errors=True)
             found = survey(self.source, follower())
             about = {"source": str(self.source.frames.resolve()), "state": state}

@@ -178,7 +178,7 @@ def open_dataset(
     ]
     report = _describe(problems)
     if not parts:
-        raise InputError(f"No frame can be used. {report}")
+        raise InputError(report or "There are no recordings. Give at least one.")
     frames = pl.concat(parts)
     _check_frames_apart(frames, sources)
     unit = _unit(frames)
@@ -221,8 +221,8 @@ def _describe(problems: pl.DataFrame) -> str:
         counts = [f"{row[cause]} {words}" for cause, words in CAUSES.items() if row[cause]]
         # Every film has frames between its dots.
         if row["used"] + row["unsettled"] < row["frames"] or not row["used"] or row["note"]:
-            details = "; ".join(filter(None, [", ".join(counts), row["note"]]))
-            lines.append(f"  {row['recording']}: used {row['used']} of {row['frames']}; {details}")
+            used = f"  {row['recording']}: used {row['used']} of {row['frames']}"
+            lines.append("; ".join(filter(None, [used, ", ".join(counts), row["note"]])))
     if not lines:
         return ""
     more = len(lines) - _NAMED_IN_A_WARNING

@@ -25,7 +25,7 @@ from gazelab.itracker.processes import own_device
 from gazelab.itracker.settings import Settings
 from gazelab.itracker.survey import MESH_BOX
 from gazelab.itracker.trained import TrainedNetwork
-from gazelab.itracker.training import OnPass, train
+from gazelab.itracker.training import OnPass, check_dots, train
 
 Teacher = TrainedNetwork | IntelGaze
 
@@ -52,6 +52,7 @@ def distill(
     on_pass: OnPass | None = None,
 ) -> TrainedNetwork:
     """As `train`. The teacher sees each frame once, and its answers are kept in the cache."""
+    check_dots(dataset.split("train"))
     if isinstance(teacher, str | Path):
         teacher = load_teacher(teacher)
     if isinstance(teacher, TrainedNetwork):

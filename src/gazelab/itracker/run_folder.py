@@ -42,6 +42,8 @@ class RunFolder:
         if file is None:
             return None
         found, extra = TrainedNetwork.load_with_extra(file)
+        if found.run.get("step") == 0:  # It was stopped before it had anything to lose.
+            return None
         differences = [
             words for key, words in _WHAT.items() if found.run.get(key) != wanted.run[key]
         ]

@@ -65,7 +65,7 @@ def train(
     `finetune` gives the network to `start` from, and `distill` the `lessons`.
     """
     settings, frames, run = settings or Settings(), dataset.split("train"), RunFolder(folder)
-    _check_dots(frames)
+    check_dots(frames)
     if start is None:
         _check_extras(frames, settings)
     with joined() as place, run.claimed() if place.rank == 0 else nullcontext():
@@ -91,7 +91,7 @@ def train(
     return trained
 
 
-def _check_dots(frames: Dataset) -> None:
+def check_dots(frames: Dataset) -> None:
     table = frames.frames
     if table.filter(~pl.col("closed")).select("x", "y").n_unique() < 2:
         raise InputError(
@@ -211,7 +211,7 @@ class _Trainer:
         model: nn.Module = self._objective
         if place.world > 1:
             model = nn.parallel.DistributedDataParallel(model)
-        if place.rank == 0 and not run.checkpoint.exists():
+        if place.rank == 0 and not standing["step"]:
             run.keep(self._trained, self._extra())
         row_every = max(self._n_frames / self._batches.size, n_steps / _MOST_CURVE_ROWS)
         kept = ticked = time.monotonic()
