@@ -45,7 +45,7 @@ def condition_blocks(means: pl.DataFrame, comparisons: pl.DataFrame) -> Iterator
             axes = picture.add_subplot(rows, _IN_A_ROW, place)
             _plot_levels(axes, table, levels)
             title(axes, f"{_NAMES[measure]} {literal(aoi or '')}")
-            axes.set_ylabel(unit, fontsize=9)
+            axes.set_ylabel(f"share ({unit})" if measure == "perclos" else unit, fontsize=9)
         caption = "A dot for each participant's mean. In black, their mean with its 95% interval."
         yield Picture.of(picture, caption, "svg")
         if len(tests := comparisons.filter(factor=factor)):

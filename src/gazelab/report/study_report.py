@@ -126,13 +126,13 @@ def _quality(results: StudyResults) -> Iterator[Block]:
     columns |= {"recordings": ("Recordings", AS_IS), "trials": ("Trials", AS_IS)}
     columns |= {"trials_used": ("Trials used", AS_IS), **_QUALITY, "exclusion": ("Excluded", AS_IS)}
     caption = (
-        "Loss includes blinks. RMS is from sample to sample. The error is the tracker's validation, "
-        "or what a camera's calibration expects."
+        "Loss includes blinks. RMS is from sample to sample. The error is the tracker's "
+        "validation, or what a camera's calibration expects."
     )
     yield shown(people, columns, caption, "participants.csv")
     if len(excluded := results.recordings.filter("excluded")):
         columns = {"recording": ("Excluded recording", AS_IS), "exclusion": ("Reason", AS_IS)}
-        caption = "They count in no mean, test or map. trials.csv has each trial's reason."
+        caption = "Their gaze counts in no mean, test or map. trials.csv has each trial's reason."
         yield shown(excluded, columns, caption, "recordings.csv")
 
 

@@ -36,14 +36,16 @@ _TESTS = pl.Schema(
 
 
 def counts_for(measure: str) -> pl.Expr:
-    """The trials that a mean takes in. Shut eyes are lost gaze, so loss cannot bar PERCLOS."""
-    return ~pl.col("by_hand" if measure == "perclos" else "excluded")
+    """The trials that a mean takes in. Lost gaze is no fault in PERCLOS if the lids were seen."""
+    if measure != "perclos":
+        return ~pl.col("excluded")
+    return ~pl.col("excluded") | (~pl.col("by_hand") & (MEASURES[measure] != "tracker"))
 
 
 def condition_means(
     trials: pl.DataFrame, areas: Iterable[pl.DataFrame], factors: Sequence[str]
 ) -> pl.DataFrame:
-    """A row per participant, level and measure. `areas` are the recordings' labelled AOI measures."""
+    """A row per participant, level and measure. `areas` are labelled AOI measures."""
     parts = [pl.DataFrame(schema=_MEANS)]
     for name in (name for name in MEASURES if name in trials.columns):
         used = trials.filter(counts_for(name)).with_columns(aoi=None, unit=MEASURES[name])
@@ -74,7 +76,7 @@ def _sums(table: pl.DataFrame, measure: str, factors: Sequence[str]) -> Iterator
 
 
 def compared(means: pl.DataFrame) -> pl.DataFrame:
-    """The means that are drawn and tested: of factors with few levels, and of the commonest areas."""
+    """The means that are drawn and tested: of factors with few levels, and the commonest areas."""
     shown = means.drop_nulls("aoi").group_by("aoi", maintain_order=True).agg(pl.sum("trials"))
     areas = shown.sort("trials", descending=True, maintain_order=True)["aoi"].head(MOST_AREAS)
     return means.filter(

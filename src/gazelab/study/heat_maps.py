@@ -20,7 +20,7 @@ _EDGES = ("left", "right", "top", "bottom")
 def group_maps(
     analysed: Sequence[Analysed], roster: Roster, settings: Settings
 ) -> tuple[list[GroupMap], int]:
-    """Maps of the scenes that most people saw, in which each weighs alike; and the count of scenes."""
+    """Maps of the scenes that most people saw, each person weighing alike; and the scene count."""
     parts = [
         table.with_columns(recording=pl.lit(one.name))
         for one in analysed

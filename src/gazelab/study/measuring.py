@@ -60,9 +60,8 @@ def _in_trials(events: pl.DataFrame, trials: pl.DataFrame) -> pl.DataFrame:
 
 def _trials(analysis: Analysis, events: pl.DataFrame) -> pl.DataFrame:
     variables = analysis.trials.drop("trial", "onset", "offset", "stimulus")
-    table = analysis.tables["trials"].drop(
-        analysis.tables["trials"].columns[-variables.width :] if variables.width else []
-    )
+    measured = analysis.tables["trials"]
+    table = measured[:, : measured.width - variables.width]
     if len(events) and _has_gaze(analysis):
         table = table.join(_movements(analysis, events), "trial", "left", maintain_order="left")
         table = table.with_columns(unit=pl.lit(events["unit"][0]))
@@ -84,7 +83,7 @@ def _trials(analysis: Analysis, events: pl.DataFrame) -> pl.DataFrame:
 
 
 def _movements(analysis: Analysis, events: pl.DataFrame) -> pl.DataFrame:
-    """Means over the events that begin in each trial, and rates over its time with gaze or blinks."""
+    """Means over the events that begin in each trial, and rates over its time that is not lost."""
     kind = pl.col("kind")
     pieces = analysis.tables["events_by_trial"].filter(kind != "lost")
     observed = pieces.group_by("trial").agg(observed=_DURATION.sum())

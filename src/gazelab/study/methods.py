@@ -46,9 +46,9 @@ def study_methods(
 
 
 def _data(results: StudyResults) -> Iterator[str]:
-    recordings = results.recordings
+    recordings, people = results.recordings, count(len(results.participants), "participant")
     yield (
-        f"{count(len(recordings), 'recording')} of {count(len(results.participants), 'participant')} "
+        f"{count(len(recordings), 'recording')} of {people} "
         f"were analysed with gazelab {__version__}."
     )
     if len(rates := recordings["rate_hz"].drop_nulls().to_numpy()):
@@ -87,8 +87,8 @@ def _exclusions(roster: Roster, settings: Settings, results: StudyResults) -> It
         f"({in_all - by_hand}), as were trials of the others with a loss over "
         f"{settings.max_trial_loss:.0%} ({trials['excluded'].sum():,} of {len(trials):,})."
     )
-    if "perclos" in trials.columns:
-        yield "These limits were not applied to PERCLOS."
+    if set(recordings["perclos_definition"]) - {None, "tracker"}:
+        yield "These limits were not applied to PERCLOS from lid opening."
     if by_hand:
         yield f"For other reasons, {count(int(by_hand), 'recording')} did not count."
     if results.failed:

@@ -76,7 +76,7 @@ def make_roster(analysed: Sequence[Analysed], settings: Settings) -> Roster:
         _by_stimulus(trials, settings, notes), recordings.drop(own), "recording"
     )
     if "loss" in trials.columns:
-        too_much = _over("loss", settings.max_trial_loss, "the trial's loss")
+        too_much = _over("loss", settings.max_trial_loss, "the trial's share of lost gaze")
         trials = trials.with_columns(exclusion=pl.coalesce("exclusion", too_much))
     trials = trials.with_columns(excluded=pl.col("exclusion").is_not_null())
     trials, factors = _factors(trials, settings, notes)
@@ -192,7 +192,7 @@ def _excluded(recordings: pl.DataFrame, settings: Settings, notes: list[str]) ->
         for place in meant:
             reasons[place] = reason or "named in exclude"
     by_hand = pl.Series(reasons, dtype=pl.String)
-    rules = [by_hand, _over("loss", settings.max_loss, "loss")]
+    rules = [by_hand, _over("loss", settings.max_loss, "the share of lost gaze")]
     if settings.max_error_deg:
         rules.append(_over("accuracy", settings.max_error_deg, "the error in degrees"))
     exclusion = pl.coalesce(rules)

@@ -9,6 +9,7 @@ import { enterFullScreen } from "./geometry.js";
 const FRAME_SLACK_MS = 8;
 const LOOK_EVERY_MS = 200;
 const LOOK_TIMEOUT_MS = 10_000;
+const STALLED_MS = 6000;
 const OFFLINE_FOR_MS = 20_000;
 
 const axes = (reading, ...names) => {
@@ -71,13 +72,20 @@ export class Sensors {
       await sleep(LOOK_EVERY_MS);
       busy = false;
     };
-    const stop = this.#camera.listen(look, () => !busy);
+    let alive = true;
+    const stop = this.#camera.listen(look, () => ((alive = true), !busy));
+    // A camera can stall with no word of it, and Continue would then never come on.
+    const watchdog = setInterval(() => {
+      if (!alive && !document.hidden) this.close(), this.#endPreview(false);
+      alive = false;
+    }, STALLED_MS);
     const accepted = ask("preview", () => {
       window.DeviceMotionEvent?.requestPermission?.().catch(() => {}); // iOS asks, and only on a press
       return enterFullScreen();
     });
     const whole = await Promise.race([accepted.then(() => true), new Promise((resolve) => (this.#endPreview = resolve))]);
     open = false;
+    clearInterval(watchdog);
     stop();
     $("picture").replaceChildren();
     return whole;
