@@ -184,7 +184,7 @@ def _above_header(title: str) -> dict[str, str]:
 def _modifiers(table: TypedTable, behaviour: pl.Series) -> pl.Series:
     """BORIS's modifiers, or Loopy's value where that says more than the behaviour."""
     columns = [name for name in table.columns if re.fullmatch(r"modifiers?\d*|value", key(name))]
-    cells = pl.DataFrame([_names(table, name) for name in columns or [None]])
+    cells = pl.DataFrame({str(name): _names(table, name) for name in (None, *columns)})
     joined = cells.select(pl.concat_str(pl.all(), separator="|", ignore_nulls=True)).to_series()
     return joined.set(joined.str.to_lowercase().eq_missing(behaviour.str.to_lowercase()), "")
 

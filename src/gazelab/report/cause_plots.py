@@ -84,7 +84,7 @@ def rationale_figure(graph: pl.DataFrame) -> Figure:
         if panel:
             axes.axvline(panel, color=RULE, lw=0.8)
         shown = graph.filter((pl.col("step") - 1) // steps == panel).group_by(PARTS).agg(*weight)
-        edges = [(edge[:3], *edge[3:5]) for edge in shown.rows() if edge[:3] in rows]
+        edges = [(edge[:3], edge[3], edge[4]) for edge in shown.rows() if edge[:3] in rows]
         for triplet, chosen, score in sorted(edges, key=lambda edge: rows[edge[0]]):
             _edge(axes, panel, heights[triplet[0]], rows[triplet], triplet, score if chosen else 0)
         for subject in sorted({triplet[0] for triplet, _, _ in edges}):

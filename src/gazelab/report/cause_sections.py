@@ -1,6 +1,8 @@
 """The pages of `gazelab attention explain`, `evaluate` and `share`."""
 
 import base64
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -15,7 +17,9 @@ from gazelab.attention.causes import (
 from gazelab.attention.causes.pooling import PARTS
 from gazelab.attention.causes.scoring import SIGNIFICANCE
 from gazelab.attention.causes.statistics import known_shares
-from gazelab.attention.description import key_frame
+from gazelab.attention.description import FACTS_FILE, PAGE_FILE, TABLE_FILES, Description, key_frame
+from gazelab.core.errors import InputError
+from gazelab.report.attention_scene import description_sections
 from gazelab.report.cause_plots import (
     MOST_LINES,
     rationale_figure,
@@ -36,7 +40,7 @@ from gazelab.report.page import (
     Text,
 )
 
-_MOST_EXAMPLES = 8
+_MOST_EXAMPLES, _MOST_DESCRIPTIONS = 8, 3
 _INTERVAL = {"low": ("95% from", PERCENT), "high": ("to", PERCENT)}
 _SCORES = {
     "method": ("Method", AS_IS),
@@ -106,7 +110,7 @@ def verdict_blocks(result: Evaluation) -> list[Block]:
 def explanation_sections(result: Explanation) -> list[Section]:
     sections = [
         Section("Why did they act?", [*verdict_blocks(result.evaluation), *effect_blocks(result)]),
-        Section("Timeline", timeline_blocks(result)),
+        Section("Timeline", [*timeline_blocks(result), *_descriptions(result)]),
         Section("Sessions", [*example_blocks(result), _all_sessions(result)]),
         Section("Rationale Score", score_blocks(result)),
         Section("Time spent attending", share_blocks(known_shares(result.study))),
@@ -146,6 +150,26 @@ def timeline_blocks(result: Explanation) -> list[Block]:
     if (lines := sessions.n_unique(["recording", "wearer"])) > MOST_LINES:
         caption += f" These are the first {MOST_LINES} of {lines} recordings."
     return [Picture.of(timeline_figure(sessions), caption, "svg")]
+
+
+def _descriptions(result: Explanation) -> list[Block]:
+    """The timeline and key frames of `describe`, for the first few folders that it filled."""
+    recordings = result.study.described.recordings.drop_nulls("folder")
+    whole = [
+        (name, folder)
+        for name, folder in recordings.select("recording", "folder").rows()
+        if all(Path(folder, file).is_file() for file in (FACTS_FILE, *TABLE_FILES.values()))
+    ]
+    blocks: list[Block] = []
+    for name, folder in whole[:_MOST_DESCRIPTIONS]:
+        # A table that was edited by hand may still be fit to explain.
+        with suppress(InputError):
+            sections = description_sections(Description.load(folder))
+            pictures = [one for part in sections for one in part.blocks if isinstance(one, Picture)]
+            blocks.append(Folded(f"What was looked at in {name}", pictures))
+    if len(whole) > _MOST_DESCRIPTIONS:
+        blocks.append(Text(f"For the other recordings, open {PAGE_FILE} in their folders."))
+    return blocks
 
 
 def example_blocks(result: Explanation, most: int = _MOST_EXAMPLES) -> list[Block]:

@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 import pytest
 from sklearn.metrics import precision_score
@@ -147,3 +148,23 @@ def test_what_cannot_be_learned_from_is_refused(tables, study):
         evaluate(study, without_gaze=True)
     with pytest.raises(InputError, match="the fewest"):
         evaluate(study, permutations=20)
+
+
+@pytest.mark.parametrize("cued", [False, True])
+def test_a_slow_response_is_not_explained_by_all_there_was_time_to_see(cued):
+    random, slow = np.random.default_rng(0), np.arange(200) % 2 == 1
+    seen = [(n, f"thing {k}", random.uniform(0, 4)) for n in range(200) for k in range(4)]
+    seen = [row for row in seen if random.random() < 0.6]
+    seen += [(n, "bowl", random.uniform(0, 3)) for n in range(200) if slow[n] and cued]
+    seen += [(n, "floor", 0.0) for n in range(200)]
+    triplets = pl.DataFrame(seen, ["session", "object", "onset"], orient="row")
+    coding = {
+        "session": range(200),
+        "wearer": np.arange(200) // 50,
+        "behaviour": np.where(slow, "walking", "running"),
+        "response_onset": np.where(slow, 4.0, 1.0),
+    }
+    triplets = triplets.with_columns(subject=pl.lit("person"), relation=pl.lit("near"))
+    assert named(quick(triplets, pl.DataFrame(coding))) == (
+        {("walking", "bowl")} if cued else set()
+    )

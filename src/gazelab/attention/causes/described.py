@@ -43,6 +43,11 @@ class Described:
     @classmethod
     def of(cls, triplets: pl.DataFrame, sessions: pl.DataFrame | None = None) -> "Described":
         """From tables in memory, laid out as the files are."""
+        absent = {"onset": None, "offset": None, "score": 1.0}
+        triplets = triplets.with_columns(
+            (pl.col(name) if name in triplets else pl.lit(value)).cast(pl.Float64).alias(name)
+            for name, value in absent.items()
+        ).cast(dict.fromkeys(PARTS, pl.String))
         return _one(triplets, sessions, {"recording": "recording"}, "The table of triplets")
 
     def resolve(self, names: Iterable[str | None]) -> dict[str, str]:
@@ -95,13 +100,11 @@ def read_described(triplets: Paths, recordings: str | Path | None = None) -> Des
     """Tables of triplets, folders that `describe` filled, or folders of such folders."""
     tables = list(dict.fromkeys(table for path in as_paths(triplets) for table in _tables(path)))
     parts = [_read(table, name) for table, name in zip(tables, _names(tables), strict=True)]
-    whole = Described(
-        *(
-            pl.concat([getattr(part, field) for part in parts], how="diagonal_relaxed")
-            for field in ("recordings", "sessions", "triplets", "stretches")
-        ),
-        files=tuple(file for part in parts for file in part.files),
-    )
+    joined = {
+        field: pl.concat([getattr(part, field) for part in parts], how="diagonal_relaxed")
+        for field in ("recordings", "sessions", "triplets", "stretches")
+    }
+    whole = Described(**joined, files=tuple(file for part in parts for file in part.files))
     names = whole.recordings["recording"]
     if len(twice := names.filter(names.is_duplicated())):
         raise InputError(

@@ -22,7 +22,7 @@ _RIDGE = 0.1  # Keeps the weight of a triplet that never fails finite.
 _MOST_TERMS, _MOST_PARENTS, _TRIED_PER_STEP = 25, 8, 4
 # In deviance: presence is preferred to a graded reading, and one triplet to a pair.
 _GRADED_COST, _PAIR_COST = 4.0, 5.0
-_Z_WITHOUT_ANY_WEARER = 1.64
+_Z_OF_CHECKS, _LONGER = 1.64, 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,7 @@ class Features:
     matrix: Any
     members: list[list[int]]
     cost: Floats
+    seen_s: Floats
 
     @classmethod
     def of(cls, pooled: Pooled) -> Self:
@@ -51,7 +52,7 @@ class Features:
                 held = reading > 0
                 scaled = np.round(reading[held] / reading[held].mean(), 6)
                 if np.ptp(scaled) or held.sum() < pooled.n_sessions:
-                    row = (where[held], scaled, [], _GRADED_COST * (place > 0))
+                    row = (where[held], scaled, list[int](), _GRADED_COST * (place > 0))
                     members = rows.setdefault(row[0].tobytes() + scaled.tobytes(), row)[2]
                     members += [int(triplet)] * (triplet not in members)
         kept = list(rows.values())
@@ -63,7 +64,8 @@ class Features:
             ),
             shape=(len(kept), pooled.n_sessions),
         )
-        return cls(matrix, [row[2] for row in kept], np.array([row[3] for row in kept]))
+        cost, seen_s = np.array([row[3] for row in kept]), np.nan_to_num(pooled.end - pooled.start)
+        return cls(matrix, [row[2] for row in kept], cost, seen_s)
 
     @cached_property
     def squares(self) -> Any:
@@ -161,7 +163,11 @@ class Search:
         tests = sorted(self._score_tests(rule, fitted, parents), reverse=True)
         least = min(bar, entry_bar(self.features, self.n_classes, len(rule.terms) + 1))
         fresh = (term for gain, term in tests if gain > least and term not in tried)
-        sound = (term for term in fresh if self._holds_without_any_wearer(term, fitted))
+        sound = (
+            term
+            for term in fresh
+            if self._holds_without_any_wearer(term, fitted) and self._holds_per_second(term)
+        )
         best = None
         for term in islice(sound, _TRIED_PER_STEP):
             wider = self._fit([*rule.terms, term], np.append(rule.weights, 0))
@@ -207,7 +213,16 @@ class Search:
             for values in (x * residual, residual, weight, weight * x, weight * x * x)
         )
         spread = np.maximum(wxx - wx**2 / w, 1e-6)
-        return bool(((xr - r * wx / w) / np.sqrt(spread)).min() > _Z_WITHOUT_ANY_WEARER)
+        return bool(((xr - r * wx / w) / np.sqrt(spread)).min() > _Z_OF_CHECKS)
+
+    def _holds_per_second(self, term: Term) -> bool:
+        """More of everything is seen before a slow response, which makes none of it the cause."""
+        shows, chances = self.shows[self.train], self.features.seen_s[self.train] ** len(term)
+        if shows @ chances <= _LONGER * shows.mean() * chances.sum():
+            return True
+        seen, share = self.features.column(term)[self.train] > 0, shows @ chances / chances.sum()
+        excess = shows @ seen - seen.sum() * share
+        return bool(excess > _Z_OF_CHECKS * np.sqrt(seen.sum() * share * abs(1 - share)))
 
     def _pruned(self, rule: Rule, bar: float) -> Rule:
         """Without the earlier terms that the newest has made idle."""

@@ -126,8 +126,10 @@ def join_coding(described: Described, codings: Sequence[Coding], pairing: Pairin
     )
     _check_size(sessions)
     triplets = described.triplets.join(sessions.select(KEY).with_row_index("row"), KEY)
-    if unused := len(described.sessions.join(sessions, KEY, "anti")):
-        notes.append(f"{unused} of {len(described.sessions)} sessions have no coding to use.")
+    if len(unused := described.sessions.join(sessions, KEY, "anti")):
+        whole = unused.join(sessions, "recording", "anti")["recording"].unique().sort()
+        among = f", among them all of {listing(whole, 6)}" if len(whole) else ""
+        notes.append(f"{len(unused)} of {len(described.sessions)} sessions have no coding{among}.")
     notes += _cut_notes(sessions, triplets)
     for note in notes:
         warnings.warn(note, GazelabWarning, stacklevel=3)

@@ -49,7 +49,7 @@ def bouts_by_recording(described: Described, coding: Coding) -> dict[str, pl.Dat
     if len(recordings) == 1 or own_recording(described, coding):
         return {own_recording(described, coding) or recordings["recording"][0]: bouts}
     subject = pl.coalesce("wearer", "subject").str.to_lowercase()
-    found = {}
+    found: dict[str, pl.DataFrame] = {}
     for facts in recordings.iter_rows(named=True):
         own = bouts.filter(subject == (facts["wearer"] or facts["recording"]).lower())
         if facts.get("date") and "date" in own.columns:
