@@ -1,11 +1,12 @@
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
-from gazelab.attention.causes import scoring
+from gazelab.attention.causes import Study, scoring
 from gazelab.attention.causes.pooling import pool
 from gazelab.attention.causes.sparse import SparseLogistic
 
@@ -50,3 +51,18 @@ def test_a_wearers_own_behaviour_never_reaches_their_prediction(study):
     )
     assert (first[own] == second[own]).all()
     assert (first[~own] != second[~own]).any()
+
+
+def test_sessions_that_lead_up_to_one_response_are_shuffled_as_one(tables):
+    triplets, coding = tables
+    last = pl.int_range(pl.len()) // 3 * 3 + 2
+    coding = coding.with_columns(pl.col("wearer", "behaviour", "response_onset").gather(last))
+    study, shuffles = Study.of(triplets, coding), []
+
+    def predict(labels):
+        shuffles.append(labels.reshape(-1, 3))
+        return np.full((len(labels), 2), 0.5)
+
+    scoring.permutation_p(predict, 1, study.labels, study.groups, study.responses, 5)
+    assert np.ptp(shuffles, axis=2).max() == 0
+    assert np.ptp(shuffles, axis=0).max() == 1

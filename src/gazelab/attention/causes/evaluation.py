@@ -146,7 +146,9 @@ def _scored(
         )
 
     skill = scoring.ratio(*scoring.brier_gains(chances, labels, groups), groups, -np.inf)
-    p = scoring.permutation_p(predict, skill.value, labels, groups, permutations, seed)
+    p = scoring.permutation_p(
+        predict, skill.value, labels, groups, study.responses, permutations, seed
+    )
     predicted = chances.argmax(axis=1)
     row = _agreement(predicted, study) | {
         "skill": skill.value,

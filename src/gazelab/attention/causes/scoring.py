@@ -82,13 +82,18 @@ def permutation_p(
     observed: float,
     labels: Integers,
     groups: Integers,
+    responses: Integers,
     permutations: int = PERMUTATIONS,
     seed: int = 0,
 ) -> float:
-    """How often shuffled behaviours are predicted with as much skill as the `observed`."""
+    """How often shuffled behaviours are predicted with as much skill as the `observed`.
+
+    Sessions with one number in `responses` share one response, and so keep one behaviour.
+    """
+    _, first = np.unique(responses, return_index=True)
     random, as_good = np.random.default_rng(seed), 0
     for done in range(1, permutations + 1):
-        other = shuffled(labels, groups, random)
+        other = shuffled(labels[first], groups[first], random)[responses]
         as_good += skill(predict(other), other, groups) >= observed - 1e-9
         if as_good >= max(_ENOUGH_AS_GOOD, SIGNIFICANCE * (permutations + 1)):
             return as_good / done

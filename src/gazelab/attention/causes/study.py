@@ -22,6 +22,7 @@ from gazelab.formats.source import listing
 
 MOST_BEHAVIOURS, MOST_SESSIONS = 100, 100_000
 _BLOCKS_OF_ONE_WEARER = 5
+_ONE_RESPONSE = ("recording", "wearer", "behaviour", "response_onset")
 _WORDS = ("wearer", "behaviour", "condition", "cause", "place", "species")
 
 
@@ -68,6 +69,14 @@ class Study:
             return _numbered(self.sessions["wearer"])
         count = len(self.sessions)
         return np.arange(count) * min(_BLOCKS_OF_ONE_WEARER, count) // count
+
+    @cached_property
+    def responses(self) -> Integers:
+        """By session, the number of its response: several sessions may lead up to one."""
+        same = (pl.col(name) == pl.col(name).shift() for name in _ONE_RESPONSE)
+        goes_on = pl.all_horizontal(*same, pl.col("onset") >= pl.col("offset").shift())
+        is_new = self.sessions.select(~goes_on.fill_null(False)).to_series().to_numpy()
+        return np.cumsum(is_new) - 1
 
 
 def load_study(
