@@ -78,7 +78,7 @@ class ExportedNetwork(GazeModel):
         if self.screen_px:
             scale = _STAND_IN_DIAGONAL_CM / math.hypot(*self.screen_px)
             x, y = (x - self.screen_px[0] / 2) * scale, -y * scale
-        point = answers.get("steady_gaze", answers["gaze"])[0].astype(float)
+        point = answers["steady_gaze" if "steady_gaze" in answers else "gaze"][0].astype(float)
         return Reading(
             features=np.array([*_angles(seen, x, y), *_unit_length(hidden.tolist())]),
             point_cm=None if self.screen_px else point,

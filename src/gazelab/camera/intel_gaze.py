@@ -87,7 +87,8 @@ class IntelGaze(GazeModel):
 def _eye_crops(seen: Observation, shift: Shift) -> Image:
     crops = []
     for start, end in seen.face.mesh[CORNERS, :2]:
-        box = Box(*(start + end) / 2, _CROP * math.dist(start, end), seen.head.roll)
+        x, y = (start + end) / 2
+        box = Box(x, y, _CROP * math.dist(start, end), seen.head.roll)
         matrix = box.matrix(_SIZE)
         matrix[:, 2] += matrix[:, :2] @ shift * _SIZE / _CROP
         crops.append(cut(seen.image, matrix, _SIZE, _SIZE))

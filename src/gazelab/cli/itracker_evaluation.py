@@ -1,6 +1,7 @@
 """`gazelab itracker evaluate`."""
 
 import os
+import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,6 +16,8 @@ from gazelab.core.errors import InputError
 
 if TYPE_CHECKING:
     from gazelab.itracker import Evaluation
+
+_SCRATCH = ".gazelab-crops-"
 
 
 @data_options
@@ -79,7 +82,9 @@ def evaluate(
     trained = itracker.load_run(run)
     others = {os.path.normpath(path): itracker.load_run(path) for path in compare or ()}
     # Crops are faces. They join those that training keeps, or else last only for this command.
-    with TemporaryDirectory(prefix=".crops-", dir=output) as scratch, ExitStack() as bars:
+    for leftover in output.glob(f"{_SCRATCH}*"):  # from a command that was killed
+        shutil.rmtree(leftover, ignore_errors=True)
+    with TemporaryDirectory(prefix=_SCRATCH, dir=output) as scratch, ExitStack() as bars:
 
         def stage(name: str) -> Callable[[int, int | None], None]:
             bars.close()

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.camera.footage import Progress
-from gazelab.camera.network_crops import N_VIEWS
+from gazelab.camera.network_crops import N_VIEWS, TIGHT
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError
 from gazelab.core.provenance import provenance
@@ -26,7 +26,7 @@ from gazelab.itracker.processes import own_device
 from gazelab.itracker.recurrent import smoothed, steadied
 from gazelab.itracker.retraining import Retraining
 from gazelab.itracker.settings import Settings
-from gazelab.itracker.trained import TrainedNetwork
+from gazelab.itracker.trained import MODEL_FILE, TrainedNetwork
 from gazelab.models.catalog import RESNET18
 
 Run = TrainedNetwork | str | Path
@@ -84,9 +84,7 @@ def evaluate(
     fixed = {"pixels + SVR": baselines.PIXELS}
     models = {name: each.sha256 for name, each in [(NETWORK, trained), *named[1:]]}
     if imagenet:
-        fixed["ImageNet + SVR"] = baselines.Features(
-            baselines.TIGHT, ImageNetFeatures(own_device())
-        )
+        fixed["ImageNet + SVR"] = baselines.Features(TIGHT, ImageNetFeatures(own_device()))
         models[RESNET18.name] = RESNET18.sha256
     parameters = {"split": split, "one_view": one_view, "settings": trained.settings}
     parameters["retrained_with"] = asdict(settings) if ablations or growth else None
@@ -145,10 +143,12 @@ def _tuned_runs(folder: Path, test: Dataset) -> list[tuple[str, TrainedNetwork, 
     """Each fine-tuned run, with a mask of the frames that are its to predict."""
     frames = test.frames.with_row_index("at").with_columns(split=pl.lit("train"))
     groups = dict(device_groups(replace(test, frames=frames)))
+    alone = len(groups) == 1 and (folder / MODEL_FILE).is_file()
+    places = {name: folder if alone else folder / name for name in groups}
     runs = [
-        (name, load_run(folder / name), np.isin(np.arange(len(test)), group.frames["at"]))
+        (name, load_run(places[name]), np.isin(np.arange(len(test)), group.frames["at"]))
         for name, group in groups.items()
-        if (folder / name).is_dir()
+        if places[name].is_dir()
     ]
     if not runs:
         raise InputError(
@@ -159,12 +159,12 @@ def _tuned_runs(folder: Path, test: Dataset) -> list[tuple[str, TrainedNetwork, 
 
 
 def _check_other(other: Dataset, trained: TrainedNetwork) -> None:
-    if not (len(other.split("train")) and len(other.split("test"))):
+    if not (len(other.split("train").where(~pl.col("closed"))) and len(other.split("test"))):
         raise InputError(
             "The data for --carry-to needs usable frames in the split 'train', for the regression, "
             "and in the split 'test'."
         )
-    other.check_unknown_to(trained.people, "The network")
+    check_unseen(trained, "The network", other, other.split("test"))
 
 
 def _variants(
