@@ -195,3 +195,19 @@ def test_a_file_of_coding_in_each_folder(folders, tables):
     assert sessions["wearer"].n_unique() == 3
     with pytest.raises(InputError, match="No behaviour 'gong'"):
         load_study(folders, files, only=["gong"])
+
+
+@pytest.mark.filterwarnings("ignore::gazelab.core.errors.GazelabWarning")
+def test_one_dog_is_taken_from_a_real_loopy_export_of_many(shared_data, tmp_path):
+    path = shared_data / "formats/loopy/unwilling_unable_scoring_data.csv"
+    own = pl.read_csv(path, infer_schema_length=None).filter(subject="Jurij", condition="teasing")
+    trials = own.filter(Behaviour="trial").sort("Start")
+    seen = trials.select(session=pl.int_range(pl.len()), onset="Start", offset="Stop")
+    seen = seen.with_columns(subject=pl.lit("person"), relation=pl.lit("giving"), object=None)
+    seen.write_csv(tmp_path / "Jurij.csv")
+    pl.DataFrame({"recording": "Jurij", "condition": "teasing"}).write_csv(tmp_path / "list.csv")
+    sessions = load_study(tmp_path / "Jurij.csv", path, tmp_path / "list.csv").sessions
+    firsts = own.filter(pl.col("Behaviour") != "trial").sort("Start").unique("trial", keep="first")
+    assert sessions["trial"].cast(int).to_list() == trials["trial"].to_list()
+    assert sessions["response_onset"].drop_nulls().to_list() == sorted(firsts["Start"])
+    assert set(sessions["wearer"]) == {"Jurij"}

@@ -18,6 +18,7 @@ from gazelab.formats.source import Source, listing
 from gazelab.formats.triplet_table import read_sessions, read_triplets
 
 Paths = str | Path | Sequence[str | Path]
+OF_A_VIDEO = ("date", "condition")
 KEY = ("recording", "session")
 _FACTS: dict[str, Any] = {
     **dict.fromkeys(("recording", "wearer", "species", "folder", "source"), pl.String),
@@ -77,8 +78,10 @@ class Described:
         recording = pl.col("recording").replace_strict(names, default=None)
         table = table.with_columns(recording).drop_nulls("recording")
         recordings = self.recordings
-        for column in {"wearer", "species", "coding_offset", "date"} & set(table.columns):
+        for column in {"wearer", "species", "coding_offset", *OF_A_VIDEO} & set(table.columns):
             told = table.select("recording", column).drop_nulls().unique()
+            if column in OF_A_VIDEO:  # It may also vary between a recording's stretches.
+                told = told.unique("recording", keep="none")
             if len(twice := told.filter(pl.col("recording").is_duplicated())):
                 raise InputError(f"{name} gives {twice['recording'][0]} more than one {column}.")
             if column not in recordings.columns:

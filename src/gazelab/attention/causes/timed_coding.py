@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.attention.causes.clocks import check_bouts
-from gazelab.attention.causes.described import Described
+from gazelab.attention.causes.described import OF_A_VIDEO, Described
 from gazelab.attention.causes.session_coding import own_recording
 from gazelab.attention.scene.vocabulary import WEARER
 from gazelab.core.errors import InputError
@@ -52,12 +52,11 @@ def bouts_by_recording(described: Described, coding: Coding) -> dict[str, pl.Dat
     found: dict[str, pl.DataFrame] = {}
     for facts in recordings.iter_rows(named=True):
         own = bouts.filter(subject == (facts["wearer"] or facts["recording"]).lower())
-        if facts.get("date") and "date" in own.columns:
-            own = own.filter(date=facts["date"])
-        elif len(own) and (recordings["wearer"] == (facts["wearer"] or "")).sum() > 1:
+        is_told = _told_apart_by(facts, coding)
+        if len(own) and not is_told and (recordings["wearer"] == (facts["wearer"] or "")).sum() > 1:
             raise InputError(
                 f"{coding.path} does not say which recording of {facts['wearer']} each row is of. "
-                "Add a column 'recording' to it, or a column 'date' to both it and --recordings."
+                "Add a column 'recording' to it, or its 'date' or 'condition' to --recordings."
             )
         found |= {facts["recording"]: own} if len(own) else {}
     if not found:
@@ -88,7 +87,9 @@ def join_bouts(
                 "the corrections back with 'gazelab attention from-boris', and explain those."
             )
         bouts = bouts.filter(~pl.col("category").fill_null("").str.starts_with(OWN_CATEGORY))
-        bouts = _wearers_own(bouts, facts["wearer"], pairing)
+        for column in _told_apart_by(facts, coding):
+            bouts = bouts.filter(pl.col(column).str.to_lowercase() == facts[column].lower())
+        bouts = _wearers_own(bouts, facts, pairing)
         if sessions.is_empty() or bouts.is_empty():
             continue
         place = f"{coding.path}, recording {name}"
@@ -104,6 +105,13 @@ def join_bouts(
     return pl.concat(parts, how="diagonal_relaxed") if parts else None
 
 
+def _told_apart_by(facts: dict[str, Any], coding: Coding) -> list[str]:
+    """Loopy names no video, so a subject's are known by their date or condition."""
+    if coding.table["recording"].count():
+        return []
+    return [column for column in OF_A_VIDEO if facts.get(column) and column in coding.table]
+
+
 def _window(pairing: Pairing) -> float:
     return RESPONSE_WITHIN_S if pairing.within is None else pairing.within
 
@@ -115,15 +123,19 @@ def _is_corrected(bouts: pl.DataFrame, sessions: pl.DataFrame) -> bool:
     return len(theirs) > 0 and not (len(theirs) == len(ours) and np.allclose(theirs, ours, 0, 0.01))
 
 
-def _wearers_own(bouts: pl.DataFrame, wearer: str | None, pairing: Pairing) -> pl.DataFrame:
+def _wearers_own(bouts: pl.DataFrame, facts: dict[str, Any], pairing: Pairing) -> pl.DataFrame:
     """Without what other subjects, such as the experimenter, did."""
-    subject = pl.col("subject").str.to_lowercase()
-    told = {name.lower() for name in (wearer, WEARER, *bouts["wearer"].unique()) if name}
+    subject, wearer = pl.col("subject").str.to_lowercase(), facts["wearer"]
+    names = (wearer, WEARER, facts["recording"], *bouts["wearer"].unique())
+    told = {name.lower() for name in names if name}
     wanted = [name.lower() for name in pairing.wearers]
     wanted = wanted or list(told & set(bouts.select(subject).to_series()))
     if wanted:
-        bouts = bouts.filter(subject.is_in(wanted) | subject.is_null() | _IS_TRIAL)
-    named = pl.when(subject != WEARER).then("subject")
+        own = subject.is_in(wanted) | subject.is_null()
+        # Trials may be coded as the experimenter's, but another dog's are not this one's.
+        bouts = bouts.filter(own | (_IS_TRIAL & ~(own & _IS_TRIAL).any()))
+    is_other = ~subject.is_in(wanted) if wanted else pl.lit(False)
+    named = pl.when((subject != WEARER) & ~is_other).then("subject")
     return bouts.with_columns(wearer=pl.coalesce(pl.lit(wearer, pl.String), "wearer", named))
 
 
@@ -162,7 +174,7 @@ def _paired(
     for column, way_out in (
         ("subject", "Name the one that wore the camera with --wearer."),
         ("recording", f"Name this recording's observation '{facts['recording']}', and no other."),
-        ("date", "Add a column 'recording', or give each recording's date in --recordings."),
+        *((column, f"Give each recording's {column} in --recordings.") for column in OF_A_VIDEO),
     ):
         if column in paired.columns:
             claims = paired.select("session", column).drop_nulls().unique()
