@@ -48,3 +48,12 @@ def write_recording(path, seconds, seed, *, fixation_ms=260, lost_share=0.0):
             file.write(f"MSG\t{end} !V TRIAL_VAR picture scene{(trial - 1) // 2 % 3}.png\n")
             file.write(f"MSG\t{end} TRIAL_RESULT 0\n")
         file.write(f"END\t{end} \tSAMPLES\tEVENTS\tRES\t  40.00\t  40.00\n")
+
+
+def write_study(folder, count, seconds=600):
+    """Recordings that are there already are kept."""
+    for number in range(1, count + 1):
+        if not (path := folder / f"p{number:03}.asc").exists():
+            write_recording(path, seconds, number)
+    (folder / "study.toml").write_text(SETTINGS)
+    return folder

@@ -32,7 +32,7 @@ def made_study(tmp_path_factory):
     groups = "".join(f"{n};{'Long' if n % 2 else 'short'};2{n},5\n" for n in range(1, 7))
     (folder / "participants.csv").write_text(f"Our sample\n\nSubject ID;Group;Age\n{groups}")
     (folder / "study.toml").write_text(
-        f'{SETTINGS}placement = "fill"\nwindow = 10\npages = false\n'
+        f'{SETTINGS}placement = "fill"\nwindow = 10\npages = "none"\n'
     )
     return folder
 

@@ -113,7 +113,7 @@ def test_a_file_that_the_recording_points_to_counts_as_input(tmp_path, run_here)
     file.write_text(file.read_text().replace("TRIALID 1\n", line))
     for name in ("first", "other"):
         (tmp_path / "words.ias").write_text(f"RECTANGLE 1 0 0 1920 1080 {name}\n")
-        run_here(file.parent, tmp_path / "out", pages=False)
+        run_here(file.parent, tmp_path / "out", pages="none")
         assert pl.read_csv(tmp_path / "out" / "aoi_measures.csv")["aoi"].to_list() == [name]
 
 
@@ -155,7 +155,7 @@ def test_a_table_of_several_people_gives_a_recording_for_each(tmp_path, run_here
         for name, x in (("anna", 100), ("Ann", 700))
     ]
     pl.concat(parts).write_csv(study / "all.csv", separator=";", decimal_comma=True)
-    run = run_here(study, tmp_path / "out", pages=False)
+    run = run_here(study, tmp_path / "out", pages="none")
     assert states(run) == {"all.csv": "done"}
     events = pl.read_csv(tmp_path / "out" / "events.csv")
     places = events.group_by("participant").agg(pl.mean("x").round())
@@ -175,7 +175,7 @@ def test_every_real_format_is_found_and_read(shared_data, tmp_path, run_here):
     ):
         (study / name).symlink_to(shared_data / "formats" / name)
     shutil.copy(shared_data / "formats" / "eyelink" / "mono250.asc.gz", study)
-    run = run_here(study, tmp_path / "out", pages=False, method="engbert-kliegl")
+    run = run_here(study, tmp_path / "out", pages="none", method="engbert-kliegl")
     assert run.failed.rows() == []
     assert list(run.passed_over) == ["gazepoint/User 1_fixations.csv"]
     assert run.recordings == len(run.status) == 14

@@ -41,9 +41,14 @@ class Windows:
         """Smoothed windows whose onsets are this far apart share no sample."""
         return self.length_s + 2 * self.neighbours * self.step_s
 
+    @property
+    def shortest_span_s(self) -> float:
+        """A recording shorter than this holds no window."""
+        return self.length_s - min(_SLACK * self.length_s, self.step_s / 2)
+
     def over(self, start: float, end: float, name: str = "The recording") -> pl.DataFrame:
         """`onset` and `offset` of the whole windows from `start` to `end`."""
-        spare = end - start - self.length_s + min(_SLACK * self.length_s, self.step_s / 2)
+        spare = end - start - self.shortest_span_s
         if spare < 0:
             raise InputError(
                 f"{name} lasts {end - start:.4g} s, which is shorter than one window of "

@@ -31,7 +31,7 @@ _READING = {
 }
 
 
-def aoi_section(analyses: Sequence[Analysis]) -> Section | None:
+def aoi_section(analyses: Sequence[Analysis], *, plots: bool = True) -> Section | None:
     """The areas' measures over all trials of the recordings."""
     measures = stacked(analyses, "aoi_measures")
     if measures is None:
@@ -60,7 +60,9 @@ def aoi_section(analyses: Sequence[Analysis]) -> Section | None:
             "A skipped area has no first pass. One beyond the furthest reached is not skipped."
         )
         blocks.append(Folded("Reading measures", [shown(reading, where | _READING, caption)]))
-    return Section("Areas of interest", [*blocks, *_pictures(analyses, measures, summary)])
+    if plots:
+        blocks += _pictures(analyses, measures, summary)
+    return Section("Areas of interest", blocks)
 
 
 def _pictures(

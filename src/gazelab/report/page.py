@@ -12,6 +12,7 @@ import jinja2
 import matplotlib
 import polars as pl
 from matplotlib.figure import Figure
+from PIL.Image import Image
 
 from gazelab.core.atomic import atomic_write
 from gazelab.core.version import __version__
@@ -80,9 +81,17 @@ class Picture:
             options = {"pil_kwargs": {"quality": 82}} if kind == "webp" else {}
             figure.savefig(content, format=kind, dpi=150, **options)  # type: ignore[arg-type]
         media = "svg+xml" if kind == "svg" else kind
-        return cls(
-            f"data:image/{media};base64,{base64.b64encode(content.getvalue()).decode()}", caption
-        )
+        return cls._encoded(content.getvalue(), media, caption)
+
+    @classmethod
+    def of_image(cls, image: Image, caption: str) -> Self:
+        content = io.BytesIO()
+        image.save(content, "webp", quality=82, method=1)
+        return cls._encoded(content.getvalue(), "webp", caption)
+
+    @classmethod
+    def _encoded(cls, content: bytes, media: str, caption: str) -> Self:
+        return cls(f"data:image/{media};base64,{base64.b64encode(content).decode()}", caption)
 
 
 @dataclass(frozen=True)
@@ -98,7 +107,7 @@ class Traces:
     """The zoomable traces of `gazelab.report.traces`. `still` shows where scripts do not run."""
 
     data: Mapping[str, Any]
-    still: Picture
+    still: Picture | None
     caption: str
     template = "traces.html"
 

@@ -31,21 +31,9 @@ def perclos_section(
     agreement: Agreement | None = None,
 ) -> Section:
     """From the results of `eye_measures` (or `perclos`), `closures` and `overall_perclos`."""
-    blinks, sleeps = (closures.filter(kind=kind)["duration"] for kind in ("blink", "microsleep"))
-    minutes = whole["valid"] * (whole["offset"] - whole["onset"]) / 60
-    longest = f"the longest {span(sleeps.to_numpy().max())}" if len(sleeps) else ""
-    headlines = [
-        Headline(percent(whole["perclos"]), "PERCLOS", f"{whole['definition']}, whole recording"),
-        Headline(
-            percent(whole["valid"]), "observed", f"of {span(whole['offset'] - whole['onset'])}"
-        ),
-        Headline(f"{len(blinks) / minutes:.1f}", "blinks a minute", f"{len(blinks):,} in all"),
-        Headline(f"{len(sleeps):,}", "microsleeps", longest),
-    ]
     window = span(table["offset"][0] - table["onset"][0])
     blocks: list[Block] = [
-        Headlines(headlines),
-        Text(whole["text"]),
+        *perclos_summary(closures, whole).blocks,
         Picture.of(
             _curve_figure(table, closures, whole),
             f"PERCLOS in windows of {window}, drawn at their middles. Below it are each closure "
@@ -57,6 +45,22 @@ def perclos_section(
     if agreement:
         blocks.append(Picture.of(_agreement_figure(agreement), str(agreement)))
     return Section("Eye closure", blocks)
+
+
+def perclos_summary(closures: pl.DataFrame, whole: Mapping[str, Any]) -> Section:
+    """The section without its plots."""
+    blinks, sleeps = (closures.filter(kind=kind)["duration"] for kind in ("blink", "microsleep"))
+    minutes = whole["valid"] * (whole["offset"] - whole["onset"]) / 60
+    longest = f"the longest {span(sleeps.to_numpy().max())}" if len(sleeps) else ""
+    headlines = [
+        Headline(percent(whole["perclos"]), "PERCLOS", f"{whole['definition']}, whole recording"),
+        Headline(
+            percent(whole["valid"]), "observed", f"of {span(whole['offset'] - whole['onset'])}"
+        ),
+        Headline(f"{len(blinks) / minutes:.1f}", "blinks a minute", f"{len(blinks):,} in all"),
+        Headline(f"{len(sleeps):,}", "microsleeps", longest),
+    ]
+    return Section("Eye closure", [Headlines(headlines), Text(whole["text"])])
 
 
 def plot_perclos(axes: Axes, table: pl.DataFrame) -> None:

@@ -24,13 +24,13 @@ from gazelab.report.page import Block, Findings, Folded, Headline, Headlines, Pi
 from gazelab.report.style import new_figure
 
 
-def quality_section(analysis: Analysis) -> Section:
+def quality_section(analysis: Analysis, *, plots: bool = True) -> Section:
     blocks: list[Block] = [Text(_source(analysis)), Headlines(list(_headlines(analysis)))]
     if lines := findings(analysis):
         blocks.append(Findings(lines))
     if "quality" in analysis.tables:
-        blocks += _signal(analysis)
-    return Section("Data quality", [*blocks, *_calibration(analysis)])
+        blocks += _signal(analysis, plots)
+    return Section("Data quality", [*blocks, *_calibration(analysis, plots)])
 
 
 def quality_columns(unit: str) -> dict[str, tuple[str, str]]:
@@ -96,9 +96,9 @@ def _headlines(analysis: Analysis) -> Iterator[Headline]:
         yield Headline(f"{whole['accuracy']:.2f}\u00b0", "accuracy", "at validation")
 
 
-def _signal(analysis: Analysis) -> Iterator[Block]:
+def _signal(analysis: Analysis, is_drawn: bool) -> Iterator[Block]:
     quality, over_time = analysis.tables["quality"], analysis.tables["quality_over_time"]
-    if len(over_time) > 2:
+    if is_drawn and len(over_time) > 2:
         picture = new_figure(2.3)
         left, right = picture.subplots(1, 2)
         quality_plots.plot_loss(left, over_time)
@@ -121,13 +121,13 @@ def _signal(analysis: Analysis) -> Iterator[Block]:
     yield shown(quality.with_columns(pl.col("step_sd_ms").round(3)), columns, caption)
 
 
-def _calibration(analysis: Analysis) -> Iterator[Block]:
+def _calibration(analysis: Analysis, is_drawn: bool) -> Iterator[Block]:
     validations, checks = analysis.recording.validations, tracker_drift_checks(analysis.recording)
     plots: list[tuple[Callable[..., None], pl.DataFrame]] = [
         (quality_plots.plot_validation, validations)
     ] * bool(validations["errors"].list.len().sum())
     plots += [(quality_plots.plot_drift_checks, checks)] * bool(len(checks))
-    if plots:
+    if is_drawn and plots:
         picture = new_figure(3.1)
         for place, (plot, table) in enumerate(plots, 1):
             plot(picture.add_subplot(1, len(plots), place), table)

@@ -15,7 +15,7 @@ from gazelab.report.cells import AS_IS, MILLISECONDS, NUMBER, PERCENT, SECONDS, 
 from gazelab.report.methods import methods_text
 from gazelab.report.page import Block, Folded, Picture, Section, Text
 from gazelab.report.quality_section import quality_columns, quality_section
-from gazelab.report.scene_section import scene_section
+from gazelab.report.scene_section import scene_section, screen_section
 from gazelab.report.style import KIND_NAMES, new_figure, title
 from gazelab.report.traces import BUDGET_BYTES, zoomable_traces
 
@@ -25,32 +25,37 @@ _BASELINE_MS, _LONGEST_EPOCH_MS, _FEWEST_EPOCHS = 200, 6000, 3
 
 
 def sections_of(
-    analysis: Analysis, *, scenes: int | None = None, trace_bytes: int = BUDGET_BYTES
+    analysis: Analysis,
+    *,
+    scenes: int | None = None,
+    trace_bytes: int = BUDGET_BYTES,
+    plots: bool = True,
 ) -> list[Section]:
+    """`plots` take most of the time. Without them, tables, traces and one heat map remain."""
     sections = [
-        quality_section(analysis),
-        _traces(analysis, trace_bytes),
-        scene_section([analysis], scenes),
-        _events(analysis),
-        aoi_section([analysis]),
-        _pupil(analysis),
+        quality_section(analysis, plots=plots),
+        _traces(analysis, trace_bytes, plots),
+        scene_section([analysis], scenes) if plots else screen_section(analysis),
+        _events(analysis, plots),
+        aoi_section([analysis], plots=plots),
+        _pupil(analysis, plots),
         _trials(analysis),
         Section("Methods", [Text(methods_text(analysis))]),
     ]
     return [section for section in sections if section is not None]
 
 
-def _traces(analysis: Analysis, budget: int) -> Section | None:
+def _traces(analysis: Analysis, budget: int, still: bool) -> Section | None:
     if analysis.recording.rate_hz is None and analysis.events.is_empty():
         return None
     ribbons = {"gazelab": analysis.events} if analysis.detection else {}
     ribbons["tracker"] = analysis.vendor_events
     trials = analysis.trials if len(analysis.trials) > 1 else analysis.trials.clear()
-    traces = zoomable_traces(analysis.recording, ribbons, trials, budget_bytes=budget)
+    traces = zoomable_traces(analysis.recording, ribbons, trials, budget_bytes=budget, still=still)
     return Section("Traces", [traces])
 
 
-def _events(analysis: Analysis) -> Section | None:
+def _events(analysis: Analysis, plots: bool) -> Section | None:
     events = analysis.events
     if events.is_empty():
         return None
@@ -75,6 +80,8 @@ def _events(analysis: Analysis) -> Section | None:
         blocks.append(
             Folded("The tracker's own events", [shown(own, columns, "One eye at a time.")])
         )
+    if not plots or not events["kind"].is_in(["saccade", "fixation"]).any():
+        return Section("Eye movements", blocks)
     if (events["kind"] == "saccade").any():
         picture = new_figure(5.4)
         grid = picture.add_gridspec(2, 2)
@@ -86,15 +93,13 @@ def _events(analysis: Analysis) -> Section | None:
             "Real saccades form one rising band in the main sequence; points far from it suggest "
             "noise or lid movement. Dotted lines are medians."
         )
-    elif not (events["kind"] == "fixation").any():
-        return Section("Eye movements", blocks)
     else:
         picture, caption = new_figure(2.6), "There are no saccades. The dotted line is the median."
         event_plots.plot_fixation_durations(picture.subplots(), events)
     return Section("Eye movements", [*blocks, Picture.of(picture, caption)])
 
 
-def _pupil(analysis: Analysis) -> Section | None:
+def _pupil(analysis: Analysis, plots: bool) -> Section | None:
     if (cleaned := analysis.cleaned) is None:
         return None
     columns = {
@@ -116,7 +121,7 @@ def _pupil(analysis: Analysis) -> Section | None:
         _LONGEST_EPOCH_MS,
         1000 * trials.select((pl.col("offset") - pl.col("onset")).median()).item(),
     )
-    if len(trials) >= _FEWEST_EPOCHS and length_ms > 3 * _BASELINE_MS:
+    if plots and len(trials) >= _FEWEST_EPOCHS and length_ms > 3 * _BASELINE_MS:
         # Recording often starts with the trial, so the baseline lies inside it.
         rate = min(50, cleaned.rate_hz or 50)
         epochs = cut_epochs(cleaned, trials, 0, length_ms, columns=["pupil"], rate_hz=rate)

@@ -125,11 +125,17 @@ def plot_density(
 ) -> None:
     """A result of `gaze_density`, scaled to its own peak."""
     left, right, top, bottom = bounds
-    level = density / (density.max() or 1)
-    colours = colormaps["YlOrRd"](0.12 + 0.8 * level)
-    colours[..., 3] = np.clip(1.7 * level**0.6 - 0.08, 0, 0.9 if stimulus is None else 0.72)
+    colours = heat_colours(density, 0.9 if stimulus is None else 0.72)
     axes.imshow(colours, extent=(left, right, bottom, top), interpolation="bilinear", zorder=1)
     plot_scene(axes, bounds, stimulus, grey=True)
+
+
+def heat_colours(density: Floats, opacity: float = 0.9) -> Floats:
+    """RGBA from 0 to 1, clear where nobody looked."""
+    level = density / (density.max() or 1)
+    colours = colormaps["YlOrRd"](0.12 + 0.8 * level)
+    colours[..., 3] = np.clip(1.7 * level**0.6 - 0.08, 0, opacity)
+    return np.asarray(colours)
 
 
 def plot_aois(axes: Axes, aois: pl.DataFrame) -> None:

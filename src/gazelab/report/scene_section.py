@@ -6,18 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from PIL import Image
 
 from gazelab.core.arrays import Floats
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit
 from gazelab.events.looks import LOOKING
-from gazelab.events.summary import Bounds
+from gazelab.events.summary import Bounds, gaze_density
 from gazelab.events.trials import stimulus_parts
 from gazelab.report.analysis import Analysis
 from gazelab.report.cells import count
 from gazelab.report.page import Block, Folded, Picture, Section, Text
 from gazelab.report.scene_plots import (
     data_bounds,
+    heat_colours,
     plot_aois,
     plot_heat_map,
     plot_scanpath,
@@ -30,7 +32,7 @@ from gazelab.report.style import BLUE, new_figure, title
 MOST_SCENES = 12
 SCENE_BYTES = 1_500_000
 """Beyond this, a page of the default length gets no further scene."""
-_UNFOLDED = 3
+_UNFOLDED, _HEAT_PX = 3, 960
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,28 @@ def scene_section(analyses: Sequence[Analysis], most: int | None = None) -> Sect
     if any(analysis.recording.metadata.get("head_mounted") for analysis in analyses):
         key += " Positions are in the scene camera's frame, which moves with the head."
     return Section(heading, [Text(key), *blocks])
+
+
+def screen_section(analysis: Analysis) -> Section | None:
+    """All of a recording's looks in one heat map, which is quick since it has no axes."""
+    recording, events = analysis.recording, analysis.events
+    looks = events.filter(pl.col("kind").is_in(LOOKING)).drop_nulls(["x", "y"])
+    if looks.is_empty():
+        return None
+    screen = screen_bounds(recording)
+    left, right, top, bottom = bounds = screen or data_bounds(looks)
+    colours = heat_colours(gaze_density(looks, bounds, heat_sigma(recording, bounds)))
+    heat = Image.fromarray((255 * colours).astype(np.uint8))
+    shape = float(np.clip(_height_to_width(recording, bounds, None), 0.1, 2))
+    width = round(min(1, 0.45 / shape) * _HEAT_PX)
+    heat = Image.alpha_composite(Image.new("RGBA", heat.size, "#e6eaf0"), heat)
+    page = Image.new("RGB", (_HEAT_PX, round(width * shape)), "white")
+    page.paste(heat.resize((width, page.height), Image.Resampling.BILINEAR))
+    caption = (
+        f"Looking time over {'the whole frame' if screen else 'the range of the gaze'}: x from "
+        f"{left:.4g} to {right:.4g} and y from {top:.4g} down to {bottom:.4g} ({recording.unit})."
+    )
+    return Section("Heat map", [Picture.of_image(page, caption)])
 
 
 def heat_sigma(recording: Recording, bounds: Bounds) -> Floats:

@@ -32,6 +32,7 @@ def zoomable_traces(
     trials: pl.DataFrame,
     *,
     budget_bytes: int = BUDGET_BYTES,
+    still: bool = True,
 ) -> Traces:
     """`ribbons` are event tables by name, and the first colours the traces.
 
@@ -103,10 +104,9 @@ def zoomable_traces(
             "coloured by event. All measures use every sample."
         )
     drawn = Recording(samples, recording.unit, metadata=recording.metadata)
-    still = _still(drawn, next(iter(ribbons.values()), recording.vendor_events.clear()), opening)
-    return Traces(
-        data, still, f"{content} Drag to move; double-click, or click and scroll, to zoom."
-    )
+    events = next(iter(ribbons.values()), recording.vendor_events.clear())
+    caption = f"{content} Drag to move; double-click, or click and scroll, to zoom."
+    return Traces(data, _still(drawn, events, opening) if still else None, caption)
 
 
 def _still(recording: Recording, events: pl.DataFrame, start_s: float) -> Picture:

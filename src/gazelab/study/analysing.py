@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from gazelab.core.errors import GazelabError, InputError
+from gazelab.core.errors import GazelabError
 from gazelab.core.recording import Recording
 from gazelab.events import detect_events
 from gazelab.events.stimuli import Placement
@@ -20,7 +20,7 @@ from gazelab.report.analysis import Analysis, analyse
 from gazelab.report.findings import findings
 from gazelab.report.methods import methods_record, procedure_text
 from gazelab.report.page import Section, page_text
-from gazelab.report.perclos_section import perclos_section
+from gazelab.report.perclos_section import perclos_section, perclos_summary
 from gazelab.report.recording_sections import sections_of
 from gazelab.study.cache import Result, Step, content_of
 from gazelab.study.jobs import Job, describe_failure
@@ -56,7 +56,7 @@ def _add_recording(job: Job, result: Result, number: int, part: str | None) -> N
             recording,
             part or job.input.path.name,
             stimuli=settings.stimuli,
-            aois=settings.aois and read_aois(settings.aois),
+            aois=read_aois(settings.aois) if settings.aois else None,
             placement=settings.placement and Placement(settings.placement),
             detect=lambda *arguments: _kept_events(detection, *arguments),
             **settings.some("trials", "trial_end", "method"),
@@ -66,12 +66,14 @@ def _add_recording(job: Job, result: Result, number: int, part: str | None) -> N
         record["models"] |= recording.metadata.get("models", {})
         fatigue = _fatigue(analysis, settings, tables, row, record) if settings.perclos else []
     notes = [*tracked.get("notes", []), *notes]
-    if settings.pages:
+    if settings.pages != "none":
         told = {"notes": [*dict.fromkeys([*recording.metadata.get("notes", []), *notes])]}
         shown = replace(
             analysis, recording=replace(recording, metadata={**recording.metadata, **told})
         )
-        *sections, methods = sections_of(shown, scenes=_SCENES, trace_bytes=_TRACE_BYTES)
+        *sections, methods = sections_of(
+            shown, scenes=_SCENES, trace_bytes=_TRACE_BYTES, plots=settings.pages == "full"
+        )
         page = page_text(name, [*sections, *fatigue, methods])
         result.members[f"{number}/page.html"] = page.encode()
     result.add_tables(tables, f"{number}/")
@@ -89,13 +91,10 @@ def _open(job: Job, part: str | None) -> tuple[Recording, dict[str, Any], dict[s
     one, settings = job.input, job.settings
     if one.is_face:
         return *tracked_recording(job), {}
+    reading = settings.reading | {"select": part or settings.select}
     with consulted_files() as paths:
-        recording = read(one.path, **settings.geometry, **settings.reading | _selecting(part))
+        recording = read(one.path, **settings.geometry, **reading)
     return recording, {}, content_of(sorted(paths - set(one.content)), one.path.parent)
-
-
-def _selecting(part: str | None) -> dict[str, str]:
-    return {} if part is None else {"select": part}
 
 
 def _kept_events(step: Step, recording: Recording, *method: Any) -> pl.DataFrame:
@@ -129,11 +128,10 @@ def _fatigue(
     tables["trials"] = tables["trials"].with_columns(
         in_trials["perclos"], perclos_definition=in_trials["definition"]
     )
-    windows = Windows(settings.window, settings.step)
-    try:
-        windows.over(*closure.span)
-    except InputError:  # It is shorter than a window.
-        return []
-    events = analysis.events if analysis.detection else None
-    tables["windows"] = eye_measures(analysis.recording, closure, windows, events=events)
-    return [perclos_section(tables["windows"], closures(closure), whole)] if settings.pages else []
+    windows, found = Windows(settings.window, settings.step), closures(closure)
+    if whole["offset"] - whole["onset"] >= windows.shortest_span_s:
+        events = analysis.events if analysis.detection else None
+        tables["windows"] = eye_measures(analysis.recording, closure, windows, events=events)
+        if settings.pages == "full":
+            return [perclos_section(tables["windows"], found, whole)]
+    return [perclos_summary(found, whole)]

@@ -81,7 +81,7 @@ def video_problems(
 def capture_inputs(settings: Settings, subject: Path) -> list[Input]:
     """One for each way in which the screen was held. The first goes by the folder's name."""
     frames = subject / FRAMES_FOLDER
-    images, inputs = visible_files(frames), []
+    images, inputs = visible_files(frames), list[Input]()
     try:
         setups = read_typed_table(subject / "setups.csv", ("targets", *_SETUP))
         for name, *row in zip(setups.text("targets"), *map(setups.numbers, _SETUP), strict=True):

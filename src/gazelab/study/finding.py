@@ -45,7 +45,7 @@ class Inventory:
 
 
 def find_inputs(settings: Settings, output: Path) -> Inventory:
-    found, doubtful, strays = Inventory(), [], []
+    found, doubtful, strays = Inventory(), list[Input](), list[Path]()
     for folder, files, below in _walk(settings, output):
         names = {file.name for file in files}
         if "dataset_description.json" in names:

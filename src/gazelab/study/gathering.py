@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -130,7 +131,7 @@ def _write_tables(
                 yield _labelled(table, labels[one.name,], whole[one.name,], roster.factors)
 
     for name in (*_BY_TRIAL, "windows"):
-        _write_long(folder / f"{name}.csv", lambda name=name: labelled(name))  # type: ignore[misc]
+        _write_long(folder / f"{name}.csv", partial(labelled, name))
     means = condition_means(roster.trials, labelled("aoi_measures"), roster.factors)
     tests, people = compare_conditions(means), participant_table(roster)
     last = ["calibration", "findings"]

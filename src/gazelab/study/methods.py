@@ -80,7 +80,7 @@ def _procedures(analysed: Sequence[Analysed]) -> Iterator[str]:
 def _exclusions(roster: Roster, settings: Settings, results: StudyResults) -> Iterator[str]:
     error = f" or an error over {settings.max_error_deg:g}\u00b0" if settings.max_error_deg else ""
     recordings = roster.recordings
-    by_hand, in_all = recordings["by_hand"].sum(), recordings["excluded"].sum()
+    by_hand, in_all = recordings.select(pl.sum("by_hand", "excluded")).row(0)
     trials = roster.trials.join(recordings.filter("excluded"), "recording", "anti")
     yield (
         f"Recordings with a loss over {settings.max_loss:.0%}{error} were excluded "
@@ -90,6 +90,6 @@ def _exclusions(roster: Roster, settings: Settings, results: StudyResults) -> It
     if set(recordings["perclos_definition"]) - {None, "tracker"}:
         yield "These limits were not applied to PERCLOS from lid opening."
     if by_hand:
-        yield f"For other reasons, {count(int(by_hand), 'recording')} did not count."
+        yield f"For other reasons, {count(by_hand, 'recording')} did not count."
     if results.failed:
         yield f"{count(len(results.failed), 'file')} could not be analysed."

@@ -1,7 +1,8 @@
 """Whose recording a file is, and what else its path and the table of participants say."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 
 import polars as pl
@@ -82,16 +83,18 @@ def match_people(typed: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     typed, known = list(typed), list(known)
     matched: dict[str, str] = {}
     for form in (str.casefold, _without_zeros, _number):
-        free, open_ = {}, {}
-        for name in set(typed) - set(matched.values()):
-            free[form(name)] = None if form(name) in free else name
-        for name in set(known) - set(matched):
-            open_[form(name)] = None if form(name) in open_ else name
-        for spelled, person in open_.items():
+        free = _sole(set(typed) - set(matched.values()), form)
+        for spelled, person in _sole(set(known) - set(matched), form).items():
             name = free.get(spelled)
-            if person and name and (form is not _number or name.isdigit() or person.isdigit()):
+            if name and (form is not _number or name.isdigit() or person.isdigit()):
                 matched[person] = name
     return matched
+
+
+def _sole(names: set[str], form: Callable[[str], str]) -> dict[str, str]:
+    """The names that share their form with no other, by that form."""
+    counts = Counter(map(form, names))
+    return {form(name): name for name in names if counts[form(name)] == 1}
 
 
 def _without_zeros(name: str) -> str:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -94,12 +94,15 @@ class _Run:
     analysed: dict[str, tuple[Job, dict[str, Any]]] = field(default_factory=dict)
     is_checked: bool = False
 
+    @cached_property
+    def shared(self) -> Mapping[str, str]:
+        return _shared_content(self.settings)
+
     def work(self) -> None:
         """All calibrations come first, since several videos may wait for one."""
         inputs = self.found.inputs
         for one in (one for one in inputs if one.problem):
             self._fail(one, one.problem or "")
-        self.shared = _shared_content(self.settings)
         self._steps("calibration", [one for one in inputs if one.targets])
         for one in inputs:
             if isinstance(one.calibration, Input) and one.calibration.file not in self.lessons:

@@ -94,7 +94,7 @@ class Settings(BaseModel):
     step: Positive = 10
     saliency: bool = False
     saliency_model: str = "dinov2"
-    pages: bool = True
+    pages: Annotated[Literal["brief", "full", "none"], _Lower] = "brief"
 
     max_loss: Share = 0.5
     max_trial_loss: Share = 0.5

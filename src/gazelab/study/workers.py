@@ -22,7 +22,7 @@ def local_workers(jobs: int | None) -> Iterator[Submit]:
     children = Children()
     with ThreadPoolExecutor(jobs or cpu_count()) as threads:
         try:
-            yield partial(threads.submit, children.run)
+            yield lambda task: threads.submit(children.run, task)
         finally:
             children.stop()
 
