@@ -10,13 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazelab.core.arrays import Floats
-from gazelab.core.errors import InputError
+from gazelab.core.errors import InputError, OutputError
 from gazelab.formats import dogsview
 from gazelab.formats.clock import TICKS_PER_SECOND
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import listing
 
 _VIDEO = r"\.(mp4|mov|avi|mkv|webm|mjpeg)"
+_RECORDED = (
+    r".*(\.(pldata|raw|time|intrinsics|npy|gz|bin)|_timestamps\.csv)|info.*\.json|gazedata|"
+    f"{dogsview.GAZE_FILE}|{dogsview.ANNOTATION_FILE}"
+)
 # The parts of a recording share all of their name but the number.
 _SCENE_NAMES = (
     r"(Neon Scene Camera|PI world) v\d+ ps\d+",
@@ -69,6 +73,22 @@ def eye_videos(folder: Path) -> dict[str, list[Path]]:
     return {eye: parts for eye, parts in found.items() if parts}
 
 
+def is_video(path: Path) -> bool:
+    return bool(re.fullmatch(_VIDEO, path.suffix.lower()))
+
+
+def check_spares_recording(output: Path) -> None:
+    """A folder is given as a whole, so an output could land on one of the files read from it."""
+    if output.is_file() and (is_video(output) or re.fullmatch(_RECORDED, output.name)):
+        raise OutputError(f"{output} is one of a recording's own files. Choose another name.")
+
+
+def eye_of(video: Path) -> str | None:
+    """Which eye a video shows, if its name is a device's own."""
+    named = (eye for eye, names in _EYE_NAMES.items() if re.fullmatch(names, video.stem))
+    return next(named, None)
+
+
 def stamps_beside(video: Path) -> Stamps | None:
     """The device's stamps of this video's frames, if it wrote any."""
     source = TableSource(video)
@@ -82,7 +102,7 @@ def stamps_beside(video: Path) -> Stamps | None:
         content = file.path.read_bytes()
         return Stamps(file.path, np.frombuffer(content, "<i8", len(content) // 8), "ns")
     file = source.beside(f"{video.stem}_timestamps.csv")
-    if not file and not any(re.fullmatch(names, video.stem) for names in _EYE_NAMES.values()):
+    if not file and not eye_of(video):
         file = source.beside("world_timestamps.csv")
     if not file:
         return None

@@ -16,7 +16,7 @@ from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import Source
 
 MIN_CONFIDENCE = 0.6  # Pupil Player's own default.
-_EYES = {0: "right", 1: "left"}
+EYE_NAMES = {0: "right", 1: "left"}
 _GAZE = ("(gaze)?timestamp", "normposx", "normposy", "confidence", "basedata|gazetimestamp")
 _ON_SURFACE = ("gazetimestamp", "xnorm", "ynorm", "confidence", "onsurf")
 _FIXATIONS = ("starttimestamp", "duration", "normposx", "normposy")
@@ -40,9 +40,9 @@ def read(source: TableSource) -> Draft:
     in_scene = _is_native(source) or not source.has_columns("onsurf")
     draft.metadata |= {"manufacturer": "Pupil Labs", "head_mounted": in_scene or None}
     draft.unit = Unit.FRACTION
-    if in_scene and (camera := _recording_file(source, "world.intrinsics")):
+    if in_scene and (camera := recording_file(source, "world.intrinsics")):
         _set_camera(draft, camera)
-    if info := _recording_file(source, "info.player.json"):
+    if info := recording_file(source, "info.player.json"):
         facts = info.json()
         draft.metadata["start_stamps"] = {
             name: facts.get(f"start_time_{name}_s") for name in ("synced", "system")
@@ -58,7 +58,7 @@ def read(source: TableSource) -> Draft:
     return draft
 
 
-def _recording_file(source: Source, name: str) -> Source | None:
+def recording_file(source: Source, name: str) -> Source | None:
     """Exports and later gaze mappings lie two folders below their recording."""
     is_nested = source.path.resolve().parent.parent.name in ("exports", "offline_data")
     return source.beside(name) or (source.beside(f"../../{name}") if is_nested else None)
@@ -129,7 +129,7 @@ def _exported_events(source: TableSource) -> pl.DataFrame:
     return events.with_columns(kind=pl.lit("blink" if is_blink else "fixation"), eye=pl.lit("both"))
 
 
-def _records(source: Source | None) -> Iterator[dict[str, Any]]:
+def records(source: Source | None) -> Iterator[dict[str, Any]]:
     if source is None:
         return
     stream, size, count, done = msgpack.Unpacker(), 0, 0, 0
@@ -150,7 +150,7 @@ def _unpack(payload: bytes) -> Any:
 
 def _native(source: Source) -> Draft:
     gaze, pupils = [], []
-    for record in _records(source):
+    for record in records(source):
         gaze.append((record["timestamp"], *record["norm_pos"], record["confidence"]))
         pupils += [
             (
@@ -178,10 +178,10 @@ def _native(source: Source) -> Draft:
             "offset": record["timestamp"] + record["duration"] / 1000,
             **dict(zip("xy", record["norm_pos"], strict=True)),
         }
-        for record in _records(source.beside("fixations.pldata"))
+        for record in records(source.beside("fixations.pldata"))
     }
     blinks, onset = [], None
-    for record in _records(source.beside("blinks.pldata")):
+    for record in records(source.beside("blinks.pldata")):
         if record["type"] == "onset":
             onset = onset or record["timestamp"]
         elif onset:
@@ -192,7 +192,7 @@ def _native(source: Source) -> Draft:
     said = [
         {"time": record["timestamp"], "text": str(record["label"])}
         for name in ("annotation.pldata", "annotation_player.pldata")
-        for record in _records(source.beside(name))
+        for record in records(source.beside(name))
     ]
     draft.tables = {
         "vendor_events": from_rows([*fixations.values(), *blinks]),
@@ -206,7 +206,7 @@ def _add_pupils(draft: Draft, pupils: pl.DataFrame) -> None:
     unit = "mm" if "mm" in pupils and pupils["mm"].count() else "px"
     size = pl.when(pl.col("confidence") >= MIN_CONFIDENCE).then(unit)
     samples = draft.samples.drop_nulls("time").sort("time", maintain_order=True)
-    for number, eye in _EYES.items():
+    for number, eye in EYE_NAMES.items():
         own = pupils.filter(pl.col("eye") == number).drop_nulls(["time", unit]).sort("time")
         if len(own):
             sizes = own.select("time", size.alias(f"{eye}_pupil"))

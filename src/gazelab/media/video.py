@@ -72,7 +72,7 @@ class Video(FrameSource):
         """The `time` of each frame, from the packets alone: nothing is decoded."""
         with self._open() as container:
             stream = container.streams.video[0]
-            is_avi, tick = container.format.name == "avi", float(stream.time_base or 0)
+            is_avi, tick = container.format.name == "avi", stream.time_base or Fraction(0)
             stamps = [
                 packet.dts if is_avi else packet.pts
                 for packet in container.demux(stream)
@@ -83,7 +83,7 @@ class Video(FrameSource):
         ticks = np.sort([stamp for stamp in stamps if stamp is not None])
         if not len(ticks):
             raise InputError(f"{self.path} holds no frame with a time stamp. Copy it again.")
-        return np.asarray((ticks - ticks[0]) * tick)
+        return np.asarray((ticks - ticks[0]) * tick.numerator / tick.denominator)
 
     def size(self) -> tuple[int, int]:
         """The width and height of the frames as they come out, upright."""

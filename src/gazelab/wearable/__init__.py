@@ -1,20 +1,32 @@
 """Head-mounted cameras: the pupil in the eye camera, and gaze in the scene camera's frame."""
 
+from gazelab.wearable.calibrating import calibrate
+from gazelab.wearable.calibration import Calibration
+from gazelab.wearable.fitting import fit_calibration
 from gazelab.wearable.footage import Footage, open_footage
+from gazelab.wearable.gaze import map_pupils, track_gaze, write_footage
 from gazelab.wearable.head_motion import HeadMotion, measure_head_motion, without_head_motion
+from gazelab.wearable.offsets import correct_offsets
 from gazelab.wearable.profiles import Profile, profile_named
 from gazelab.wearable.pupil import Pupil, PupilDetector
 from gazelab.wearable.tracking import track_pupil
 
 __all__ = [
+    "Calibration",
     "Footage",
     "HeadMotion",
     "Profile",
     "Pupil",
     "PupilDetector",
+    "calibrate",
+    "correct_offsets",
+    "fit_calibration",
+    "map_pupils",
     "measure_head_motion",
     "open_footage",
     "profile_named",
+    "track_gaze",
     "track_pupil",
     "without_head_motion",
+    "write_footage",
 ]

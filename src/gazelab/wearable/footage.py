@@ -21,13 +21,14 @@ from gazelab.formats.camera_files import scene_videos, stamps_beside
 from gazelab.formats.clock import TICKS_PER_SECOND
 from gazelab.formats.recognition import leading_file
 from gazelab.formats.recorded_table import TableSource
-from gazelab.wearable.stamped_video import Part, StampedVideo, nearest
+from gazelab.wearable.stamped_video import Part, StampedVideo, position_at
 
 ASSUMED_FOV_DEG = 90.0
 _X = pl.col("^((left|right|raw|start|end)_)?x$")
 _Y = pl.col("^((left|right|raw|start|end)_)?y$")
 _UNREMARKABLE_S = 0.25  # Cameras never start and stop at quite the same moment.
 _SAME_SHAPE = 0.01
+_DEVICE_CLOCKS = ("pupil_core", "pupil_core_export", "pupil_native")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,23 +51,7 @@ class Footage:
 
     def gaze_at(self, times: ArrayLike) -> Floats:
         """The gaze at each time, n x 2: the median within half a frame, or NaN if it is lost."""
-        at = np.atleast_1d(np.asarray(times, dtype=float))
-        samples = self.recording.samples
-        stamps = samples["time"].to_numpy()
-        # Gaze that is slower than the video still reaches every frame.
-        half = max(self.scene.parts[0].step, 1 / (self.recording.rate_hz or math.inf)) / 2
-        first, after = np.searchsorted(stamps, [at - half, at + half])
-        closest = nearest(stamps, at)
-        alone = (after == first) & (np.abs(stamps[closest] - at) < 2 * half)
-        first, after = np.where(alone, closest, first), np.where(alone, closest + 1, after)
-        rows = pl.DataFrame({"first": first, "after": after}).select(
-            at=pl.int_range(pl.len()), row=pl.int_ranges("first", "after")
-        )
-        rows = rows.filter(pl.col("row").list.len() > 0).explode("row")
-        found = samples.select("x", "y")[rows["row"]].group_by(rows["at"]).median()
-        gaze = np.full((len(at), 2), np.nan)
-        gaze[found["at"].to_numpy()] = found.select("x", "y").to_numpy()
-        return gaze
+        return position_at(self.recording.samples, times, self.scene.parts[0].step / 2)
 
 
 def open_footage(
@@ -97,16 +82,19 @@ def open_footage(
         videos = _videos_of(Path(source), recording, reading.get("select"))
     if not videos:
         raise InputError(f"No scene video is found for {scene or name}. Name it with --scene.")
-    video = _on_clock(videos, recording, scene_start)
-    start = float(video.times[0])
+    footage = footage_of(recording, _on_clock(videos, recording, scene_start), name)
+    # A scale that the user gives is meant for this video, whatever size the tracker recorded.
+    scale = (
+        reading.get("px_per_degree") if fov_deg is None else scale_of_lens(footage.size, fov_deg)
+    )
+    return replace(footage, recording=footage.recording.with_geometry(px_per_degree=scale))
+
+
+def footage_of(recording: Recording, video: StampedVideo, name: str) -> Footage:
+    """`video` is on the recording's clock. `name` stands for the recording in messages."""
+    start, size = float(video.times[0]), video.size()
     recording, video = _from(recording, start), video.shifted(-start)
-    size = video.size()
-    recording = _in_frame(_within(recording, video, name), size, name)
-    if reading.get("px_per_degree"):  # It was meant for this video, whatever the tracker's size.
-        recording = recording.with_geometry(px_per_degree=reading["px_per_degree"])
-    if fov_deg is not None:
-        recording = recording.with_geometry(px_per_degree=scale_of_lens(size, fov_deg))
-    return Footage(recording, video, size)
+    return Footage(_in_frame(_within(recording, video, name), size, name), video, size)
 
 
 def scale_of_lens(size: tuple[int, int], fov_deg: float) -> float:
@@ -152,7 +140,8 @@ def _on_clock(videos: list[Path], recording: Recording, start: float | None) -> 
     clock = {"origin": 0, "unit": "s", **metadata.get("clock", {})}
     ticks = TICKS_PER_SECOND[clock["unit"]]
     # Pupil Labs' gaze is on the device's clock, which says nothing of where a video starts.
-    needs_stamps = metadata.get("format") in ("pupil_core", "pupil_core_export", "pupil_native")
+    is_aligned = metadata.get("on_video_clock", False)
+    needs_stamps = metadata.get("format") in _DEVICE_CLOCKS and not is_aligned
     stamps = [stamps_beside(path) if start is None else None for path in videos]
     if all(stamps):
         pairs = zip(videos, filter(None, stamps), strict=True)
@@ -169,7 +158,9 @@ def _on_clock(videos: list[Path], recording: Recording, start: float | None) -> 
         )
     if start is not None and not math.isfinite(start):
         raise InputError(f"--scene-start is {start}. Give a time in seconds.")
-    first = (metadata.get("video_start_stamp") or 0) if start is None else start * ticks
+    first = clock["origin"] if is_aligned else metadata.get("video_start_stamp") or 0
+    if start is not None:
+        first = start * ticks + (first if is_aligned else 0)
     return StampedVideo([Part.starting_at(videos[0], (first - clock["origin"]) / ticks)])
 
 

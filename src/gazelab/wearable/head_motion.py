@@ -34,6 +34,9 @@ _FLOW_NOISE_PX = 0.1
 _STIFFNESS = np.diag([0, 0, *[0.05] * 6])
 _LONGEST_STEP_S = 0.5
 _TOO_MUCH_UNKNOWN = 0.2
+_LAGS_S = np.arange(-20, 21) / 100
+_LAG_WINDOW_S, _FEWEST_LAG_WINDOWS = 0.1, 30
+_CLEARLY_STEADIER = 0.85
 
 
 class HeadMotion:
@@ -85,28 +88,50 @@ def without_head_motion(recording: Recording, motion: pl.DataFrame) -> Recording
 
     Steps of `x` and `y` are pixels as before, but the position drifts, and is no place in any
     frame. `scene_x` and `scene_y` keep that. Where the motion is unknown, none is taken out.
+    `metadata["gaze_lag_s"]` is how far the eye's answer to the head was found to trail the video.
     """
     samples = recording.samples
     time, gaze = samples["time"].to_numpy(), samples.select("x", "y").to_numpy()
-    seen = np.isfinite(gaze).all(axis=1)
-    carried = np.zeros_like(gaze)
-    if len(motion) > 1 and seen.any() and recording.screen:
+    lag = 0.0
+    if len(motion) > 1 and samples["x"].count() and recording.screen:
         _warn_if_unknown(motion)
-        size = recording.screen.size_px
-        place = np.stack([np.interp(time, time[seen], axis[seen]) for axis in gaze.T], axis=1)
-        place = (place.clip(0, size) - size / 2) / (size[0] / 2)
-        frame_times = motion["time"].to_numpy()
-        totals = motion.select(pl.col(TERMS).fill_null(0).cum_sum()).to_numpy().T
-        for total, shape in zip(totals, _shapes((place[1:] + place[:-1]) / 2), strict=True):
-            carried[1:] += shape * np.diff(np.interp(time, frame_times, total))[:, None]
-    x, y = (gaze - carried.cumsum(axis=0)).T
+        lag = _lag(time, gaze, motion, recording.screen.size_px)
+        gaze = gaze - _carried(time - lag, gaze, motion, recording.screen.size_px)
+    x, y = gaze.T
     per_eye = [f"{eye}_{axis}" for eye in ("left", "right") for axis in "xy"]
     samples = samples.drop(per_eye, strict=False).with_columns(scene_x="x", scene_y="y")
     return replace(
         recording,
         samples=samples.with_columns(x=x, y=y),
-        metadata={**recording.metadata, "head_mounted": False, "head_motion_removed": True},
+        metadata={**recording.metadata, "head_mounted": False, "gaze_lag_s": lag},
     )
+
+
+def _carried(time: Floats, gaze: Floats, motion: pl.DataFrame, size: Floats) -> Floats:
+    """How far the scene under the gaze has moved by each time."""
+    seen = np.isfinite(gaze).all(axis=1)
+    place = np.stack([np.interp(time, time[seen], axis[seen]) for axis in gaze.T], axis=1)
+    place = (place.clip(0, size) - size / 2) / (size[0] / 2)
+    totals = motion.select(pl.col(TERMS).fill_null(0).cum_sum()).to_numpy().T
+    steps = np.zeros_like(gaze)
+    for total, shape in zip(totals, _shapes((place[1:] + place[:-1]) / 2), strict=True):
+        steps[1:] += shape * np.diff(np.interp(time, motion["time"].to_numpy(), total))[:, None]
+    return steps.cumsum(axis=0)
+
+
+def _lag(time: Floats, gaze: Floats, motion: pl.DataFrame, size: Floats) -> float:
+    """The eye cancels a head turn within some 10 ms, so the lag that steadies it is the clocks'."""
+    _, rows = np.unique(time // _LAG_WINDOW_S, return_index=True)
+    time, gaze = time[rows], gaze[rows]
+    if np.isfinite(np.diff(gaze[:, 0])).sum() < _FEWEST_LAG_WINDOWS:
+        return 0.0
+
+    def unrest(lag: float) -> float:
+        steps = np.diff(gaze - _carried(time - lag, gaze, motion, size), axis=0)
+        return float(np.nanmedian(np.hypot(*steps.T)))
+
+    best = float(min(_LAGS_S, key=unrest))
+    return best if unrest(best) < _CLEARLY_STEADIER * unrest(0.0) else 0.0
 
 
 def _warn_if_unknown(motion: pl.DataFrame) -> None:

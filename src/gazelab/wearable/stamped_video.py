@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 
-from gazelab.core.arrays import Booleans, Floats, Integers
+from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.formats.camera_files import Stamps
+from gazelab.formats.clock import usual_step
 from gazelab.media import Frame, FrameSource, Video
 
 # A recording that stops abruptly leaves a few frames without a stamp, or the reverse.
@@ -109,9 +111,26 @@ class StampedVideo(FrameSource):
         return sizes[0]
 
 
-def nearest(stamps: Floats, times: ArrayLike) -> Integers:
-    """For each time, the index of the nearest of the rising `stamps`."""
-    return np.asarray(np.searchsorted((stamps[1:] + stamps[:-1]) / 2, times))
+def position_at(samples: pl.DataFrame, times: ArrayLike, reach_s: float) -> Floats:
+    """The median `x`, `y` of the samples within reach of each time, n x 2. NaN if all are lost.
+
+    Where samples are further apart than that, the nearest serves, unless it lies across a gap.
+    """
+    at = np.atleast_1d(np.asarray(times, dtype=float))
+    positions = np.full((len(at), 2), np.nan)
+    if samples.is_empty():
+        return positions
+    stamps = samples["time"].to_numpy()
+    first = np.searchsorted(stamps, at - reach_s)
+    after = np.searchsorted(stamps, at + reach_s, side="right")
+    closest = np.searchsorted((stamps[1:] + stamps[:-1]) / 2, at)
+    alone = (after == first) & (np.abs(stamps[closest] - at) < usual_step(samples["time"]))
+    first, counts = np.where(alone, closest, first), after - first + alone
+    owner = np.arange(len(at)).repeat(counts)
+    rows = np.arange(len(owner)) + (first + counts - counts.cumsum())[owner]
+    found = samples.select("x", "y")[rows].group_by(owner=pl.Series(owner)).median()
+    positions[found["owner"].to_numpy()] = found.select("x", "y").to_numpy()
+    return positions
 
 
 def _rising(times: Floats, path: Path) -> Floats:

@@ -1,0 +1,156 @@
+"""`gazelab wearable calibrate` and `track`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gazelab.cli.progress import progress_bar
+from gazelab.cli.pupil import RegionText, parse_region
+from gazelab.core.errors import InputError
+
+if TYPE_CHECKING:
+    from gazelab.wearable import Calibration
+
+app = typer.Typer(no_args_is_help=True, help="Gaze in the scene video from head-mounted cameras.")
+
+Source = Annotated[
+    list[Path],
+    typer.Argument(help="A recording's folder, or one eye video, or the left and the right."),
+]
+Scene = Annotated[
+    Path | None, typer.Option(metavar="VIDEO", help="The scene video, if it is not found.")
+]
+Pupils = Annotated[
+    str | None,
+    typer.Option(metavar="video|device", help="Find pupils in the video, or take Pupil Core's."),
+]
+EyeStart = Annotated[
+    float | None,
+    typer.Option(metavar="S", help="The second of the scene video at which the eye video starts."),
+]
+
+
+@app.command()
+def calibrate(
+    source: Source,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="CAL", help="The calibration to write.")
+    ],
+    points: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="Where the wearer looked: frame or time, x, y."),
+    ] = None,
+    markers: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Which of Pupil Capture's calibrations. [default: last]"),
+    ] = None,
+    scene: Scene = None,
+    species: Annotated[str, typer.Option(metavar="human|dog", help="The wearer.")] = "human",
+    fov: Annotated[
+        float | None,
+        typer.Option(metavar="DEG", help="The scene camera's field of view, side to side."),
+    ] = None,
+    pupils: Pupils = None,
+    eye_start: EyeStart = None,
+    region: RegionText = None,
+) -> None:
+    """Learn where the eye looks in the scene, from marked points or Pupil's markers."""
+    from gazelab import wearable
+    from gazelab.core.atomic import check_writable
+    from gazelab.formats.camera_files import check_spares_recording
+
+    check_writable(output, *source, points, scene)
+    check_spares_recording(output)
+    with progress_bar("Finding pupils") as progress:
+        calibration = wearable.calibrate(
+            source,
+            points,
+            scene=scene,
+            markers=markers,
+            pupils=pupils,
+            species=species,
+            fov_deg=fov,
+            eye_start=eye_start,
+            region=parse_region(region),
+            progress=progress,
+        )
+    calibration.save(output)
+    typer.echo(f"Wrote {output}. {_verdict(calibration)}")
+
+
+@app.command()
+def track(
+    source: Source,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv, .parquet or .gaze file.")
+    ],
+    calibration: Annotated[
+        Path | None,
+        typer.Option(metavar="CAL", help="From calibrate. Without it, the device's own gaze."),
+    ] = None,
+    offsets: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="Checks that correct slip: frame or time, x, y."),
+    ] = None,
+    scene: Scene = None,
+    pupils: Pupils = None,
+    eye_start: EyeStart = None,
+    region: RegionText = None,
+) -> None:
+    """Gaze in the scene video's pixels and on its clock, ready for attention describe."""
+    from gazelab import formats, wearable
+    from gazelab.formats.camera_files import check_spares_recording, is_video
+    from gazelab.formats.targets import read_targets
+
+    formats.check_output(output, *source, calibration, offsets, scene)
+    check_spares_recording(output)
+    if offsets is not None:
+        read_targets(offsets)  # A fault in it should not wait for the whole video.
+    if calibration is not None:
+        with progress_bar("Finding pupils") as progress:
+            footage = wearable.track_gaze(
+                source,
+                calibration,
+                scene=scene,
+                pupils=pupils,
+                eye_start=eye_start,
+                region=parse_region(region),
+                progress=progress,
+            )
+    elif any(map(is_video, source)) or source[1:] or pupils or region or eye_start is not None:
+        raise InputError("Eye videos need --calibration. Make one with gazelab wearable calibrate.")
+    else:
+        footage = wearable.open_footage(source[0], scene)
+    if offsets is not None:
+        footage = wearable.correct_offsets(footage, offsets)
+        for check in footage.recording.metadata["offsets"]:
+            typer.echo("From {onset:.2f} s: moved by {dx:+.0f}, {dy:+.0f} px.".format(**check))
+    wearable.write_footage(footage, output)
+    gaze = footage.recording.samples["x"]
+    typer.echo(f"Wrote {output}: {len(gaze)} samples, {gaze.count() / len(gaze):.0%} with gaze.")
+
+
+def _verdict(calibration: "Calibration") -> str:
+    from gazelab.wearable.fitting import eye_words
+    from gazelab.wearable.footage import ASSUMED_FOV_DEG
+
+    lens = f", if the scene spans {ASSUMED_FOV_DEG:g}" if calibration.scale_assumed else ""
+    lines = [
+        f"Median error on {calibration.n_places} places, each left out of the fit: "
+        f"{calibration.error_px:.1f} px ({calibration.error_deg:.1f} degrees{lens}). "
+        f"The scene's centre would score {calibration.centre_error_px:.0f} px."
+    ]
+    for name, eye in calibration.eyes.items():
+        if len(calibration.eyes) > 1:
+            poor = " It is the worse eye, and is never used alone." * (
+                name in calibration.poor_eyes
+            )
+            lines.append(
+                f"The {eye_words(name)}: {eye.error_px:.1f} px on {eye.n_places} places, "
+                f"weight {eye.weight:.0%}.{poor}"
+            )
+        if eye.rejected_px:
+            places = "; ".join(f"{x:.0f}, {y:.0f}" for x, y in eye.rejected_px[:12])
+            lines.append(f"The {eye_words(name)} seems not to have looked at: {places}.")
+    return "\n".join(lines)

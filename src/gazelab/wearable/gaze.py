@@ -1,0 +1,119 @@
+"""From the eye cameras to gaze in the scene frame."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.errors import CalibrationError
+from gazelab.core.provenance import provenance
+from gazelab.core.recording import EyeState, Recording
+from gazelab.core.screen import Screen
+from gazelab.formats import check_output, write
+from gazelab.formats.clock import usual_step
+from gazelab.wearable.calibrating import pupil_source
+from gazelab.wearable.calibration import Calibration
+from gazelab.wearable.cameras import Box, Progress, Sources, open_cameras
+from gazelab.wearable.fitting import eye_words
+from gazelab.wearable.footage import Footage, footage_of
+
+
+def track_gaze(
+    source: Sources,
+    calibration: Calibration | str | Path,
+    *,
+    scene: str | Path | None = None,
+    pupils: str | None = None,
+    eye_start: float | None = None,
+    region: Box | None = None,
+    progress: Progress | None = None,
+) -> Footage:
+    """Gaze for each frame of the better eye's camera. The arguments are as for `calibrate`.
+
+    `pupils` and `region` are by default those of the calibration.
+    """
+    if not isinstance(calibration, Calibration):
+        calibration = Calibration.load(calibration)
+    cameras = open_cameras(source, scene, eye_start=eye_start)
+    fitted_with = calibration.provenance.get("parameters", {})
+    pupils = pupil_source(pupils or calibration.pupils)
+    if pupils == "device":
+        found = cameras.device_pupils()
+    else:
+        region = region or fitted_with.get("region")
+        found = cameras.video_pupils(list(calibration.eyes), region=region, progress=progress)
+    models: dict[str, str] = {}
+    for eye, recording in found.items():
+        size = recording.metadata.get("eye_frame_size")
+        known = fitted_with.get("eye_frames", {}).get(eye)
+        models |= recording.metadata.get("models", {})
+        if size and known and size != known:
+            raise CalibrationError(
+                f"The eye video is {size[0]} x {size[1]}, and the calibration was made on one of "
+                f"{known[0]} x {known[1]}. Calibrate this recording."
+            )
+    gaze = map_pupils({eye: recording.samples for eye, recording in found.items()}, calibration)
+    parameters = {"pupils": pupils, "eye_start": eye_start, "region": region and list(region)}
+    metadata = {"source": cameras.folder.resolve().name, "clock": cameras.clock}
+    metadata |= {**gaze.metadata, **provenance(parameters, models)}
+    return footage_of(replace(gaze, metadata=metadata), cameras.scene, str(cameras.folder))
+
+
+def map_pupils(pupils: Mapping[str, pl.DataFrame], calibration: Calibration) -> Recording:
+    """Gaze in scene pixels from each eye's table of `time`, `x` and `y`, on one clock."""
+    by_weight = sorted(calibration.eyes, key=lambda eye: -calibration.eyes[eye].weight)
+    names = [eye for eye in by_weight if eye in pupils]
+    good = [eye for eye in by_weight if eye not in calibration.poor_eyes]
+    if not set(good) & set(names):
+        raise CalibrationError(
+            f"The calibration is for the {' and '.join(map(eye_words, good))}, and this recording "
+            "has no such camera. Give the same cameras, named or ordered as when calibrating."
+        )
+    stamps = pupils[names[0]].select("time")
+    eyes = {}
+    for eye in names:
+        own = pupils[eye]
+        own = own if "closed" in own else own.with_columns(closed=False)
+        if eye != names[0]:
+            own = stamps.join_asof(
+                own, on="time", strategy="nearest", tolerance=usual_step(own["time"])
+            )
+        eyes[eye] = own
+    gazes = {
+        eye: calibration.gaze(eye, own.select("x", "y").to_numpy()) for eye, own in eyes.items()
+    }
+    x, y = calibration.combine(gazes).T
+    closed = np.all([eyes[eye]["closed"].fill_null(False) for eye in names if eye in good], axis=0)
+    unseen = np.where(closed, EyeState.CLOSED.value, EyeState.NOT_SEEN.value)
+    columns = {"x": x, "y": y, "state": np.where(np.isnan(x), unseen, EyeState.OPEN.value)}
+    for eye in sorted({"left", "right"} & set(names)):
+        columns |= {f"{eye}_x": gazes[eye][:, 0], f"{eye}_y": gazes[eye][:, 1]}
+    samples = stamps.with_columns(**columns).fill_nan(None)
+    metadata: dict[str, Any] = {"format": "wearable", "head_mounted": True}
+    metadata["calibration"] = {
+        "error_px": calibration.error_px,
+        "weights": {eye: calibration.eyes[eye].weight for eye in names},
+    }
+    if "major" in eyes[names[0]]:
+        samples = samples.with_columns(pupil=eyes[names[0]]["major"])
+        metadata["pupil_unit"] = "px"
+    scale = None if calibration.scale_assumed else (calibration.px_per_degree,) * 2
+    return Recording(
+        samples, screen=Screen(*calibration.scene_size), metadata=metadata, px_per_degree=scale
+    )
+
+
+def write_footage(footage: Footage, path: str | Path) -> None:
+    """Store the gaze with the way to its scene video, so that `open_footage(path)` finds both."""
+    check_output(path, *footage.scene.files)
+    folder = Path(path).absolute().parent.resolve()
+    files = [
+        Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()
+        for file in map(Path.resolve, footage.scene.files)
+    ]
+    metadata = {**footage.recording.metadata, "scene_files": files, "on_video_clock": True}
+    write(replace(footage.recording, metadata=metadata), path)
