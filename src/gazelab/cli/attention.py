@@ -8,6 +8,7 @@ import typer
 from gazelab.cli import attention_causes, attention_sessions
 from gazelab.cli.options import Reader, reading_options
 from gazelab.cli.progress import progress_bar
+from gazelab.cli.wearable import Scene, SceneFov, Species
 
 app = typer.Typer(
     no_args_is_help=True, help="What the wearer of a head-mounted camera saw, and why they acted."
@@ -21,21 +22,18 @@ def describe(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="A head-mounted recording: a file or a folder.")
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For the results.")],
-    scene: Annotated[
-        Path | None,
-        typer.Option(metavar="VIDEO", help="The scene video, if it is not beside FILE."),
-    ] = None,
-    species: Annotated[str, typer.Option(metavar="human|dog", help="The wearer.")] = "human",
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="For the results.")],
+    scene: Scene = None,
+    species: Species = "human",
     objects: Annotated[
         list[str] | None,
         typer.Option(metavar="WORD,...", help="Also find these, in your own words: treat,plate."),
     ] = None,
     vocabulary: Annotated[
-        Path | None, typer.Option(metavar="FILE.toml", help="Your objects, names and relations.")
+        Path | None, typer.Option(metavar="FILE", help="Your objects, names and relations.")
     ] = None,
     overlay: Annotated[
-        Path | None, typer.Option(metavar="OUT.mp4", help="Draw what was found over the video.")
+        Path | None, typer.Option(metavar="OUT.mp4", help="Also write a video of what was found.")
     ] = None,
     detections_per_second: Annotated[
         float, typer.Option(metavar="N", help="Frames a second that the detector sees.")
@@ -64,11 +62,10 @@ def describe(
         typer.Option(metavar="TABLE", help="Another generator's triplets, in place of detecting."),
     ] = None,
     detector: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A session detector from fit-sessions.")
+        Path | None,
+        typer.Option("--session-detector", metavar="DETECTOR", help="From fit-sessions."),
     ] = None,
-    fov: Annotated[
-        float | None, typer.Option(metavar="DEG", help="The scene camera's view, side to side.")
-    ] = None,
+    fov: SceneFov = None,
     scene_start: Annotated[
         float | None,
         typer.Option(metavar="S", help="The time of the video's first frame on the gaze's clock."),

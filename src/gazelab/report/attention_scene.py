@@ -69,7 +69,7 @@ def _overview(description: Description) -> list[Block]:
     if facts["scale_assumed"]:
         notes.append(
             f"The scene camera is assumed to span {facts['size'][0] / facts['px_per_degree']:.0f}"
-            "\u00b0 from side to side. --fov gives the true angle."
+            "\u00b0 from side to side. --scene-fov gives the true angle."
         )
     caption = "Sessions are shaded. Above, what the gaze rests on; below, what people do."
     return [

@@ -6,32 +6,37 @@ from itertools import pairwise
 
 import numpy as np
 
-from gazelab.attention.scene.bodies import ELBOW, SHOULDER, TO_CAMERA, WRIST, Body, angle
+from gazelab.attention.scene.bodies import ELBOW, SHOULDER, TO_CAMERA, WRIST, angle
 from gazelab.attention.scene.detections import centre, distance_to, shared_area
-from gazelab.attention.scene.moment import Claim, Moment, Thing
+from gazelab.attention.scene.moment import MEMORY_S, Claim, Moment, Thing
 from gazelab.attention.scene.vocabulary import ANIMALS, FIXTURES, PERSON, VEHICLES
 
 _NOT_HELD = FIXTURES | VEHICLES | {PERSON, "tie"}
 _IN_HAND = 0.05  # Of the person's size: about a hand's width.
-_RELEASE_S = 1.0
+_HELD_S, _RELEASE_S = 0.3, 1.0
 _THROWING_M_S = 3.0
 
 
 def holding(moment: Moment) -> Iterator[Claim]:
     """A thing at a hand. Where no hand shows, a small thing within a person's box, clear of the
     floor and of furniture."""
-    for person in moment.people:
-        hands = [side for side in range(2) if person.body and person.body.shows(WRIST[side])]
-        is_hand = moment.is_hand(person)
-        for thing in moment.things:
-            if thing.label in _NOT_HELD or thing.area > (2 if is_hand else 0.6) * person.area:
-                continue
-            rests = bool(moment.about(thing, "on"))
-            if any(_in_hand(person, side, thing) for side in hands):
-                # A hand at a thing that stands on a table may only be in front of it.
-                yield Claim(person, thing, 0.5 if rests else 0.9)
-            elif not hands and not rests and _within(moment, person, thing):
-                yield Claim(person, thing, 0.5)
+    for thing in moment.things:
+        if thing.label not in _NOT_HELD:
+            claims = [Claim(who, thing, _grip(moment, who, thing)) for who in moment.people]
+            # In a crowd several boxes cover it. The largest person is the one in front.
+            best = max(claims, key=lambda claim: (claim.strength, claim.subject.area), default=None)
+            if best and best.strength:
+                yield best
+
+
+def _grip(moment: Moment, person: Thing, thing: Thing) -> float:
+    if thing.area > (2 if moment.is_hand(person) else 0.6) * person.area:
+        return 0
+    hands = [side for side in range(2) if person.body and person.body.shows(WRIST[side])]
+    rests = bool(moment.about(thing, "on"))
+    if any(_in_hand(person, side, thing) for side in hands):
+        return 0.5 if rests else 0.9  # A hand at a thing on a table may only be in front of it.
+    return 0.5 * (not hands and not rests and _within(moment, person, thing))
 
 
 def holds_in(moment: Moment, person: Thing, side: int) -> Thing | None:
@@ -81,10 +86,10 @@ def putting_down(moment: Moment) -> Iterator[Claim]:
         now = moment.tracks.get(before.track)
         if now is None or moment.time - then.time < 0.2:
             continue
-        # A hand that is lost from sight has not let go.
-        if not _is_clear_of(person, now):
+        # A hand that is lost from sight has not let go, and a bag on a walker's arm is not down.
+        if not _is_clear_of(person, now) or moment.about(person, "walking", "running"):
             continue
-        first, earliest = moment.history(now, _RELEASE_S + 0.5)[0]
+        first, earliest = moment.history(now, MEMORY_S)[0]
         drop = now.centre[1] - centre(moment.carried(first, earliest))[1]
         if drop > 0.05 * person.size and _speed(moment, then, before, now) < 0.2 * person.size:
             yield Claim(person, now, 0.8)
@@ -112,12 +117,14 @@ def _within(moment: Moment, person: Thing, thing: Thing) -> bool:
 def _released(moment: Moment) -> Iterator[tuple[Thing, Moment, Thing]]:
     """Who let go of what just now, and the last moment at which they held it."""
     for person in moment.people:
-        last: dict[int, tuple[Moment, Thing]] = {}
-        for then, _ in moment.history(person, _RELEASE_S):
+        held: dict[int, list[tuple[Moment, Thing]]] = {}
+        for then, _ in moment.history(person, MEMORY_S):
             for claim in then.about(person, "holding"):
                 if isinstance(claim.object, Thing):
-                    last[claim.object.track] = then, claim.object
-        yield from ((person, then, thing) for then, thing in last.values() if then is not moment)
+                    held.setdefault(claim.object.track, []).append((then, claim.object))
+        for (first, _), *_, (last, thing) in (own for own in held.values() if own[1:]):
+            if last.time - first.time >= _HELD_S and 0 < moment.time - last.time <= _RELEASE_S:
+                yield person, last, thing
 
 
 def _speed(moment: Moment, then: Moment, before: Thing, now: Thing) -> float:
@@ -125,14 +132,12 @@ def _speed(moment: Moment, then: Moment, before: Thing, now: Thing) -> float:
 
 
 def _fastest_hand(moment: Moment, person: Thing) -> float:
+    """In metres a second across the picture: a joint's depth jitters as fast as a throw."""
     seen = [(then.time, own.body) for then, own in moment.history(person, _RELEASE_S) if own.body]
-
-    def speed(first: tuple[float, Body], second: tuple[float, Body], wrist: int) -> float:
-        shows = first[1].shows(wrist) and second[1].shows(wrist)
-        return (
-            shows
-            * math.dist(first[1].world[wrist], second[1].world[wrist])
-            / (second[0] - first[0])
-        )
-
-    return max((speed(*pair, wrist) for pair in pairwise(seen) for wrist in WRIST), default=0)
+    speeds = (
+        math.dist(first.world[wrist, :2], second.world[wrist, :2]) / (end - start)
+        for (start, first), (end, second) in pairwise(seen)
+        for wrist in WRIST
+        if first.shows(wrist) and second.shows(wrist)
+    )
+    return max(speeds, default=0)

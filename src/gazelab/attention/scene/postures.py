@@ -146,7 +146,15 @@ def _travel(moment: Moment, thing: Thing) -> _Travel | None:
         shift = shift * max(1 - drift / max(math.hypot(*shift), 1e-9), 0)
         swell = 2 * float(np.median([abs(grown) for _, grown in still]))
         growth = math.copysign(max(abs(growth) - swell, 0), growth)
-    return _Travel(shift / thing.size / seconds, growth / seconds)
+    return _Travel(shift / _stature(moment, thing) / seconds, growth / seconds)
+
+
+def _stature(moment: Moment, thing: Thing) -> float:
+    """A person whom the frame or a table cuts off is taller than their box."""
+    if (body := thing.body) and body.shows(*SHOULDER, *HIP):
+        return max(thing.size, 3.3 * math.dist(body.middle(SHOULDER), body.middle(HIP)))
+    is_cut = thing in moment.people and any(moment.cut_off(thing)[1::2])
+    return max(thing.size, 3 * thing.width * is_cut)
 
 
 def _change(moment: Moment, then: Moment, before: Thing, turn: Floats) -> tuple[Floats, float]:

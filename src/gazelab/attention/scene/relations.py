@@ -27,6 +27,8 @@ class Relation:
 
 # In the order in which they run: a rule may use what those above it found.
 BUILT_IN = (
+    Relation("running", postures.running),
+    Relation("walking", postures.walking),
     Relation("on", layout.on, 400),
     Relation("holding", handling.holding, 300),
     Relation("giving", handling.giving),
@@ -34,8 +36,6 @@ BUILT_IN = (
     Relation("putting down", handling.putting_down, 0),
     Relation("in front of", layout.in_front_of, 400),
     Relation("near", layout.near, 400),
-    Relation("running", postures.running),
-    Relation("walking", postures.walking),
     Relation("entering", postures.entering, 0),
     Relation("approaching", postures.approaching),
     Relation("sitting", postures.sitting, 400),
