@@ -117,7 +117,7 @@ def test_two_processes_learn_what_one_does(dataset, people, cache, tmp_path):
 
 def test_a_loss_of_nan_keeps_a_checkpoint_from_which_a_lower_rate_goes_on(dataset, tmp_path):
     settings = replace(QUICK, passes=0.5)
-    with pytest.raises(TrainingDiverged, match=r"NaN at step \d+.*--rate"):
+    with pytest.raises(TrainingDiverged, match=r"NaN at step \d+.*--learning-rate"):
         train(dataset, tmp_path, replace(settings, rate=1e30))
     assert weights(TrainedNetwork.load(tmp_path / "checkpoint.zip")).abs().max() < 10
     assert np.isfinite(train(dataset, tmp_path, settings).curves[-1]["val_error"])

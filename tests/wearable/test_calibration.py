@@ -91,7 +91,7 @@ def test_from_eye_video_to_gaze_on_the_command_line(cli, tmp_path):
     (tmp_path / "checks.csv").write_text("\n".join(["Frame;X;Y", rows[8]]))
     common = (".", "--eye-start", "0.3")
     done = cli(
-        "wearable", "calibrate", *common, "--points", "points.csv", "-o", "dog.cal", cwd=tmp_path
+        "wearable", "calibrate", *common, "--targets", "points.csv", "-o", "dog.cal", cwd=tmp_path
     )
     assert "on 8 places" in done.stdout, done.stderr
     options = ("--calibration", "dog.cal", "--offsets", "checks.csv", "-o", "out/gaze.csv")

@@ -22,14 +22,14 @@ Behaviours = Annotated[
     typer.Option(
         "--behaviours",
         "--behaviors",
-        metavar="B.csv",
+        metavar="TABLE",
         help="A table by session, or BORIS or Loopy coding. May be repeated.",
     ),
 ]
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For the results.")]
+Output = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="For the results.")]
 Recordings = Annotated[
     Path | None,
-    typer.Option(metavar="R.csv", help="A row for each recording: its wearer, place, species..."),
+    typer.Option(metavar="TABLE", help="A row for each recording: its wearer, place, species..."),
 ]
 Within = Annotated[
     float | None,
@@ -49,7 +49,7 @@ Wearer = Annotated[
 Permutations = Annotated[
     int, typer.Option(metavar="N", help="Shuffles in the test against chance.")
 ]
-Seed = Annotated[int, typer.Option(metavar="N", help="For the shuffles and the network.")]
+Seed = Annotated[int, typer.Option(metavar="N", min=0, help="For the shuffles and the network.")]
 
 
 def explain(
@@ -102,13 +102,14 @@ def evaluate(
     triplets: Triplets,
     behaviours: Behaviours,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="DIR", help="Also write the results.")
+        Path | None, typer.Option("-o", "--output", metavar="DIR", help="Also write the results.")
     ] = None,
     recordings: Recordings = None,
     method: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="sparse|canine|complete|all", help="May be repeated. [default: sparse]"
+            metavar="sparse|canine|complete|all",
+            help="What to score. May be repeated. [default: sparse]",
         ),
     ] = None,
     without_gaze: Annotated[
@@ -152,7 +153,10 @@ def share(
     recordings: Recordings = None,
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN", help="May be repeated. [default: place, category, species]"),
+        typer.Option(
+            metavar="COLUMN",
+            help="Group by this. May be repeated. [default: place, category, species]",
+        ),
     ] = None,
 ) -> None:
     """Compare the share of time spent attending between places, species or videos."""
@@ -170,7 +174,7 @@ def share(
 def to_boris(
     folders: Folders,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="OUT.boris", help="The new project.")
+        Path, typer.Option("-o", "--output", metavar="OUT.boris", help="The new project.")
     ],
     recordings: Recordings = None,
 ) -> None:
@@ -185,7 +189,7 @@ def to_boris(
 def from_boris(
     folders: Folders,
     project: Annotated[
-        Path, typer.Option("--project", metavar="P.boris", help="As corrected, or its export.")
+        Path, typer.Option("--project", metavar="FILE", help="As corrected, or its export.")
     ],
     output: Output,
 ) -> None:
@@ -201,7 +205,7 @@ def dataset(
     output: Output,
     explanations: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Explain's explanations.csv, for behaviour and cause."),
+        typer.Option(metavar="TABLE", help="Explain's explanations.csv, for behaviour and cause."),
     ] = None,
     recordings: Recordings = None,
 ) -> None:

@@ -9,7 +9,9 @@ from gazelab.cli.progress import progress_bar
 
 
 def fit_sessions(
-    folders: Annotated[list[Path], typer.Argument(help="Folders that describe has filled.")],
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", help="Folders that describe has filled.")
+    ],
     labels: Annotated[
         Path,
         typer.Option(
@@ -17,7 +19,7 @@ def fit_sessions(
         ),
     ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DETECTOR", help="The detector to write.")
+        Path, typer.Option("-o", "--output", metavar="DETECTOR", help="The detector to write.")
     ],
     state: Annotated[
         str, typer.Option(metavar="NAME", help="The coded behaviour that means attentive.")
@@ -56,4 +58,4 @@ def fit_sessions(
     detector.save(output)
     if table is not None:
         write_table(scores, table)
-    typer.echo(f"{summary(scores)}\nWrote {output}, for describe --detector.")
+    typer.echo(f"{summary(scores)}\nWrote {output}, for describe --session-detector.")

@@ -37,7 +37,9 @@ class By(StrEnum):
 
 @app.command()
 def serve(
-    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 for any.")] = 8000,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")
+    ] = 8000,
     data: Data = _DATA,
     database: Database = None,
     host: Annotated[
@@ -91,7 +93,7 @@ def codes(
     ] = None,
     add: Annotated[
         Path | None,
-        typer.Option(metavar="CSV", help="Accept your own codes, from a column named code."),
+        typer.Option(metavar="TABLE", help="Accept your own codes, from a column named code."),
     ] = None,
     output: Annotated[
         Path | None,
@@ -156,7 +158,10 @@ def export(
 @app.command()
 def erase(
     who: Annotated[
-        str, typer.Argument(help="A participant's number, code, platform ID or completion code.")
+        str,
+        typer.Argument(
+            metavar="WHO", help="A participant's number, code, platform ID or completion code."
+        ),
     ],
     by: Annotated[By | None, typer.Option(help="Which of those WHO is, if in doubt.")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,

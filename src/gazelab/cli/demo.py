@@ -10,9 +10,11 @@ from gazelab.cli.progress import progress_bar
 
 def demo(
     output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="DIR", help="Folder for the results.")
+        Path, typer.Option("-o", "--output", metavar="DIR", help="For the results.")
     ] = Path("gazelab-demo"),
-    seed: Annotated[int, typer.Option(min=0, help="Another number, another participant.")] = 0,
+    seed: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Another number, another participant.")
+    ] = 0,
 ) -> None:
     """Track a drawn participant and write a report. Needs no camera."""
     from gazelab.study.demo import OWN_VIDEO_COMMANDS, run_demo

@@ -16,9 +16,11 @@ if TYPE_CHECKING:
 @reading_options
 def events(
     read: Reader,
-    file: Annotated[Path, typer.Argument(help="Any tracker's file, or a table with time, x, y.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Any tracker's file, or a table with time, x, y.")
+    ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv or .parquet file.")
+        Path, typer.Option("-o", "--output", metavar="OUT", help="A .csv or .parquet file.")
     ],
     method: Annotated[
         str, typer.Option(metavar="NAME", help="learned, ivt, idt or engbert-kliegl.")

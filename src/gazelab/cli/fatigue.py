@@ -19,10 +19,13 @@ if TYPE_CHECKING:
 app = typer.Typer(no_args_is_help=True, help="Drowsiness: PERCLOS, EOG and the model between them.")
 
 EogFile = Annotated[
-    Path, typer.Argument(help="EDF, BDF, BrainVision (.vhdr), NeuroScan CNT, XDF or a table.")
+    Path,
+    typer.Argument(
+        metavar="FILE", help="EDF, BDF, BrainVision (.vhdr), NeuroScan CNT, XDF or a table."
+    ),
 ]
 Output = Annotated[
-    Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv or .parquet file.")
+    Path, typer.Option("-o", "--output", metavar="OUT", help="A .csv or .parquet file.")
 ]
 Finder = Callable[[Path], "Movements"]
 
@@ -32,7 +35,9 @@ def _finder(
     vertical: Annotated[
         str | None, typer.Option(metavar="CH", help="A channel, or A-B for a pair's difference.")
     ] = None,
-    horizontal: Annotated[str | None, typer.Option(metavar="CH", help="Likewise.")] = None,
+    horizontal: Annotated[
+        str | None, typer.Option(metavar="CH", help="As --vertical, for the horizontal EOG.")
+    ] = None,
     rate: Annotated[
         float | None, typer.Option(metavar="HZ", help="Sampling rate of a table with no time.")
     ] = None,

@@ -22,7 +22,9 @@ People = Annotated[
 
 def fit(
     tables: Tables,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model.")],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="MODEL", help="The model to write.")
+    ],
     people: People = None,
 ) -> None:
     """Fit support vector regression from EOG features to PERCLOS."""
@@ -41,7 +43,7 @@ def predict(
     tables: Tables,
     model: Annotated[Path, typer.Option("--model", metavar="MODEL", help="From fatigue fit.")],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv or .parquet file.")
+        Path, typer.Option("-o", "--output", metavar="OUT", help="A .csv or .parquet file.")
     ],
 ) -> None:
     """Estimate PERCLOS from EOG features with a fitted model."""
@@ -63,9 +65,11 @@ def evaluate(
         typer.Argument(metavar="TABLE...", help="Features, SEED-VIG, or a detector's predictions."),
     ],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="OUT", help="The scores, as a table.")
+        Path | None, typer.Option("-o", "--output", metavar="OUT", help="The scores, as a table.")
     ] = None,
-    report: Annotated[Path | None, typer.Option(metavar="HTML", help="Also write a page.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="OUT.html", help="Also write a page.")
+    ] = None,
     windows: Annotated[
         Path | None, typer.Option(metavar="OUT", help="Also list each window's prediction.")
     ] = None,

@@ -46,14 +46,16 @@ def convert(
     output: Annotated[
         Path,
         typer.Option(
-            "--output", "-o", metavar="OUT", help=".gaze, .csv, .parquet, or a BIDS folder."
+            "-o", "--output", metavar="OUT", help=".gaze, .csv, .parquet, or a BIDS folder."
         ),
     ],
     bids: Annotated[bool, typer.Option("--bids", help="Add it to the BIDS data set OUT.")] = False,
-    subject: Annotated[str | None, typer.Option(help="BIDS subject. Default: FILE's name.")] = None,
-    session: Annotated[str | None, typer.Option(help="BIDS session.")] = None,
-    task: Annotated[str, typer.Option(help="BIDS task.")] = "gaze",
-    run: Annotated[int | None, typer.Option(help="BIDS run.")] = None,
+    subject: Annotated[
+        str | None, typer.Option(metavar="NAME", help="BIDS subject. [default: FILE's name]")
+    ] = None,
+    session: Annotated[str | None, typer.Option(metavar="NAME", help="BIDS session.")] = None,
+    task: Annotated[str, typer.Option(metavar="NAME", help="BIDS task.")] = "gaze",
+    run: Annotated[int | None, typer.Option(metavar="N", help="BIDS run.")] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a BIDS recording of the same name.")
     ] = False,

@@ -31,12 +31,15 @@ Trained = Annotated[
 ]
 Passes = Annotated[float, typer.Option(metavar="N", help="Passes over the training frames.")]
 Rate = Annotated[
-    float, typer.Option(metavar="R", help="The learning rate. The last third runs at a tenth.")
+    float,
+    typer.Option("--learning-rate", metavar="N", help="The last third runs at a tenth of it."),
 ]
 BatchSize = Annotated[
     int | None, typer.Option(metavar="N", help="Over all processes. 256, or less for little data.")
 ]
-Seed = Annotated[int, typer.Option(metavar="N", help="Sets the first weights and the order.")]
+Seed = Annotated[
+    int, typer.Option(metavar="N", min=0, help="Sets the first weights and the order.")
+]
 
 
 def _settings(
@@ -124,7 +127,7 @@ def finetune(
     ] = None,
     orientation: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, max=4, help="The camera on top, bottom, left or right."),
+        typer.Option(metavar="N", min=1, max=4, help="1 to 4: camera on top, bottom, left, right."),
     ] = None,
     passes: Passes = PAPER_PASSES / 3,
     rate: Rate = 0.0001,
@@ -150,7 +153,7 @@ app.command()(itracker_evaluation.evaluate)
 def export(
     run: Trained,
     output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="FILE", help="The .onnx file to write.")
+        Path, typer.Option("-o", "--output", metavar="OUT.onnx", help="The network to write.")
     ],
 ) -> None:
     """Write a network for --model in track, calibrate and live, which need no PyTorch."""

@@ -31,7 +31,7 @@ def _opener(
     ],
     targets: Annotated[
         list[Path] | None,
-        typer.Option(metavar="CSV", help="As for calibrate. Give it once for each of DATA."),
+        typer.Option(metavar="TABLE", help="As for calibrate. Give it once for each of DATA."),
     ] = None,
     split: Annotated[
         list[str] | None,

@@ -28,7 +28,7 @@ def list_models() -> None:
 @app.command()
 def fetch(
     to: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Fill this folder, for another machine.")
+        Path | None, typer.Option(metavar="DIR", help="Fill this folder, for another machine.")
     ] = None,
     intel: Annotated[
         bool, typer.Option("--intel", help="Also Intel's gaze model, for --model intel.")

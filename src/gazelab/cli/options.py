@@ -4,7 +4,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 import typer
 
@@ -26,6 +26,17 @@ ScreenCm = Annotated[
 ]
 DistanceCm = Annotated[
     float | None, typer.Option("--distance-cm", metavar="CM", help="From the eyes to the screen.")
+]
+Trials = Annotated[
+    str | None,
+    typer.Option(metavar="PATTERN", help="A regular expression for messages that start a trial."),
+]
+TrialEnd = Annotated[
+    str | None, typer.Option(metavar="PATTERN", help="The same for messages that end one.")
+]
+StimulusPlacement = Annotated[
+    Literal["centre", "fit", "fill"] | None,
+    typer.Option(help="How stimuli of another size than the screen's were shown."),
 ]
 
 

@@ -16,9 +16,11 @@ _DEFINITIONS = "tracker, p80, p70, mean-square or pupil. [default: by what FILE 
 @reading_options
 def perclos(
     read: Reader,
-    file: Annotated[Path, typer.Argument(help="Any tracker's file, or an eye or face video.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Any tracker's file, or an eye or face video.")
+    ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv or .parquet file.")
+        Path, typer.Option("-o", "--output", metavar="OUT", help="A .csv or .parquet file.")
     ],
     definition: Annotated[str | None, typer.Option(metavar="NAME", help=_DEFINITIONS)] = None,
     window: Annotated[float, typer.Option(metavar="S", help="A window's length.")] = 60,
@@ -42,7 +44,9 @@ def perclos(
     closures: Annotated[
         Path | None, typer.Option(metavar="OUT", help="Also list each blink and microsleep.")
     ] = None,
-    report: Annotated[Path | None, typer.Option(metavar="HTML", help="Also write a page.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="OUT.html", help="Also write a page.")
+    ] = None,
     compare: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A second record of the same sitting.")
     ] = None,

@@ -21,14 +21,16 @@ RegionText = Annotated[
 
 
 def pupil(
-    frames: Annotated[Path, typer.Argument(help="An infrared eye video, or a folder of images.")],
+    frames: Annotated[
+        Path, typer.Argument(metavar="FRAMES", help="An infrared eye video, or a folder of images.")
+    ],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv, .parquet or .gaze file.")
+        Path, typer.Option("-o", "--output", metavar="OUT", help="A .csv, .parquet or .gaze file.")
     ],
     fps: Fps = None,
     region: RegionText = None,
     overlay: Annotated[
-        Path | None, typer.Option(metavar="MP4", help="Also write a video with the ellipses.")
+        Path | None, typer.Option(metavar="OUT.mp4", help="Also write a video with the ellipses.")
     ] = None,
 ) -> None:
     """Find the pupil in each frame of an infrared eye camera."""

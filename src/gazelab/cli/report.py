@@ -3,11 +3,11 @@
 import os
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from gazelab.cli.options import Reader, reading_options
+from gazelab.cli.options import Reader, StimulusPlacement, TrialEnd, Trials, reading_options
 
 
 @reading_options
@@ -15,7 +15,7 @@ def report(
     read: Reader,
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Any trackers' files.")],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="OUT.html", help="The page to write.")
+        Path, typer.Option("-o", "--output", metavar="OUT.html", help="The page to write.")
     ] = Path("report.html"),
     stimuli: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The images that the trials showed.")
@@ -24,19 +24,9 @@ def report(
         Path | None,
         typer.Option(metavar="FILE", help="Areas of interest: CSV, .ias, LabelMe, or a folder."),
     ] = None,
-    trials: Annotated[
-        str | None,
-        typer.Option(
-            metavar="PATTERN", help="A regular expression for messages that start a trial."
-        ),
-    ] = None,
-    trial_end: Annotated[
-        str | None, typer.Option(metavar="PATTERN", help="The same for messages that end one.")
-    ] = None,
-    placement: Annotated[
-        Literal["centre", "fit", "fill"] | None,
-        typer.Option(help="How images of another size than the screen's were shown."),
-    ] = None,
+    trials: Trials = None,
+    trial_end: TrialEnd = None,
+    placement: StimulusPlacement = None,
     method: Annotated[
         str | None, typer.Option(metavar="NAME", help="Event detection, as in gazelab events.")
     ] = None,

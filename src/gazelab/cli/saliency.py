@@ -12,7 +12,7 @@ from gazelab.core.pairs import parse_pair
 
 app = typer.Typer(no_args_is_help=True, help="Predict where eyes will go in images and video.")
 
-Folder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="For the results.")]
+Folder = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="For the results.")]
 PxPerDegree = Annotated[
     float | None,
     typer.Option(
@@ -31,7 +31,8 @@ def predict(
     model: Model = "dinov2",
     px_per_degree: PxPerDegree = None,
     fps: Annotated[
-        float | None, typer.Option(metavar="N", help="Take a folder of images as a film.")
+        float | None,
+        typer.Option(metavar="HZ", help="Take a folder's images as a film at this rate."),
     ] = None,
 ) -> None:
     """Write a density and a heat map for each image, and an overlay video for each clip."""

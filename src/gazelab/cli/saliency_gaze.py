@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from gazelab.cli.options import Reader, bound_options, reading_options
+from gazelab.cli.options import (
+    Reader,
+    StimulusPlacement,
+    TrialEnd,
+    Trials,
+    bound_options,
+    reading_options,
+)
 from gazelab.cli.progress import progress_bar
 from gazelab.core.errors import InputError
 
@@ -16,11 +23,13 @@ if TYPE_CHECKING:
     from gazelab.saliency import Evaluation, GazeSet, ViewedStimulus
     from gazelab.saliency.neural import FiringRates
 
-Model = Annotated[str, typer.Option(metavar="M", help="dinov2, hmax, centre, or a fitted file.")]
+Model = Annotated[
+    str, typer.Option(metavar="MODEL", help="dinov2, hmax, centre, or a fitted file.")
+]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="For what is drawn at random.")]
 Spikes = Annotated[
     list[Path] | None,
-    typer.Option(metavar="FILE", help="Spike times: a table, .mat or NWB. Repeat it for more."),
+    typer.Option(metavar="FILE", help="Spike times: a table, .mat or NWB. May be repeated."),
 ]
 Fields = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The neurons' receptive fields, for --spikes.")
@@ -45,16 +54,9 @@ def _gaze(
     stimuli: Annotated[
         Path, typer.Option(metavar="DIR", help="The images and videos that were shown.")
     ],
-    trials: Annotated[
-        str | None, typer.Option(metavar="PATTERN", help="Messages that start a trial.")
-    ] = None,
-    trial_end: Annotated[
-        str | None, typer.Option(metavar="PATTERN", help="Messages that end one.")
-    ] = None,
-    placement: Annotated[
-        Literal["centre", "fit", "fill"] | None,
-        typer.Option(help="How stimuli of another size than the screen's were shown."),
-    ] = None,
+    trials: Trials = None,
+    trial_end: TrialEnd = None,
+    placement: StimulusPlacement = None,
     events: Annotated[
         str, typer.Option(metavar="NAME", help="A method of gazelab events, or paper (20 deg/s).")
     ] = "learned",
@@ -71,11 +73,13 @@ def _gaze(
 @bound_options(_gaze)
 def fit(
     gaze: Gaze,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="To write.")],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="MODEL", help="The model to write.")
+    ],
     model: Annotated[
         str,
         typer.Option(
-            metavar="M",
+            metavar="MODEL",
             help="dinov2 or a file fitted from it, hmax, centre, or the paper's regression, svm, "
             "svm-recall, neural, feedback or hmm.",
         ),
@@ -84,7 +88,8 @@ def fit(
         int, typer.Option(metavar="N", help="For scores on stimuli held out. 0 gives none.")
     ] = 5,
     report: Annotated[
-        Path | None, typer.Option(metavar="OUT", help="Those scores: .html, .csv or .parquet.")
+        Path | None,
+        typer.Option(metavar="OUT", help="The held-out scores: .html, .csv or .parquet."),
     ] = None,
     saccades: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also fit a saccade model, for scanpath.")
@@ -136,21 +141,22 @@ def evaluate(
     model: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="M", help="dinov2, hmax, centre, or a fitted file. Repeat it to compare."
+            metavar="MODEL", help="dinov2, hmax, centre, or a fitted file. May be repeated."
         ),
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="OUT", help="The scores: .html, .csv or .parquet."),
+        typer.Option("-o", "--output", metavar="OUT", help="The scores: .html, .csv or .parquet."),
     ] = None,
     by_stimulus: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="Also write each stimulus's scores.")
+        Path | None, typer.Option(metavar="OUT", help="Also write each stimulus's scores.")
     ] = None,
     next_fixation: Annotated[
         bool, typer.Option("--next-fixation", help="Also predict each fixation from the path.")
     ] = False,
     saccades: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The same, with this saccade model.")
+        Path | None,
+        typer.Option(metavar="FILE", help="As --next-fixation, with this saccade model."),
     ] = None,
     include_trained: Annotated[
         bool, typer.Option("--include-trained", help="Score stimuli that a model was fitted on.")
@@ -215,7 +221,7 @@ def evaluate(
 def compare(
     gaze: Gaze,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="OUT.html", help="The page to write.")
+        Path, typer.Option("-o", "--output", metavar="OUT.html", help="The page to write.")
     ] = Path("comparison.html"),
     model: Model = "dinov2",
     participant: Annotated[
@@ -224,7 +230,8 @@ def compare(
     ] = None,
     scenes: Annotated[int, typer.Option(metavar="N", min=0, help="The most stimuli to draw.")] = 12,
     table: Annotated[
-        Path | None, typer.Option("--table", metavar="TABLE", help="Also a row for each fixation.")
+        Path | None,
+        typer.Option("--table", metavar="OUT", help="Also write a row for each fixation."),
     ] = None,
 ) -> None:
     """Write a page of what the model expected against where a participant looked."""

@@ -18,9 +18,7 @@ def run(
     study: Annotated[
         Path, typer.Argument(metavar="FOLDER", help="A folder of recordings, or a study.toml.")
     ],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
-    ],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="For the results.")],
     jobs: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Local workers. [default: one a core]")
     ] = None,
@@ -54,7 +52,7 @@ def run(
 
 
 def init(
-    folder: Annotated[Path, typer.Argument(help="The study's folder.")] = Path(),
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="The study's folder.")] = Path(),
 ) -> None:
     """Write a commented study.toml for gazelab run."""
     from gazelab.study import write_settings_template

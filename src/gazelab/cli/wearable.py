@@ -16,11 +16,19 @@ app = typer.Typer(no_args_is_help=True, help="Gaze in the scene video from head-
 
 Source = Annotated[
     list[Path],
-    typer.Argument(help="A recording's folder, or one eye video, or the left and the right."),
+    typer.Argument(
+        metavar="SOURCE...",
+        help="A recording's folder, or one eye video, or the left and the right.",
+    ),
 ]
 Scene = Annotated[
     Path | None, typer.Option(metavar="VIDEO", help="The scene video, if it is not found.")
 ]
+SceneFov = Annotated[
+    float | None,
+    typer.Option("--scene-fov", metavar="DEG", help="The scene camera's view, side to side."),
+]
+Species = Annotated[str, typer.Option(metavar="human|dog", help="The wearer.")]
 Pupils = Annotated[
     str | None,
     typer.Option(metavar="video|device", help="Find pupils in the video, or take Pupil Core's."),
@@ -35,22 +43,21 @@ EyeStart = Annotated[
 def calibrate(
     source: Source,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="CAL", help="The calibration to write.")
+        Path, typer.Option("-o", "--output", metavar="CAL", help="The calibration to write.")
     ],
     points: Annotated[
         Path | None,
-        typer.Option(metavar="TABLE", help="Where the wearer looked: frame or time, x, y."),
+        typer.Option(
+            "--targets", metavar="TABLE", help="Where the wearer looked: frame or time, x, y."
+        ),
     ] = None,
     markers: Annotated[
         int | None,
         typer.Option(metavar="N", help="Which of Pupil Capture's calibrations. [default: last]"),
     ] = None,
     scene: Scene = None,
-    species: Annotated[str, typer.Option(metavar="human|dog", help="The wearer.")] = "human",
-    fov: Annotated[
-        float | None,
-        typer.Option(metavar="DEG", help="The scene camera's field of view, side to side."),
-    ] = None,
+    species: Species = "human",
+    fov: SceneFov = None,
     pupils: Pupils = None,
     eye_start: EyeStart = None,
     region: RegionText = None,
@@ -83,11 +90,11 @@ def calibrate(
 def track(
     source: Source,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv, .parquet or .gaze file.")
+        Path, typer.Option("-o", "--output", metavar="OUT", help="A .csv, .parquet or .gaze file.")
     ],
     calibration: Annotated[
         Path | None,
-        typer.Option(metavar="CAL", help="From calibrate. Without it, the device's own gaze."),
+        typer.Option(metavar="CAL", help="From wearable calibrate. [default: the device's gaze]"),
     ] = None,
     offsets: Annotated[
         Path | None,

@@ -19,8 +19,6 @@ class Sampling:
 
     time: Floats
     step_s: float
-    longest_step_s: float
-    """The longest step in which no sample is taken to be missing."""
     paused: Booleans
     joined: Booleans
     dropped: Floats
@@ -40,6 +38,7 @@ class Sampling:
             raise InputError(
                 f"Time runs backwards at sample {np.argmax(steps < 0)}. Sort the samples by time."
             )
+        # The longest step in which no sample is taken to be missing.
         longest = 1.5 * float(np.quantile(steps[steps > 0], 0.9, method="lower"))
         paused = steps > max(PAUSE_S, longest)
         if "block" in recording.samples.columns:
@@ -51,7 +50,7 @@ class Sampling:
         burst = np.r_[unhurried, len(time)][np.searchsorted(unhurried, at, side="right")] - at - 1
         dropped = np.zeros(len(time))
         dropped[at] = np.maximum(np.round(steps[at] * rate) - 1 - burst, 0)
-        return cls(time, 1 / rate, longest, paused, ~gap & ~paused, dropped)
+        return cls(time, 1 / rate, paused, ~gap & ~paused, dropped)
 
     @property
     def recorded_s(self) -> float:

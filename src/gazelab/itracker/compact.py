@@ -15,6 +15,8 @@ from gazelab.itracker.networks import GazeNetwork
 
 
 class CompactITracker(GazeNetwork):
+    """iTracker's inputs on small, strided towers, for speed on a CPU."""
+
     name = "compact"
     cropper = TIGHT
 

@@ -295,6 +295,6 @@ class _Trainer:
     def _diverged(self, run: RunFolder, step: int) -> TrainingDiverged:
         return TrainingDiverged(
             f"The loss turned NaN at step {step}. {run.checkpoint} holds the last good weights. "
-            f"Run the command again with a lower rate, as in --rate "
+            f"Run the command again with a lower rate, as in --learning-rate "
             f"{min(self._settings.rate, 0.003) / 3:.1g}, to go on from there."
         )

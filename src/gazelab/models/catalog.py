@@ -31,6 +31,8 @@ class WebFolder:
 
 @dataclass(frozen=True)
 class Model:
+    """A file of pretrained weights: where it comes from, its hash and its licence."""
+
     source: Wheel | HubRepository | WebFolder
     member: str
     sha256: str

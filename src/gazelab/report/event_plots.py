@@ -90,12 +90,14 @@ def plot_main_sequence(axes: Axes, events: pl.DataFrame) -> None:
 
 
 def plot_fixation_durations(axes: Axes, events: pl.DataFrame) -> None:
+    """A histogram of the fixations' durations."""
     fixations = events.filter(kind="fixation")
     _histogram(axes, 1000 * (fixations["offset"] - fixations["onset"]), BLUE, "Fixations")
     axes.set_xlabel("duration (ms)")
 
 
 def plot_saccade_amplitudes(axes: Axes, events: pl.DataFrame) -> None:
+    """A histogram of the saccades' amplitudes."""
     _histogram(axes, sized_saccades(events)["amplitude"], ORANGE, "Saccades")
     axes.set_xlabel(f"amplitude ({_unit(events)})")
 

@@ -66,6 +66,8 @@ class Site:
 
 @dataclass(frozen=True, eq=False)
 class FiringRates:
+    """Neurons' rates in each frame of each stimulus, at their receptive fields."""
+
     sites: list[Site]
     latency_ms: float
     notes: list[str]

@@ -46,7 +46,7 @@ def calibrate(
     profile, (first, *_) = profile_named(species), as_paths(source)
     folder = first if first.is_dir() else first.parent
     if points is not None and markers is not None:
-        raise InputError("Give either --points or --markers, not both.")
+        raise InputError("Give either --targets or --markers, not both.")
     run = _marker_run(folder, markers) if points is None else None
     pupils = pupil_source(pupils or ("device" if run else "video"))
     parameters: dict[str, Any] = {"markers": markers}
@@ -88,7 +88,7 @@ def _marker_run(folder: Path, number: int | None) -> MarkerRun:
     if not (runs := read_marker_runs(folder)):
         raise InputError(
             f"{folder} holds no calibration markers from Pupil Capture ({MARKERS_FILE}). Mark "
-            "where the wearer looked in a table of frame, x and y, and give it with --points."
+            "where the wearer looked in a table of frame, x and y, and give it with --targets."
         )
     if number is not None and not 1 <= number <= len(runs):
         raise InputError(
@@ -105,7 +105,7 @@ def _marker_run(folder: Path, number: int | None) -> MarkerRun:
         )
         if number is None:
             raise CalibrationError(
-                f"{stale} Mark where the wearer looked, and give that with --points; or, to use "
+                f"{stale} Mark where the wearer looked, and give that with --targets; or, to use "
                 f"these markers all the same, give --markers {len(runs)}."
             )
         warnings.warn(stale, GazelabWarning, stacklevel=3)

@@ -100,7 +100,9 @@ def footage_of(recording: Recording, video: StampedVideo, name: str) -> Footage:
 def scale_of_lens(size: tuple[int, int], fov_deg: float) -> float:
     """Pixels per degree, on average from side to side."""
     if not 1 <= fov_deg <= 360:
-        raise GeometryError(f"--fov is {fov_deg:g}. Give the degrees from side to side, as in 90.")
+        raise GeometryError(
+            f"--scene-fov is {fov_deg:g}. Give the degrees from side to side, as in 90."
+        )
     return size[0] / fov_deg
 
 

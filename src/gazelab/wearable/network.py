@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from gazelab.core.arrays import Image
+from gazelab.models.onnx_session import open_session
 from gazelab.wearable.contrast import local_contrast
 from gazelab.wearable.ellipse import Ellipse
 
@@ -28,10 +28,7 @@ class PupilNetwork:
     def __init__(self, path: Path) -> None:
         content = path.read_bytes()
         self.sha256 = hashlib.sha256(content).hexdigest()
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # More threads only cost CPU on a model this small.
-        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        self._session = open_session(content)
 
     def candidates(self, grey: Image, count: int, margin: int = 0) -> list[Candidate]:
         """The likeliest pupils, best first, at least `margin` pixels inside the picture."""

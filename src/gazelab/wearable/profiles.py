@@ -36,6 +36,7 @@ PROFILES = {
 
 
 def profile_named(species: str | Profile) -> Profile:
+    """The profile of `human` or `dog`. A `Profile` is returned as it is."""
     if isinstance(species, Profile):
         return species
     if (name := species.strip().lower()) not in PROFILES:

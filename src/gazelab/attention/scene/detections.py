@@ -20,6 +20,8 @@ WEAKEST = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Detection:
+    """A thing found in one picture, with its box as left, top, right, bottom in pixels."""
+
     label: str
     score: float
     box: Floats

@@ -19,6 +19,7 @@ _ALPHABET = "23456789ABCDEFGHJKMNPQRSTVWXYZ"  # none that is mistaken for anothe
 
 
 def new_code() -> str:
+    """A random participation code of two groups of five characters."""
     return "-".join("".join(secrets.choice(_ALPHABET) for _ in range(5)) for _ in range(2))
 
 

@@ -32,6 +32,8 @@ _MAX_ORIENTATIONS = 4
 
 
 class Store:
+    """A study's folder and database, with its participants, uploads and codes."""
+
     def __init__(self, data: str | Path, database: str | None = None, *, create: bool = False):
         self.folder = DataFolder(data, create=create)
         self.database = Database(self.folder, database)

@@ -41,6 +41,8 @@ class Task(_Settings):
 
 
 class Study(_Settings):
+    """The settings in a crowd study's study.toml."""
+
     title: str = Field(min_length=1, max_length=200)
     minimum_age: int = Field(ge=0, le=120)
     consent: str = Field(min_length=1)

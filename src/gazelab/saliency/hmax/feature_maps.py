@@ -112,6 +112,7 @@ class Sampler:
 
 
 def to_grey(frame: Frame | ArrayLike) -> np.ndarray:
+    """A frame or an RGB image as grey. A grey one is left as it is."""
     if isinstance(frame, Frame) and frame.image is None:
         raise InputError(f"{frame.file} cannot be read. Replace it with a whole copy.")
     image = np.asarray(frame.image if isinstance(frame, Frame) else frame)
