@@ -41,7 +41,9 @@ _RATES_HZ = (0.01, 240)
 
 @dataclass(frozen=True)
 class SceneSettings:
-    """`weighting` is how gaze enters a triplet's score: as a weight `after` detection, as the
+    """How `describe` looks at a scene video.
+
+    `weighting` is how gaze enters a triplet's score: as a weight `after` detection, as the
     paper's Gaussian `mask` over the pixels with a deviation of `mask_deg`, or not at all (`none`).
 
     Without `poses`, relations come from boxes alone. `plausible` drops the triplets that BERT finds

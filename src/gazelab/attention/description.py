@@ -31,7 +31,9 @@ _COUNTS = (
 
 @dataclass(frozen=True, eq=False)
 class Description:
-    """Times are seconds from the first scene frame, and positions are pixels of that frame.
+    """The tables that `describe` wrote for one recording.
+
+    Times are seconds from the first scene frame, and positions are pixels of that frame.
 
     - `sessions`: when the wearer attended, and what they `looked_at` most.
     - `triplets`: what happened near the gaze in each step of each session.

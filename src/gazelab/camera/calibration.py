@@ -51,7 +51,9 @@ class FitSummary:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """`screen` is as the user gave it. `plane` is that screen with the gaps in its geometry filled
+    """What `calibrate` learnt about one person, screen and camera.
+
+    `screen` is as the user gave it. `plane` is that screen with the gaps in its geometry filled
     by stand-ins, whose errors the fit absorbs. `open_gap` is this person's lid gap in eye widths.
     `model` is the gaze network that it was made with, and needs.
     """

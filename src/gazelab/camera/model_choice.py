@@ -13,7 +13,10 @@ INTEL = "intel"
 
 
 def load_model(model: ModelChoice) -> GazeModel:
-    """`intel`, a folder that holds Intel's two files, or the .onnx file of an exported network."""
+    """Open a gaze network.
+
+    `intel`, a folder that holds Intel's two files, or the .onnx file of an exported network.
+    """
     if isinstance(model, GazeModel):
         return model
     # Imported late, so that tracking without a model does not load onnxruntime.

@@ -8,7 +8,9 @@ from gazelab.core.recording import Recording
 
 
 def errors_against(recording: Recording, truth: pl.DataFrame) -> pl.DataFrame:
-    """A row for each frame in `truth`, which has `frame`, `x` and `y`.
+    """How far tracked gaze was from known places.
+
+    A row for each frame in `truth`, which has `frame`, `x` and `y`.
 
     It adds `true_x` and `true_y`, and in px and (given the screen's size) cm both the `error`,
     null without gaze, and the `centre` error of always answering the screen's centre.

@@ -54,7 +54,9 @@ class Sample(NamedTuple):
 
 
 class Tracker:
-    """Give it a calibration or, for rough gaze from geometry alone, a screen with its size in cm.
+    """Frames in, gaze out.
+
+    Give it a calibration or, for rough gaze from geometry alone, a screen with its size in cm.
 
     `model` is a gaze network, as `load_model` takes it. It gives the gaze where there is no
     calibration; a calibration finds the one that it was made with by itself.

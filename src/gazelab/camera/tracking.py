@@ -32,7 +32,9 @@ def track(
     overlay: str | Path | None = None,
     progress: Progress | None = None,
 ) -> Recording:
-    """A row for each frame. `overlay` names an MP4 file that shows the tracking, face included.
+    """Track a video, a folder of images or a live camera into a `Recording`.
+
+    A row for each frame. `overlay` names an MP4 file that shows the tracking, face included.
 
     Seeing the frames that follow, it finds blinks that `Tracker.process` cannot tell from a look
     down. A live camera runs until Ctrl-C, or until it fails, and then returns what it has.

@@ -13,7 +13,9 @@ TYPICAL_FOV_DEG = 65.0
 
 @dataclass(frozen=True)
 class Camera:
-    """`fov_deg` spans the frame's diagonal; without it, that of a typical webcam is assumed.
+    """A camera's lens and mounting.
+
+    `fov_deg` spans the frame's diagonal; without it, that of a typical webcam is assumed.
 
     `rotate` is the clockwise turn that stands the frames upright, for a device that is turned
     and does not say so. `mirrored` frames show the participant as a mirror would.

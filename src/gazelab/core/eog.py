@@ -24,7 +24,9 @@ _MOST_CLIPPED = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Eog:
-    """Sample `k` of a channel is at `start_s + k / rate_hz`, and lost samples are NaN.
+    """The vertical and horizontal channels of an electro-oculogram.
+
+    Sample `k` of a channel is at `start_s + k / rate_hz`, and lost samples are NaN.
 
     The unit is microvolts. Without `in_microvolts` it is unknown: events are found all the same,
     and their sizes are left empty. `messages` has the markers' `time` and `text`.

@@ -22,7 +22,9 @@ _LEAST_WINDOWS = 3
 
 @dataclass(frozen=True, eq=False)
 class Agreement:
-    """`table` has `onset` and `offset` on the first clock, and each PERCLOS: `first`, `second`.
+    """How well two records of PERCLOS agree.
+
+    `table` has `onset` and `offset` on the first clock, and each PERCLOS: `first`, `second`.
 
     `r` is Pearson's, and None if a source is constant or there are under three windows. Overlapping
     windows are near copies, so `independent_windows` is the sample size to judge it by. `bias` is

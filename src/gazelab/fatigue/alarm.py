@@ -42,7 +42,9 @@ class Reading(NamedTuple):
 
 
 class Alarm:
-    """Feed it every sample in order. It rings at a P80 of 15%, or with eyes shut for `closed_s`.
+    """Rings on a high PERCLOS or a long closure, from past samples only.
+
+    Feed it every sample in order. It rings at a P80 of 15%, or with eyes shut for `closed_s`.
 
     The person's open level is learned as samples come. So is the level that a camera measures on
     shut lids, from blinks. Turn `learn_shut` off for a tracker that measures shut lids as zero.

@@ -57,7 +57,9 @@ def eye_measures(
     min_valid: float = MIN_VALID,
     events: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
-    """The table of `perclos`, and for the events that begin in each window:
+    """PERCLOS with blink and eye-movement measures, in sliding windows.
+
+    The table of `perclos`, and for the events that begin in each window:
 
     - `blink_rate`, in a minute of observed time; `blink_duration`, their mean in seconds.
     - `microsleeps`, a count; `microsleep_duration`, their mean in seconds.

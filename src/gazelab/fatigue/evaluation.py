@@ -21,7 +21,9 @@ _FEWEST_TO_CORRELATE, _FEW_INDEPENDENT = 3, 10
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """`scores` has a row per test segment: `session`, `segment`, `windows`, `mse`, `r`, and
+    """Held-out scores of a fatigue model or detector.
+
+    `scores` has a row per test segment: `session`, `segment`, `windows`, `mse`, `r`, and
     `baseline_mse` for the training mean. A model also has `linear_mse` and `linear_r`.
 
     `windows` has each window's `session`, `onset`, `offset`, `perclos` (the label), `role`

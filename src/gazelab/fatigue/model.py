@@ -31,7 +31,9 @@ _MACHINE = "support_vectors.npz"
 
 @dataclass(frozen=True, eq=False)
 class FatigueModel:
-    """A feature that a window lacks, such as blink duration with no blink, takes its `fill`.
+    """Support vector regression from EOG features to PERCLOS.
+
+    A feature that a window lacks, such as blink duration with no blink, takes its `fill`.
 
     `training` says what it learnt from: `sessions`, `windows`, `mean`, `definition`, `window_s`,
     `smooth_s` and the `fingerprints` of the tables.

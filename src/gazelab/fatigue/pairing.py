@@ -39,7 +39,9 @@ def with_perclos(
     offset_s: float = 0.0,
     name: str = "The predictions",
 ) -> Session:
-    """`predictions` has the `column`, and `onset` and `offset` or else `time`.
+    """Put another detector's predictions beside PERCLOS, for `grade`.
+
+    `predictions` has the `column`, and `onset` and `offset` or else `time`.
 
     Predictions for windows are read off at the middle of each PERCLOS window, and predictions for
     moments are averaged over it. `offset_s` is the tracker's time at their time 0.

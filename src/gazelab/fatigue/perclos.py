@@ -23,7 +23,9 @@ def perclos(
     *,
     min_valid: float = MIN_VALID,
 ) -> pl.DataFrame:
-    """A row per window, by default of 60 s every 10 s.
+    """The share of time with the eyes closed.
+
+    A row per window, by default of 60 s every 10 s.
 
     - `onset`, `offset`: seconds on the recording's clock.
     - `perclos`: from 0 to 1, over the observed part of the window. Null if `valid` is under

@@ -36,7 +36,9 @@ _per_thread = threading.local()
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`frames` has a row for each usable frame, and `problems` one for each recording.
+    """Frames of people looking at known targets, with their crops.
+
+    `frames` has a row for each usable frame, and `problems` one for each recording.
 
     `x`, `y` and the screen's `left`, `right`, `top` and `bottom` are in `unit`: cm from the
     camera, to the participant's right and up, or pixels of the screen.

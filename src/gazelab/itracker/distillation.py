@@ -51,7 +51,10 @@ def distill(
     *,
     on_pass: OnPass | None = None,
 ) -> TrainedNetwork:
-    """As `train`. The teacher sees each frame once, and its answers are kept in the cache."""
+    """Train a network on the dots and on a teacher's last layers.
+
+    As `train`. The teacher sees each frame once, and its answers are kept in the cache.
+    """
     check_dots(dataset.split("train"))
     if isinstance(teacher, str | Path):
         teacher = load_teacher(teacher)

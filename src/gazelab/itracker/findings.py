@@ -28,7 +28,9 @@ class Activation(NamedTuple):
 
 @dataclass(eq=False)
 class Evaluation:
-    """`tables` has those of `TABLES` that could be made. Lengths are in `unit`.
+    """All that `evaluate` found.
+
+    `tables` has those of `TABLES` that could be made. Lengths are in `unit`.
 
     `transfer_unit` is that of the other data set. `faces` has a picture for each row of the table
     `samples`, if they were asked for. `notes` are what a reader must know about the numbers.

@@ -12,7 +12,9 @@ _MAX_BATCH, _LEAST_BATCH, _LEAST_STEPS_A_PASS = 256, 8, 64
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults are Krafka's schedule: 16.25 passes over the frames at a rate of 0.001, and
+    """How to train.
+
+    The defaults are Krafka's schedule: 16.25 passes over the frames at a rate of 0.001, and
     half as many at a tenth of it. With `augment`, each pass shows another of a frame's 25 views.
 
     Without a `batch_size`, it is 256, or less for data too small to make 64 steps a pass.

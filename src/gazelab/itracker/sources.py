@@ -48,7 +48,9 @@ def find_recordings(
     camera: Camera | None = None,
     fps: float | None = None,
 ) -> list[Source]:
-    """Each of `data` is a GazeCapture folder, a table that lists recordings, or frames.
+    """List the recordings to train or test on.
+
+    Each of `data` is a GazeCapture folder, a table that lists recordings, or frames.
 
     `targets`, `splits` and `people` have one entry for each of `data`. Frames without `people`
     are all of one person. Where no split is given at all, people are dealt out 80, 10 and 10.

@@ -26,7 +26,9 @@ NETWORKS: dict[str, type[GazeNetwork]] = {
 
 @dataclass(eq=False)
 class TrainedNetwork:
-    """`screen_px` and `frame_size` are set for pixels. `people` were trained on, in any stage.
+    """A network with what it was trained on and how.
+
+    `screen_px` and `frame_size` are set for pixels. `people` were trained on, in any stage.
 
     `curves` has a row for each pass, and `run` says what was trained and how far it has come.
     """

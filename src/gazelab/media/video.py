@@ -21,7 +21,10 @@ _MISSING_END_S = 0.5  # Headers round the duration; a longer shortfall means a c
 
 
 class Video(FrameSource):
-    """`fps` is only for bare streams, such as `.h264`, that carry no stamps."""
+    """A video file's frames, with the container's time stamps.
+
+    `fps` is only for bare streams, such as `.h264`, that carry no stamps.
+    """
 
     def __init__(self, path: str | Path, fps: float | None = None) -> None:
         self.path = Path(path)

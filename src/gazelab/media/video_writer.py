@@ -18,7 +18,10 @@ _TICK = Fraction(1, 90_000)
 def write_video(
     path: str | Path, is_partial: Callable[[], bool] = lambda: False
 ) -> Iterator[Callable[[Image, float], None]]:
-    """Yield `add(image, time)`. All frames are scaled to the first one's size."""
+    """Write a video frame by frame.
+
+    Yield `add(image, time)`. All frames are scaled to the first one's size.
+    """
     if Path(path).suffix.lower() != ".mp4":
         raise OutputError(f"{path}: end the name of a video in .mp4.")
     with atomic_write(path, is_partial) as scratch, av.open(str(scratch), "w") as container:

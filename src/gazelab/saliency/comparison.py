@@ -23,7 +23,9 @@ _FRAMES_KEPT = 6
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """`fixations` has `stimulus, time` (of a video's frame), `x, y, bits, rank` and `viewing`.
+    """The result of `compare`.
+
+    `fixations` has `stimulus, time` (of a video's frame), `x, y, bits, rank` and `viewing`.
 
     `bits` is what the model knew beyond the centre bias. `rank` is the share of the model's density
     on places that it expected more: near 0 at its peak, and spread evenly if the model is right.
@@ -45,7 +47,10 @@ def compare(
     participant: str | None = None,
     progress: Progress | None = None,
 ) -> Comparison:
-    """For one participant, with the others as the ceiling, or else for everyone."""
+    """What a model expected, against where people looked.
+
+    For one participant, with the others as the ceiling, or else for everyone.
+    """
     observer, label = _observer(stimuli, participant), label_of(model)
     tables, views = [], defaultdict[str, list[tuple[Moment, Map]]](list)
 

@@ -41,7 +41,10 @@ Candidate = str | Path | SaliencyModel | Callable[[ViewedStimulus], SaliencyMode
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """`scores` has a row for each model and stimulus, with `fixations` and each metric."""
+    """Saliency models' scores.
+
+    `scores` has a row for each model and stimulus, with `fixations` and each metric.
+    """
 
     scores: pl.DataFrame
     notes: Sequence[str]

@@ -30,7 +30,10 @@ Fitter = Callable[[Sequence[ViewedStimulus]], SaliencyModel]
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """`model` was fitted on all the stimuli, and those in `evaluation` on all but the scored."""
+    """The result of `fit`.
+
+    `model` was fitted on all the stimuli, and those in `evaluation` on all but the scored.
+    """
 
     model: SaliencyModel
     evaluation: Evaluation | None

@@ -22,7 +22,10 @@ _KINDS = {
 
 
 def load_model(model: str | Path | SaliencyModel = DEFAULT) -> SaliencyModel:
-    """`dinov2`, `hmax`, `centre`, or a file that `save` or `gazelab saliency fit` wrote."""
+    """Open a saliency model.
+
+    `dinov2`, `hmax`, `centre`, or a file that `save` or `gazelab saliency fit` wrote.
+    """
     if isinstance(model, SaliencyModel):
         return model
     name = model.strip().lower() if isinstance(model, str) else ""

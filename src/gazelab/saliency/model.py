@@ -25,7 +25,9 @@ Stored = tuple[dict[str, Any], dict[str, bytes]]
 
 
 class SaliencyModel(ABC):
-    """A subclass gives `kind`, `map`, `to_stored` and `from_stored`, and `maps` if it uses motion.
+    """The base of every model of where eyes go.
+
+    A subclass gives `kind`, `map`, `to_stored` and `from_stored`, and `maps` if it uses motion.
 
     `latency_ms` is how long after a frame the fixations come that its map predicts.
     `trained_on` holds the `fingerprint` of each stimulus that the model was fitted on.

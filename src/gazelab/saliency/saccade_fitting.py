@@ -27,7 +27,10 @@ def fit_saccades(
     epochs: int = 10,
     seed: int = 0,
 ) -> SaccadeModel:
-    """From images with their saliency maps. With `start`, that model is adapted gently."""
+    """Fit a model of the next fixation.
+
+    From images with their saliency maps. With `start`, that model is adapted gently.
+    """
     random = np.random.default_rng(seed)
     contests = []
     for stimulus, saliency in viewings:

@@ -26,7 +26,9 @@ Source = Path | Image
 
 @dataclass(frozen=True, eq=False)
 class ViewedStimulus:
-    """Build one with `of`, or many with `load_gaze`. All gaze here is on the stimulus.
+    """An image or a video, with everyone's gaze in its own pixels.
+
+    Build one with `of`, or many with `load_gaze`. All gaze here is on the stimulus.
 
     `fixations` is in viewing order: `observer`, `viewing` (a number for each time that anyone saw
     the stimulus), `x`, `y`, `onset` and `duration` (seconds from the stimulus's start, or null),

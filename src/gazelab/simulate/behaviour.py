@@ -15,7 +15,10 @@ _CLOSING_S, _OPENING_S = 0.07, 0.13
 
 @dataclass(frozen=True)
 class Script:
-    """`target` and `gaze` give screen pixels for an array of times."""
+    """What is shown and where the eyes go.
+
+    `target` and `gaze` give screen pixels for an array of times.
+    """
 
     duration: float
     target: Callable[[Floats], Floats]

@@ -26,7 +26,9 @@ _LATITUDES = np.linspace(-np.pi / 2, np.pi / 2, 25)[:, None]
 
 @dataclass(frozen=True)
 class Moment:
-    """Places are in cm from the camera: x to the participant's right, y up, then distance.
+    """A participant's gaze, head and lids in one frame.
+
+    Places are in cm from the camera: x to the participant's right, y up, then distance.
 
     `head_deg` is yaw (to their right), pitch (up) and roll (to their right shoulder), from facing
     the screen squarely. `openness` runs from 0, closed, to 1, as open as this gaze leaves the lids.

@@ -54,7 +54,10 @@ def drowsy_session(
     *,
     seed: int = 0,
 ) -> DrowsySession:
-    """The person and the amplifier are drawn by the seed unless given."""
+    """Simulate a drowsy session's EOG and gaze.
+
+    The person and the amplifier are drawn by the seed unless given.
+    """
     rng = np.random.default_rng(seed)
     eyes = DrowsyEyes.of(person or Sleeper.random(seed), duration_s, rng)
     offset, drift = rng.uniform(2, 20), rng.uniform(-1e-4, 1e-4)

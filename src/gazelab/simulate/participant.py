@@ -14,7 +14,9 @@ _IRISES: list[Colour] = [(58, 36, 22), (92, 60, 32), (72, 92, 64), (70, 102, 134
 
 @dataclass(frozen=True)
 class Participant:
-    """Lengths are in cm and angles in degrees. `light` scales the scene's brightness, and
+    """A drawn person's face and posture.
+
+    Lengths are in cm and angles in degrees. `light` scales the scene's brightness, and
     `side_light` makes one side of it brighter than the other by that share.
     """
 

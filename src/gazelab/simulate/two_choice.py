@@ -48,7 +48,9 @@ def two_choice_study(
     missed: float = 0.15,
     seed: int = 0,
 ) -> TwoChoiceStudy:
-    """Each dog has one recording, with `trials` in each of the three conditions.
+    """Simulate a two-choice study with known causes.
+
+    Each dog has one recording, with `trials` in each of the three conditions.
 
     Dogs follow the hand and the leg in about the shares `follows`. The `bystander` points in that
     share of trials, and the generator has `missed` that share of a triplet's steps.

@@ -27,7 +27,9 @@ _NO_RECORDING = " If it is no recording, list it under ignore in study.toml."
 
 @dataclass(frozen=True, eq=False)
 class StudyRun:
-    """`status` has a row per input: `file`, `status` (done, cached or failed) and `message`.
+    """What a run of a study did, and where its report is.
+
+    `status` has a row per input: `file`, `status` (done, cached or failed) and `message`.
 
     `passed_over` has the reason for each file that was not used, and `notes` what else to know.
     """

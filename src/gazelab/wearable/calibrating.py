@@ -36,7 +36,9 @@ def calibrate(
     region: Box | None = None,
     progress: Progress | None = None,
 ) -> Calibration:
-    """`source` is a recording's folder, or one eye video, or the left and the right.
+    """Learn where the eye looks in the scene, from marked points or Pupil's markers.
+
+    `source` is a recording's folder, or one eye video, or the left and the right.
 
     `points` has `x`, `y` in scene pixels and a `frame` or `time` of the scene video. Without it,
     the markers that Pupil Capture stored are used: the last calibration's, or number `markers`,

@@ -33,7 +33,9 @@ class CalibratedEye:
 
 @dataclass(frozen=True)
 class Calibration:
-    """`error_px` is that of the combined gaze, and `centre_error_px` that of no tracking at all.
+    """The map from a wearer's pupils to the scene camera's pixels.
+
+    `error_px` is that of the combined gaze, and `centre_error_px` that of no tracking at all.
 
     `pupils` says whose pupils were calibrated: "video" for gazelab's, or "device".
     """

@@ -36,7 +36,9 @@ def fit_calibration(
     px_per_degree: float | None = None,
     species: str | Profile = "human",
 ) -> Calibration:
-    """`pupils` by eye, and `marks`, are tables of `time`, `x` and `y` on one clock.
+    """Fit a calibration to pupils that are already found.
+
+    `pupils` by eye, and `marks`, are tables of `time`, `x` and `y` on one clock.
 
     Errors are measured on places left out of the fit, never on other moments of the same place.
     Each eye is weighted by the inverse square of its error.

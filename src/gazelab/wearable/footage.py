@@ -33,7 +33,10 @@ _DEVICE_CLOCKS = ("pupil_core", "pupil_core_export", "pupil_native")
 
 @dataclass(frozen=True, eq=False)
 class Footage:
-    """Time 0 is the first scene frame, and `x`, `y` are pixels of the frames as they decode."""
+    """Gaze with its scene video.
+
+    Time 0 is the first scene frame, and `x`, `y` are pixels of the frames as they decode.
+    """
 
     recording: Recording
     scene: StampedVideo

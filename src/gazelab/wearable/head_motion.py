@@ -40,7 +40,10 @@ _CLEARLY_STEADIER = 0.85
 
 
 class HeadMotion:
-    """Takes the scene's frames in order, so that one pass over a video can serve other work too."""
+    """Measures how the scene camera turns.
+
+    Takes the scene's frames in order, so that one pass over a video can serve other work too.
+    """
 
     def __init__(self) -> None:
         self._rows: list[Floats] = []

@@ -8,7 +8,9 @@ from gazelab.core.errors import InputError
 
 @dataclass(frozen=True)
 class Profile:
-    """Change a value with `dataclasses.replace(profile_named("dog"), min_attention_ms=600)`.
+    """What is assumed of a species' gaze and attention.
+
+    Change a value with `dataclasses.replace(profile_named("dog"), min_attention_ms=600)`.
 
     `accuracy_deg` is what a good calibration reaches. `reach_deg` is the standard deviation of the
     Gaussian around the gaze that says how near a thing is. A look is attention once it has lasted

@@ -51,7 +51,9 @@ def track_pupil(
     overlay: str | Path | None = None,
     progress: Callable[[int, int | None], None] | None = None,
 ) -> Recording:
-    """A row for each frame, with the fields of `Pupil`. `x` and `y` are pixels of the whole frame.
+    """Find the pupil in a video or a folder of images.
+
+    A row for each frame, with the fields of `Pupil`. `x` and `y` are pixels of the whole frame.
 
     `region` is (left, top, width, height). Of two eyes side by side, the default is the one in
     the left half. `overlay` names an MP4 file that shows the ellipses. After Ctrl-C the rows so

@@ -30,7 +30,9 @@ _FACTS: dict[str, Any] = {
 
 @dataclass(frozen=True, eq=False)
 class Described:
-    """`sessions` and `triplets` name their `recording`, which has a row in `recordings`.
+    """The sessions and triplets of several recordings.
+
+    `sessions` and `triplets` name their `recording`, which has a row in `recordings`.
 
     `stretches` are the rows of the user's list of recordings, and `files` all that were read.
     """

@@ -28,8 +28,11 @@ _FEWEST_SESSIONS, _MOST_PERMUTATIONS = 6, 100_000
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """`scores` has a row for each method, then the majority's; `predictions` one for each session
-    and method. `text` is the verdict on the first method."""
+    """How well behaviour was predicted.
+
+    `scores` has a row for each method, then the majority's; `predictions` one for each session
+    and method. `text` is the verdict on the first method.
+    """
 
     scores: pl.DataFrame
     predictions: pl.DataFrame

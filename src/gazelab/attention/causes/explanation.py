@@ -29,7 +29,9 @@ _EFFECT_NUMBERS = ("rationale_score", "share_with", "share_without", "difference
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """`causes` has a row for each cause named in a session, `sessions` one for each session, and
+    """The result of `explain`.
+
+    `causes` has a row for each cause named in a session, `sessions` one for each session, and
     `effects` one for each behaviour and cause. `graph` has every triplet in every step it fills.
 
     Where behaviour is not predicted above chance, `causes` and `effects` are empty and every

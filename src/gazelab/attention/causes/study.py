@@ -28,7 +28,9 @@ _WORDS = ("wearer", "behaviour", "condition", "cause", "place", "species")
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """`sessions` has `recording, session, wearer, behaviour, onset, offset, response_onset`, and
+    """Attention sessions with their triplets and coded behaviour.
+
+    `sessions` has `recording, session, wearer, behaviour, onset, offset, response_onset`, and
     `trial`, `condition` and `cause` where they were coded. `triplets` names its session by `row`.
     """
 
@@ -76,7 +78,7 @@ class Study:
         same = (pl.col(name) == pl.col(name).shift() for name in _ONE_RESPONSE)
         goes_on = pl.all_horizontal(*same, pl.col("onset") >= pl.col("offset").shift())
         is_new = self.sessions.select(~goes_on.fill_null(False)).to_series().to_numpy()
-        return np.cumsum(is_new) - 1
+        return np.asarray(np.cumsum(is_new) - 1)
 
 
 def load_study(

@@ -18,7 +18,9 @@ from gazelab.models import ModelStore
 
 
 class PictureDescriber:
-    """Call it with an RGB array or an image file, for a row per object and per triplet.
+    """Finds objects and relations in still pictures.
+
+    Call it with an RGB array or an image file, for a row per object and per triplet.
 
     A picture shows no motion, so walking, waving and their like are never found in one.
     """

@@ -34,7 +34,10 @@ _Setup = tuple[Screen, tuple[int, int]]  # what one calibration needs to stay th
 
 @dataclass(frozen=True)
 class Export:
-    """`subjects` are the folders that are up to date. `faults` says why others could not be."""
+    """What `export_study` wrote.
+
+    `subjects` are the folders that are up to date. `faults` says why others could not be.
+    """
 
     path: Path
     subjects: list[Path]

@@ -44,7 +44,10 @@ class Running:
 
 
 def create_app(store: Store, study: Study, hosts: Collection[str] = ()) -> ASGIApp:
-    """`hosts` are the names, besides loopback's, by which browsers may reach it."""
+    """The study's ASGI app.
+
+    `hosts` are the names, besides loopback's, by which browsers may reach it.
+    """
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

@@ -54,7 +54,10 @@ class Alignment:
 def align(
     source: Eog | Movements, eyes: Recording, method: str = "auto", *, definition: str | None = None
 ) -> Alignment:
-    """`auto` takes markers where several match, and otherwise blinks."""
+    """Match the clocks of an EOG and an eye tracker.
+
+    `auto` takes markers where several match, and otherwise blinks.
+    """
     if method not in METHODS:
         raise InputError(f"The alignment is '{method}'. Give one of: {', '.join(METHODS)}.")
     eog = source if isinstance(source, Eog) else source.eog

@@ -26,7 +26,9 @@ def eog_features(
     alignment: Alignment | None = None,
     person: str | None = None,
 ) -> pl.DataFrame:
-    """Times are on the EOG's clock. Features have the same sliding average as the label.
+    """A row of EOG features per window, with PERCLOS if `eyes` are given.
+
+    Times are on the EOG's clock. Features have the same sliding average as the label.
 
     Features are null where under half of the window has a signal. With the recording of an eye
     tracker, the table also has its `perclos`, and `smoothed`, which is the label. The two clocks

@@ -32,7 +32,9 @@ def read_eog(
     sample_bits: int | None = None,
     skip_clipped: bool = False,
 ) -> Eog:
-    """Each channel is a name, the difference `A-B` of two, or their mean `A+B`.
+    """Read EOG from an amplifier's file or a table.
+
+    Each channel is a name, the difference `A-B` of two, or their mean `A+B`.
 
     `rate_hz` and `time_unit` serve tables, `select` picks an XDF stream or a sheet, and
     `sample_bits` (16 or 32) serves CNT. `unit` (V, mV, uV or nV) replaces the file's own.

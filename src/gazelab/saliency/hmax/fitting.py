@@ -26,7 +26,9 @@ def fit_hmax(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> SaliencyModel:
-    """`hmax` adapts the model that ships. The other `METHODS` are the paper's, fitted from nothing.
+    """Fit a model on HMAX features.
+
+    `hmax` adapts the model that ships. The other `METHODS` are the paper's, fitted from nothing.
 
     `neural` needs `spikes`, and `hmm` uses them if they are given.
     """
