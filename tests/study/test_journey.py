@@ -1,8 +1,5 @@
 """The tutorial, as it is printed, and the other inputs that show a face."""
 
-import re
-from pathlib import Path
-
 import polars as pl
 import pytest
 from PIL import Image
@@ -11,16 +8,12 @@ from gazelab import Screen, read
 from gazelab.camera import Calibration, calibration_dots
 from gazelab.simulate import Moment, Participant, draw
 from gazelab.study import tracking
-from tests.manual.pages import run_page
-
-TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
+from tests.manual.pages import ROOT, run_page
 
 
 def test_the_tutorial_finds_what_was_simulated(tmp_path, run_here, monkeypatch):
-    (study := tmp_path / "study").mkdir()
-    (study / "study.toml").write_text(re.search(r"(?s)```toml\n(.*?)```", TUTORIAL.read_text())[1])
-    run_page(TUTORIAL, tmp_path)
-    out = tmp_path / "results"
+    run_page(ROOT / "docs" / "tutorial.md", tmp_path)
+    study, out = tmp_path / "study", tmp_path / "results"
     status = pl.read_csv(out / "status.csv")
     assert status["status"].to_list() == ["done"] * 6
 
