@@ -15,8 +15,12 @@ def test_the_demo_tracks_a_drawn_participant_and_says_so(cli, tmp_path):
     html = (folder / "report.html").read_text()
     assert "Simulated data" in html
     assert f"{error} cm" in html
-    assert "What draws the eye" in html
-    assert "How alert were they?" in html
+    assert re.findall("<h2>(.*)</h2>", html)[:4] == [
+        "Where did they look?",
+        "What drew the eye?",
+        "How alert were they?",
+        "Why did they act?",
+    ]
     assert html.count("data:image/png") >= 3
     assert not re.search(r'(src|href)="(?!data:|#)', html)
     assert gazelab.read(folder / "participant.gaze").samples["x"].count() > 300

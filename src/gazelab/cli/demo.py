@@ -16,7 +16,7 @@ def demo(
         int, typer.Option(metavar="N", min=0, help="Another number, another participant.")
     ] = 0,
 ) -> None:
-    """Track a drawn participant and write a report. Needs no camera."""
+    """Answer all four questions for simulated people, on one page. Needs no camera."""
     from gazelab.study.demo import OWN_VIDEO_COMMANDS, run_demo
 
     with progress_bar("Drawing and tracking") as progress:

@@ -17,7 +17,7 @@ from gazelab.report.aoi_section import aoi_section
 from gazelab.report.cells import AS_IS, NUMBER, SECONDS, shown
 from gazelab.report.findings import findings, shared_findings
 from gazelab.report.methods import methods_record
-from gazelab.report.page import Block, Findings, Folded, Heading, Section, write_page
+from gazelab.report.page import Block, Findings, Folded, Section, write_page
 from gazelab.report.quality_section import quality_columns
 from gazelab.report.recording_sections import sections_of
 from gazelab.report.scene_section import scene_section
@@ -73,7 +73,7 @@ def write_report(
         write_page(path, *sections.popitem())
     else:
         together = [_overview(rows, notes), scene_section(analyses, scenes), aoi_section(analyses)]
-        folded = [Folded(name, _flattened(own)) for name, own in sections.items()]
+        folded = [Folded.of(name, own) for name, own in sections.items()]
         page = [*filter(None, together), Section("Each recording", folded)]
         write_page(path, f"{len(analyses)} recordings", page)
     if tables is not None:
@@ -135,10 +135,6 @@ def _overview(rows: Sequence[Mapping[str, Any]], notes: Mapping[str, list[str]])
     if lines := shared_findings(notes):
         blocks.append(Findings(lines))
     return Section("Data quality", blocks)
-
-
-def _flattened(sections: Sequence[Section]) -> list[Block]:
-    return [block for section in sections for block in (Heading(section.title), *section.blocks)]
 
 
 def _write_tables(folder: Path, analyses: Sequence[Analysis], records: Mapping[str, Any]) -> None:

@@ -120,6 +120,10 @@ class Folded:
     blocks: Sequence["Block"]
     template = "folded.html"
 
+    @classmethod
+    def of(cls, summary: str, sections: Sequence["Section"]) -> Self:
+        return cls(summary, [b for one in sections for b in (Heading(one.title), *one.blocks)])
+
 
 @dataclass(frozen=True)
 class Heading:

@@ -1,4 +1,4 @@
-"""The demo: a drawn participant goes through the real tracker."""
+"""The demo: the four questions on one page, with simulated people and the real analyses."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ from gazelab.formats import write
 from gazelab.formats.table_output import write_table
 from gazelab.report.accuracy import accuracy_section
 from gazelab.report.gaze_report import recording_sections
-from gazelab.report.page import Commands, Section, Text, write_page
+from gazelab.report.page import Commands, Folded, Section, Text, write_page
 from gazelab.simulate import Participant, Sitting, dots
 from gazelab.study.attention_demo import attention_sections
 from gazelab.study.fatigue_demo import fatigue_sections
@@ -73,7 +73,11 @@ def run_demo(folder: str | Path, *, seed: int = 0, progress: Progress | None = N
     lids = recording.samples.select("time", "openness", "state", true_openness=pl.Series(openness))
     # The simulated distance is known, which gives the events their degrees.
     recording = recording.with_geometry(distance_cm=person.distance)
-    first_look = recording_sections(recording, name="Simulated participant")
+    accuracy = accuracy_section(errors, lids, calibration, pictures)
+    first_look = Folded.of(
+        "Their report: data quality, traces, scanpath, eye movements and methods",
+        recording_sections(recording, name="Simulated participant"),
+    )
     next_steps = Section(
         "Now with your own video",
         [
@@ -82,6 +86,8 @@ def run_demo(folder: str | Path, *, seed: int = 0, progress: Progress | None = N
                 "targets.csv beside this page. The last command also takes any tracker's file."
             ),
             Commands(OWN_VIDEO_COMMANDS),
+            Text("For a folder of recordings, of any kind:"),
+            Commands(["gazelab run data -o results"]),
         ],
     )
     write_table(lesson.targets, folder / "targets.csv")
@@ -91,8 +97,7 @@ def run_demo(folder: str | Path, *, seed: int = 0, progress: Progress | None = N
         report,
         "gazelab demo",
         [
-            accuracy_section(errors, lids, calibration, pictures),
-            *first_look,
+            Section(accuracy.title, [*accuracy.blocks, first_look]),
             *saliency_sections(folder, seed),
             *fatigue_sections(folder, seed),
             *attention_sections(folder, seed),

@@ -46,11 +46,9 @@ def study_methods(
 
 
 def _data(results: StudyResults) -> Iterator[str]:
-    recordings, people = results.recordings, count(len(results.participants), "participant")
-    yield (
-        f"{count(len(recordings), 'recording')} of {people} "
-        f"were analysed with gazelab {__version__}."
-    )
+    recordings, people = results.recordings, results.participants
+    extent = f"{count(len(recordings), 'recording')} of {count(len(people), 'participant')}"
+    yield f"We analysed {extent} with gazelab {__version__}."
     if len(rates := recordings["rate_hz"].drop_nulls().to_numpy()):
         span = " to ".join(dict.fromkeys([figure(rates.min()), figure(rates.max())]))
         yield f"Gaze was sampled at {span} Hz, as measured from the time stamps."

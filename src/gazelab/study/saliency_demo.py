@@ -56,7 +56,7 @@ def saliency_sections(folder: str | Path, seed: int = 0) -> list[Section]:
         *scores_blocks(comparison.evaluation),
         Commands(OWN_PICTURE_COMMANDS),
     ]
-    return [Section("What draws the eye", blocks)]
+    return [Section("What drew the eye?", blocks)]
 
 
 def viewed_scene(random: np.random.Generator, name: str) -> ViewedStimulus:

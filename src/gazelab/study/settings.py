@@ -166,6 +166,8 @@ def _read(file: Path) -> dict[str, Any]:
             f"{file}: {error}. Put text in straight quotes, and text with a \\ in single ones. "
             "Write numbers with a point, and true and false in small letters."
         ) from error
+    if "consent" in typed:
+        raise InputError(f"{file} is for gazelab capture. Give the folder that its export wrote.")
     spelled = {key.lower().replace("-", "_"): value for key, value in typed.items()}
     if len(spelled) < len(typed):
         raise InputError(f"{file} has one key in two spellings. Remove one of them.")
