@@ -87,9 +87,11 @@ class BodyReader:
         The detector goes by the face. Without one it is better to have no body than a guess.
         """
         side = _MARGIN * float((box[2:] - box[:2]).max())
-        matrix = Box(*centre(box), side, 0).matrix(_DETECTOR_SIDE)
+        matrix = _box(centre(box), side, 0).matrix(_DETECTOR_SIDE)
         crop = cut(image, matrix, _DETECTOR_SIDE, _DETECTOR_SIDE)
-        regressions, logits = self._detector(crop / np.float32(127.5) - np.float32(1))
+        regressions, logits = self._detector(
+            crop.astype(np.float32) / np.float32(127.5) - np.float32(1)
+        )
         # The face's centre, its size, the hips, and a point above the head.
         points = regressions[:, :8].reshape(-1, 4, 2) + _DETECTOR_SIDE * self._anchors[:, None]
         points = transform(points, matrix)
@@ -121,13 +123,13 @@ class BodyReader:
     def _joints(self, image: Image, square: Box) -> tuple[Floats, Floats, Floats, Box] | None:
         matrix = square.matrix(_POSE_SIDE)
         crop = cut(image, matrix, _POSE_SIDE, _POSE_SIDE)
-        values, present, _, _, world = self._pose(crop / np.float32(255))
+        values, present, _, _, world = self._pose(crop.astype(np.float32) / np.float32(255))
         if present[0] < 0.5:
             return None
-        values = values.reshape(-1, 5).astype(float)
-        points = transform(values[:, :2], matrix)
+        joints = values.reshape(-1, 5).astype(float)
+        points = transform(joints[:, :2], matrix)
         inside = distance_to(np.array([0.0, 0.0, *image.shape[1::-1]]), points) == 0
-        seen = expit(values[:, 3:].min(axis=1)) * inside
+        seen = expit(joints[:, 3:].min(axis=1)) * inside
         metres = world.reshape(-1, 3).astype(float)
         metres[:, :2] = metres[:, :2] @ matrix[:, :2].T * _POSE_SIDE / square.side
         following = _square(*points[N_JOINTS : N_JOINTS + 2])
@@ -137,16 +139,16 @@ class BodyReader:
         wrist, elbow, palm = body.points[WRIST[side]], body.points[ELBOW[side]], body.hand(side)
         shoulders = math.dist(*body.points[list(SHOULDER)])
         size = max(4 * math.dist(wrist, palm), 1.3 * math.dist(wrist, elbow), shoulders)
-        square = Box(*palm, size, _tilt(wrist, palm))
+        square = _box(palm, size, _tilt(wrist, palm))
         for _ in range(2):  # The pose places a hand only roughly, so the first look aims a second.
             matrix = square.matrix(_HAND_SIDE)
             crop = cut(image, matrix, _HAND_SIDE, _HAND_SIDE)
-            values, present, _, world = self._hand(crop / np.float32(255))
+            values, present, _, world = self._hand(crop.astype(np.float32) / np.float32(255))
             if present[0] < 0.1:
                 break
             points = transform(values.reshape(-1, 3)[:, :2].astype(float), matrix)
             low, high = points.min(axis=0), points.max(axis=0)
-            square = Box(*(low + high) / 2, 2 * (high - low).max(), _tilt(points[0], points[9]))
+            square = _box((low + high) / 2, 2 * (high - low).max(), _tilt(points[0], points[9]))
         if present[0] < 0.5:
             return np.full(4, np.nan)
         joints = world.reshape(-1, 3)[np.c_[np.zeros(4, int), _FINGERS]]
@@ -157,12 +159,20 @@ class BodyReader:
 def angle(first: Floats, second: Floats) -> float:
     """In degrees, between two directions in the picture or in the world."""
     lengths = math.sqrt((first @ first) * (second @ second))
-    return math.degrees(math.acos(max(-1, min(1, first @ second / lengths)))) if lengths else 90.0
+    return (
+        math.degrees(math.acos(max(-1, min(1, float(first @ second) / lengths))))
+        if lengths
+        else 90.0
+    )
 
 
 def _tilt(bottom: Floats, top: Floats) -> float:
     return math.atan2(top[0] - bottom[0], bottom[1] - top[1])
 
 
+def _box(middle: Floats, side: float, tilt: float) -> Box:
+    return Box(middle[0], middle[1], side, tilt)
+
+
 def _square(hips: Floats, top: Floats) -> Box:
-    return Box(hips[0], hips[1], max(2 * _MARGIN * math.dist(hips, top), 1), _tilt(hips, top))
+    return _box(hips, max(2 * _MARGIN * math.dist(hips, top), 1), _tilt(hips, top))

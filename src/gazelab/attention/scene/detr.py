@@ -65,7 +65,7 @@ class Detr:
         small = np.stack([cv2.resize(image, size, interpolation=method) for image in images])
         pixels = torch.from_numpy(small).to(self.device) / 255
         mean, std = torch.tensor([_MEAN, _STD], device=self.device)
-        return ((pixels - mean) / std).permute(0, 3, 1, 2)
+        return torch.permute((pixels - mean) / std, (0, 3, 1, 2))
 
     @torch.inference_mode()
     def outputs(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
@@ -111,7 +111,9 @@ class Detr:
     ) -> Tensor:
         sources = {"q": tokens + places, "k": others + their_places, "v": others}
         query, key, value = (
-            self._linear(source, f"{name}.{part}_proj").unflatten(-1, (_HEADS, -1)).transpose(1, 2)
+            self._linear(source, f"{name}.{part}_proj")
+            .view(*source.shape[:2], _HEADS, -1)
+            .transpose(1, 2)
             for part, source in sources.items()
         )
         mixed = functional.scaled_dot_product_attention(query, key, value)
@@ -152,4 +154,6 @@ def _sine_places(rows: int, columns: int) -> Tensor:
         return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
 
     down, across = waves(rows)[:, None], waves(columns)[None]
-    return torch.cat(torch.broadcast_tensors(down, across), dim=-1).flatten(0, 1)
+    return torch.cat([down.expand(-1, columns, -1), across.expand(rows, -1, -1)], dim=-1).flatten(
+        0, 1
+    )

@@ -88,7 +88,7 @@ def clapping(moment: Moment) -> Iterator[Claim]:
             for body in bodies
             if body.shows(*WRIST) and body.limb(HIP, WRIST)[1] < -0.1  # y runs down.
         ]
-        if not lifted or lifted[-1] is not person.body:
+        if not lifted or lifted[-1] is not person.body or moment.about(person, "holding"):
             continue
         gaps = [float(np.hypot(*np.subtract(*body.world[list(WRIST), :2]))) for body in lifted]
         if min(gaps) < 0.15 and _turns(gaps, 0.07) >= 3:

@@ -74,6 +74,7 @@ def _rows(frame: int, moment: Moment, relations: Sequence[Relation]) -> Iterator
     for relation in relations:
         moment.claims[relation.name] = claims = list(relation.rule(moment))
         for subject, other, strength in claims:
+            name: str | None
             if isinstance(other, Thing):
                 name, track, score = other.label, other.track, min(subject.score, other.score)
             else:

@@ -30,7 +30,8 @@ def holding(moment: Moment) -> Iterator[Claim]:
 
 
 def _grip(moment: Moment, person: Thing, thing: Thing) -> float:
-    if thing.area > (2 if moment.is_hand(person) else 0.6) * person.area:
+    is_far = math.dist(person.centre, thing.centre) > person.size + thing.size
+    if is_far or thing.area > (2 if moment.is_hand(person) else 0.6) * person.area:
         return 0
     hands = [side for side in range(2) if person.body and person.body.shows(WRIST[side])]
     rests = bool(moment.about(thing, "on"))

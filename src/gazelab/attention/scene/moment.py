@@ -1,10 +1,10 @@
 """What a rule for a relation is given, and what it gives back."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,7 +49,9 @@ class Thing:
 
 
 class Claim(NamedTuple):
-    """`object` is a thing, a word such as "left" or "wearer", or nothing for a plain action.
+    """What a relation's rule found.
+
+    `object` is a thing, a word such as "left" or "wearer", or nothing for a plain action.
 
     `strength`, from 0 to 1, is how far the rule can be trusted if the detections are right.
     """
@@ -87,6 +89,11 @@ class Moment:
         made = (claim for relation in relations for claim in self.claims.get(relation, ()))
         return [claim for claim in made if claim.subject.track == subject.track]
 
+    @cached_property
+    def notes(self) -> dict[Hashable, Any]:
+        """For what several rules would otherwise work out again."""
+        return {}
+
     def history(self, thing: Thing, seconds: float) -> list[tuple["Moment", Thing]]:
         """The thing in each moment of the last `seconds` that has it, up to this one."""
         recent = (each for each in (*self.past, self) if self.time - each.time <= seconds + 1e-6)
@@ -106,9 +113,9 @@ class Moment:
 
     def cut_off(self, thing: Thing) -> tuple[bool, ...]:
         """Whether the frame cuts the thing at the left, top, right and bottom."""
+        (left, top, right, bottom), (width, height) = thing.box.tolist(), self.size
         margin = 0.01 * max(self.size)
-        gaps = (*thing.box[:2], *(self.size - thing.box[2:]))
-        return tuple(bool(gap < margin) for gap in gaps)
+        return left < margin, top < margin, width - right < margin, height - bottom < margin
 
     def is_hand(self, person: Thing) -> bool:
         """Whether a person is only an arm that reaches in from below, as the wearer's own does."""

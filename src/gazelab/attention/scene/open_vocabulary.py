@@ -94,7 +94,7 @@ def merged(
         ]
         rival = max((scores[patch, names.index(name)] for name in rivals), default=0)
         if best[patch] >= max(WEAKEST, rival) and PERSON not in rivals:
-            word = words[scores[patch, : len(words)].argmax()]
+            word = words[int(scores[patch, : len(words)].argmax())]
             named.append(Detection(word, float(best[patch]), boxes[patch]))
     named = without_doubles(named, same=0.3)
     sure = [each.box for each in named if each.score >= SURE]

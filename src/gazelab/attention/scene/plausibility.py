@@ -12,7 +12,7 @@ from gazelab.core.arrays import Floats
 from gazelab.core.extras import require
 from gazelab.models import ModelStore, catalog
 
-LEAST_PLAUSIBLE = -2.5
+LEAST_PLAUSIBLE = -2.7
 """Keeps 95% of the valid pairs of every other verb in HICO. The benchmark scores it on the rest."""
 
 # Anything at all can be pointed at or stood near.

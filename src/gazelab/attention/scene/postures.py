@@ -3,16 +3,18 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from gazelab.attention.scene.bodies import ANKLE, DOWN, HIP, KNEE, SHOULDER, angle
-from gazelab.attention.scene.camera_path import carry_boxes, carry_points
+from gazelab.attention.scene.camera_path import carry_points
 from gazelab.attention.scene.detections import distance_to
 from gazelab.attention.scene.moment import Claim, Moment, Thing
-from gazelab.attention.scene.vocabulary import FIXTURES, MOVERS, SEATS, WEARER
+from gazelab.attention.scene.vocabulary import FIXTURES, MOVERS, SURFACES, WEARER
 from gazelab.core.arrays import Floats
 
+_FURNITURE = SURFACES - {"floor", "mat", "rug"}
 _WINDOW_S, _SHORTEST_S = 1.0, 0.45
 # In the person's heights a second. A stroll is 0.5, and people break into a run at about 1.2.
 _WALKING, _RUNNING = 0.25, 1.3
@@ -45,7 +47,9 @@ def entering(moment: Moment) -> Iterator[Claim]:
     for person in moment.people:
         without = [then for then in moment.past if person.track not in then.tracks]
         if without and moment.about(person, "walking", "running"):
-            there = carry_points(person.centre, np.linalg.inv(moment.since(without[-1])))
+            there = carry_points(
+                person.centre, np.linalg.inv(moment.since(without[-1])).astype(float)
+            )
             if not distance_to(np.array([0.0, 0.0, *moment.size]), there):
                 yield Claim(person, None, 0.8)
 
@@ -101,14 +105,17 @@ def _posture(moment: Moment, person: Thing) -> tuple[str | None, float]:
         legs = [side for side in range(2) if body.shows(HIP[side], KNEE[side])]
         trunk = body.middle(HIP) - body.middle(SHOULDER)
         leans = body.shows(*HIP, *SHOULDER) and angle(trunk, DOWN[:2]) > 30
+        # The network makes up the legs behind a table, where people mostly sit.
+        is_seated = any(
+            thing.label in _FURNITURE and not distance_to(thing.box, body.middle(HIP))
+            for thing in moment.things
+        )
         # By the straighter leg, so that one who lifts a foot still stands.
         if legs and min(body.bend(HIP, KNEE, ANKLE, side) for side in legs) > 65:
-            seats = (thing.box for thing in moment.things if thing.label in SEATS)
-            is_seated = any(not distance_to(seat, body.middle(HIP)) for seat in seats)
             return "sitting" if is_seated else "crouching", 0.8
         if leans:
             return "bending", 0.8
-        if legs:
+        if legs and (body.shows(ANKLE[legs[0]]) or not is_seated):
             return "standing", 0.9
     left, top, right, bottom = moment.cut_off(person)
     # A dog often sees only legs, which are less slender than a whole person.
@@ -134,10 +141,9 @@ def _travel(moment: Moment, thing: Thing) -> _Travel | None:
     then, before = moment.history(thing, _WINDOW_S)[0]
     if (seconds := moment.time - then.time) < _SHORTEST_S:
         return None
-    turn = moment.since(then)
-    shift, growth = _change(moment, then, before, turn)
+    shift, growth = _change(moment, then, before)
     still = [
-        _change(moment, then, other, turn)
+        _change(moment, then, other)
         for other in then.things
         if other.label in FIXTURES and other.track in moment.tracks
     ]
@@ -157,18 +163,21 @@ def _stature(moment: Moment, thing: Thing) -> float:
     return max(thing.size, 3 * thing.width * is_cut)
 
 
-def _change(moment: Moment, then: Moment, before: Thing, turn: Floats) -> tuple[Floats, float]:
+def _change(moment: Moment, then: Moment, before: Thing) -> tuple[Floats, float]:
     """Only what both sides of the box agree on: an arm that reaches out moves one alone."""
-    now = moment.tracks[before.track]
-    old = carry_boxes(before.box, turn)
+    if before in moment.notes:
+        return cast(tuple[Floats, float], moment.notes[before])
+    now, old = moment.tracks[before.track], moment.carried(then, before)
     moved = (now.box - old).reshape(2, 2)
     cut = np.logical_or(then.cut_off(before), moment.cut_off(now)).reshape(2, 2)
     moved = np.where(cut, moved[::-1], moved) * ~cut.all(axis=0)
     shift = np.where(moved.prod(axis=0) > 0, np.sign(moved[0]) * np.abs(moved).min(axis=0), 0)
     grown = np.log(np.maximum((now.width, now.height), 1) / np.maximum(old[2:] - old[:2], 1))
-    grown = grown[~cut.any(axis=0)]
+    # With the feet out of view, a box that widens is as likely an arm that reaches out.
+    grown = grown[~cut.any(axis=0) & ~cut[1, 1]]
     agree = len(grown) and (np.sign(grown) == np.sign(grown[0])).all()
-    return shift, float(grown[np.abs(grown).argmin()]) if agree else 0.0
+    moment.notes[before] = change = shift, float(grown[np.abs(grown).argmin()]) if agree else 0.0
+    return change
 
 
 def _foot(thing: Thing) -> Floats:

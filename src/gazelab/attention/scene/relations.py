@@ -18,7 +18,10 @@ _MAX_FILE_BYTES = 2**20
 
 @dataclass(frozen=True)
 class Relation:
-    """`rule` finds it in one moment. It counts once it has persisted for `min_ms`."""
+    """A named relation between things, or an action.
+
+    `rule` finds it in one moment. It counts once it has persisted for `min_ms`.
+    """
 
     name: str
     rule: Rule
@@ -27,7 +30,7 @@ class Relation:
 
 # In the order in which they run: a rule may use what those above it found.
 BUILT_IN = (
-    Relation("running", postures.running),
+    Relation("running", postures.running, 500),
     Relation("walking", postures.walking),
     Relation("on", layout.on, 400),
     Relation("holding", handling.holding, 300),

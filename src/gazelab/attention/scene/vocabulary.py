@@ -22,8 +22,9 @@ toilet,,tv,laptop,mouse,remote,keyboard,cell phone,microwave,oven,toaster,sink,r
 clock,vase,scissors,teddy bear,hair drier,toothbrush"""
 COCO_BY_NUMBER = {n: name.strip() for n, name in enumerate(_COCO.split(",")) if name.strip()}
 
-SEATS = frozenset({"chair", "couch", "bench", "bed"})
-SURFACES = SEATS | {"table", "desk", "shelf", "floor", "mat", "rug"}
+SURFACES = frozenset(
+    {"chair", "couch", "bench", "bed", "table", "desk", "shelf", "floor", "mat", "rug"}
+)
 FIXTURES = SURFACES | {
     *("toilet", "sink", "oven", "microwave", "refrigerator", "tv", "clock", "potted plant", "door"),
     *("traffic light", "fire hydrant", "stop sign", "parking meter"),
