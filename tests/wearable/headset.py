@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.media import write_video
+from tests.wearable.plain_eyes import plain_eye, write_film
 
 SIZE = (1280, 720)
 GRID = np.array([(x, y) for y in (150, 360, 570) for x in (280, 520, 760, 1000)], dtype=float)
@@ -41,3 +42,21 @@ def numbered_video(path, count, fps=10, size=(64, 36), first=0):
         for index in range(count):
             add(np.full((size[1], size[0], 3), 8 * (first + index) % 256, np.uint8), index / fps)
     return path
+
+
+def write_headset(folder, late_frames=0):
+    """`headset/`, `marks.csv` and `checks.csv`; gives the ten targets, looked at for 0.3 s each.
+
+    The headset slips before the last two.
+    """
+    targets = np.vstack([GRID[[0, 1, 3, 4, 6, 8, 10, 11]], [[640, 360], [400, 480]]])
+    pupils = pupil_of(targets, 3)
+    pupils = (pupils - pupils.mean(axis=0)) * 1.5 + [160, 120]
+    pupils[8:] += [2, -1]
+    looks = [picture for x, y in pupils for picture in [plain_eye(x, y)] * 3]
+    write_film(folder / "headset/eye video.mp4", [*looks, plain_eye(shut=True)])
+    write_film(folder / "headset/world video.mp4", [texture(640, 360)[..., 0]] * (31 + late_frames))
+    rows = [f"{late_frames + 1 + 3 * n};{x};{y}" for n, (x, y) in enumerate(targets / 2)]
+    (folder / "marks.csv").write_text("\n".join(["Frame;X;Y", *rows[:8]]))
+    (folder / "checks.csv").write_text("\n".join(["Frame;X;Y", rows[8]]))
+    return targets / 2

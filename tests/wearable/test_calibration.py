@@ -5,8 +5,7 @@ from gazelab import wearable
 from gazelab.core.errors import CalibrationError, GazelabWarning, InputError
 from gazelab.wearable import Calibration, fit_calibration, map_pupils
 from gazelab.wearable.cameras import open_cameras
-from tests.wearable.headset import GRID, SIZE, numbered_video, pupil_of, table
-from tests.wearable.plain_eyes import plain_eye, write_film
+from tests.wearable.headset import GRID, SIZE, numbered_video, pupil_of, table, write_headset
 
 TIMES = 2.0 * np.arange(len(GRID))
 FRESH = np.random.default_rng(0).uniform(GRID[0], GRID[-1], (50, 2))
@@ -78,20 +77,11 @@ def test_marks_that_cannot_calibrate_are_refused(pupils, targets, message):
 
 
 def test_from_eye_video_to_gaze_on_the_command_line(cli, tmp_path):
-    """The eye camera starts 0.3 s late, and the headset slips before the last two looks."""
-    targets = np.vstack([GRID[[0, 1, 3, 4, 6, 8, 10, 11]], [[640, 360], [400, 480]]])
-    pupils = pupil_of(targets, 3)
-    pupils = (pupils - pupils.mean(axis=0)) * 1.5 + [160, 120]
-    pupils[8:] += [2, -1]
-    looks = [plain_eye(x, y) for x, y in pupils for _ in range(3)]
-    write_film(tmp_path / "eye video.mp4", [*looks, plain_eye(shut=True)])
-    numbered_video(tmp_path / "world video.mp4", 34, size=(640, 360))
-    rows = [f"{4 + 3 * look};{x / 2};{y / 2}" for look, (x, y) in enumerate(targets)]
-    (tmp_path / "points.csv").write_text("\n".join(["Frame;X;Y", *rows[:8]]))
-    (tmp_path / "checks.csv").write_text("\n".join(["Frame;X;Y", rows[8]]))
-    common = (".", "--eye-start", "0.3")
+    """The eye camera starts 0.3 s late."""
+    targets = write_headset(tmp_path, late_frames=3)
+    common = ("headset", "--eye-start", "0.3")
     done = cli(
-        "wearable", "calibrate", *common, "--targets", "points.csv", "-o", "dog.cal", cwd=tmp_path
+        "wearable", "calibrate", *common, "--targets", "marks.csv", "-o", "dog.cal", cwd=tmp_path
     )
     assert "on 8 places" in done.stdout, done.stderr
     options = ("--calibration", "dog.cal", "--offsets", "checks.csv", "-o", "out/gaze.csv")
@@ -99,7 +89,7 @@ def test_from_eye_video_to_gaze_on_the_command_line(cli, tmp_path):
     assert "From 2.80 s: moved by" in done.stdout, done.stderr
     footage = wearable.open_footage(tmp_path / "out" / "gaze.csv")
     gaze = footage.gaze_at(0.4 + 0.3 * np.arange(10))
-    assert np.abs(gaze - targets / 2).max() < 5
+    assert np.abs(gaze - targets).max() < 5
     assert footage.recording.samples["state"][-1] == "closed"
     assert footage.recording.metadata["offsets"][0]["deg"] > 1
     assert footage.recording.samples["block"].n_unique() == 2

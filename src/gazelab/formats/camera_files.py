@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError, OutputError
+from gazelab.core.file_names import VIDEO_SUFFIXES, natural_order
 from gazelab.formats import dogsview
 from gazelab.formats.clock import TICKS_PER_SECOND
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import listing
 
-_VIDEO = r"\.(mp4|mov|avi|mkv|webm|mjpeg)"
 _RECORDED = (
     r".*(\.(pldata|raw|time|intrinsics|npy|gz|bin)|_timestamps\.csv)|info.*\.json|gazedata|"
     f"{dogsview.GAZE_FILE}|{dogsview.ANNOTATION_FILE}"
@@ -74,7 +74,7 @@ def eye_videos(folder: Path) -> dict[str, list[Path]]:
 
 
 def is_video(path: Path) -> bool:
-    return bool(re.fullmatch(_VIDEO, path.suffix.lower()))
+    return path.suffix.lower() in VIDEO_SUFFIXES
 
 
 def check_spares_recording(output: Path) -> None:
@@ -120,8 +120,8 @@ def _in_recording(folder: Path, *names: str) -> list[Path]:
 
 
 def _videos(folder: Path, *names: str) -> list[Path]:
-    files = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    files = [path for path in folder.iterdir() if is_video(path) and path.name[0] != "."]
     for name in names:
-        if found := [path for path in files if re.fullmatch(f"(?i)({name}){_VIDEO}", path.name)]:
-            return sorted(found, key=lambda path: (len(path.name), path.name))
+        if found := [path for path in files if re.fullmatch(name, path.stem, re.IGNORECASE)]:
+            return sorted(found, key=lambda path: natural_order(path.stem))
     return []

@@ -69,7 +69,7 @@ class Calibration:
     def combine(self, gazes: Mapping[str, Floats]) -> Floats:
         """The weighted mean of the eyes' gaze at the same moments, NaN if no good eye has any."""
         stack = np.stack(list(gazes.values()))
-        seen = np.isfinite(stack).all(axis=2)
+        seen = np.isfinite(stack[..., 0])
         weights = np.array([self.eyes[name].weight for name in gazes])[:, None]
         if len(stack) > 1 and (both := seen.all(axis=0)).any():
             # Else the loss of one eye would move the gaze, as a saccade does.

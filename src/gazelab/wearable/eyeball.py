@@ -8,6 +8,7 @@ five of them fix it, because each unknown has a known usual range.
 import itertools
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -34,7 +35,7 @@ _UNKNOWNS = {
 }
 _USUAL, _SPREAD = np.transpose(list(_UNKNOWNS.values()))
 _CENTRE_STARTS = ((0.0, 0.0), (0.5, 0.0), (-0.5, 0.0), (0.0, 0.5), (0.0, -0.5))
-_NOISE_PER_TOLERANCE = 0.2
+_NOISES_PER_TOLERANCE = (0.4, 0.2, 0.8)
 # A pupil that is turned more than some 60 degrees from the eye camera would hardly have been found.
 _RIM, _RIM_SPREAD = 0.25, 0.05
 _MOST_TRIPLES = 300
@@ -64,7 +65,11 @@ class Eyeball:
         points = (pupils - middle) / spread
         mirrored, trust = _rough_map(points, targets, tolerance)
         starts = (_start(centre, points, targets, mirrored, trust) for centre in _CENTRE_STARTS)
-        fits = [_refine(at, points, targets, mirrored, trust, say, tolerance) for at in starts]
+        refine = partial(_refine, points, targets, mirrored, trust, say, tolerance)
+        usual, *others = _NOISES_PER_TOLERANCE
+        best = min((refine(start, usual) for start in starts), key=lambda fit: fit[1])
+        # How closely to follow the targets depends on how noisy they are, which they tell too.
+        fits = [best, *(refine(best[0], noise) for noise in others)]
         unknowns, _ = min(fits, key=lambda fit: fit[1])
         return cls((float(middle[0]), float(middle[1])), spread, mirrored, tuple(unknowns.tolist()))
 
@@ -123,7 +128,7 @@ def _start(
     unknowns[1:3] = centre
     normals = _normals(unknowns[None], points, mirrored)[0][0]
     unknowns[5:8] = Rotation.from_matrix(_nearest_turn((sights.T * trust) @ normals)).as_rotvec()
-    return unknowns
+    return np.asarray(unknowns)
 
 
 def _nearest_turn(matrix: Floats) -> Floats:
@@ -132,18 +137,22 @@ def _nearest_turn(matrix: Floats) -> Floats:
 
 
 def _refine(
-    unknowns: Floats,
     points: Floats,
     targets: Floats,
     mirrored: bool,
     trust: Floats,
     say: Floats,
     tolerance: float,
+    unknowns: Floats,
+    noise_share: float,
 ) -> tuple[Floats, float]:
-    """Least squares with the trust given, and from there under a Cauchy loss; and that loss."""
+    """Least squares with the trust given, and from there under a Cauchy loss.
+
+    Also gives minus the log of the fit's evidence, by Laplace's approximation.
+    """
     from scipy.optimize import least_squares
 
-    noise = _NOISE_PER_TOLERANCE * tolerance / np.sqrt(say)[:, None]
+    noise = noise_share * tolerance / np.sqrt(say)[:, None]
 
     def residuals(sets: Floats, robust: bool) -> Floats:
         gaze, on_ball = _gaze(sets, points, mirrored)
@@ -172,4 +181,5 @@ def _refine(
             args=(robust,),
         )
         unknowns = found.x
-    return unknowns, float(found.cost)
+    freedom = np.linalg.slogdet(found.jac.T @ found.jac)[1] / 2
+    return unknowns, float(found.cost + freedom + 2 * say.sum() * math.log(noise_share))

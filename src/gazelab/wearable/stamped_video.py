@@ -160,4 +160,4 @@ def _rising(times: Floats, path: Path) -> Floats:
         GazelabWarning,
         stacklevel=3,
     )
-    return np.interp(index, index[sound], times[sound])
+    return np.asarray(np.interp(index, index[sound], times[sound]))
