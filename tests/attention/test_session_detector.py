@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +7,7 @@ from typer.testing import CliRunner
 
 from benchmarks.attention.sessions import blank_scene, simulated_clip
 from gazelab.attention import session_detector
+from gazelab.attention.description import TABLE_FILES, Description
 from gazelab.attention.session_detector import SessionDetector
 from gazelab.attention.session_evaluation import evaluate_sessions
 from gazelab.attention.session_features import frame_spans
@@ -21,26 +21,37 @@ def brief_training(monkeypatch):
     monkeypatch.setattr(session_detector, "_UPDATES", 120)
 
 
+def simulated_dogs(folder, count, seconds):
+    scene = blank_scene(folder / "blank.mp4", seconds)
+    clips = (simulated_clip(scene, seed)[1] for seed in range(count))
+    return [replace(clip, scene=tuple(scene.files)) for clip in clips]
+
+
+def described(clip, folder):
+    facts = {"species": "dog", "scene": [str(clip.scene[0])]}
+    tables = {name: getattr(clip, name, pl.DataFrame({"onset": [0.0]})) for name in TABLE_FILES}
+    Description(folder, facts, **tables).save()
+    return folder
+
+
+def write_walks(folder):
+    """The manual's inputs."""
+    labels = []
+    for dog, clip in zip(("rex", "bo"), simulated_dogs(folder, 2, 20), strict=True):
+        name = described(clip, folder / f"{dog}-walk").name
+        labels.append(stretches(clip).with_columns(recording=pl.lit(name), wearer=pl.lit(dog)))
+    pl.concat(labels).write_csv(folder / "attentive.csv")
+
+
 @pytest.fixture(scope="module")
 def clips(tmp_path_factory):
-    scene = blank_scene(tmp_path_factory.mktemp("scene") / "blank.mp4", 90)
-    return [replace(simulated_clip(scene, seed)[1], scene=tuple(scene.files)) for seed in range(3)]
+    return simulated_dogs(tmp_path_factory.mktemp("scene"), 3, 90)
 
 
 @pytest.fixture(scope="module")
 def folders(clips, tmp_path_factory):
     root = tmp_path_factory.mktemp("described")
-    for clip in clips:
-        (folder := root / f"walk{clip.name}").mkdir()
-        about = {"species": "dog", "scene": [str(clip.scene[0])]}
-        (folder / "description.json").write_text(json.dumps(about))
-        for name, table in (
-            ("gaze_frames", clip.frames),
-            ("scores", clip.scores),
-            ("events", clip.events),
-        ):
-            table.write_parquet(folder / f"{name}.parquet")
-    return sorted(root.iterdir())
+    return [described(clip, root / f"walk{clip.name}") for clip in clips]
 
 
 def stretches(clip):

@@ -1,6 +1,7 @@
 """The two baselines of the paper's Table 2 that know nothing of what is in the scene."""
 
 import itertools
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
@@ -38,7 +39,9 @@ def eye_tracking_sessions(frames: pl.DataFrame, profile: str | Profile = "human"
     windows = np.lib.stride_tricks.sliding_window_view(gaze, width, axis=0)
     is_still = []
     for part in np.array_split(windows, len(windows) // _AT_ONCE + 1):
-        centres = np.ma.median(np.ma.masked_invalid(part), axis=2).filled(np.nan)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)  # A window may be lost throughout.
+            centres = np.nanmedian(part, axis=2)
         near = np.linalg.norm(part - centres[..., None], axis=1) <= profile.reach_deg
         is_still.append(near.mean(axis=1) >= _MOST_GAZE)
     covered = np.convolve(np.concatenate(is_still), np.ones(width)) > 0

@@ -1,6 +1,5 @@
 """Described recordings with the frames that a coder marked as attentive."""
 
-import json
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,13 +9,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from gazelab.attention.description import FACTS_FILE, TABLE_FILES, Description
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.formats.attention_labels import ATTENTION, read_attention_labels
 from gazelab.formats.source import listing
 from gazelab.wearable import Profile, profile_named
 
-_TABLES = ("gaze_frames", "scores", "events")
 _PAST_THE_END_S = 1.0
 _UNCODED_S = 60.0
 
@@ -62,7 +61,7 @@ def load_labelled(
     """
     table = read_attention_labels(labels, state)
     names = [Path(folder).resolve().name for folder in folders]
-    keys = [name.casefold() for name in names]
+    keys = _plain(pl.Series(names, dtype=pl.String)).to_list()
     if len(set(keys)) < len(keys):
         raise InputError(f"Two of the folders {listing(names)} have one name. Rename one of them.")
     recordings = table["recording"].forward_fill()
@@ -70,7 +69,7 @@ def load_labelled(
         return [_clip(Path(folders[0]), table, labels)]
     clips = []
     for folder, key in zip(folders, keys, strict=True):
-        own = table.filter(recordings.str.to_lowercase() == key)
+        own = table.filter(_plain(recordings) == key)
         if own.is_empty():
             known = listing(recordings.drop_nulls().unique(maintain_order=True)) or "none"
             raise InputError(
@@ -85,24 +84,21 @@ def load_labelled(
 
 def input_files(folders: Sequence[str | Path]) -> list[Path]:
     """What `load_labelled` reads from the folders."""
-    names = ("description.json", *(f"{name}.parquet" for name in _TABLES))
+    names = (FACTS_FILE, *TABLE_FILES.values())
     return [Path(folder, name) for folder in folders for name in names]
 
 
+def _plain(names: pl.Series) -> pl.Series:
+    """Two spellings of one wearer would put them on both sides of a fold."""
+    return names.str.normalize("NFKC").str.to_lowercase()
+
+
 def _clip(folder: Path, labels: pl.DataFrame, source: str | Path) -> LabelledClip:
-    try:
-        about = json.loads((folder / "description.json").read_text(encoding="utf-8"))
-        frames, scores, events = (
-            pl.read_parquet((folder / f"{name}.parquet").read_bytes()) for name in _TABLES
-        )
-        profile, scene = profile_named(about["species"]), tuple(map(Path, about["scene"]))
-    except (OSError, KeyError, ValueError, pl.exceptions.PolarsError) as error:
-        raise InputError(
-            f"{folder} is not a whole description ({error}). "
-            "Fill it with 'gazelab attention describe'."
-        ) from error
+    found = Description.load(folder)
+    frames, scores, events = found.frames, found.scores, found.events
+    profile, scene = profile_named(found.facts["species"]), tuple(map(Path, found.facts["scene"]))
     name, times = folder.resolve().name, frames["time"].to_numpy()
-    wearers = labels["wearer"].drop_nulls().str.to_lowercase().unique(maintain_order=True)
+    wearers = _plain(labels["wearer"].drop_nulls()).unique(maintain_order=True)
     if len(wearers) > 1:
         raise InputError(f"{source} gives {name} the wearers {listing(wearers)}. Keep one.")
     stretches = labels.drop_nulls(["onset", "offset"])

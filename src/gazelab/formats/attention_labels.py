@@ -54,8 +54,7 @@ def _plain(source: TableSource) -> pl.DataFrame:
 
 
 def _coded(path: Path, state: str) -> pl.DataFrame:
-    coding = read_coding(path)
-    bouts = coding.table
+    bouts = read_coding(path).table
     is_state = pl.col("behaviour").str.to_lowercase() == state.strip().lower()
     if not bouts.filter(is_state)["offset"].count():
         raise InputError(
@@ -63,6 +62,6 @@ def _coded(path: Path, state: str) -> pl.DataFrame:
             f"{listing(bouts['behaviour'].unique(maintain_order=True))}. Name one with --state."
         )
     lasts = is_state & pl.col("offset").is_not_null()
-    return bouts.select(
-        "recording", "wearer", *(pl.when(lasts).then(pl.col(end)) for end in ("onset", "offset"))
-    )
+    wearer = pl.coalesce("wearer", pl.when(lasts).then("subject"))
+    times = (pl.when(lasts).then(pl.col(end)) for end in ("onset", "offset"))
+    return bouts.select("recording", wearer, *times)

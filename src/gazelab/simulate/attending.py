@@ -132,7 +132,8 @@ def _behave(rng: np.random.Generator, things: Floats) -> tuple[Floats, np.ndarra
 def _detect(
     rng: np.random.Generator, things: Floats, gaze: Floats, reach_deg: float
 ) -> pl.DataFrame:
-    hit_rate, rows = rng.uniform(0.75, 0.95), []
+    hit_rate = rng.uniform(0.75, 0.95)
+    rows: list[tuple[object, ...]] = []
     for frame in range(0, len(gaze), _ANALYSED_EVERY):
         if frame // _ANALYSED_EVERY % 3 == 0:  # Faults last, as between two runs of a detector.
             found = (rng.random(len(_THINGS)) < hit_rate) & (np.arange(len(_THINGS)) != _UNKNOWN)
