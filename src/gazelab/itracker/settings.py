@@ -40,9 +40,9 @@ class Settings:
     def __post_init__(self) -> None:
         if self.network not in NETWORK_NAMES:
             raise InputError(f"The network is '{self.network}'. Give full, realtime or compact.")
-        for name in ("passes", "rate"):
-            if not 0 < getattr(self, name) < math.inf:
-                raise InputError(f"--{name} is {getattr(self, name)}. Give a positive number.")
+        for name, value in (("number of passes", self.passes), ("learning rate", self.rate)):
+            if not 0 < value < math.inf:
+                raise InputError(f"The {name} is {value}. Give a positive number.")
         if self.batch_size is not None and not 1 <= self.batch_size <= 2**16:
             raise InputError(f"The batch size is {self.batch_size}. Give 1 to 65536.")
         for name in ("seed", "truth_weight", "fc2_weight", "fc1_weight"):
