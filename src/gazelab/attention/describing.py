@@ -21,7 +21,7 @@ from gazelab.attention.scene.plausibility import plausible_claims
 from gazelab.attention.scene.relations import Vocabulary
 from gazelab.attention.scene.survey import MOMENTS_PER_SECOND, Progress, Survey, fill_survey
 from gazelab.attention.scene.survey_cache import load_survey, save_survey, survey_key
-from gazelab.attention.scene.tracks import Placed, follow, place
+from gazelab.attention.scene.tracks import Placed, follow, place, usual_step
 from gazelab.attention.session_detector import SessionDetector
 from gazelab.attention.session_features import frame_table
 from gazelab.attention.sessions import find_sessions, gaze_events
@@ -36,7 +36,7 @@ from gazelab.wearable import Footage, Profile, measure_head_motion, open_footage
 
 WEIGHTINGS = ("after", "mask", "none")
 AOI_FILE = "aois.csv"
-_RATES_HZ = (0.01, 240)
+_RATES_HZ = (0.25, 240)  # The frames of a step are held in memory, so it cannot be long.
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,8 @@ def describe(
     steps = _steps(survey, footage)
     path = CameraPath(survey.motion, footage.size)
     tracks = follow([survey.detections[n] for n in survey.moments], steps["onset"].to_numpy(), path)
-    tracks = [track for track in tracks if track.label not in vocabulary.ignore]
+    named = {track: vocabulary.rename.get(track.label, track.label) for track in tracks}
+    tracks = [track for track in tracks if not {track.label, named[track]} & {*vocabulary.ignore}]
 
     def placed() -> Iterator[Placed]:
         return place(tracks, list(survey.moments), times, path)
@@ -116,14 +117,14 @@ def describe(
     relations = vocabulary.relations if triplets is None else []
     found = graph.claims_of(graph.moments_of(survey, placed(), times, path), relations)
     step_ends = steps["offset"].to_numpy()[np.searchsorted(steps["onset"], times, "right") - 1]
-    found = graph.persistent(found, relations, step_ends)
+    found = graph.persistent(found, relations, step_ends, usual_step(times[survey.moment_frames]))
     claims = found if triplets is None else pl.concat([found, claims])
     if settings.plausible:
         claims = plausible_claims(claims)
         models[catalog.BERT.name] = catalog.BERT.sha256
 
     events = gaze_events(footage, survey.motion)
-    labels = {track.number: vocabulary.rename.get(track.label, track.label) for track in tracks}
+    labels = {track.number: named[track] for track in tracks}
     accuracy_px = profile.accuracy_deg * footage.px_per_degree
     frames = frame_table(footage, survey.motion).with_columns(
         dwell.looked_at(placed(), gaze, accuracy_px)
@@ -132,7 +133,7 @@ def describe(
     frames = dwell.with_events(frames.with_columns(looked_at=names), events)
     claims = pl.concat([dwell.wearers_claims(claims, frames), claims])
     claims = graph.in_users_words(claims, vocabulary)
-    moments = frames[[frame for own in survey.moments.values() for frame in own]]
+    moments = frames[survey.moment_frames]
     scores = graph.weighed(claims, moments, profile.reach_deg * footage.px_per_degree)
     if learned:
         sessions = learned.sessions(frames, scores, profile)
@@ -243,7 +244,7 @@ def _imported(
         )
     times = footage.scene.times
     survey = other_generators.scheduled(times, settings.detections_per_second)
-    moments = [frame for own in survey.moments.values() for frame in own]
+    moments = survey.moment_frames
     table = read_triplets(path)
     claims = other_generators.claims_from(table, str(path), moments, times, footage.size)
     survey.detections = other_generators.detections_in(claims, list(survey.moments))

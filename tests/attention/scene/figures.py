@@ -63,7 +63,7 @@ def claims(things_at, seconds=1.0, pan=0.0):
         past = [each for each in moments if time - each.time <= MEMORY_S]
         moments.append(Moment(time, SIZE, things_at(time), past, turn))
     ends = np.arange(len(moments)) // 4
-    found = persistent(claims_of(enumerate(moments), BUILT_IN), BUILT_IN, ends)
+    found = persistent(claims_of(enumerate(moments), BUILT_IN), BUILT_IN, ends, 1 / RATE)
     return found.filter(pl.col("relation").is_not_null())
 
 

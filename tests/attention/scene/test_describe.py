@@ -174,12 +174,27 @@ def test_another_generators_triplets_through_the_command_line(gaze, tmp_path, cl
 
 @pytest.mark.parametrize(
     ("column", "value", "message"),
-    [("time", 3500, "in seconds"), ("frame", 100, "0 to 99"), ("note", 1, "does not say when")],
+    [
+        ("time", 3500, "in seconds"),
+        ("frame", 100, "0 to 99"),
+        ("note", 1, "does not say when"),
+        ("frame,object_left,object_right", "1,300,40", "not its width"),
+    ],
 )
 def test_triplets_that_do_not_fit_the_video(gaze, tmp_path, column, value, message):
     (tmp_path / "t.csv").write_text(f"subject,relation,object,{column}\na,b,c,{value}\n")
     with pytest.raises(InputError, match=message):
         describe(gaze, tmp_path / "out", triplets=tmp_path / "t.csv")
+
+
+def test_triplets_without_boxes_count_wherever_the_gaze_is(gaze, tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "subject,relation,object,onset,offset\nperson,waving,,1.6,2.7\n"
+    )
+    found = describe(gaze, tmp_path / "out", triplets=tmp_path / "t.csv")
+    assert found.sessions.select("onset", "offset").row(0) == pytest.approx((1.6, 2.7), abs=0.13)
+    assert set(found.triplets.select("relation", "object").rows()) == {("waving", None)}
+    assert found.dwell.is_empty()
 
 
 def test_no_input_and_no_work_of_the_users_is_replaced(gaze, copy, tmp_path):

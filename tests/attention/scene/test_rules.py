@@ -90,6 +90,7 @@ def test_postures():
     leaning = person(left_shoulder=(0.4, -0.33, 0.15), right_shoulder=(0.4, -0.33, -0.15))
     assert "crouching" in said(lambda _: [low])
     assert "sitting" in said(lambda _: [low, thing("chair", 800, 480, 200, 300)])
+    assert "sitting" in said(lambda _: [low, thing("table", 800, 550, 900, 300)])
     assert "bending" in said(lambda _: [leaning])
 
 

@@ -12,7 +12,7 @@ from gazelab.attention.scene.camera_path import CameraPath
 from gazelab.attention.scene.moment import MEMORY_S, Moment, Thing
 from gazelab.attention.scene.relations import Relation, Vocabulary
 from gazelab.attention.scene.survey import Survey
-from gazelab.attention.scene.tracks import Placed
+from gazelab.attention.scene.tracks import Placed, usual_step
 from gazelab.core.arrays import Floats
 from gazelab.formats.triplet_table import BOX_COLUMNS
 
@@ -31,7 +31,7 @@ CLAIM_SCHEMA = pl.Schema(
 FAINTEST = 0.02
 """A triplet with a lower score, once gaze is weighed in, is too far from the gaze to list."""
 
-_BRIDGED_S = 0.3  # A relation that drops out for one moment goes on.
+_BRIDGED = 2.5  # In moments: a relation that drops out for one goes on.
 _NO_BOX = (None,) * 4
 _SMALLEST_PX = 2
 _ROWS_AT_ONCE = 20_000
@@ -84,8 +84,11 @@ def _rows(frame: int, moment: Moment, relations: Sequence[Relation]) -> Iterator
             yield frame, moment.time, *words, *subject.box.tolist(), *box
 
 
-def persistent(claims: pl.DataFrame, relations: Sequence[Relation], ends: Floats) -> pl.DataFrame:
-    """Without claims that pass too quickly. `ends` is the end of each frame's step.
+def persistent(
+    claims: pl.DataFrame, relations: Sequence[Relation], ends: Floats, moment_s: float
+) -> pl.DataFrame:
+    """Without claims that pass too quickly. `ends` is the end of each frame's step, and `moment_s`
+    the usual time from one moment to the next.
 
     A claim must have lasted long enough by the end of its own step, so that no step owes anything
     to what came after it: that could be the wearer's response.
@@ -96,7 +99,7 @@ def persistent(claims: pl.DataFrame, relations: Sequence[Relation], ends: Floats
     needed = pl.col("relation").replace_strict(least, default=0, return_dtype=pl.Float64)
     return (
         claims.with_columns(
-            run=(time.diff() > _BRIDGED_S).fill_null(False).cum_sum().over(key),
+            run=(time.diff() > _BRIDGED * moment_s).fill_null(False).cum_sum().over(key),
             end=ends[claims["frame"].to_numpy()],
         )
         .with_columns(lasted=lasted)
@@ -190,7 +193,7 @@ def session_triplets(
 def episodes(scores: pl.DataFrame, end: float) -> pl.DataFrame:
     """A row per unbroken run of a triplet, attended or not, with its mean score and gaze weight."""
     times = scores["time"].unique(maintain_order=True).to_numpy()
-    usual = float(np.median(np.diff(times))) if len(times) > 1 else end
+    usual = usual_step(times) or end
     # A moment lasts until the next, but not across a gap between a video's parts.
     offsets = np.minimum(np.append(times[1:], end), times + 2 * usual)
     key = [*TRIPLET, *TRACKS]
@@ -198,7 +201,7 @@ def episodes(scores: pl.DataFrame, end: float) -> pl.DataFrame:
     return (
         scores.drop_nulls("relation")
         .join(pl.DataFrame({"time": times, "offset": offsets}), "time", maintain_order="left")
-        .with_columns(run=(gap > _BRIDGED_S).fill_null(False).cum_sum().over(key))
+        .with_columns(run=(gap > _BRIDGED * usual).fill_null(False).cum_sum().over(key))
         .group_by(*key, "run", maintain_order=True)
         .agg(pl.max("offset"), pl.mean("score", "gaze_weight"), onset=pl.min("time"))
         .select("onset", "offset", *TRIPLET, "score", "gaze_weight", *TRACKS)

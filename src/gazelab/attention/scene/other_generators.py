@@ -41,7 +41,7 @@ def claims_from(
     places = np.arange(len(rows)) - np.searchsorted(rows, rows) + first[rows]
     absent = (pl.lit(None).alias(column) for column in CLAIM_SCHEMA if column not in triplets)
     return (
-        _in_pixels(triplets, size)[rows]
+        _in_pixels(triplets, name, size)[rows]
         .with_columns(absent)
         .with_columns(frame=np.array(moments)[places], time=at[places])
         .with_columns(subject_track=None, object_track=None)
@@ -87,9 +87,15 @@ def _spans(triplets: pl.DataFrame, name: str, times: Floats) -> tuple[Floats, Fl
     return onset, np.where(np.isnan(offset), onset + hold, offset)
 
 
-def _in_pixels(triplets: pl.DataFrame, size: tuple[int, int]) -> pl.DataFrame:
+def _in_pixels(triplets: pl.DataFrame, name: str, size: tuple[int, int]) -> pl.DataFrame:
     """Boxes that all lie within 0 to 1 are fractions of the frame."""
     boxes = [column for column in BOX_COLUMNS if column in triplets]
+    for start, end in ((BOX_COLUMNS[n], BOX_COLUMNS[n + 2]) for n in (0, 1, 4, 5)):
+        if start in boxes and end in boxes and (triplets[end] < triplets[start]).any():
+            raise InputError(
+                f"{name} has a row whose {end} is less than its {start}. Give a box's edges, "
+                "counted from the top left, and not its width and height."
+            )
     if not boxes or (triplets.select(pl.max_horizontal(boxes).max()).item() or 0) > 1.5:
         return triplets
     return triplets.with_columns(pl.col(c) * size[BOX_COLUMNS.index(c) % 2] for c in boxes)

@@ -41,6 +41,10 @@ class Survey:
     motion: pl.DataFrame | None = None
     """None until the pass is complete."""
 
+    @property
+    def moment_frames(self) -> list[int]:
+        return [frame for own in self.moments.values() for frame in own]
+
 
 Step = dict[int, Image]
 

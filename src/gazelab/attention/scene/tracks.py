@@ -50,8 +50,7 @@ def follow(steps: Sequence[list[Detection]], times: Floats, path: CameraPath) ->
     tracks: list[Track] = []
     live: list[Track] = []
     boxes = np.empty((0, 4))
-    usual_step = float(np.median(np.diff(times))) if len(times) > 1 else 0
-    patience = max(_MISSED_S, (_MISSED_STEPS + 0.5) * usual_step)
+    patience = max(_MISSED_S, (_MISSED_STEPS + 0.5) * usual_step(times))
     for step, found in enumerate(steps):
         boxes = carry_boxes(boxes, path.between(times[max(step - 1, 0)], times[step]))
         stays = [times[step] - times[track.steps[-1]] <= patience for track in live]
@@ -72,6 +71,10 @@ def follow(steps: Sequence[list[Detection]], times: Floats, path: CameraPath) ->
     for number, track in enumerate(kept, 1):
         track.number = number
     return kept
+
+
+def usual_step(times: Floats) -> float:
+    return float(np.median(np.diff(times))) if len(times) > 1 else 0.0
 
 
 def _match(
