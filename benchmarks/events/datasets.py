@@ -94,11 +94,6 @@ def gazecom():
     return [_lettered(path, 250, (1280, 720), screen) for path in paths]
 
 
-def hmr():
-    """The pupil's centre in a head-mounted eye camera: there are no degrees."""
-    return [_lettered(DATA / "hmr" / "user_10" / "eye_0.csv", 200, (1, 1), None)]
-
-
 def hooge(group):
     """The trials of the "infant" or the "adult" group. Only fixations are labelled."""
     folder = DATA / "hooge2018"

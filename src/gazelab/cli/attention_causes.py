@@ -145,6 +145,8 @@ def evaluate(
     if output:
         write_evaluation(result, output, study.files)
     _print_scores(result)
+    if output:
+        typer.echo(f"Wrote {output}")
 
 
 def share(
@@ -169,6 +171,7 @@ def share(
     for row, value in zip(shares.rows(), shares["share"], strict=True):
         names = ", ".join(name or "not given" for name in row[: shares.columns.index("wearers")])
         typer.echo(f"{names}: {value:.1%}")
+    typer.echo(f"Wrote {output}")
 
 
 def to_boris(
@@ -183,7 +186,7 @@ def to_boris(
 
     described = read_described(folders, recordings)
     correction.to_boris(described, output)
-    typer.echo(f"{output}: {len(described.sessions)} sessions. Open it in BORIS.")
+    typer.echo(f"Wrote {output}: {len(described.sessions)} sessions. Open it in BORIS.")
 
 
 def from_boris(
@@ -197,7 +200,7 @@ def from_boris(
     from gazelab.attention.causes import correction, read_described
 
     for folder in correction.from_boris(read_described(folders), project, output):
-        typer.echo(folder)
+        typer.echo(f"Wrote {folder}")
 
 
 def dataset(
@@ -214,7 +217,7 @@ def dataset(
     from gazelab.attention.causes.data_set import write_data_set
 
     for folder in write_data_set(read_described(folders, recordings), output, explanations):
-        typer.echo(folder)
+        typer.echo(f"Wrote {folder}")
 
 
 def register(app: typer.Typer) -> None:

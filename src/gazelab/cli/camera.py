@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gazelab.cli.options import DistanceCm, ScreenCm, ScreenPx
+from gazelab.cli.options import DistanceCm, Fps, ScreenCm, ScreenPx
 from gazelab.cli.progress import progress_bar
 from gazelab.core.atomic import check_writable, spare_name
 from gazelab.core.errors import InputError
@@ -16,10 +16,6 @@ if TYPE_CHECKING:
     from gazelab.camera import Calibration, Camera
     from gazelab.core.recording import Recording
 
-Fps = Annotated[
-    float | None,
-    typer.Option(metavar="HZ", help="Treat a folder's images as a film at this rate."),
-]
 CameraAt = Annotated[
     str | None,
     typer.Option(
@@ -53,7 +49,7 @@ def calibrate(
     targets: Annotated[
         list[Path],
         typer.Option(
-            metavar="CSV",
+            metavar="TABLE",
             help="x and y in screen pixels, by file, frame (from 0) or time (s). "
             "Give it once for each of FRAMES.",
         ),
@@ -78,7 +74,8 @@ def calibrate(
     from gazelab import camera as library
 
     check_writable(output, *frames, *targets, model)
-    geometry, lens = parse_screen(screen, screen_cm, camera_at), _camera(fov, rotate, mirrored=False)
+    geometry = parse_screen(screen, screen_cm, camera_at)
+    lens = _camera(fov, rotate, mirrored=False)
     if geometry is not None:
         geometry = replace(geometry, distance_cm=distance_cm)
     with progress_bar("Calibrating") as progress:
@@ -135,7 +132,7 @@ def track(
         bool, typer.Option("--smooth", help="Calm fixations and keep saccades.")
     ] = False,
     overlay: Annotated[
-        Path | None, typer.Option(metavar="MP4", help="Also write a video of the tracking.")
+        Path | None, typer.Option(metavar="OUT.mp4", help="Also write a video of the tracking.")
     ] = None,
 ) -> None:
     """Turn a face video, images or a live camera into gaze on the screen."""

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
-from gazelab.cli.camera import CameraAt, Fov, Fps, Rotate
-from gazelab.cli.options import ScreenCm, ScreenPx, bound_options
+from gazelab.cli.camera import CameraAt, Fov, Rotate
+from gazelab.cli.options import Fps, ScreenCm, ScreenPx, bound_options
 from gazelab.cli.progress import progress_bar
 from gazelab.core.extras import require
 from gazelab.core.pairs import parse_screen

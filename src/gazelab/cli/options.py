@@ -27,6 +27,9 @@ ScreenCm = Annotated[
 DistanceCm = Annotated[
     float | None, typer.Option("--distance-cm", metavar="CM", help="From the eyes to the screen.")
 ]
+Fps = Annotated[
+    float | None, typer.Option(metavar="HZ", help="Take a folder's images as a film at this rate.")
+]
 Trials = Annotated[
     str | None,
     typer.Option(metavar="PATTERN", help="A regular expression for messages that start a trial."),

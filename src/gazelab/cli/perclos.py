@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from gazelab.cli.options import Reader, reading_options
+from gazelab.cli.options import Fps, Reader, reading_options
 from gazelab.cli.progress import progress_bar
-from gazelab.cli.pupil import Fps, RegionText, parse_region
+from gazelab.cli.pupil import RegionText, parse_region
 from gazelab.core.errors import InputError
 
 _DEFINITIONS = "tracker, p80, p70, mean-square or pupil. [default: by what FILE holds]"

@@ -6,12 +6,10 @@ from typing import Annotated
 
 import typer
 
+from gazelab.cli.options import Fps
 from gazelab.cli.progress import progress_bar
 from gazelab.core.errors import InputError
 
-Fps = Annotated[
-    float | None, typer.Option(metavar="HZ", help="Take a folder's images as a film at this rate.")
-]
 RegionText = Annotated[
     str | None,
     typer.Option(

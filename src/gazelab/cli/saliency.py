@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gazelab.cli import saliency_gaze
+from gazelab.cli.options import Fps
 from gazelab.cli.progress import progress_bar
 from gazelab.cli.saliency_gaze import Model, Seed
 from gazelab.core.pairs import parse_pair
@@ -30,10 +31,7 @@ def predict(
     output: Folder,
     model: Model = "dinov2",
     px_per_degree: PxPerDegree = None,
-    fps: Annotated[
-        float | None,
-        typer.Option(metavar="HZ", help="Take a folder's images as a film at this rate."),
-    ] = None,
+    fps: Fps = None,
 ) -> None:
     """Write a density and a heat map for each image, and an overlay video for each clip."""
     from gazelab.saliency import predict

@@ -233,8 +233,8 @@ def share_blocks(shares: pl.DataFrame | None) -> list[Block]:
     columns = {
         **{name: (name.capitalize(), AS_IS) for name in by},
         "wearers": ("Wearers", AS_IS),
-        "duration_s": ("Recorded", SECONDS),
-        "attending_s": ("Attending", SECONDS),
+        "duration": ("Recorded", SECONDS),
+        "attending": ("Attending", SECONDS),
         "share": ("Share", PERCENT),
         **_INTERVAL,
     }

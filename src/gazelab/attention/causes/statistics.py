@@ -100,11 +100,11 @@ def share_attending(described: Described, by: Sequence[str] = ()) -> pl.DataFram
         stretches.select("stretch", "recording", "onset", "offset")
         .join(described.sessions, "recording")
         .group_by("stretch")
-        .agg(attending_s=overlap.clip(lower_bound=0).sum())
+        .agg(attending=overlap.clip(lower_bound=0).sum())
     )
     stretches = stretches.join(attending, "stretch", "left").with_columns(
-        pl.col("attending_s").fill_null(0),
-        duration_s=pl.col("offset") - pl.col("onset"),
+        pl.col("attending").fill_null(0),
+        duration=pl.col("offset") - pl.col("onset"),
         unit=pl.coalesce("wearer", "recording").rank("dense"),
     )
     return pl.DataFrame(
@@ -145,12 +145,12 @@ def _stretches(described: Described) -> pl.DataFrame:
 
 
 def _share(part: pl.DataFrame, by: Sequence[str]) -> dict[str, Any]:
-    attending, duration, unit = (part[n].to_numpy() for n in ("attending_s", "duration_s", "unit"))
+    attending, duration, unit = (part[n].to_numpy() for n in ("attending", "duration", "unit"))
     share = ratio(attending, duration, unit)
     return {name: part[name][0] for name in by} | {
         "wearers": len(np.unique(unit)),
-        "duration_s": duration.sum(),
-        "attending_s": attending.sum(),
+        "duration": duration.sum(),
+        "attending": attending.sum(),
         "share": share.value,
         "low": share.low,
         "high": share.high,
