@@ -30,8 +30,9 @@ NOT_RUN = {
     r"^gazelab .*--camera ": "needs a camera",
     r"^dask |--scheduler|SLURMCluster": "needs a cluster",
     r"^torchrun |GazeCapture": "needs the GazeCapture data set and a GPU",
-    r"^gazelab .*(--intel|--imagenet|--model intel|fetch .*--attention)": "a large download",
 }
+# Tests download the face models, DINOv2 and DETR, and no others.
+_DOWNLOADS = re.compile(r"""[-\s"']intel\b|imagenet|--attention|--objects|plausible""")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,11 @@ class Step:
     language: str
     line: int
     code: str
+
+    @property
+    def bare(self):
+        """Without comments."""
+        return re.sub(r"(^|\s)# .*", "", self.code, flags=re.MULTILINE)
 
 
 def name_of(page):
@@ -62,8 +68,8 @@ def steps_of(page):
 
 
 def excuse_for(step):
-    """The pattern of NOT_RUN that fits. Comments do not count."""
-    code = re.sub(r"(^|\s)# .*", "", _expanded(step.code), flags=re.MULTILINE)
+    """The pattern of NOT_RUN that fits."""
+    code = os.path.expandvars(step.bare)
     return next((pattern for pattern in NOT_RUN if re.search(pattern, code)), None)
 
 
@@ -74,6 +80,7 @@ def run_page(page, folder):
         warnings.simplefilter("ignore", GazelabWarning)  # Inputs this small deserve many.
         for step in steps_of(page):
             try:
+                assert not _DOWNLOADS.search(step.bare), "Say it in prose: it fetches a model."
                 if step.language == "python":
                     _run_python(step, page, names)
                 elif step.language == "toml":
@@ -98,11 +105,10 @@ def _run_python(step, page, names):
 
 
 def _run_command(step):
-    words = shlex.split(_expanded(step.code), comments=True)
-    if setting := re.fullmatch(r"(?:export )?(\w+)=(.*)", " ".join(words)):
-        if words[0] == "export" or len(words) == 1:
-            os.environ[setting[1]] = setting[2]
-            return None
+    words = shlex.split(os.path.expandvars(step.code), comments=True)
+    if len(setting := words[words[0] == "export" :]) == 1 and "=" in setting[0]:
+        os.environ.update([setting[0].split("=", 1)])
+        return None
     if excuse_for(step):
         if "gazelab" in words and not words[0].startswith(("pip", "cd")):
             parse(words[words.index("gazelab") + 1 :])
@@ -116,10 +122,6 @@ def _run_command(step):
     return result.output
 
 
-def _expanded(code):
-    return os.path.expandvars(code)
-
-
 def _matches(word):
     """As the shell expands a `*`."""
     return ("*" in word and sorted(glob.glob(word))) or [word]  # noqa: PTH207
@@ -131,3 +133,8 @@ def parse(arguments):
     while hasattr(command, "commands"):
         command, arguments = command.commands[arguments[0]], arguments[1:]
     command.make_context(command.name, [word for word in arguments if word != "&"])
+
+
+# The tutorial has a test of its own, which also checks what comes out.
+FOLLOWED = [page for page in PAGES if steps_of(page) and page.stem != "tutorial"]
+USING_TORCH = [p for p in FOLLOWED if re.match("README|attention|itracker|saliency", name_of(p))]
