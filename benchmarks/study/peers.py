@@ -1,6 +1,6 @@
 """From ASC files to events: `gazelab run` beside a script of pymovements' reader and REMoDNaV.
 
-    python -m benchmarks.study.peers [--recordings 10] [--folder DIR]
+    python -m benchmarks.study.peers [--recordings 20] [--folder DIR]
 
 Each has one worker on one thread. Imports count on both sides.
 """
@@ -48,7 +48,7 @@ def timed(name, *command):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--recordings", type=int, default=10)
+    parser.add_argument("--recordings", type=int, default=20)
     parser.add_argument("--folder", type=Path)
     arguments = parser.parse_args()
     peer = install_peers("pymovements==0.28.0", "remodnav==1.1.2")

@@ -1,5 +1,7 @@
 """Data quality: the true rate, loss, precision and accuracy."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
@@ -11,6 +13,7 @@ from gazelab.core.units import Unit, convert
 from gazelab.events.sampling import Sampling
 
 PRECISION_WINDOW_MS = 200
+_BINS = 120
 _FEWEST_IN_WINDOW = 3
 _FEWEST_FOR_LEVEL = 15
 _MOVE_OVER_S = 0.01
@@ -38,57 +41,77 @@ def data_quality(
     no loss and no saccade. `accuracy` is the error in degrees of the tracker's validations that
     were in force.
     """
-    sampling = Sampling.of(recording)
-    time = sampling.time
-    if trials is None:
-        first, last = np.array([0]), np.array([len(time)])
-    else:
-        first, last = (
-            np.searchsorted(time, trials[edge].to_numpy()) for edge in ("onset", "offset")
+    return QualityMeter(recording, window_ms).table(trials, each_eye=each_eye)
+
+
+def quality_over_time(recording: Recording, bins: int = _BINS) -> pl.DataFrame:
+    """`data_quality` of the combined gaze in up to `bins` equal stretches of a second or more."""
+    return QualityMeter(recording).over_time(bins)
+
+
+class QualityMeter:
+    """Several of those tables for one recording, which share the slow search for steady windows."""
+
+    def __init__(self, recording: Recording, window_ms: float = PRECISION_WINDOW_MS) -> None:
+        self._recording, self._window_ms = recording, window_ms
+        self._sampling = Sampling.of(recording)
+        self._windows: dict[str, _Windows] = {}
+
+    def table(self, trials: pl.DataFrame | None = None, *, each_eye: bool = True) -> pl.DataFrame:
+        recording, sampling, time = self._recording, self._sampling, self._sampling.time
+        if trials is None:
+            first, last = np.array([0]), np.array([len(time)])
+        else:
+            first, last = (
+                np.searchsorted(time, trials[edge].to_numpy()) for edge in ("onset", "offset")
+            )
+
+        def total(values: np.ndarray, skip: int = 0) -> Floats:
+            running = np.r_[0, np.cumsum(values, dtype=float)]
+            return np.asarray(running[last] - running[np.minimum(first + skip, last)])
+
+        steps = np.where(sampling.joined, np.diff(time, prepend=time[0]), 0)
+        step_count, rows = total(sampling.joined, 1), last - first
+        dropped = total(sampling.dropped, 1) if trials is None else _dropped_in(sampling, trials)
+        eyes = [eye for eye in ("left", "right") if f"{eye}_x" in recording.samples.columns]
+        tables = []
+        with np.errstate(invalid="ignore", divide="ignore"):
+            mean_step = total(steps, 1) / step_count
+            step_sd = np.sqrt(np.maximum(total(steps**2, 1) / step_count - mean_step**2, 0))
+            for eye in [COMBINED, *(eyes if each_eye and len(eyes) == 2 else [])]:
+                prefix = "" if eye == COMBINED else f"{eye}_"
+                points = gaze_points(recording, prefix)
+                if eye not in self._windows:
+                    self._windows[eye] = _windows(
+                        sampling, _measurable(recording, points), self._window_ms
+                    )
+                seen = np.isfinite(points[:, 0] + points[:, 1])
+                valid, accuracy = total(seen), _accuracy(recording, time, eye)
+                table = {
+                    "eye": eye,
+                    "samples": rows,
+                    "rate_hz": np.where(mean_step > 0, 1 / mean_step, np.nan),
+                    "step_sd_ms": 1000 * step_sd,
+                    "loss": 1 - valid / (rows + dropped),
+                    "dropped": dropped / (rows + dropped),
+                    "off_screen": total(_off_screen(recording, points)) / valid,
+                    **self._windows[eye].medians(first, last),
+                    "unit": measuring_unit(recording),
+                    "accuracy": total(np.nan_to_num(accuracy)) / total(~np.isnan(accuracy)),
+                }
+                tables.append(pl.DataFrame(table).fill_nan(None))
+        if trials is None:
+            return pl.concat(tables)
+        return pl.concat(
+            [trials.select("trial", "onset", "offset").hstack(part) for part in tables]
         )
 
-    def total(values: np.ndarray, skip: int = 0) -> Floats:
-        running = np.r_[0, np.cumsum(values, dtype=float)]
-        return np.asarray(running[last] - running[np.minimum(first + skip, last)])
-
-    steps = np.where(sampling.joined, np.diff(time, prepend=time[0]), 0)
-    step_count, rows = total(sampling.joined, 1), last - first
-    dropped = total(sampling.dropped, 1) if trials is None else _dropped_in(sampling, trials)
-    eyes = [eye for eye in ("left", "right") if f"{eye}_x" in recording.samples.columns]
-    tables = []
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean_step = total(steps, 1) / step_count
-        step_sd = np.sqrt(np.maximum(total(steps**2, 1) / step_count - mean_step**2, 0))
-        for eye in [COMBINED, *(eyes if each_eye and len(eyes) == 2 else [])]:
-            prefix = "" if eye == COMBINED else f"{eye}_"
-            points = gaze_points(recording, prefix)
-            seen = np.isfinite(points[:, 0] + points[:, 1])
-            valid, accuracy = total(seen), _accuracy(recording, time, eye)
-            table = {
-                "eye": eye,
-                "samples": rows,
-                "rate_hz": np.where(mean_step > 0, 1 / mean_step, np.nan),
-                "step_sd_ms": 1000 * step_sd,
-                "loss": 1 - valid / (rows + dropped),
-                "dropped": dropped / (rows + dropped),
-                "off_screen": total(_off_screen(recording, points)) / valid,
-                **_precision(sampling, _measurable(recording, points), window_ms, first, last),
-                "unit": measuring_unit(recording),
-                "accuracy": total(np.nan_to_num(accuracy)) / total(~np.isnan(accuracy)),
-            }
-            tables.append(pl.DataFrame(table).fill_nan(None))
-    if trials is None:
-        return pl.concat(tables)
-    return pl.concat([trials.select("trial", "onset", "offset").hstack(part) for part in tables])
-
-
-def quality_over_time(recording: Recording, bins: int = 120) -> pl.DataFrame:
-    """`data_quality` of the combined gaze in up to `bins` equal stretches of a second or more."""
-    time = Sampling.of(recording).time
-    count = int(np.clip(time[-1] - time[0], 1, bins))
-    edges = np.linspace(time[0], np.nextafter(time[-1], np.inf), count + 1)
-    stretches = pl.DataFrame({"trial": range(count), "onset": edges[:-1], "offset": edges[1:]})
-    return data_quality(recording, stretches, each_eye=False).drop("trial")
+    def over_time(self, bins: int = _BINS) -> pl.DataFrame:
+        time = self._sampling.time
+        count = int(np.clip(time[-1] - time[0], 1, bins))
+        edges = np.linspace(time[0], np.nextafter(time[-1], np.inf), count + 1)
+        stretches = pl.DataFrame({"trial": range(count), "onset": edges[:-1], "offset": edges[1:]})
+        return self.table(stretches, each_eye=False).drop("trial")
 
 
 def target_errors(
@@ -158,9 +181,25 @@ def _off_screen(recording: Recording, points: Floats) -> Floats:
     return np.asarray(((share < 0) | (share > 1)).any(axis=1), dtype=float)
 
 
-def _precision(
-    sampling: Sampling, points: Floats, window_ms: float, first: np.ndarray, last: np.ndarray
-) -> dict[str, Floats]:
+class _Windows(NamedTuple):
+    """Steady stretches of `size` samples, with the squares of each one's measures by name."""
+
+    begins: np.ndarray
+    size: int
+    squares: dict[str, Floats]
+
+    def medians(self, first: np.ndarray, last: np.ndarray) -> dict[str, Floats]:
+        starts = np.searchsorted(self.begins, first)
+        inside = list(
+            zip(starts, np.searchsorted(self.begins + self.size, last, "right"), strict=True)
+        )
+        return {
+            name: np.sqrt([np.median(values[a:b]) if b > a else np.nan for a, b in inside])
+            for name, values in self.squares.items()
+        }
+
+
+def _windows(sampling: Sampling, points: Floats, window_ms: float) -> _Windows:
     size = max(_FEWEST_IN_WINDOW, round(window_ms / 1000 / sampling.step_s))
     starts, ends = sampling.runs(_steady(sampling, points))
     counts = (ends - starts) // size
@@ -171,17 +210,7 @@ def _precision(
         windows = axis[begins[:, None] + np.arange(size)]
         squares += (np.diff(windows) ** 2).mean(axis=1)
         variance += windows.var(axis=1, ddof=1)
-    inside = list(
-        zip(
-            np.searchsorted(begins, first),
-            np.searchsorted(begins + size, last, "right"),
-            strict=True,
-        )
-    )
-    return {
-        name: np.sqrt([np.median(values[a:b]) if b > a else np.nan for a, b in inside])
-        for name, values in {"rms_s2s": squares, "sd": variance}.items()
-    }
+    return _Windows(begins, size, {"rms_s2s": squares, "sd": variance})
 
 
 def _steady(sampling: Sampling, points: Floats) -> Booleans:

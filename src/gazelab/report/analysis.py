@@ -15,7 +15,7 @@ from gazelab.events.aoi_measures import aoi_measures, aoi_transitions, aoi_visit
 from gazelab.events.detector import Detector
 from gazelab.events.looks import Looks, find_looks
 from gazelab.events.pupil import clean_pupil, has_pupil
-from gazelab.events.quality import data_quality, quality_over_time
+from gazelab.events.quality import QualityMeter
 from gazelab.events.reading import reading_measures
 from gazelab.events.sampling import Sampling
 from gazelab.events.stimuli import Placement, find_image, list_stimuli, with_stimuli
@@ -86,13 +86,13 @@ def analyse(
             if method is not None:
                 raise
             undetected = str(error)
-        tables["quality"] = data_quality(recording)
-        tables["quality_over_time"] = quality_over_time(recording)
+        meter = QualityMeter(recording)
+        tables |= {"quality": meter.table(), "quality_over_time": meter.over_time()}
         cleaned = clean_pupil(recording) if has_pupil(recording) else None
 
     tables["trials"] = summarise_trials(events, found)
     if timed:
-        quality = data_quality(recording, found, each_eye=False)
+        quality = meter.table(found, each_eye=False)
         tables["trials"] = tables["trials"].hstack(
             quality.select("loss", "rms_s2s", "sd", "accuracy", "unit")
         )
