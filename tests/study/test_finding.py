@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 
 from gazelab.core.errors import InputError
@@ -62,6 +65,10 @@ def test_a_folder_with_no_recording_is_refused(tmp_path):
         ("sub-A3/ses-1/sub-A3_task-x_physio.tsv.gz", "sub-A3"),
         ("exp1/group2.asc", None),
         ("User 3_all_gaze.csv", "User 3"),
+        ("raw/S04_task.asc", "S04"),
+        ("anna_s1.asc", None),
+        ("Jo-Ann-2026-05-01-093000-2/Jo-Ann-2026-05-01-093000-2.gaze", "Jo-Ann"),
+        ("participant-2026-05-01-093000/participant-2026-05-01-093000.gaze", None),
     ],
 )
 def test_usual_names_state_the_participant(file, participant):
@@ -73,3 +80,41 @@ def test_a_bare_number_names_a_participant_only_where_it_fits_one():
         "p07": "7",
         "p01": "P1",
     }
+
+
+def test_a_calibration_goes_by_the_whole_name_before_its_dots(tmp_path):
+    lessons = ["a/2026_anna_dots", "b/calib_anna", "b/calib_ben", "c/calibration_9dots"]
+    videos = ["a/2026_anna_task", "a/2026_ben_task", "b/task_ben", "c/free_viewing"]
+    files = {f"{name}.mp4": "" for name in (*lessons, *videos)} | {"b/task_ben.json": "{}"}
+    inputs, _ = find(tmp_path, files | {f"{name}.csv": DOTS for name in lessons})
+    assert {file: one.serves for file, one in inputs.items() if one.serves} == {
+        "a/2026_anna_dots.mp4": ("a/2026_anna_task.mp4",),
+        "b/calib_ben.mp4": ("b/task_ben.mp4",),
+        "c/calibration_9dots.mp4": ("c/free_viewing.mp4",),
+    }
+    assert inputs["a/2026_ben_task.mp4"].problem
+
+
+def test_a_data_sets_description_hides_no_recording(tmp_path):
+    names = ["dataset_description.json", "data/p1.csv", "p2.asc", "sub-3/beh/sub-3_eyetrack.asc"]
+    names += ["sub-3/beh/sub-3_events.tsv", "sourcedata/p3.asc", "task-x_events.tsv"]
+    inputs, _ = find(tmp_path, dict.fromkeys(names, "x"))
+    assert sorted(inputs) == sorted(names[1:4])
+
+
+def test_text_files_with_the_named_columns_are_found(tmp_path):
+    files = {"study.toml": 'columns = { time = "a", x = "b", y = "c" }', "notes.txt": "Fine.\n"}
+    inputs, _ = find(tmp_path, files | {"anna.txt": GAZE.replace("time,x,y", "a,b,c")})
+    assert list(inputs) == ["anna.txt"]
+
+
+def test_a_folder_that_cannot_be_read_stops_no_other(tmp_path, monkeypatch):
+    def scandir(path, real=os.scandir):
+        if Path(path).name == "locked":
+            raise PermissionError(13, "Permission denied")
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    inputs, _ = find(tmp_path, {"locked/p1.asc": "x", "p2.asc": "x"})
+    assert list(inputs) == ["locked", "p2.asc"]
+    assert "Permission denied" in inputs["locked"].problem

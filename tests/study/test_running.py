@@ -221,3 +221,16 @@ def test_conditions_come_from_stimuli_and_from_names(study, tmp_path, run_here):
     assert set(means["level", "trials"].rows()) == {
         (level, 4) for level in ("morning", "Evening", "zero", "rest")
     }
+
+
+def test_a_file_that_changes_in_mid_run_leaves_no_stale_result(tmp_path, run_here, monkeypatch):
+    write_recording(file := tmp_path / "study" / "p1.asc", 2, 0)
+    first, analyse = file.read_bytes(), analysing.analyse_input
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            analysing, "analyse_input", lambda job: [write_recording(file, 1, 1), analyse(job)]
+        )
+        run = run_here(file.parent, tmp_path / "out", pages="none")
+    assert "changed during the run" in run.failed["message"][0]
+    file.write_bytes(first)
+    assert states(run_here(file.parent, tmp_path / "out", pages="none")) == {"p1.asc": "done"}

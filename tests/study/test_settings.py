@@ -53,6 +53,7 @@ def test_settings_as_people_type_them(tmp_path, encoding):
         ("aois = 'none.csv'", "none.csv, which does not exist"),
         ("saliency = true", "needs the images"),
         ("rate = 1\nRate = 2", "two spellings"),
+        ("[exclude]\np7 = 'slept'\nmax_loss = 0.2", r"max_loss stands under \[exclude\]"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, said):
@@ -62,3 +63,8 @@ def test_a_mistake_is_named(tmp_path, text, said):
 
 def test_columns_may_be_named_like_keys(tmp_path):
     assert load(tmp_path, "[exclude]\nmodel = 'pilot'").exclude == {"model": "pilot"}
+
+
+def test_a_file_that_notepad_renamed_counts_and_exclusions_need_no_reason(tmp_path):
+    (tmp_path / "Study.toml.txt").write_text('exclude = ["p1", 7]')
+    assert load_settings(tmp_path).exclude == {"p1": "", "7": ""}

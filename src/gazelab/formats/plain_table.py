@@ -14,7 +14,7 @@ from gazelab.formats.clock import end_to_end, usual_step
 from gazelab.formats.column_roles import MEASURES, find_roles, has_gaze, stated_unit
 from gazelab.formats.event_list import events_draft, has_events
 from gazelab.formats.recorded_table import TableSource
-from gazelab.formats.source import Source, listing
+from gazelab.formats.source import Source, listing, name_participant
 from gazelab.formats.table_clock import table_clock
 from gazelab.formats.table_loss import without_lost
 from gazelab.formats.table_units import LENGTHS, in_unit
@@ -26,6 +26,14 @@ _STATES = ["", *(state.value for state in EyeState)]
 
 def recognises(source: TableSource) -> bool:
     return bool(source.options.columns) or any(_is_header(header, {}) for header in source.headers)
+
+
+def has_columns(source: TableSource, mapped: Mapping[str, str]) -> bool:
+    """Whether a header names the `mapped` columns, or a row of numbers has that many."""
+    return any(
+        _is_header(row, mapped) or (len(row.names) > 1 and _numbered(row, mapped))
+        for row in source.headers
+    )
 
 
 def table_and_roles(source: TableSource) -> tuple[TypedTable, dict[str, str]]:
@@ -57,10 +65,12 @@ def one_recording(source: Source, table: TypedTable, what: str, *columns: str | 
     """The rows of the only participant or recording that the columns name, or of the chosen one."""
     labels = (table.labels(column).forward_fill().backward_fill() for column in columns if column)
     varying = [names for names in labels if names.n_unique() > 1]
-    if not varying:
-        return table
-    owners = pl.select(pl.concat_str(varying, separator=" / ")).to_series()
-    return table.where(owners == source.choose(owners.unique(maintain_order=True), what))
+    if varying:
+        owners = pl.select(pl.concat_str(varying, separator=" / ")).to_series()
+        table = table.where(owners == source.choose(owners.unique(maintain_order=True), what))
+    if what == "participants" and columns[0]:
+        name_participant(table.labels(columns[0]))
+    return table
 
 
 def _unknown_eyes_alternate(eyes: pl.Series) -> bool:

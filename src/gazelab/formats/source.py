@@ -20,6 +20,7 @@ from gazelab.core.units import Unit
 MAX_WHOLE_BYTES = 2 * 2**30
 _HEAD_BYTES = 2**18
 _CONSULTED: ContextVar[set[Path]] = ContextVar("consulted")
+_NAMED: ContextVar[list[str]] = ContextVar("named")
 
 
 class SeveralRecordings(InputError):
@@ -38,6 +39,20 @@ def consulted_files() -> Iterator[set[Path]]:
         yield paths
     finally:
         _CONSULTED.reset(token)
+
+
+@contextmanager
+def named_participants() -> Iterator[list[str]]:
+    """Collects whose data a file says it holds. A recording keeps no name, as it may be shared."""
+    token = _NAMED.set(names := list[str]())
+    try:
+        yield names
+    finally:
+        _NAMED.reset(token)
+
+
+def name_participant(labels: pl.Series) -> None:
+    _NAMED.get([]).extend(labels.drop_nulls().head(1))
 
 
 @dataclass(frozen=True)

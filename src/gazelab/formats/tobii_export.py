@@ -11,6 +11,7 @@ from gazelab.formats.clock import TICKS_PER_SECOND, UNIT_SPELLINGS, infer_unit
 from gazelab.formats.column_roles import stated_unit
 from gazelab.formats.plain_table import one_recording
 from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.source import name_participant
 from gazelab.formats.table_units import unstated_unit
 from gazelab.formats.typed_table import TypedTable
 
@@ -52,8 +53,10 @@ def recognises(source: TableSource) -> bool:
 def read(source: TableSource) -> Draft:
     columns = _EXPORT if source.has_columns(*_EXPORT) else _OLD_EXPORT
     table = source.table(*columns, wanted=_WANTED)
-    owners = map(table.find, ("participantname", "recordingname"))
-    table = one_recording(source, table, "recordings", *owners)
+    who = table.find("participantname")
+    table = one_recording(source, table, "recordings", who, table.find("recordingname"))
+    if who:
+        name_participant(table.labels(who))
     time = table.find(*_CLOCKS) or table.need(columns[0], "Recording timestamp")
     is_studio = " timestamp" not in time  # Only Pro Lab puts spaces in its names.
     messages = _messages(table, table.stamps(time))

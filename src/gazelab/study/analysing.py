@@ -1,6 +1,8 @@
 """The step that turns one input into its tables and its page."""
 
+import hashlib
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -13,9 +15,10 @@ from gazelab.fatigue.closure import Definition, eye_closure
 from gazelab.fatigue.episodes import closures, eye_measures
 from gazelab.fatigue.perclos import overall_perclos, perclos_in
 from gazelab.fatigue.windows import Windows
-from gazelab.formats import read
+from gazelab.formats import eyelink_asc, eyelink_edf, read
 from gazelab.formats.aois import read_aois
-from gazelab.formats.source import SeveralRecordings, consulted_files
+from gazelab.formats.bids_layout import PHYSIO_NAME
+from gazelab.formats.source import SeveralRecordings, Source, consulted_files, named_participants
 from gazelab.report.analysis import Analysis, analyse
 from gazelab.report.findings import findings
 from gazelab.report.methods import methods_record, procedure_text
@@ -31,6 +34,7 @@ from gazelab.study.settings import Settings
 from gazelab.study.tracking import tracked_recording
 
 _SCENES, _TRACE_BYTES = 3, 2_000_000
+_SIGNALS = ("x", "y", "openness")
 
 
 def analyse_input(job: Job) -> None:
@@ -49,7 +53,7 @@ def analyse_input(job: Job) -> None:
 
 def _add_recording(job: Job, result: Result, number: int, part: str | None) -> None:
     settings, name = job.settings, job.input.file + (f" [{part}]" if part else "")
-    with noting() as notes:
+    with noting() as notes, named_participants() as named:
         recording, tracked, consulted = _open(job, part)
         detection = job.events(number, consulted)
         analysis = analyse(
@@ -84,6 +88,9 @@ def _add_recording(job: Job, result: Result, number: int, part: str | None) -> N
     result.facts["recordings"].append(
         {"number": number, "name": name, "part": part, "row": row, "record": record}
         | {"notes": notes, "findings": findings(analysis, notes=False), "procedure": procedure}
+        | {"named": next(iter(named), None), "fingerprint": _fingerprint(recording)}
+        | {"source": recording.metadata.get("source")}
+        | {"is_empty": recording.samples.is_empty() and analysis.events.is_empty()}
     )
 
 
@@ -91,10 +98,28 @@ def _open(job: Job, part: str | None) -> tuple[Recording, dict[str, Any], dict[s
     one, settings = job.input, job.settings
     if one.is_face:
         return *tracked_recording(job), {}
-    reading = settings.reading | {"select": part or settings.select}
+    reading: dict[str, Any] = settings.reading | {"select": part or settings.select}
+    if settings.columns and _is_no_table(one.path):
+        reading = {"select": reading["select"]}
     with consulted_files() as paths:
         recording = read(one.path, **settings.geometry, **reading)
     return recording, {}, content_of(sorted(paths - set(one.content)), one.path.parent)
+
+
+def _is_no_table(path: Path) -> bool:
+    """`columns` and their units are for a study's plain tables, and would spoil these."""
+    if path.is_dir() or PHYSIO_NAME.fullmatch(path.name):
+        return True
+    return any(reader.recognises(Source(path)) for reader in (eyelink_asc, eyelink_edf))
+
+
+def _fingerprint(recording: Recording) -> str | None:
+    """The same for a recording's gaze in whichever format it is stored."""
+    for table in (recording.samples, recording.vendor_events):
+        values = [table[name].drop_nulls() for name in _SIGNALS if name in table.columns]
+        if content := b"".join(column.cast(pl.Float32).to_numpy().tobytes() for column in values):
+            return hashlib.sha256(content).hexdigest()
+    return None
 
 
 def _kept_events(step: Step, recording: Recording, *method: Any) -> pl.DataFrame:

@@ -115,5 +115,10 @@ def forget_others(cache: Path, files: Iterable[str]) -> None:
             path.unlink(missing_ok=True)
 
 
+def forget(cache: Path, file: str) -> None:
+    for path in cache.glob(f"{_owner(file)}-*.zip"):
+        path.unlink(missing_ok=True)
+
+
 def _owner(file: str) -> str:
     return hashlib.sha256(file.encode()).hexdigest()[:24]

@@ -6,7 +6,6 @@ many threads a machine has. The process ends with its parent, however that dies.
 
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import threading
@@ -18,6 +17,11 @@ from typing import IO, cast
 Task = Callable[[], str | None]
 """It returns why it failed, or None."""
 
+# Ctrl-C is the parent's to handle, during the imports too.
+_START = (
+    "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "
+    f"from {__name__} import serve; serve()"
+)
 _ONE_THREAD = dict.fromkeys(
     (
         *("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
@@ -42,6 +46,8 @@ class Children:
             if self._is_stopped:
                 break
             self._busy.add(child := self._take())
+            if self._is_stopped:  # It came too late for `stop` to see it.
+                child.kill()
             try:
                 _send(task, cast(IO[bytes], child.stdin))
                 failure: str | None = pickle.load(cast(IO[bytes], child.stdout))
@@ -72,7 +78,7 @@ class Children:
         with suppress(IndexError):
             return self._idle.pop()
         return subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            [sys.executable, "-P", "-c", _START],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD,
@@ -92,7 +98,6 @@ def _end(child: subprocess.Popen[bytes]) -> int:
 
 
 def serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints is no reply.
     tasks: SimpleQueue[Task] = SimpleQueue()

@@ -23,6 +23,11 @@ RECORDING_MEASURES = pl.Schema(
 RESERVED = {
     *("participant", "recording", "file", "trial", "stimulus", "excluded", "exclusion"),
     *("recordings", "recordings_used", "trials_used", "calibration", "findings", "by_hand"),
+    *("aoi", "kind", "x", "y"),
     *TRIAL_MEASURES,
     *RECORDING_MEASURES,
 }
+
+
+def as_variable(name: str) -> str:
+    return f"var_{name}" if name.lower() in RESERVED else name

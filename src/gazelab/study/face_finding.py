@@ -12,11 +12,13 @@ from gazelab.formats.gazecapture_layout import FRAMES_FOLDER
 from gazelab.formats.targets import read_targets
 from gazelab.formats.typed_table import read_typed_table
 from gazelab.study.inputs import Input, name_in, visible_files
-from gazelab.study.naming import stated_participant
+from gazelab.study.naming import person_key, stated_participant
 from gazelab.study.settings import Settings
 
 _TARGETS = re.compile(r"(.*?)[-_. ]*targets?", re.IGNORECASE)
 _TABLES = (".csv", ".tsv", ".txt")
+_CALIBRATION = re.compile(r"(?i)\d*(dots|points?|cal|calib|calibration)\d*")
+_NOTES = (".cal", ".json", ".log", ".md", ".txt", ".srt", ".xml")
 _SETUP = ("width_px", "height_px", "width_cm", "height_cm", "camera_x_cm", "camera_y_cm")
 _ADVICE = "Put NAME_targets.csv or one .cal file beside it, or list it under ignore in study.toml."
 
@@ -40,7 +42,9 @@ def face_inputs(
     used |= {table for table in tables if table.stem.lower() in ("target", "targets")}
     rest = [file for file in files if file not in used]
     # A video that is named like another file is that recording's screen, scene or source.
-    named = {file.stem for file in rest if not is_footage(file) and file.suffix != ".cal"}
+    named = {
+        file.stem for file in rest if not is_footage(file) and file.suffix.lower() not in _NOTES
+    }
     stored = [file for file in files if file.suffix.lower() == ".cal"]
     faces, lone = [], []
     for video in (video for video in videos if video not in lessons):
@@ -128,13 +132,37 @@ def _holds_targets(table: Path) -> bool:
     return targets.key != "time" or is_dots
 
 
+def name_words(stem: str) -> list[str]:
+    """Whose calibration its name says it is: Anna's in anna_dots_v2 and in calib_anna.
+
+    It is empty if the name says nothing, or does not call itself a calibration.
+    """
+    words = _words(stem)
+    marks = [place for place, word in enumerate(words) if _CALIBRATION.fullmatch(word)]
+    if not marks:
+        return []
+    return words[: marks[0]] or [word for word in words if not _CALIBRATION.fullmatch(word)]
+
+
+def _words(stem: str) -> list[str]:
+    return re.findall(r"[^-_. ]+", stem)
+
+
 def _calibrations_for(settings: Settings, video: Path, sources: list[Path]) -> list[Path]:
     def whose(path: Path) -> str:
-        return (stated_participant(name_in(settings, path), settings.names) or "").casefold()
+        return person_key(stated_participant(name_in(settings, path), settings.names) or "")
 
     own = [source for source in sources if whose(source) == whose(video)]
-    first_word = re.split(r"[-_. ]", video.name)[0].casefold()
-    alike = [s for s in own if re.split(r"[-_. ]", s.name)[0].casefold() == first_word]
+    if whose(video) and len(own) == 1:
+        return own
+    words = _words(video.stem.casefold())
+    names = {source: set(name_words(source.stem.casefold())) for source in own}
+    if fitting := [source for source in own if names[source] and names[source] <= set(words)]:
+        return [s for s in fitting if not any(names[s] < names[other] for other in fitting)]
     # In anna_dots, anna_task and ben_task, Ben's calibration is missing, not Anna's.
-    is_named = not whose(video) and all(re.search(r"[-_ ]", p.stem) for p in (video, *own))
-    return alike if alike or is_named else own
+    if not whose(video) and len(words) > 1:
+        own = [source for source in own if not names[source]]
+    alike = [source for source in own if _words(source.stem.casefold())[:1] == words[:1]]
+    if alike or whose(video) or len(words) == 1:
+        return alike or own
+    return [s for s in own if len(_words(s.stem)) == 1 or _CALIBRATION.fullmatch(_words(s.stem)[0])]

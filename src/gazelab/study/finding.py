@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gazelab.core.errors import GazelabError, InputError
 from gazelab.core.file_names import natural_order
-from gazelab.formats import bids, pupil_cloud
+from gazelab.formats import bids, plain_table, pupil_cloud
 from gazelab.formats.bids_layout import data_files, folders_above, stem
 from gazelab.formats.recognition import READERS
 from gazelab.formats.recorded_table import TableSource
@@ -27,6 +27,10 @@ _LEADS_A_FOLDER = re.compile(
     r"|(gazedata|livedata\.json)(\.gz)?"
 )
 _OF_ITS_RECORDING = ("exports", "offline_data", "meta")
+_OF_BIDS = re.compile(
+    r"sub-[A-Za-z0-9]+|sourcedata|derivatives|code|phenotype"
+    r"|(participants|samples|sessions|scans|task-.*)\.(tsv|json)"
+)
 _SIDECARS = (".gazelab.json", ".provenance.json")
 # The lesser file of one recording, and the name of the one that is read.
 _TWINS = {
@@ -46,16 +50,22 @@ class Inventory:
 
 def find_inputs(settings: Settings, output: Path) -> Inventory:
     found, doubtful, strays = Inventory(), list[Input](), list[Path]()
-    for folder, files, below in _walk(settings, output):
+    for folder, files, below in _walk(settings, output, found.inputs):
         names = {file.name for file in files}
         if "dataset_description.json" in names:
-            found.inputs += _bids_inputs(settings, folder, below)
-            below.clear()
-        elif {"setups.csv", "frames.json"} <= names:
+            found.inputs += _bids_inputs(settings, folder, below, found.passed_over)
+            files = [file for file in files if not _OF_BIDS.fullmatch(file.name)]
+            below[:] = [child for child in below if not _OF_BIDS.fullmatch(child.name)]
+        if any(file.name.endswith(".gaze") for file in files):
+            files = [file for file in files if file.name != "vigilance.csv"]
+        if {"setups.csv", "frames.json"} <= names:
             found.inputs += capture_inputs(settings, folder)
             below.clear()
         elif "gazelab-export.json" in names:
             continue
+        elif "gazelab-journal.jsonl" in names:
+            problem = "This recording was cut off. Start gazelab live there, which finishes it."
+            found.inputs.append(Input.at(settings, folder, (), problem=problem))
         elif _is_one_recording(files):
             own = tuple(file for file in files if not is_footage(file))
             found.inputs.append(Input.at(settings, folder, own))
@@ -68,7 +78,7 @@ def find_inputs(settings: Settings, output: Path) -> Inventory:
                 (doubtful if _suffix(one.path) in _IF_RECOGNISED else found.inputs).append(one)
             found.inputs += faces
             strays += lone
-    found.inputs += _recognised(doubtful)
+    found.inputs += _recognised(doubtful, settings)
     found.inputs += video_problems(settings, strays, found.inputs, found.passed_over)
     if not found.inputs:
         raise InputError(
@@ -79,7 +89,9 @@ def find_inputs(settings: Settings, output: Path) -> Inventory:
     return found
 
 
-def _walk(settings: Settings, output: Path) -> Iterator[tuple[Path, list[Path], list[Path]]]:
+def _walk(
+    settings: Settings, output: Path, faults: list[Input]
+) -> Iterator[tuple[Path, list[Path], list[Path]]]:
     """Each folder with its files and its folders. The caller may remove from the latter."""
     taken = {output, settings.stimuli, settings.aois, settings.participants}
     waiting, seen, count = [settings.folder], set(), 0
@@ -91,9 +103,9 @@ def _walk(settings: Settings, output: Path) -> Iterator[tuple[Path, list[Path], 
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError as error:
-            raise InputError(
-                f"Cannot read {folder}: {error.strerror}. List it under ignore in study.toml."
-            ) from error
+            problem = f"Cannot read it: {error.strerror}. List it under ignore in study.toml."
+            faults.append(Input.at(settings, folder, (), problem=problem))
+            continue
         if (count := count + len(entries)) > MAX_FILES:
             raise InputError(f"{settings.folder} holds over {MAX_FILES:,} files. Give a part.")
         files, below = [], []
@@ -112,12 +124,13 @@ def _walk(settings: Settings, output: Path) -> Iterator[tuple[Path, list[Path], 
 
 
 def _ignores(settings: Settings, path: Path) -> bool:
-    if path.name.startswith((".", "~$", "__MACOSX")):
+    if path.name.startswith((".", "~$", "__MACOSX", "$RECYCLE.BIN", "lost+found")):
         return True
+    patterns = (typed.casefold().replace("\\", "/") for typed in settings.ignore)
     return any(
-        fnmatch(name.casefold(), pattern.casefold().replace("\\", "/").strip("/"))
-        for pattern in settings.ignore
-        for name in (path.name, path.relative_to(settings.folder).as_posix())
+        name == pattern or fnmatch(name, pattern)
+        for pattern in (pattern.removeprefix("./").strip("/") for pattern in patterns)
+        for name in (path.name.casefold(), path.relative_to(settings.folder).as_posix().casefold())
     )
 
 
@@ -174,31 +187,40 @@ def _why_not(file: Path, by_name: dict[str, Path]) -> str | None:
     return "it is Pupil Cloud's list of sections" if name == "sections.csv" else None
 
 
-def _recognised(doubtful: list[Input]) -> list[Input]:
+def _recognised(doubtful: list[Input], settings: Settings) -> list[Input]:
     """Those that a reader knows, and those named like one: they may be damaged recordings."""
     forms = [re.sub(r"\d+", "0", one.file) for one in doubtful]
     known = set()
     for form, one in zip(forms, doubtful, strict=True):
-        if form not in known and _has_reader(TableSource(one.path)):
+        if form not in known and _has_reader(TableSource(one.path), settings):
             known.add(form)
     return [one for form, one in zip(forms, doubtful, strict=True) if form in known]
 
 
-def _has_reader(source: TableSource) -> bool:
+def _has_reader(source: TableSource, settings: Settings) -> bool:
     try:
         with source.parsing():
+            if settings.columns and plain_table.has_columns(source, settings.columns):
+                return True
             return any(reader.recognises(source) for reader in READERS)
     except GazelabError:
         return False
 
 
-def _bids_inputs(settings: Settings, root: Path, below: list[Path]) -> Iterator[Input]:
+def _bids_inputs(
+    settings: Settings, root: Path, below: list[Path], passed: dict[str, str]
+) -> Iterator[Input]:
+    """Where a subject has no eye tracking in BIDS form, the tracker's own files serve."""
     first: dict[Path, Path] = {}
     for subject in (folder for folder in below if folder.name.startswith("sub-")):
+        own, before = [], len(first)
         for file in visible_files(subject):
             source = TableSource(file)
             steps = (file, *file.parents[: len(file.relative_to(root).parts) - 1])
-            if not bids.recognises(source) or any(_ignores(settings, step) for step in steps):
+            if any(_ignores(settings, step) for step in steps):
+                continue
+            if not bids.recognises(source):
+                own += _ending([file], _ALWAYS)
                 continue
             try:
                 is_wanted = bids.is_eye_tracking(source)
@@ -206,6 +228,16 @@ def _bids_inputs(settings: Settings, root: Path, below: list[Path]) -> Iterator[
                 is_wanted = True
             if is_wanted:
                 first.setdefault(file.parent / stem(file), file)
+        for one in _file_inputs(settings, own, passed):
+            if len(first) == before:
+                yield one
+            else:
+                passed[one.file] = "this subject's eye tracking is read in its BIDS form"
     for name, file in first.items():
-        inherited = [path for above in folders_above(file) for path in above.glob("task-*.json")]
-        yield Input.at(settings, file, (*data_files(file.parent, name.name), *sorted(inherited)))
+        inherited = (
+            path
+            for above in folders_above(file)
+            for path in sorted(above.glob("*.json"))
+            if set(re.findall(r"(?:sub|ses|task|run)-[^_]+", path.name)) <= {*name.name.split("_")}
+        )
+        yield Input.at(settings, file, (*data_files(file.parent, name.name), *inherited))

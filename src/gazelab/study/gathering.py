@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,17 +12,16 @@ import polars as pl
 
 from gazelab.core.errors import GazelabError
 from gazelab.core.provenance import provenance
-from gazelab.formats.source import listing
 from gazelab.formats.table_output import as_spreadsheet_text, write_table
 from gazelab.report.page import write_page
 from gazelab.report.study_report import StudyResults, study_sections
 from gazelab.study.comparisons import compare_conditions, compared, condition_means
 from gazelab.study.heat_maps import group_maps
-from gazelab.study.jobs import Job
+from gazelab.study.jobs import Analysed, Job
 from gazelab.study.methods import study_methods
 from gazelab.study.output import PROVENANCE, RECORDINGS, REPORT
 from gazelab.study.participants import participant_table
-from gazelab.study.roster import Analysed, Roster, make_roster
+from gazelab.study.roster import Roster, make_roster
 from gazelab.study.settings import Settings
 from gazelab.study.tracking import CALIBRATION, GAZE
 
@@ -44,7 +42,6 @@ def gather(
     record = provenance(_parameters(settings), {})
     if analysed:
         roster = make_roster(analysed, settings)
-        roster.notes.extend(_copies(analysed))
         if settings.saliency:
             roster = _with_saliency(folder, analysed, roster, settings, record)
         results = _write_tables(folder, analysed, roster, settings, results)
@@ -71,14 +68,6 @@ def _parameters(settings: Settings) -> dict[str, Any]:
     plain = settings.model_dump()
     names = ("folder", "stimuli", "aois", "participants", "model", "saliency_model")
     return plain | {key: Path(plain[key]).name for key in names if plain[key]}
-
-
-def _copies(analysed: Sequence[Analysed]) -> Iterator[str]:
-    files = defaultdict(list)
-    for one in (one for one in analysed if one.facts["number"] == 0):
-        files[tuple(one.job.content.values())].append(one.job.input.file)
-    for names in (names for names in files.values() if len(names) > 1):
-        yield f"{listing(names, 6)} are copies of one recording, and each of them counts."
 
 
 def _with_saliency(

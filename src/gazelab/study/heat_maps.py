@@ -10,7 +10,8 @@ from gazelab.core.arrays import Floats
 from gazelab.core.file_names import natural_order
 from gazelab.events.summary import gaze_density
 from gazelab.report.study_maps import GroupMap
-from gazelab.study.roster import Analysed, Roster
+from gazelab.study.jobs import Analysed
+from gazelab.study.roster import Roster
 from gazelab.study.settings import Settings
 
 MOST_SCENES, _MOST_LEVELS, _CELLS = 12, 4, 120

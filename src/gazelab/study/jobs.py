@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import polars as pl
+
 from gazelab.core.errors import GazelabError, InputError
 from gazelab.core.version import __version__
 from gazelab.study.cache import Step, content_of, file_digest, key_of
@@ -81,6 +83,24 @@ class Job:
     def _step(self, name: str, *depends_on: object) -> Step:
         file = self.input.file
         return Step(self.cache, file, name, key_of(name, file, *depends_on))
+
+
+@dataclass(frozen=True)
+class Analysed:
+    """A recording whose results are in the cache. `facts` are those that its step listed."""
+
+    job: Job
+    facts: Mapping[str, Any]
+
+    @property
+    def name(self) -> str:
+        return str(self.facts["name"])
+
+    def member(self, name: str) -> bytes | None:
+        return self.job.analysis.member(f"{self.facts['number']}/{name}")
+
+    def table(self, name: str) -> pl.DataFrame | None:
+        return self.job.analysis.table(f"{self.facts['number']}/{name}")
 
 
 def perform(job: Job, step: str) -> str | None:

@@ -9,7 +9,7 @@ import polars as pl
 from gazelab.events.summary import sized_saccades
 from gazelab.events.trials import split_by_trial
 from gazelab.report.analysis import Analysis, recorded_s
-from gazelab.study.columns import RESERVED
+from gazelab.study.columns import as_variable
 
 _AS_THEY_ARE = ("aoi_measures", "aoi_transitions", "reading")
 _DURATION = pl.col("offset") - pl.col("onset")
@@ -65,6 +65,8 @@ def _trials(analysis: Analysis, events: pl.DataFrame) -> pl.DataFrame:
     if len(events) and _has_gaze(analysis):
         table = table.join(_movements(analysis, events), "trial", "left", maintain_order="left")
         table = table.with_columns(unit=pl.lit(events["unit"][0]))
+        if not analysis.detection:
+            table = table.drop(_unreported(events))
     else:
         gone = ("fixations", "saccades", "blinks", "loss")
         table = table.drop(gone[:3] if _has_gaze(analysis) else gone, strict=False)
@@ -75,11 +77,18 @@ def _trials(analysis: Analysis, events: pl.DataFrame) -> pl.DataFrame:
             pupil_unit=pl.lit(analysis.cleaned.metadata.get("pupil_unit"), pl.String)
         )
     return table.with_columns(
-        column.cast(pl.String).alias(
-            f"var_{column.name}" if column.name in RESERVED else column.name
-        )
-        for column in variables
+        column.cast(pl.String).alias(as_variable(column.name)) for column in variables
     )
+
+
+def _unreported(events: pl.DataFrame) -> list[str]:
+    """A list of fixations alone does not say that nobody blinked, nor how long the eye was seen."""
+    kinds = set(events["kind"])
+    gone = [] if "blink" in kinds else ["blinks", "blink_rate"]
+    if not kinds >= {"fixation", "saccade"}:
+        gone += ["observed", "fixation_rate", "blink_rate"]
+        gone += [f"{kind}s" for kind in ("fixation", "saccade") if kind not in kinds]
+    return [*dict.fromkeys(gone)]
 
 
 def _movements(analysis: Analysis, events: pl.DataFrame) -> pl.DataFrame:

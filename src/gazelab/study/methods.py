@@ -10,7 +10,8 @@ import polars as pl
 from gazelab.core.version import __version__
 from gazelab.report.cells import count, figure, percent
 from gazelab.report.study_report import StudyResults
-from gazelab.study.roster import Analysed, Roster
+from gazelab.study.jobs import Analysed
+from gazelab.study.roster import Roster
 from gazelab.study.settings import Settings
 
 _MOST_SENTENCES = 30

@@ -14,21 +14,30 @@ from gazelab.formats.typed_table import key, read_typed_table
 _BIDS = re.compile(r"(?:^|[/_])(sub|ses|task|run)-([A-Za-z0-9]+)")
 _BIDS_COLUMNS = {"ses": "session", "task": "task", "run": "run"}
 _EDGE = r"(?i)(?<![a-z0-9])({}[-_ ]?\d+)(?![a-z0-9])"
-# A lone s may also number sittings, so it counts only where nothing else does.
+# A lone s also numbers sittings, as in anna_s1, so it counts only where it leads a name.
 _PARTICIPANT = [
     re.compile(r"(?:^|/)(sub-[A-Za-z0-9]+)"),
     re.compile(_EDGE.format("(?:p|pp|vp|sub|subj|subject|participant|user)")),
-    re.compile(_EDGE.format("s")),
+    re.compile(_EDGE.format("(?<![^/])s")),
 ]
-_WHO = re.compile(r"(participant|subject|subj)(id|name|nr|number)?|id")
+_LIVE_TIME = r"-\d{4}-\d\d-\d\d-\d{6}(?:-\d+)?"
+_WHO = re.compile(r"(participant|subject|subj)(id|name|nr|no|number|code)?|p?id")
 
 
 def stated_participant(file: str, pattern: str | None) -> str | None:
     """The participant that a path names, by the user's `pattern` or else by the usual spellings."""
-    if pattern and "participant" in re.compile(pattern).groupindex:
+    if pattern and (group := participant_group(pattern)):
         match = re.search(pattern, file, re.IGNORECASE)
-        return match["participant"] if match else None
+        return match[group] if match else None
+    file = re.sub(f"participant{_LIVE_TIME}", "", file)  # Nobody typed a name in gazelab live.
+    if live := re.search(rf"([^/]+?){_LIVE_TIME}\.gaze$", file):
+        return live[1]
     return next((match[1] for usual in _PARTICIPANT if (match := usual.search(file))), None)
+
+
+def participant_group(pattern: str) -> str | None:
+    names = sorted(re.compile(pattern).groupindex, key=lambda name: name != "participant")
+    return next((name for name in names if _WHO.fullmatch(key(name)) and key(name) != "id"), None)
 
 
 def path_variables(file: str, pattern: str | None) -> dict[str, str | None]:
@@ -38,8 +47,10 @@ def path_variables(file: str, pattern: str | None) -> dict[str, str | None]:
         column: entities[e] for e, column in _BIDS_COLUMNS.items() if {e, "sub"} <= {*entities}
     }
     match = re.search(pattern, file, re.IGNORECASE) if pattern else None
-    found |= match.groupdict() if match else {}
-    return {name: value for name, value in found.items() if name != "participant"}
+    if pattern and match:
+        who = participant_group(pattern)
+        found |= {name: value for name, value in match.groupdict().items() if name != who}
+    return found
 
 
 def bare_name(file: str) -> str:
@@ -52,16 +63,27 @@ def one_spelling(values: pl.Expr) -> pl.Expr:
     return text.first().over(text.str.to_lowercase())
 
 
+def person_key(name: str) -> str:
+    """What P_01, p1 and p01 share."""
+    return re.sub(r"(?<=[^\W\d])[-_ ](?=\d)|(?<![\d.])0+(?=\d)", "", name.strip().casefold())
+
+
 def read_participants(path: Path) -> pl.DataFrame:
     """`participant` and the other columns. They are numbers where all their cells are."""
     table = read_typed_table(
         path, ("participant",), lambda n: "participant" if _WHO.fullmatch(key(n)) else n
     )
     who = table.find("participant", _WHO.pattern) or "participant"
-    columns = [table.labels(who).alias("participant")]
+    # pandas makes 7.0 of 7 in a column that has a gap.
+    columns = [table.labels(who).str.replace(r"^(\d+)[.,]0$", "$1").alias("participant")]
     for name in (name for name in table.columns if name != who):
         labels = table.labels(name)
-        labels = labels.set(labels.str.to_lowercase().is_in(list(MISSING)).fill_null(False), None)
+        lower = labels.str.to_lowercase()
+        # A group called "none" is a level, as in no drug or no music.
+        labels = labels.set((lower.is_in(MISSING) & (lower != "none")).fill_null(False), None)
+        if "none" in lower:
+            columns.append(labels.alias(name))
+            continue
         try:
             numbers = table.numbers(name)
             is_whole = (numbers.drop_nulls() % 1 == 0).all()
@@ -71,7 +93,7 @@ def read_participants(path: Path) -> pl.DataFrame:
         except InputError:
             columns.append(labels.alias(name))
     people = pl.DataFrame(columns).drop_nulls("participant").unique(maintain_order=True)
-    twice = people.filter(pl.col("participant").str.to_lowercase().is_duplicated())
+    twice = people.filter(pl.Series([*map(person_key, people["participant"])]).is_duplicated())
     if len(twice):
         raise InputError(f"{path} has two rows for {twice['participant'][0]}. Keep one of them.")
     return people
@@ -82,11 +104,13 @@ def match_people(typed: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     so a bare number will do where it fits only one."""
     typed, known = list(typed), list(known)
     matched: dict[str, str] = {}
-    for form in (str.casefold, _without_zeros, _number):
+    for form in (str.casefold, _without_zeros, _last_part, _number):
         free = _sole(set(typed) - set(matched.values()), form)
         for spelled, person in _sole(set(known) - set(matched), form).items():
             name = free.get(spelled)
-            if name and (form is not _number or name.isdigit() or person.isdigit()):
+            if not name or (form is _last_part and "/" in name):
+                continue
+            if form is not _number or name.isdigit() or person.isdigit():
                 matched[person] = name
     return matched
 
@@ -98,7 +122,12 @@ def _sole(names: set[str], form: Callable[[str], str]) -> dict[str, str]:
 
 
 def _without_zeros(name: str) -> str:
-    return re.sub(r"(?<!\d)0+(?=\d)|^sub-", "", name.casefold())
+    return person_key(re.sub("(?i)^sub-", "", name))
+
+
+def _last_part(name: str) -> str:
+    """Those who go by their file have its folders in their name."""
+    return _without_zeros(name.rpartition("/")[2])
 
 
 def _number(name: str) -> str:

@@ -1,6 +1,7 @@
 """A study's output folder. Files are made out of sight and moved in whole."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -27,7 +28,7 @@ _OWN_NAMES = (PROVENANCE, REPORT, STATUS, "saliency.html", *(f"{name}.csv" for n
 
 
 def is_output(folder: Path) -> bool:
-    return any((folder / name).exists() for name in (CACHE, PROVENANCE))
+    return any(os.path.lexists(folder / name) for name in (CACHE, PROVENANCE))
 
 
 @dataclass(frozen=True)

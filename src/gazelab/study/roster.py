@@ -4,52 +4,34 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import PurePosixPath
-from typing import Any
 
 import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.events.trials import stimulus_key
 from gazelab.formats.source import listing
-from gazelab.study.columns import RECORDING_MEASURES, RESERVED, TRIAL_MEASURES
+from gazelab.study.columns import RECORDING_MEASURES, RESERVED, TRIAL_MEASURES, as_variable
 from gazelab.study.inputs import Input, name_in
-from gazelab.study.jobs import Job
+from gazelab.study.jobs import Analysed
 from gazelab.study.naming import (
-    bare_name,
     match_people,
     one_spelling,
+    participant_group,
     path_variables,
     read_participants,
     stated_participant,
 )
+from gazelab.study.owners import copies, doubts, participants_of
 from gazelab.study.settings import Settings
 
 _USUAL_FACTORS = ("condition", "group")
-
-
-@dataclass(frozen=True)
-class Analysed:
-    """A recording whose results are in the cache. `facts` are those that its step listed."""
-
-    job: Job
-    facts: Mapping[str, Any]
-
-    @property
-    def name(self) -> str:
-        return str(self.facts["name"])
-
-    def member(self, name: str) -> bytes | None:
-        return self.job.analysis.member(f"{self.facts['number']}/{name}")
-
-    def table(self, name: str) -> pl.DataFrame | None:
-        return self.job.analysis.table(f"{self.facts['number']}/{name}")
 
 
 @dataclass(frozen=True, eq=False)
 class Roster:
     """`people` has the table of participants' columns. `factors` are the columns to compare.
 
-    `by_hand` marks the exclusions that the settings name, as against those for quality.
+    `by_hand` marks the exclusions that are not for quality: named, empty or a copy.
     """
 
     recordings: pl.DataFrame
@@ -63,7 +45,8 @@ def make_roster(analysed: Sequence[Analysed], settings: Settings) -> Roster:
     notes: list[str] = []
     recordings = _recordings(analysed, settings, notes)
     people = _people(recordings, settings, notes)
-    recordings = _excluded(_with_variables(recordings, people, "participant"), settings, notes)
+    recordings = _with_variables(recordings, people, "participant")
+    recordings = _excluded(recordings, _unusable(analysed, recordings, notes), settings, notes)
     own = [*RECORDING_MEASURES, "file", "calibration", "findings"]
     trials = pl.concat(
         (
@@ -88,60 +71,33 @@ def make_roster(analysed: Sequence[Analysed], settings: Settings) -> Roster:
 
 def _recordings(analysed: Sequence[Analysed], settings: Settings, notes: list[str]) -> pl.DataFrame:
     rows, unmatched = [], []
-    for one in analysed:
+    people = participants_of(analysed, settings)
+    notes += doubts(analysed, people, settings)
+    for one, person in zip(analysed, people, strict=True):
         source, part = one.job.input, one.facts["part"]
         stated = stated_participant(source.file, settings.names)
         variables = path_variables(source.file, settings.names)
         if settings.names and not (
-            part or stated if "<participant>" in settings.names else variables
+            part or stated if participant_group(settings.names) else variables
         ):
             unmatched.append(source.file)
         origin = source.calibration
         rows.append(
             {
-                "participant": _participant(source, part, stated, settings),
+                "participant": person,
                 "recording": one.name,
                 "file": source.file,
                 "calibration": origin
                 and (origin.file if isinstance(origin, Input) else name_in(settings, origin)),
                 "findings": " ".join([*one.facts["notes"], *one.facts["findings"]]) or None,
             }
-            | {_as_variable(name): value for name, value in variables.items()}
+            | {as_variable(name): value for name, value in variables.items()}
         )
     if unmatched:
         notes.append(f"The pattern in names does not fit {listing(unmatched)}.")
     schema = dict.fromkeys((name for row in rows for name in row), pl.String)
     measures = pl.DataFrame([one.facts["row"] for one in analysed], RECORDING_MEASURES)
-    return (
-        pl.DataFrame(rows, schema)
-        .hstack(measures)
-        .with_columns(one_spelling(pl.col("participant")))
-    )
-
-
-def _participant(source: Input, part: str | None, stated: str | None, settings: Settings) -> str:
-    if part:
-        return part.partition(" / ")[0]
-    if source.screen is not None:
-        return name_in(settings, source.path.parent)
-    if stated or not source.is_face:
-        return stated or bare_name(source.file)
-    # Videos that share a calibration show one person.
-    origin = source.calibration or source
-    lesson = PurePosixPath(origin.file if isinstance(origin, Input) else name_in(settings, origin))
-    if source.calibration is None:
-        return bare_name(source.file)
-    first_word = lesson.stem.replace("-", "_").replace(" ", "_").partition("_")[0]
-    is_named = source.path.name.casefold().startswith(first_word.casefold())
-    return (
-        str(lesson.parent / first_word)
-        if is_named
-        else str(lesson.parent).strip(".") or lesson.stem
-    )
-
-
-def _as_variable(name: str) -> str:
-    return f"var_{name}" if name in RESERVED else name
+    return pl.DataFrame(rows, schema).hstack(measures)
 
 
 def _people(recordings: pl.DataFrame, settings: Settings, notes: list[str]) -> pl.DataFrame:
@@ -154,7 +110,7 @@ def _people(recordings: pl.DataFrame, settings: Settings, notes: list[str]) -> p
         notes.append(f"{settings.participants.name} has no row for {listing(lacking)}.")
     if absent := [name for name in typed["participant"] if name not in matched.values()]:
         notes.append(f"{settings.participants.name} lists {listing(absent)}, with no recording.")
-    typed = typed.rename(lambda name: " typed" if name == "participant" else _as_variable(name))
+    typed = typed.rename(lambda name: " typed" if name == "participant" else as_variable(name))
     as_typed = pl.Series(" typed", [*map(matched.get, people["participant"])], pl.String)
     return (
         people.with_columns(as_typed)
@@ -171,8 +127,19 @@ def _with_variables(table: pl.DataFrame, wider: pl.DataFrame, key: str) -> pl.Da
     return joined.with_columns(merged).drop(f"{name} wider" for name in shared)
 
 
-def _excluded(recordings: pl.DataFrame, settings: Settings, notes: list[str]) -> pl.DataFrame:
-    reasons: list[str | None] = [None] * len(recordings)
+def _unusable(
+    analysed: Sequence[Analysed], recordings: pl.DataFrame, notes: list[str]
+) -> list[str | None]:
+    originals = copies(analysed, recordings["participant"].to_list(), notes)
+    return [
+        "it holds no data" if one.facts["is_empty"] else first and f"it is a copy of {first}"
+        for one, first in zip(analysed, originals, strict=True)
+    ]
+
+
+def _excluded(
+    recordings: pl.DataFrame, reasons: list[str | None], settings: Settings, notes: list[str]
+) -> pl.DataFrame:
     people = {
         typed: person
         for person, typed in match_people(
@@ -242,7 +209,7 @@ def _factors(
     factors = []
     for typed in _USUAL_FACTORS if settings.conditions is None else settings.conditions:
         name = typed.strip().lower()
-        name = name if name == "stimulus" else _as_variable(name)
+        name = name if name == "stimulus" else as_variable(name)
         if name in factors:
             continue
         if alike := [variable for variable in variables if variable.lower() == name]:

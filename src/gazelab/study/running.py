@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,16 +13,17 @@ import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.formats.table_output import write_table
-from gazelab.study.cache import content_of, forget_others, key_of
+from gazelab.study.cache import content_of, forget, forget_others, key_of
 from gazelab.study.finding import Inventory, find_inputs
 from gazelab.study.inputs import Input, visible_files
-from gazelab.study.jobs import Job, perform
+from gazelab.study.jobs import Analysed, Job, perform
 from gazelab.study.output import REPORT, STATUS, Output, check_output, open_output
 from gazelab.study.settings import Settings, load_settings
 from gazelab.study.workers import Submit, cluster_workers, local_workers
 
 Progress = Callable[[int, int | None], None]
 _HASHING_THREADS = 4
+_CHANGED = "It or its areas of interest changed during the run. Run again."
 _NO_RECORDING = " If it is no recording, list it under ignore in study.toml."
 
 
@@ -124,7 +126,6 @@ class _Run:
         )
         if (summary := self.output.current(key)) is None:
             from gazelab.study.gathering import gather
-            from gazelab.study.roster import Analysed
 
             analysed = [Analysed(job, own) for job, facts in done for own in facts["recordings"]]
             summary = gather(
@@ -139,6 +140,9 @@ class _Run:
         return summary
 
     def _steps(self, step: str, inputs: Sequence[Input]) -> None:
+        areas = visible_files(self.settings.aois) if self.settings.aois else []
+        stamps = {one.file: _stamps([*one.content, *areas]) for one in inputs}
+
         def planned(one: Input) -> tuple[Job, dict[str, Any] | None]:
             job = Job.of(one, self.settings, self.output.cache, self.shared, self.lessons)
             return job, _kept(job, step)
@@ -157,10 +161,12 @@ class _Run:
         for future in as_completed(running):
             job = running[future]
             failure = f"Its workers failed: {e}" if (e := future.exception()) else future.result()
+            if stamps[job.input.file] != _stamps([*job.input.content, *areas]):
+                forget(job.cache, job.input.file)  # Its results would lie under the old key.
             if failure is None and (facts := _kept(job, step)) is not None:
                 self._finish(job, step, facts, "done")
             else:
-                self._fail(job.input, failure or "It changed while it was read. Run again.")
+                self._fail(job.input, failure or _CHANGED)
 
     def _check_settings(self) -> None:
         if not self.is_checked:
@@ -194,6 +200,14 @@ class _Run:
     def _shortened(self, message: str) -> str:
         text = message.replace(f"{self.settings.folder}{os.sep}", "")
         return text.encode(errors="backslashreplace").decode()
+
+
+def _stamps(files: Iterable[Path]) -> list[tuple[int, int]]:
+    stamps = []
+    for file in files:
+        with suppress(OSError):  # Its reader says why.
+            stamps.append(((status := file.stat()).st_size, status.st_mtime_ns))
+    return stamps
 
 
 def _kept(job: Job, step: str) -> dict[str, Any] | None:

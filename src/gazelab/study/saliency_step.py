@@ -10,7 +10,8 @@ from gazelab.report.page import page_text
 from gazelab.report.saliency_comparison import comparison_sections
 from gazelab.saliency import ViewedStimulus, compare
 from gazelab.study.cache import WHOLE_STUDY, Result, Step, key_of
-from gazelab.study.roster import Analysed, Roster
+from gazelab.study.jobs import Analysed
+from gazelab.study.roster import Roster
 from gazelab.study.settings import Settings
 
 

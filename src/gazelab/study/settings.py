@@ -42,6 +42,11 @@ def _size(value: object) -> object:
     return "x".join(map(str, value)) if isinstance(value, list | tuple) else value
 
 
+def _without_reasons(value: object) -> object:
+    names = [value] if isinstance(value, str) else value
+    return dict.fromkeys(map(str, names), "") if isinstance(names, list) else value
+
+
 _Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _Number = BeforeValidator(lambda v: v.replace(",", ".") if isinstance(v, str) else v)
 Pattern = Annotated[str, AfterValidator(_compiled)]
@@ -99,7 +104,7 @@ class Settings(BaseModel):
     max_loss: Share = 0.5
     max_trial_loss: Share = 0.5
     max_error_deg: Positive | None = None
-    exclude: dict[str, str] = {}
+    exclude: Annotated[dict[str, str], BeforeValidator(_without_reasons)] = {}
 
     @property
     def geometry(self) -> dict[str, Any]:
@@ -127,7 +132,7 @@ def load_settings(study: str | Path, **overrides: Any) -> Settings:
         raise InputError(f"{study} does not exist. Give a folder of recordings, or its study.toml.")
     if not study.is_dir() and study.suffix.lower() != ".toml":
         raise InputError(f"{study} is one file. Give its folder, or use gazelab report.")
-    file = study / FILE_NAME if study.is_dir() else study
+    file = _settings_file(study) if study.is_dir() else study
     typed = _read(file) if file.is_file() else {}
     settings = _validated(file, {"folder": "."} | typed | overrides)
     folder = _existing(file, "folder", settings.folder)
@@ -158,6 +163,13 @@ def write_settings_template(folder: str | Path = ".") -> Path:
     return file
 
 
+def _settings_file(folder: Path) -> Path:
+    """Notepad adds .txt unasked, and settings that go unread would change every result."""
+    saved = folder.glob("[Ss][Tt][Uu][Dd][Yy].[Tt][Oo][Mm][Ll]*")
+    alike = (file for file in sorted(saved) if file.name.lower().removesuffix(".txt") == FILE_NAME)
+    return folder / FILE_NAME if (folder / FILE_NAME).exists() else next(alike, folder / FILE_NAME)
+
+
 def _read(file: Path) -> dict[str, Any]:
     try:
         typed = tomllib.loads(Source(file).text(_MAX_BYTES))
@@ -171,6 +183,12 @@ def _read(file: Path) -> dict[str, Any]:
     spelled = {key.lower().replace("-", "_"): value for key, value in typed.items()}
     if len(spelled) < len(typed):
         raise InputError(f"{file} has one key in two spellings. Remove one of them.")
+    # TOML puts every line below a heading under it, where a setting would pass for a name.
+    for heading, below in spelled.items():
+        is_list_of_names = heading in ("exclude", "stimulus_conditions") and isinstance(below, dict)
+        for key, value in below.items() if is_list_of_names else ():
+            if key in Settings.model_fields and ("_" in key or isinstance(value, int | float)):
+                raise InputError(f"{file}: {key} stands under [{heading}]. Move it to the top.")
     return spelled
 
 

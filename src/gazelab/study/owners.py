@@ -1,0 +1,97 @@
+"""Whose each recording is, and which recordings are one and the same."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+
+from gazelab.formats.source import listing
+from gazelab.formats.typed_table import key
+from gazelab.study.face_finding import name_words
+from gazelab.study.inputs import Input, name_in
+from gazelab.study.jobs import Analysed
+from gazelab.study.naming import bare_name, participant_group, person_key, stated_participant
+from gazelab.study.settings import Settings
+
+
+def participants_of(analysed: Sequence[Analysed], settings: Settings) -> list[str]:
+    """Each in the spelling that comes first."""
+    spellings: dict[str, str] = {}
+    names = (_participant(one, settings) for one in analysed)
+    return [spellings.setdefault(person_key(name), name) for name in names]
+
+
+def _participant(one: Analysed, settings: Settings) -> str:
+    source, part, named = one.job.input, one.facts["part"], one.facts["named"]
+    if source.screen is not None:
+        return name_in(settings, source.path.parent)
+    if named and part and f"{part} / ".startswith(f"{named} / "):
+        return str(named)
+    if stated := stated_participant(source.file, settings.names) or named or part:
+        return str(stated)
+    if (origin := source.calibration) is None:
+        return bare_name(source.file)
+    # Videos that share a calibration show one person.
+    lesson = PurePosixPath(origin.file if isinstance(origin, Input) else name_in(settings, origin))
+    words = name_words(lesson.stem) or re.split("[-_. ]", lesson.stem)[:1]
+    if key("".join(words)) in key(source.path.stem):
+        return str(lesson.parent / "_".join(words))
+    return str(lesson.parent).strip(".") or lesson.stem
+
+
+def doubts(
+    analysed: Sequence[Analysed], people: Sequence[str], settings: Settings
+) -> Iterator[str]:
+    """patients/p01 and controls/p01 are laid out just as easy/p01 and hard/p01 are."""
+    if settings.names and participant_group(settings.names):
+        return
+    folders: dict[str, dict[str, None]] = defaultdict(dict)
+    for one, person in zip(analysed, people, strict=True):
+        file = one.job.input.file
+        if stated := stated_participant(file, None):
+            folders[person][file.partition(stated)[0].rpartition("/")[0] or "."] = None
+    if spread := [person for person in folders if len(folders[person]) > 1]:
+        yield (
+            f"{spread[0]} is taken as one person in the folders {listing(folders[spread[0]], 4)}"
+            + f", and so are {len(spread) - 1} more" * (len(spread) > 1)
+            + ". If each folder has its own people, set names in study.toml, as in "
+            "names = '(?P<participant>(?P<group>\\w+)/[a-z]+\\d+)'."
+        )
+
+
+def copies(
+    analysed: Sequence[Analysed], people: Sequence[str], notes: list[str]
+) -> list[str | None]:
+    """For each recording, the one that it repeats: a conversion, or a backup under a like name.
+
+    The same gaze under two people's names is for the user to settle, and gets a note.
+    """
+    originals: dict[str, list[tuple[str, set[str]]]] = defaultdict(list)
+    repeated: dict[str, str] = {}
+    rows = sorted(zip(analysed, people, strict=True), key=lambda row: _remoteness(row[0]))
+    for one, person in (row for row in rows if row[0].facts["fingerprint"]):
+        names = {_plain(person)}
+        if not one.facts["part"] and not stated_participant(one.job.input.file, None):
+            names.add(_plain(bare_name(one.job.input.file)))
+        source = one.facts["source"]
+        if isinstance(source, str) and source != one.job.input.path.name:  # It was converted.
+            names.add(_plain(bare_name(source)))
+        earlier = originals[one.facts["fingerprint"]]
+        if first := next((name for name, others in earlier if names & others), None):
+            repeated[one.name] = first
+        else:
+            earlier.append((one.name, names))
+    for alike in (alike for alike in originals.values() if len(alike) > 1):
+        listed = listing(sorted(name for name, _ in alike), 6)
+        notes.append(f"{listed} hold the same gaze under different names, and each of them counts.")
+    return [repeated.get(one.name) for one in analysed]
+
+
+def _remoteness(one: Analysed) -> tuple[int, int]:
+    """A copy tends to lie deeper, or to have a longer name."""
+    return one.name.count("/"), len(one.name.partition(".")[0])
+
+
+def _plain(name: str) -> str:
+    bare = re.sub(r"(?i)^sub-|( - copy| copy)?( \(\d+\))?$", "", name.rpartition("/")[2])
+    return key(person_key(bare))

@@ -1,0 +1,126 @@
+"""Whose each recording is, and that each counts once."""
+
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import gazelab
+from benchmarks.study.recordings import write_recording
+from gazelab.capture.live.shelf import Shelf
+from gazelab.formats.bids_output import write_bids
+from gazelab.study.naming import match_people, read_participants
+
+QUICK = {"pages": "none", "method": "engbert-kliegl", "perclos": False}
+FIXATIONS = "onset,duration,x,y\n" + "".join(f"{n},0.25,{100 * n},300\n" for n in range(1, 9))
+
+
+def table(seed, **labels):
+    noise = [(n * n * (seed + 2)) % 7 for n in range(200)]
+    gaze = pl.DataFrame({"time": [n / 100 for n in range(200)], "x": noise, "y": noise[::-1]})
+    gaze = gaze.with_columns(pl.col("x", "y") + 100 * (seed + 1))
+    return gaze.with_columns(**{name: pl.lit(value) for name, value in labels.items()})
+
+
+@pytest.fixture
+def recordings(tmp_path, run_here):
+    (tmp_path / "study").mkdir()
+
+    def run(**settings):
+        result = run_here(tmp_path / "study", tmp_path / "out", **QUICK, **settings)
+        assert result.failed.rows() == []
+        return pl.read_csv(tmp_path / "out" / "recordings.csv", infer_schema=False), result.notes
+
+    return run
+
+
+def test_a_conversion_or_a_backup_does_not_count_again(tmp_path, recordings):
+    write_recording(file := tmp_path / "study" / "anna.asc", 2, 0)
+    gazelab.write(gazelab.read(file), file.with_suffix(".gaze"))
+    write_bids(
+        gazelab.read(file, screen_cm=(53, 30), distance_cm=60), file.parent / "bids", subject="01"
+    )
+    (file.parent / "backup").mkdir()
+    for name in ("backup/anna.asc", "anna (1).asc", "ben.asc"):
+        shutil.copy(file, file.parent / name)
+    found, notes = recordings()
+    assert found.filter(excluded="false")["file"].to_list() == ["anna.asc", "ben.asc"]
+    assert found["exclusion"].drop_nulls().to_list() == ["it is a copy of anna.asc"] * 4
+    assert notes == [
+        "anna.asc, ben.asc hold the same gaze under different names, and each of them counts."
+    ]
+
+
+def test_a_file_may_name_its_participant_and_a_path_spell_it_loosely(tmp_path, recordings):
+    files = {"a": {"subject": "anna"}, "b": {"subject": "Anna"}, "p1_a": {"subject": "0"}}
+    for seed, (name, labels) in enumerate((files | {"P_01_b": {}}).items()):
+        table(seed, **labels).write_csv(tmp_path / "study" / f"{name}.csv")
+    found, _ = recordings()
+    assert found.group_by("participant").len()["len"].to_list() == [2, 2]
+
+
+def test_one_persons_recordings_in_a_tobii_export_are_not_two_people(tmp_path, recordings):
+    names = {"time": "Recording timestamp", "x": "Gaze point X", "y": "Gaze point Y"}
+    parts = [
+        table(seed, **{"Participant name": "Anna", "Recording name": f"Rec{seed}"})
+        for seed in (1, 2)
+    ]
+    export = pl.concat(parts).with_columns((pl.col("time") * 1000).round().cast(int)).rename(names)
+    export.write_csv(tmp_path / "study" / "export.tsv", separator="\t")
+    assert recordings()[0]["participant"].to_list() == ["Anna", "Anna"]
+
+
+def test_one_number_in_two_folders_is_pointed_out_and_the_advice_works(tmp_path, recordings):
+    for seed, group in enumerate(("controls", "patients")):
+        (tmp_path / "study" / group).mkdir()
+        table(seed).write_csv(tmp_path / "study" / group / "p01.csv")
+    found, (note,) = recordings()
+    assert "p01 is taken as one person in the folders controls, patients" in note
+    found, notes = recordings(names=note.split("'")[1])
+    assert (found["participant"].n_unique(), found["group"].to_list(), notes) == (
+        *(2, ["controls", "patients"], []),
+    )
+    assert recordings(names=r"(?P<Subject>\w+)/")[0]["participant"][0] == "controls"
+
+
+def test_a_live_folder_gives_each_persons_sittings(tmp_path, recordings):
+    journal = Shelf(tmp_path / "study").new_journal("Jo Ann")
+    shutil.copy(Path(__file__).parents[1] / "stored" / "v1-live-journal.jsonl", journal)
+    Shelf(tmp_path / "study").finish(journal)
+    journal.with_name("vigilance.csv").write_text("onset,offset,colour\n1,2,red\n")
+    assert recordings()[0]["participant"].to_list() == ["Jo-Ann"]
+
+
+def test_odd_recordings_share_the_tables_and_claim_no_zeros(tmp_path, recordings):
+    study = tmp_path / "study"
+    write_recording(study / "p1.asc", 2, 0)
+    (study / "p2.csv").write_text(FIXATIONS)
+    odd = table(3, trial=1, kind="k", aoi="mine", Loss="long").rename({"time": "t"})
+    odd.write_csv(study / "p3.csv")
+    (study / "aois.csv").write_text("name,left,top,right,bottom\nall,0,0,1920,1080\n")
+    recordings(conditions=["aoi", "loss"])
+    trials = pl.read_csv(tmp_path / "out" / "trials.csv")
+    fixations_only = trials.filter(participant="p2").row(0, named=True)
+    assert fixations_only["fixation_duration"] == pytest.approx(0.25)
+    unknown = ("blinks", "blink_rate", "saccades", "fixation_rate")
+    assert [fixations_only[name] for name in unknown] == [None] * 4
+    means = pl.read_csv(tmp_path / "out" / "conditions.csv").filter(measure="dwell_share")
+    assert set(means["level", "aoi"].rows()) == {("mine", "all"), ("long", "all")}
+
+
+def test_columns_for_plain_tables_leave_a_trackers_files_alone(tmp_path, recordings):
+    write_recording(tmp_path / "study" / "p1.asc", 2, 0)
+    table(0).rename({"x": "a", "y": "b"}).write_csv(tmp_path / "study" / "p2.csv")
+    found, _ = recordings(columns={"x": "a", "y": "b"})
+    assert found["format"].to_list() == ["eyelink_asc", "table"]
+
+
+def test_participants_as_people_type_them(tmp_path):
+    (file := tmp_path / "p.csv").write_text(
+        "PID,drug,dose\n7.0,None,none\n8.0,caffeine,10\n9,NA,\n"
+    )
+    assert read_participants(file).rows() == [
+        *(("7", "None", "none"), ("8", "caffeine", "10"), ("9", None, None)),
+    ]
+    assert match_people(["Anna", "old/ben"], ["raw/anna", "raw/ben"]) == {"raw/anna": "Anna"}
