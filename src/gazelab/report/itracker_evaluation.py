@@ -207,8 +207,8 @@ def _experiments(found: Evaluation) -> Iterator[Block]:
     if "growth" in found.tables:
         yield Picture.of(
             plots.growth(found.tables["growth"], found.unit),
-            "At any number of frames, blue has fewer people and orange has fewer frames of each. "
-            "Where orange lies lower, people count for more than samples.",
+            "Where orange lies below blue, people count for more than samples. All make the same "
+            "passes, so less data is also fewer steps: compare the lines, and not their slopes.",
             "svg",
         )
         keys = {"fewer": "Fewer", "train_people": "People", "train_frames": "Frames"}

@@ -111,7 +111,7 @@ def calibration(overall: pl.DataFrame, people: pl.DataFrame, unit: str) -> Figur
 def growth(table: pl.DataFrame, unit: str) -> Figure:
     figure = new_figure(3.2)
     axes = figure.subplots()
-    lines = (("people", "More people", BLUE), ("samples", "More samples of everyone", ORANGE))
+    lines = (("people", "Fewer people", BLUE), ("samples", "Fewer samples of everyone", ORANGE))
     for fewer, label, colour in lines:
         own = table.filter(fewer=fewer)
         axes.plot(own["train_frames"], own["error"], "o-", color=colour, label=label)
