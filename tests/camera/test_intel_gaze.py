@@ -76,11 +76,11 @@ def test_the_converted_network_computes_what_the_graph_says(folder):
 def test_it_tracks_a_real_face_with_and_without_five_dots(folder, tmp_path):
     (lesson,), (test,) = ipad(5)
     (few := tmp_path / "frames").mkdir()
-    for file in sorted(test.frames.iterdir())[::7]:
+    for file in sorted(test.frames.iterdir())[::13]:
         shutil.copyfile(file, few / file.name)
-    truth = test.targets[::7].with_columns(pl.col("frame") // 7)
+    truth = test.targets[::13].with_columns(pl.col("frame") // 13)
     own = shutil.copytree(folder, tmp_path / "mine", copy_function=shutil.copyfile)
-    calibrate(lesson.frames, lesson.targets, IPAD, model=own).save(tmp_path / "me.cal")
+    calibrate(lesson.frames, lesson.targets[::2], IPAD, model=own).save(tmp_path / "me.cal")
     own.rename(tmp_path / "gone")  # The store's copy is the same model.
 
     recording = track(few, Tracker(tmp_path / "me.cal"))

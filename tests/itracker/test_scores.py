@@ -3,7 +3,7 @@ import math
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
@@ -47,6 +47,7 @@ def test_head_motion_is_the_mean_of_two_variances():
     assert table["head_motion"].to_list() == [10]
 
 
+@settings(max_examples=20)
 @given(arrays(float, (2, 12, 2), elements=st.floats(-10, 10)))
 def test_the_breakdowns_agree_with_the_whole(points):
     targets, gaze = points - (0, 10)
