@@ -103,8 +103,8 @@ def test_a_word_that_coco_lacks_is_found(shared_data):
 
 TRIPLETS = pl.DataFrame(
     [
-        ("person", "drinking from", "bottle"),
-        ("person", "drinking from", "airplane"),
+        ("person", "riding", "horse"),
+        ("person", "riding", "sandwich"),
         ("person", "pointing at", "airplane"),
         ("person", "walking", None),
     ],

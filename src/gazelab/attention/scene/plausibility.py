@@ -12,13 +12,14 @@ from gazelab.core.arrays import Floats
 from gazelab.core.extras import require
 from gazelab.models import ModelStore, catalog
 
-LEAST_PLAUSIBLE = -2.7
+LEAST_PLAUSIBLE = -3.8
 """Keeps 95% of the valid pairs of every other verb in HICO. The benchmark scores it on the rest."""
 
 # Anything at all can be pointed at or stood near.
 _ALWAYS_SENSIBLE = (
     *("pointing at", "pointing a leg at", "looking at", "near", "in front of", "approaching"),
 )
+_NEUTRAL_WEIGHT = 0.8  # Chosen on the same verbs as the threshold.
 _BATCH, _MOST_TOKENS = 64, 16
 
 Triplet = tuple[str, str, str]
@@ -26,7 +27,7 @@ Triplet = tuple[str, str, str]
 
 class Plausibility:
     """How much likelier BERT finds the object after the relation than after a neutral one, in
-    nats. Its bare likelihood would only punish rare words."""
+    nats a token. Its bare likelihood would only punish rare words."""
 
     def __init__(self) -> None:
         require("The plausibility filter", "torch", "safetensors", "transformers")
@@ -43,7 +44,9 @@ class Plausibility:
 
     def __call__(self, triplets: Sequence[Triplet]) -> Floats:
         neutral = [(subject, "with", thing) for subject, _, thing in triplets]
-        return self.log_likelihoods(triplets) - self.log_likelihoods(neutral)
+        gain = self.log_likelihoods(triplets) - _NEUTRAL_WEIGHT * self.log_likelihoods(neutral)
+        lengths = [max(len(self._tokens(thing)), 1) for _, _, thing in triplets]
+        return np.asarray(gain / lengths)
 
     def log_likelihoods(self, triplets: Sequence[Triplet]) -> Floats:
         """Of each object's tokens, all masked at once. Objects of one length share a sentence."""
