@@ -90,6 +90,14 @@ def test_python_names_in_prose_exist(page):
         assert importlib.util.find_spec(module), module
 
 
+def test_what_the_examples_import_is_in_the_reference():
+    reference = (ROOT / "docs" / "api.md").read_text()
+    listed = set(re.findall(r"^(?:- `|## \S*\.)(\w+)", reference, re.MULTILINE))
+    code = "\n".join(step.bare for page in PAGES for step in steps_of(page))
+    imported = " ".join(re.findall(r"^from gazelab\S* import (.*)", code, re.MULTILINE))
+    assert not set(re.findall(r"\w+", imported)) - listed
+
+
 @pytest.mark.parametrize("file", write_reference.WRITERS)
 def test_the_reference_is_current(file):
     written = (ROOT / "docs" / file).read_text()

@@ -15,7 +15,7 @@ def list_models() -> None:
 
     store = ModelStore()
     typer.echo(f"Folder: {store.folder}")
-    optional = (*catalog.INTEL_CATALOG, catalog.RESNET18, *catalog.SALIENCY_CATALOG)
+    optional = [*catalog.INTEL_CATALOG, catalog.RESNET18, *catalog.SALIENCY_CATALOG]
     optional += catalog.SCENE_CATALOG
     for model in (*store.catalog, *optional):
         status = store.status(model)
