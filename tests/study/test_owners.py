@@ -10,6 +10,7 @@ import gazelab
 from benchmarks.study.recordings import write_recording
 from gazelab.capture.live.shelf import Shelf
 from gazelab.formats.bids_output import write_bids
+from gazelab.study import gathering
 from gazelab.study.naming import match_people, read_participants
 
 QUICK = {"pages": "none", "method": "engbert-kliegl", "perclos": False}
@@ -24,7 +25,8 @@ def table(seed, **labels):
 
 
 @pytest.fixture
-def recordings(tmp_path, run_here):
+def recordings(tmp_path, run_here, monkeypatch):
+    monkeypatch.setattr(gathering, "study_sections", lambda _: [])  # Drawing takes a second.
     (tmp_path / "study").mkdir()
 
     def run(**settings):

@@ -1,9 +1,12 @@
 import os
+import signal
 import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import Future
 from functools import partial
+from threading import Timer
 
 import psutil
 import pytest
@@ -103,3 +106,19 @@ def test_an_absent_scheduler_is_named(made_study, tmp_path, monkeypatch):
         address = f"127.0.0.1:{unused.getsockname()[1]}"
         with pytest.raises(InputError, match="No Dask scheduler answers"):
             run_study(made_study, tmp_path, scheduler=address)
+
+
+def test_ctrl_c_ends_the_wait_for_a_step_at_once():
+    step = Future()
+    timers = [Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)), Timer(30, step.set_result, [None])]
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.siginterrupt(signal.SIGINT, False)  # As importing Polars leaves it.
+    try:
+        for timer in timers:
+            timer.start()
+        with pytest.raises(KeyboardInterrupt):
+            list(workers.as_finished([step]))
+        assert not step.done()
+    finally:
+        timers[1].cancel()
+        signal.signal(signal.SIGINT, handler)

@@ -58,9 +58,9 @@ def bare_name(file: str) -> str:
 
 
 def one_spelling(values: pl.Expr) -> pl.Expr:
-    """Texts that differ only in letter case or in spaces around them, as first spelled."""
+    """Texts that differ only in case, width, a last period or outer spaces, as first spelled."""
     text = values.cast(pl.String).str.strip_chars().replace("", None)
-    return text.first().over(text.str.to_lowercase())
+    return text.first().over(text.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end("."))
 
 
 def person_key(name: str) -> str:

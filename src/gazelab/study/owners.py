@@ -55,7 +55,7 @@ def doubts(
             f"{spread[0]} is taken as one person in the folders {listing(folders[spread[0]], 4)}"
             + f", and so are {len(spread) - 1} more" * (len(spread) > 1)
             + ". If each folder has its own people, set names in study.toml, as in "
-            "names = '(?P<participant>(?P<group>\\w+)/[a-z]+\\d+)'."
+            "names = '(?P<participant>(?P<group>\\w+)/[a-z]+-?\\d+)'."
         )
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -19,7 +19,7 @@ from gazelab.study.inputs import Input, visible_files
 from gazelab.study.jobs import Analysed, Job, perform
 from gazelab.study.output import REPORT, STATUS, Output, check_output, open_output
 from gazelab.study.settings import Settings, load_settings
-from gazelab.study.workers import Submit, cluster_workers, local_workers
+from gazelab.study.workers import Submit, as_finished, cluster_workers, local_workers
 
 Progress = Callable[[int, int | None], None]
 _HASHING_THREADS = 4
@@ -158,7 +158,7 @@ class _Run:
                     self._finish(job, step, facts, "cached")
         finally:
             hashers.shutdown(cancel_futures=True)
-        for future in as_completed(running):
+        for future in as_finished(running):
             job = running[future]
             failure = f"Its workers failed: {e}" if (e := future.exception()) else future.result()
             if stamps[job.input.file] != _stamps([*job.input.content, *areas]):

@@ -1,9 +1,10 @@
 """Where a study's steps run: on this machine's cores, or on a Dask cluster."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
+from queue import Empty, SimpleQueue
 
 from gazelab.core.errors import InputError
 from gazelab.core.extras import require
@@ -42,6 +43,18 @@ def cluster_workers(address: str) -> Iterator[Submit]:
         yield partial(client.get_executor(pure=False).submit, _run_on_dask)
         with suppress(OSError):
             client.run(_free_memory_on_dask, on_error="ignore")
+
+
+def as_finished(futures: Collection[Future[str | None]]) -> Iterator[Future[str | None]]:
+    """Polars has interrupted system calls restarted, so Ctrl-C would not end an untimed wait."""
+    finished: SimpleQueue[Future[str | None]] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(finished.put)
+    left = len(futures)
+    while left:
+        with suppress(Empty):
+            yield finished.get(timeout=0.2)
+            left -= 1
 
 
 def _run_on_dask(task: Task) -> str | None:
