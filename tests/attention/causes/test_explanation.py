@@ -168,3 +168,26 @@ def test_a_slow_response_is_not_explained_by_all_there_was_time_to_see(cued):
     assert named(quick(triplets, pl.DataFrame(coding))) == (
         {("walking", "bowl")} if cued else set()
     )
+
+
+@pytest.mark.parametrize("spacing", [0, 10], ids=["each session's clock", "the recording's"])
+@pytest.mark.parametrize("span", [(3.0, 3.2), (0.0, 3.0), (0.0, 0.5)], ids=str)
+def test_what_every_trial_holds_does_not_explain_a_slow_or_a_quick_response(span, spacing):
+    random, number = np.random.default_rng(0), np.arange(200)
+    start, slow = spacing * number, number % 2 == 1
+    triplets = pl.DataFrame(
+        [
+            (n, start[n] + onset, start[n] + offset, "person", "near", thing)
+            for n in number.tolist()
+            for thing, onset, offset in [("floor", 0.0, 0.2), ("door", *span)]
+        ],
+        ["session", "onset", "offset", "subject", "relation", "object"],
+        orient="row",
+    )
+    coding = {
+        "session": number,
+        "wearer": number // 50,
+        "behaviour": np.where(slow, "walking", "running"),
+        "response_onset": start + random.uniform(1, 4, 200) + 1.5 * slow,
+    }
+    assert quick(triplets, pl.DataFrame(coding)).causes.is_empty()

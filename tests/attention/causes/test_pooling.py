@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from gazelab.attention.causes.pooling import cuts, pool
 
 
-def sessions(*responses):
+def sessions(*responses, behaviour="going"):
     return pl.DataFrame({"response_onset": responses}, {"response_onset": pl.Float64}).with_columns(
-        onset=0.0, offset=20.0
+        onset=0.0, offset=20.0, behaviour=pl.lit(behaviour)
     )
 
 
@@ -26,8 +26,14 @@ def test_ten_steps_span_the_time_before_the_response():
 
 
 def test_a_session_with_no_response_is_cut_like_the_others():
-    assert cuts(sessions(5, None, 5)).tolist() == [5, 5, 5]
+    staying = sessions(None, behaviour="staying").with_columns(onset=30.0, offset=90.0)
+    assert cuts(pl.concat([sessions(5, 5), staying])).tolist() == [5, 5, 35]
     assert np.isinf(cuts(sessions(None, None))).all()
+
+
+def test_a_response_that_was_not_timed_is_cut_at_its_behaviours_earliest():
+    both = pl.concat([sessions(9, None, 3, None, 7), sessions(1, behaviour="barking")])
+    assert cuts(both).tolist() == [9, 3, 3, 3, 7, 1]
 
 
 @given(st.lists(st.tuples(st.floats(0, 19), st.floats(0, 1), st.floats(0.1, 1)), min_size=1))

@@ -7,8 +7,8 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 from gazelab.attention.causes import Study, scoring
+from gazelab.attention.causes.evaluation import learner_of
 from gazelab.attention.causes.pooling import pool
-from gazelab.attention.causes.sparse import SparseLogistic
 
 
 @given(st.lists(st.integers(1, 4), min_size=1, max_size=6), st.integers(0, 99))
@@ -34,7 +34,7 @@ def test_the_interval_is_students_over_wearers():
 
 
 def test_a_rules_weights_are_those_of_logistic_regression(study):
-    learner = SparseLogistic(pool(study.sessions, study.triplets), study.groups, 2)
+    learner = learner_of("sparse", study, pool(study.sessions, study.triplets))
     train = study.groups > 0
     rule = learner.fit(study.labels, train).rules[0]
     design = learner.features.design(rule.terms)[train, 1:]
@@ -43,7 +43,7 @@ def test_a_rules_weights_are_those_of_logistic_regression(study):
 
 
 def test_a_wearers_own_behaviour_never_reaches_their_prediction(study):
-    learner = SparseLogistic(pool(study.sessions, study.triplets), study.groups, 2)
+    learner = learner_of("sparse", study, pool(study.sessions, study.triplets))
     own = study.groups == 0
     first, second = (
         scoring.held_out(learner, labels, study.groups, 2)

@@ -11,6 +11,7 @@ import polars as pl
 from gazelab.attention.causes import scoring
 from gazelab.attention.causes.action_head import named_actions
 from gazelab.attention.causes.described import KEY
+from gazelab.attention.causes.exposure import Exposure
 from gazelab.attention.causes.pooling import Pooled, pool
 from gazelab.attention.causes.scoring import PERMUTATIONS, SIGNIFICANCE, Learner
 from gazelab.attention.causes.sparse import SparseLogistic
@@ -47,7 +48,8 @@ class Evaluation:
 
 def learner_of(method: str, study: Study, pooled: Pooled, seed: int = 0) -> Learner:
     if method == "sparse":
-        return SparseLogistic(pooled, study.groups, len(study.classes))
+        exposure = Exposure(study, pooled.vocabulary, pooled.score)
+        return SparseLogistic(pooled, exposure, study.groups, len(study.classes))
     require("The CANINE network", "torch")
     from gazelab.attention.causes.network import Canine, Settings
 

@@ -12,6 +12,7 @@ FAINT = 0.25
 """Of a triplet's highest score in the study: below it, the triplet is hardly in view."""
 PARTS = ("subject", "relation", "object")
 _TOLERANCE_S = 1e-6
+_TIMED_SHARE = 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,8 @@ class Pooled:
     """The paper's complete set without its zeros: an entry for each triplet present in a session.
 
     `session` and `triplet` are an entry's rows in the sessions' table and in `vocabulary`, and
-    `values` its highest score in each step. `start` and `end` bound each session's steps.
+    `values` its highest score in each step. `start` and `end` bound each session's steps,
+    and `score` is the column that was pooled.
     """
 
     session: Integers
@@ -28,6 +30,7 @@ class Pooled:
     vocabulary: pl.DataFrame
     start: Floats
     end: Floats
+    score: str = "score"
 
     @property
     def n_sessions(self) -> int:
@@ -47,22 +50,35 @@ class Rationale:
     speaks_for: Integers
 
 
+def lacks_its_time(sessions: pl.DataFrame) -> Booleans:
+    """Sessions with no `response_onset`, of a behaviour that often has one and so is a response."""
+    untimed = pl.col("response_onset").is_null()
+    is_response = (~untimed).mean().over("behaviour") >= _TIMED_SHARE
+    return sessions.select(untimed & is_response).to_series().to_numpy()
+
+
 def cuts(sessions: pl.DataFrame, seed: int = 0) -> Floats:
-    """When each session stops counting: at its response, or where another session's came.
+    """When each session stops counting: at its response, or as long after its start as another's.
 
     A session with no response would otherwise be seen for longer than the rest, and whatever
-    happens late in every trial would pass for the cause of not responding.
+    happens late in every trial would pass for the cause of not responding. A response that was
+    not timed may have come as early as any of its behaviour.
     """
-    onset, offset, cut = (
-        sessions[name].cast(pl.Float64).to_numpy().copy()
-        for name in ("onset", "offset", "response_onset")
+    waited = (pl.col("response_onset") - pl.col("onset")).cast(pl.Float64)
+    onset, cut, wait, least = (
+        sessions.select(
+            pl.col("onset", "response_onset").cast(pl.Float64),
+            wait=waited,
+            least=waited.filter(waited > 0).min().over("behaviour"),
+        )
+        .to_numpy()
+        .T
     )
-    length, unknown = offset - onset, np.isnan(cut)
-    lenders = ~unknown & (length > 0)
-    if lenders.any():
-        shares = np.clip((cut - onset)[lenders] / length[lenders], 0, 1)
-        lent = np.resize(np.random.default_rng(seed).permutation(shares), unknown.sum())
-        cut[unknown] = onset[unknown] + lent * length[unknown]
+    cut = np.where(lacks_its_time(sessions), onset + least, cut)
+    if len(waits := wait[wait > 0]):
+        unknown = np.isnan(cut)
+        lent = np.resize(np.random.default_rng(seed).permutation(waits), unknown.sum())
+        cut[unknown] = onset[unknown] + lent
     return np.where(np.isnan(cut), np.inf, cut)
 
 
@@ -91,4 +107,4 @@ def pool(sessions: pl.DataFrame, triplets: pl.DataFrame, score: str = "score") -
     for step in range(STEPS):
         covers = (first <= step) & (step <= last)
         np.maximum.at(values[:, step], entry[covers], scores[covers])
-    return Pooled(entries // width, entries % width, values, vocabulary, start, end)
+    return Pooled(entries // width, entries % width, values, vocabulary, start, end, score)

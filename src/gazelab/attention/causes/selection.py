@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, ndtri
 
+from gazelab.attention.causes.exposure import Exposure, standardised
 from gazelab.attention.causes.pooling import FAINT, Pooled
 from gazelab.core.arrays import Booleans, Floats, Integers
 
@@ -22,7 +23,7 @@ _RIDGE = 0.1  # Keeps the weight of a triplet that never fails finite.
 _MOST_TERMS, _MOST_PARENTS, _TRIED_PER_STEP = 25, 8, 4
 # In deviance: presence is preferred to a graded reading, and one triplet to a pair.
 _GRADED_COST, _PAIR_COST = 4.0, 5.0
-_Z_OF_CHECKS, _LONGER = 1.64, 1.2
+_Z_WITHOUT_A_WEARER, _LITTLE_Z = 1.64, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +35,13 @@ class Features:
 
     matrix: Any
     members: list[list[int]]
-    cost: Floats
-    seen_s: Floats
+    kinds: list[int]
 
     @classmethod
     def of(cls, pooled: Pooled) -> Self:
         order = np.argsort(pooled.triplet, kind="stable")
         triplets, starts = np.unique(pooled.triplet[order], return_index=True)
-        rows: dict[bytes, tuple[Integers, Floats, list[int], float]] = {}
+        rows: dict[bytes, tuple[Integers, Floats, list[int], int]] = {}
         for triplet, entries in zip(triplets, np.split(order, starts[1:]), strict=False):
             if len(entries) < FEWEST_SESSIONS:
                 continue
@@ -52,7 +52,7 @@ class Features:
                 held = reading > 0
                 scaled = np.round(reading[held] / reading[held].mean(), 6)
                 if np.ptp(scaled) or held.sum() < pooled.n_sessions:
-                    row = (where[held], scaled, list[int](), _GRADED_COST * (place > 0))
+                    row = (where[held], scaled, list[int](), place)
                     members = rows.setdefault(row[0].tobytes() + scaled.tobytes(), row)[2]
                     members += [int(triplet)] * (triplet not in members)
         kept = list(rows.values())
@@ -64,8 +64,11 @@ class Features:
             ),
             shape=(len(kept), pooled.n_sessions),
         )
-        cost, seen_s = np.array([row[3] for row in kept]), np.nan_to_num(pooled.end - pooled.start)
-        return cls(matrix, [row[2] for row in kept], cost, seen_s)
+        return cls(matrix, [row[2] for row in kept], [row[3] for row in kept])
+
+    @cached_property
+    def cost(self) -> Floats:
+        return _GRADED_COST * (np.array(self.kinds) > 0)
 
     @cached_property
     def squares(self) -> Any:
@@ -133,6 +136,7 @@ class Search:
     """`shows` is 1 for a session with the behaviour. Only the `train` sessions count."""
 
     features: Features
+    exposure: Exposure
     shows: Floats
     train: Booleans
     groups: Integers
@@ -161,12 +165,14 @@ class Search:
         """The rule with the term that gains most, if that is more than `bar`."""
         fitted = expit(self.features.design(rule.terms) @ rule.weights)
         tests = sorted(self._score_tests(rule, fitted, parents), reverse=True)
-        least = min(bar, entry_bar(self.features, self.n_classes, len(rule.terms) + 1))
+        entry = entry_bar(self.features, self.n_classes, len(rule.terms) + 1)
+        least = min(bar, entry)
         fresh = (term for gain, term in tests if gain > least and term not in tried)
         sound = (
             term
             for term in fresh
-            if self._holds_without_any_wearer(term, fitted) and self._holds_per_second(term)
+            if self._holds_without_any_wearer(term, fitted)
+            and self._holds_at_equal_times(term, entry)
         )
         best = None
         for term in islice(sound, _TRIED_PER_STEP):
@@ -213,16 +219,19 @@ class Search:
             for values in (x * residual, residual, weight, weight * x, weight * x * x)
         )
         spread = np.maximum(wxx - wx**2 / w, 1e-6)
-        return bool(((xr - r * wx / w) / np.sqrt(spread)).min() > _Z_OF_CHECKS)
+        return bool(((xr - r * wx / w) / np.sqrt(spread)).min() > _Z_WITHOUT_A_WEARER)
 
-    def _holds_per_second(self, term: Term) -> bool:
-        """More of everything is seen before a slow response, which makes none of it the cause."""
-        shows, chances = self.shows[self.train], self.features.seen_s[self.train] ** len(term)
-        if shows @ chances <= _LONGER * shows.mean() * chances.sum():
-            return True
-        seen, share = self.features.column(term)[self.train] > 0, shows @ chances / chances.sum()
-        excess = shows @ seen - seen.sum() * share
-        return bool(excess > _Z_OF_CHECKS * np.sqrt(seen.sum() * share * abs(1 - share)))
+    def _holds_at_equal_times(self, term: Term, bar: float) -> bool:
+        """What is only seen because a response is slow is not its cause.
+
+        Either the time that sessions were seen for makes little difference, or the term clears
+        the `bar` with that allowed for.
+        """
+        x, shows = self.features.column(term)[self.train], self.shows[self.train]
+        plain = standardised((x - x.mean()) * (shows - shows.mean()))
+        readings = [(int(self.features.owner[row]), self.features.kinds[row]) for row in term]
+        fair = self.exposure.z(readings, self.shows, self.train)
+        return bool(fair > min(plain - _LITTLE_Z, np.sqrt(bar)))
 
     def _pruned(self, rule: Rule, bar: float) -> Rule:
         """Without the earlier terms that the newest has made idle."""

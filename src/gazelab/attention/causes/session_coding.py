@@ -41,6 +41,12 @@ def join_sessions(described: Described, coding: Coding, notes: list[str]) -> pl.
     kept = kept.with_columns(session=pl.coalesce("known", "session")).drop("known", "id")
     kept = kept.unique([name for name in kept.columns if name != "line"], maintain_order=True)
     if len(twice := kept.filter(pl.struct(KEY).is_duplicated()).sort(KEY, maintain_order=True)):
+        first, second = twice["wearer"][:2]
+        if first and second and plain(first) != plain(second):
+            raise InputError(
+                f"{coding.path}: {first} and {second} both have a session {twice['session'][0]}, "
+                "and the triplets do not tell them apart. Add a column 'wearer' to the triplets."
+            )
         raise InputError(
             f"{coding.path}, lines {twice['line'][0]} and {twice['line'][1]}: session "
             f"{twice['session'][0]} is coded twice. Keep its first response. If these are two "

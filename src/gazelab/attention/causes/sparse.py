@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from gazelab.attention.causes.exposure import Exposure
 from gazelab.attention.causes.pooling import Pooled, Rationale
 from gazelab.attention.causes.selection import Features, Rule, Search, worth_searching
 from gazelab.core.arrays import Booleans, Floats, Integers
@@ -19,15 +20,19 @@ class SparseLogistic:
     never name its own.
     """
 
-    def __init__(self, pooled: Pooled, groups: Integers, n_classes: int) -> None:
+    def __init__(
+        self, pooled: Pooled, exposure: Exposure, groups: Integers, n_classes: int
+    ) -> None:
         self.pooled, self.groups, self.n_classes = pooled, groups, n_classes
-        self.features = Features.of(pooled)
+        self.features, self.exposure = Features.of(pooled), exposure
 
     def fit(self, labels: Integers, train: Booleans) -> "SparseFit":
         shows = np.eye(self.n_classes)[labels]
         rules = {}
         for label in np.flatnonzero(worth_searching(self.features, shows, train)).tolist():
-            rule = Search(self.features, shows[:, label], train, self.groups, self.n_classes).run()
+            rule = Search(
+                self.features, self.exposure, shows[:, label], train, self.groups, self.n_classes
+            ).run()
             if rule.terms:
                 rules[label] = rule
         return SparseFit(self.pooled, self.features, rules, shows[train].mean(axis=0))

@@ -12,7 +12,7 @@ import polars as pl
 
 from gazelab.attention.causes.clocks import check_responses
 from gazelab.attention.causes.described import KEY, Described, Paths, as_paths, read_described
-from gazelab.attention.causes.pooling import before_response, cuts
+from gazelab.attention.causes.pooling import before_response, cuts, lacks_its_time
 from gazelab.attention.causes.session_coding import join_sessions
 from gazelab.attention.causes.timed_coding import Pairing, join_bouts
 from gazelab.core.arrays import Integers
@@ -226,7 +226,12 @@ def _cut_notes(sessions: pl.DataFrame, triplets: pl.DataFrame) -> list[str]:
     kept = before_response(triplets, cut)
     begun = int((triplets["onset"].to_numpy() < cut[triplets["row"].to_numpy()]).sum())
     notes = []
-    if emptied := triplets["row"].n_unique() - kept["row"].n_unique():
+    if len(untimed := sessions.filter(lacks_its_time(sessions))):
+        notes.append(
+            f"{len(untimed)} sessions lack a response_onset that others of their behaviour have, "
+            f"and are cut at its earliest: {listing(untimed['session'], 6)}."
+        )
+    if (emptied := triplets["row"].n_unique() - kept["row"].n_unique()) > len(sessions) / 10:
         notes.append(
             f"In {emptied} of {len(sessions)} sessions every triplet ends after the response "
             "began, so nothing of them is used."
@@ -236,7 +241,7 @@ def _cut_notes(sessions: pl.DataFrame, triplets: pl.DataFrame) -> list[str]:
             f"{begun - len(kept)} of the {begun} triplets that began before a response end after "
             "it, and are dropped. Give a row for each frame or short step, not for each long run."
         )
-    return notes if emptied > len(sessions) / 10 or len(notes) > bool(emptied) else []
+    return notes
 
 
 def _numbered(names: pl.Series) -> Integers:
