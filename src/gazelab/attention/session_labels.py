@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.attention.description import FACTS_FILE, TABLE_FILES, Description
+from gazelab.attention.playlist import Playlist
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.formats.attention_labels import ATTENTION, read_attention_labels
@@ -101,7 +102,7 @@ def _clip(folder: Path, labels: pl.DataFrame, source: str | Path) -> LabelledCli
     wearers = _plain(labels["wearer"].drop_nulls()).unique(maintain_order=True)
     if len(wearers) > 1:
         raise InputError(f"{source} gives {name} the wearers {listing(wearers)}. Keep one.")
-    stretches = labels.drop_nulls(["onset", "offset"])
+    stretches = Playlist.of(found.facts).recorded(labels.drop_nulls(["onset", "offset"]))
     attentive = frames_within(frames, stretches)
     clip = LabelledClip(name, "".join(wearers), profile, frames, scores, events, attentive, scene)
     if stretches.is_empty():

@@ -18,7 +18,7 @@ _ONSET, _OFFSET = f"(start|onset|begin)(time)?{UNIT}", f"(stop|offset|end)(time)
 
 
 def read_attention_labels(path: str | Path, state: str = ATTENTION) -> pl.DataFrame:
-    """`recording`, `wearer`, `onset`, `offset`. A row without times says that there was none.
+    """`recording`, `wearer`, `media`, `onset`, `offset`. A row without times says there was none.
 
     Of a behaviour coding, the bouts of `state` count.
     """
@@ -49,7 +49,7 @@ def _plain(source: TableSource) -> pl.DataFrame:
         for role, form in (("recording", RECORDING), ("wearer", WEARER))
     }
     return pl.DataFrame({"onset": onset, "offset": offset}).select(
-        **names, onset=onset, offset=offset
+        **names, media=pl.lit(None, pl.String), onset=onset, offset=offset
     )
 
 
@@ -64,4 +64,4 @@ def _coded(path: Path, state: str) -> pl.DataFrame:
     lasts = is_state & pl.col("offset").is_not_null()
     wearer = pl.coalesce("wearer", pl.when(lasts).then("subject"))
     times = (pl.when(lasts).then(pl.col(end)) for end in ("onset", "offset"))
-    return bouts.select("recording", wearer, *times)
+    return bouts.select("recording", wearer, "media", *times)

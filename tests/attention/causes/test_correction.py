@@ -84,6 +84,26 @@ def test_corrections_come_back_and_the_same_project_is_the_coding(described, tmp
     ]
 
 
+def test_the_gap_between_a_videos_parts_is_taken_out_for_boris_and_put_back(described, tmp_path):
+    folder = tmp_path / "rex"
+    parts = [str(tmp_path / name) for name in ("world video.mp4", "eye video.mp4")]
+    facts = {"scene": parts, "scene_spans": [[0, 8], [20, 28]], "duration_s": 28}
+    (folder / "description.json").write_text(json.dumps(facts))
+    (folder / "triplets.csv").write_text(TRIPLETS.replace("2,4.0,4.5", "2,20.0,20.5"))
+    (folder / "sessions.csv").write_text("session,onset,offset\n1,1.00004,8\n2,20,21\n")
+    described = read_described(folder)
+
+    def edit(events):
+        assert [event[0] for event in events if event[2] == "attention"] == [1, 8, 8, 9]
+        return [*events, [9.5, "wearer", "fetching", "", ""]]
+
+    project = edited(described, tmp_path / "p.boris", edit)
+    back = read_described(from_boris(described, project, tmp_path / "corrected"))
+    assert_frame_equal(back.sessions, described.sessions)
+    assert back.triplets.filter(session="2")["onset"].to_list() == [20]
+    assert load_study(folder, project).sessions["response_onset"].to_list() == [None, 21.5]
+
+
 def test_neither_coding_nor_the_folders_are_overwritten(described, tmp_path):
     project = edited(described, tmp_path / "p.boris", list)
     with pytest.raises(OutputError, match="someone's coding"):

@@ -1,7 +1,6 @@
 """Sessions and actions out to BORIS, and back once a person has corrected them."""
 
 import shutil
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +12,11 @@ from gazelab.attention.causes.pooling import PARTS
 from gazelab.attention.causes.spans import covered, merged, pieces
 from gazelab.attention.causes.timed_coding import OWN_CATEGORY, SESSIONS_CATEGORY
 from gazelab.attention.description import FACTS_FILE, TABLE_FILES, key_frame
+from gazelab.attention.playlist import Playlist
 from gazelab.attention.scene.graph import FAINTEST
 from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER
 from gazelab.core.atomic import atomic_write, check_writable
-from gazelab.core.errors import GazelabWarning, InputError, OutputError
+from gazelab.core.errors import InputError, OutputError
 from gazelab.formats.behaviour_coding import read_coding
 from gazelab.formats.boris import Observation, write_project
 from gazelab.formats.source import listing
@@ -47,7 +47,8 @@ def to_boris(described: Described, path: str | Path) -> None:
         )
         actions = merged(_seen(described, facts).filter(_IS_ACTION), PARTS)
         actions = actions.rename({"relation": "behaviour", "object": "modifier"})
-        bouts = pl.concat([sessions, actions], how="diagonal")
+        bouts = Playlist.of(facts).played(pl.concat([sessions, actions], how="diagonal"))
+        bouts = bouts.filter(pl.col("offset") > pl.col("onset"))
         observations.append(Observation(facts["recording"], bouts, _media(facts)))
     objects = sorted(set(described.triplets["object"].drop_nulls()))
     objects = sorted({*objects, *(m for one in observations for m in one.bouts["modifier"] if m)})
@@ -76,7 +77,7 @@ def from_boris(described: Described, project: str | Path, folder: str | Path) ->
     results = []
     for observation, name in sorted(names.items()):
         facts = described.recordings.row(by_predicate=pl.col("recording") == name, named=True)
-        bouts = coding.table.filter(recording=observation)
+        bouts = Playlist.of(facts).recorded(coding.table.filter(recording=observation))
         bouts = bouts.filter(pl.col("category").str.starts_with(OWN_CATEGORY))
         if len(endless := bouts.filter(pl.col("offset").is_null())):
             raise InputError(
@@ -136,14 +137,6 @@ def _media(facts: dict[str, Any]) -> dict[Path, tuple[float, float]]:
         times = Video(path).times()
         step = float(np.median(np.diff(times)))
         media[path] = (round(float(times[-1]) + step, 3), round(1 / step, 3))
-    if media and abs(gap := facts["duration"] - sum(length for length, _ in media.values())) > 0.25:
-        warnings.warn(
-            f"The videos of {facts['recording']} have {gap:.1f} s between them, which BORIS skips, "
-            "so later times will not match. Write it with 'gazelab attention dataset', and "
-            "describe that.",
-            GazelabWarning,
-            stacklevel=3,
-        )
     return media
 
 

@@ -23,6 +23,7 @@ KEY = ("recording", "session")
 _FACTS: dict[str, Any] = {
     **dict.fromkeys(("recording", "wearer", "species", "folder", "source"), pl.String),
     "scene": pl.List(pl.String),
+    "scene_spans": pl.List(pl.List(pl.Float64)),
     "duration": pl.Float64,
     "lists_sessions": pl.Boolean,
 }
@@ -155,7 +156,7 @@ def _read(table: Path, name: str) -> Described:
             source = Source(beside)
             with source.parsing():
                 told = source.json()
-                facts |= {key: told.get(key) for key in ("species", "scene")}
+                facts |= {key: told.get(key) for key in ("species", "scene", "scene_spans")}
                 facts |= {"source": told.get("recording"), "duration": told.get("duration_s")}
             files.append(beside)
     return replace(_one(read_triplets(table), sessions, facts, table), files=tuple(files))

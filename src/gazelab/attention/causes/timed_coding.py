@@ -10,6 +10,7 @@ import polars as pl
 from gazelab.attention.causes.clocks import check_bouts
 from gazelab.attention.causes.described import OF_A_VIDEO, Described
 from gazelab.attention.causes.session_coding import own_recording
+from gazelab.attention.playlist import Playlist
 from gazelab.attention.scene.vocabulary import WEARER
 from gazelab.core.errors import InputError
 from gazelab.formats.behaviour_coding import VARIABLES, Coding
@@ -81,7 +82,9 @@ def join_bouts(
         sessions = described.sessions.filter(recording=name).sort("onset")
         shift = pairing.shift(facts)
         bouts = bouts.with_columns(pl.col("onset", "offset") - (shift or 0)).sort("onset")
-        if _is_corrected(bouts, sessions):
+        playlist = Playlist.of(facts)
+        bouts = playlist.recorded(bouts)
+        if _is_corrected(playlist.played(bouts), playlist.played(sessions)):
             raise InputError(
                 f"{coding.path} has other attention sessions for {name} than its folder. Bring "
                 "the corrections back with 'gazelab attention from-boris', and explain those."
