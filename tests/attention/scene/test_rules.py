@@ -119,6 +119,19 @@ def test_nor_does_the_parallax_of_a_wearer_who_walks():
     assert "walking" not in said(passes, seconds=1.5)
 
 
+@pytest.mark.parametrize("has_body", [True, False])
+def test_nor_does_the_flickering_box_of_someone_at_a_table(has_body):
+    def sits(time):
+        sitter, table = person(), thing("table", 800, 660, 900, 440)
+        box = np.add(sitter.box, np.array([-60, 0, 60, 150]) * time) - (0, 0, 0, 250)
+        if has_body:
+            seen = np.arange(len(sitter.body.seen)) < 23  # Nothing from the hips down.
+            return [replace(sitter, box=box, body=replace(sitter.body, seen=seen))]
+        return [replace(sitter, box=box, body=None), table]
+
+    assert not said(sits, seconds=1.5) & {"walking", "approaching wearer"}
+
+
 def test_approaching_the_wearer_or_a_thing():
     assert "approaching wearer" in said(lambda t: [striding(t, scale=200 * 1.35**t)], seconds=1.5)
     found = said(lambda t: [striding(t, x=400 + 300 * t), *BOWLS], seconds=2)

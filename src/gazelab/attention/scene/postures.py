@@ -15,6 +15,7 @@ from gazelab.attention.scene.vocabulary import FIXTURES, MOVERS, SURFACES, WEARE
 from gazelab.core.arrays import Floats
 
 _FURNITURE = SURFACES - {"floor", "mat", "rug"}
+_TABLES = ("table", "desk")
 _WINDOW_S, _SHORTEST_S = 1.0, 0.45
 # In the person's heights a second. A stroll is 0.5, and people break into a run at about 1.2.
 _WALKING, _RUNNING = 0.25, 1.3
@@ -126,7 +127,7 @@ def _posture(moment: Moment, person: Thing) -> tuple[str | None, float]:
 def _on_the_move(moment: Moment) -> Iterator[tuple[Claim, float]]:
     for person in moment.people:
         travel = None if moment.is_hand(person) else _travel(moment, person)
-        if not travel or travel.speed < _WALKING:
+        if not travel or travel.speed < _WALKING or _shoulders_rest(moment, person):
             continue
         bodies = [then.body for _, then in moment.history(person, _WINDOW_S) if then.body]
         strides = [np.subtract(*b.world[list(ANKLE)]) for b in bodies if b.shows(*ANKLE)]
@@ -134,6 +135,24 @@ def _on_the_move(moment: Moment) -> Iterator[tuple[Claim, float]]:
             yield Claim(person, None, 0.6), travel.speed
         elif np.linalg.norm(np.ptp(strides, axis=0)) > 0.25:
             yield Claim(person, None, 0.9), travel.speed
+
+
+def _shoulders_rest(moment: Moment, person: Thing) -> bool:
+    """The box of someone at a table takes in their legs in one frame and not in the next."""
+    seen = [
+        (then, own.body)
+        for then, own in moment.history(person, _WINDOW_S)
+        if own.body and own.body.shows(*SHOULDER)
+    ]
+    if not seen or (seconds := seen[-1][0].time - seen[0][0].time) < _SHORTEST_S:
+        return False
+    old, new = (
+        carry_points(body.points[list(SHOULDER)], moment.since(then))
+        for then, body in (seen[0], seen[-1])
+    )
+    shift = (new - old).mean(axis=0) / _stature(moment, person)
+    growth = math.log(max(math.dist(*new), 1) / max(math.dist(*old), 1))
+    return _Travel(shift / seconds, growth / seconds).speed < _WALKING
 
 
 def _travel(moment: Moment, thing: Thing) -> _Travel | None:
@@ -170,6 +189,7 @@ def _change(moment: Moment, then: Moment, before: Thing) -> tuple[Floats, float]
     now, old = moment.tracks[before.track], moment.carried(then, before)
     moved = (now.box - old).reshape(2, 2)
     cut = np.logical_or(then.cut_off(before), moment.cut_off(now)).reshape(2, 2)
+    cut[1, 1] |= _is_behind_table(then, before) or _is_behind_table(moment, now)
     moved = np.where(cut, moved[::-1], moved) * ~cut.all(axis=0)
     shift = np.where(moved.prod(axis=0) > 0, np.sign(moved[0]) * np.abs(moved).min(axis=0), 0)
     grown = np.log(np.maximum((now.width, now.height), 1) / np.maximum(old[2:] - old[:2], 1))
@@ -178,6 +198,12 @@ def _change(moment: Moment, then: Moment, before: Thing) -> tuple[Floats, float]
     agree = len(grown) and (np.sign(grown) == np.sign(grown[0])).all()
     moment.notes[before] = change = shift, float(grown[np.abs(grown).argmin()]) if agree else 0.0
     return change
+
+
+def _is_behind_table(moment: Moment, thing: Thing) -> bool:
+    """Then the lower edge of a person's box says no more than it does at the frame's edge."""
+    tables = (other for other in moment.things if other.label in _TABLES)
+    return thing in moment.people and any(not distance_to(t.box, _foot(thing)) for t in tables)
 
 
 def _foot(thing: Thing) -> Floats:
