@@ -74,6 +74,13 @@ def test_gaze_goes_to_the_likeliest_thing():
     assert looked_at([placed], gaze, 30).to_list() == [2, 1, 3, 4, None, None]
 
 
+def test_the_corner_of_a_box_is_what_lies_behind_it():
+    tracks = [Track(found=[bowl(0, label)], number=n) for n, label in enumerate(("rug", "dog"), 1)]
+    boxes = np.tile([(0.0, 0, 1200, 900), (600, 450, 1000, 750)], (2, 1, 1))
+    gaze = np.array([(610.0, 460), (680, 560)])
+    assert looked_at([Placed(range(2), tracks, boxes)], gaze, 30).to_list() == [1, 2]
+
+
 @given(st.floats(0.2, 20), st.sampled_from([24, 25, 30000 / 1001, 60]))
 def test_the_schedule_keeps_its_rate_at_any_frame_rate(rate, fps):
     times = np.arange(round(10 * fps)) / fps

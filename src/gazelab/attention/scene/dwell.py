@@ -4,9 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtr
 
-from gazelab.attention.scene.detections import EDGES, distance_to
+from gazelab.attention.scene.detections import EDGES, centre, distance_to
 from gazelab.attention.scene.graph import CLAIM_SCHEMA
 from gazelab.attention.scene.tracks import Placed
 from gazelab.attention.scene.vocabulary import FIXTURES, WEARER
@@ -20,17 +19,18 @@ _FARTHEST = 1.5  # In accuracies: gaze that is farther from a box is not on it.
 def looked_at(placed: Iterable[Placed], gaze: Floats, accuracy_px: float) -> pl.Series:
     """For each frame, the track that best accounts for the gaze, or null.
 
-    Gaze at a thing falls anywhere on its box, blurred by the tracker's error. So a bottle wins
-    over the table under it, even when the gaze just misses it.
+    Gaze at a thing spreads as the ellipse in its box does, blurred by the tracker's error. So a
+    bottle wins over the table under it, even when the gaze just misses it, and the corner of a
+    box, which is mostly background, counts for little.
     """
     chosen = np.zeros(len(gaze), dtype=np.int64)
     for each in placed:
         if not each.tracks:
             continue
         at = gaze[each.frames][:, None]
-        starts, ends = each.boxes[..., :2], each.boxes[..., 2:]
-        share = ndtr((ends - at) / accuracy_px) - ndtr((starts - at) / accuracy_px)
-        density = (share / np.maximum(ends - starts, 1)).prod(axis=-1)
+        # A filled ellipse has a standard deviation of a quarter of its width.
+        spread = np.hypot((each.boxes[..., 2:] - each.boxes[..., :2]) / 4, accuracy_px)
+        density = (np.exp(-0.5 * ((at - centre(each.boxes)) / spread) ** 2) / spread).prod(axis=-1)
         gap, is_fixture = distance_to(each.boxes, at), [t.label in FIXTURES for t in each.tracks]
         # Gaze on a person is not a near miss of the chair behind them.
         is_on_more = ((gap == 0) & ~np.array(is_fixture)).any(axis=1, keepdims=True)
