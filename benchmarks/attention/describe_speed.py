@@ -2,7 +2,7 @@
 
 The footage is the three Tobii Glasses 3 clips, looped without re-encoding.
 
-python benchmarks/attention/describe_speed.py [--seconds 60 180]
+python -m benchmarks.attention.describe_speed [--seconds 60 180]
 """
 
 import argparse

@@ -3,7 +3,7 @@
 looked_at_labels.csv is model-labelled: every tenth frame that has gaze, by what lies under the
 gaze, before any detector ran on these clips. Where the gaze covers two things, either counts.
 
-python benchmarks/attention/naming.py [--folder DIR] [--words]
+python -m benchmarks.attention.naming [--folder DIR] [--words]
 """
 
 import argparse

@@ -2,6 +2,8 @@
 
 Every other verb sets the threshold, and the rest are scored. A pair that HICO does not list is
 not always senseless, so the share dropped understates the filter.
+
+python -m benchmarks.attention.plausibility
 """
 
 import gzip

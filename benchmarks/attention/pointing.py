@@ -1,6 +1,6 @@
 """Pointing in seven photos and their copies, and false pointing in clips where nobody points.
 
-python benchmarks/attention/pointing.py [--folder DIR]
+python -m benchmarks.attention.pointing [--folder DIR]
 """
 
 import argparse
