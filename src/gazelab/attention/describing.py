@@ -13,6 +13,7 @@ import polars as pl
 from gazelab.attention import description as layout
 from gazelab.attention.description import Description
 from gazelab.attention.scene import bodies, dwell, graph, other_generators
+from gazelab.attention.scene.blurring import all_blurred, people_blurred
 from gazelab.attention.scene.camera_path import CameraPath
 from gazelab.attention.scene.detections import Detector
 from gazelab.attention.scene.finding import DEFAULT_SIDE, PretrainedDetector, masked
@@ -29,6 +30,7 @@ from gazelab.core.arrays import Floats, Image
 from gazelab.core.atomic import check_writable
 from gazelab.core.errors import InputError, OutputError
 from gazelab.core.provenance import provenance
+from gazelab.formats.camera_files import eye_videos
 from gazelab.formats.table_output import check_table_output, write_table
 from gazelab.formats.triplet_table import read_triplets
 from gazelab.models import ModelStore, catalog
@@ -80,6 +82,7 @@ def describe(
     triplets: str | Path | None = None,
     session_detector: str | Path | None = None,
     overlay: str | Path | None = None,
+    faces: bool = False,
     progress: Progress | None = None,
     **opening: Any,
 ) -> Description:
@@ -87,12 +90,14 @@ def describe(
 
     `triplets` is a table from another scene-graph generator, to use in place of the detectors.
     `session_detector` is a learned one, to use in place of the three conditions. `overlay` names
-    a video to draw. What the networks saw is kept in the folder, so a second run skips them.
+    a video to draw. People are blurred in the key frames, unless `faces` is true. What the
+    networks saw is kept in the folder, so a second run skips them.
     """
     folder, settings, profile = Path(folder), settings or SceneSettings(), profile_named(species)
     footage = source if isinstance(source, Footage) else open_footage(source, **opening)
     origin = None if isinstance(source, Footage) else Path(source)
-    _check_outputs(folder, overlay, origin, triplets, session_detector, *footage.scene.files)
+    videos = [*footage.scene.files, *_eye_videos(origin)]
+    _check_outputs(folder, overlay, origin, triplets, session_detector, *videos)
     learned = None if session_detector is None else SessionDetector.load(session_detector)
     vocabulary, times = settings.vocabulary, footage.scene.times
     gaze = footage.gaze_at(times)
@@ -150,11 +155,13 @@ def describe(
     facts = {
         "recording": origin and str(origin.resolve()),
         "scene": [str(file.resolve()) for file in footage.scene.files],
+        "scene_spans": [list(part.span) for part in footage.scene.parts],
         "species": profile.name,
         "duration_s": end,
         "n_frames": len(times),
         "size": list(footage.size),
         "px_per_degree": footage.px_per_degree,
+        "faces": faces,
         "scale_assumed": footage.scale_assumed,
         "accuracy_px": accuracy_px,
         "notes": list(footage.recording.metadata.get("notes", ())),
@@ -176,11 +183,22 @@ def describe(
         frames=frames,
         events=events,
     )
+    # These show an earlier run, which may have been of someone else.
+    for stale in (folder / layout.PAGE_FILE, *layout.key_frame_files(folder)):
+        stale.unlink(missing_ok=True)
     description.save()
     write_table(dwell.as_aois(objects), folder / AOI_FILE)
     video = None if overlay is None else Path(overlay)
-    write_pictures(description, footage.scene, survey, placed(), labels, video, progress)
+    # Another generator's table does not say where everybody is.
+    blur = None if faces else people_blurred if triplets is None else all_blurred
+    write_pictures(description, footage.scene, survey, placed(), labels, video, blur, progress)
     return description
+
+
+def _eye_videos(origin: Path | None) -> list[Path]:
+    """They are not read here, but are as much the recording as its scene video is."""
+    found = eye_videos(origin if origin.is_dir() else origin.parent) if origin else {}
+    return [file for parts in found.values() for file in parts]
 
 
 def _check_outputs(folder: Path, overlay: str | Path | None, *inputs: str | Path | None) -> None:
@@ -197,7 +215,7 @@ def _check_outputs(folder: Path, overlay: str | Path | None, *inputs: str | Path
             raise OutputError(f"{overlay}: end the name of a video in .mp4.")
         check_writable(overlay, *inputs)
     # Names such as aois.csv and sessions.csv are likely ones for a user's own work.
-    taken = [path for path in (*tables, *others) if path.exists()]
+    taken = [path for path in (*tables, *others, *layout.key_frame_files(folder)) if path.exists()]
     if taken and not layout.is_description(folder):
         raise OutputError(
             f"{taken[0]} would be replaced, and is not from an earlier description. "

@@ -1,6 +1,7 @@
 """What `describe` finds, and the folder that holds it."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -101,6 +102,12 @@ def _read(path: Path) -> pl.DataFrame:
 
 def key_frame_path(folder: str | Path, session: int) -> Path:
     return Path(folder) / "key_frames" / f"session-{session:04}.jpg"
+
+
+def key_frame_files(folder: str | Path) -> list[Path]:
+    """Not a user's own copy, such as "session-0001 marked.jpg"."""
+    files = key_frame_path(folder, 1).parent.glob("session-*.jpg")
+    return [file for file in files if re.fullmatch(r"session-\d{4,}", file.stem)]
 
 
 def key_frame(folder: str | Path, session: int | str) -> Path | None:

@@ -35,6 +35,9 @@ def describe(
     overlay: Annotated[
         Path | None, typer.Option(metavar="OUT.mp4", help="Also write a video of what was found.")
     ] = None,
+    faces: Annotated[
+        bool, typer.Option("--faces", help="Do not blur people in the key frames.")
+    ] = False,
     detections_per_second: Annotated[
         float, typer.Option(metavar="N", help="Frames a second that the detector sees.")
     ] = 2.0,
@@ -96,6 +99,7 @@ def describe(
             triplets=triplets,
             session_detector=detector,
             overlay=overlay,
+            faces=faces,
             progress=progress,
             scene=scene,
             fov_deg=fov,

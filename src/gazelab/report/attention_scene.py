@@ -170,6 +170,8 @@ def _key_frames(description: Description) -> list[Block]:
         name = style.literal(row["looked_at"] or "")
         style.title(axes, f"{row['session']}: {row['onset']:.1f} to {row['offset']:.1f} s  {name}")
     caption = "A key frame of each session. The ring is the gaze, and the orange box what it is on."
+    if not description.facts.get("faces", True):
+        caption += " People are blurred, unless you give --faces."
     if len(description.sessions) > _MOST_KEY_FRAMES:
         caption += f" These are the {_MOST_KEY_FRAMES} longest; the folder key_frames has all."
     return [Picture.of(figure, caption, "webp")]

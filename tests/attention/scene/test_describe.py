@@ -5,16 +5,29 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from gazelab.attention import Claim, Description, Relation, SceneSettings, Vocabulary, describe
+from gazelab.attention import (
+    Claim,
+    Description,
+    Detection,
+    Relation,
+    SceneSettings,
+    Vocabulary,
+    describe,
+)
 from gazelab.attention.description import TABLE_FILES, key_frame
+from gazelab.attention.scene import survey_cache
+from gazelab.attention.scene.blurring import people_blurred
+from gazelab.attention.scene.graph import CLAIM_SCHEMA, weighed
 from gazelab.core.errors import GazelabWarning, InputError, OutputError
 from gazelab.events.aoi_measures import aoi_measures
 from gazelab.events.looks import find_looks
 from gazelab.formats.aois import read_aois
 from gazelab.media import Video
+from gazelab.media.still import read_still
 from gazelab.report.attention_scene import write_description_page
 from gazelab.wearable import open_footage
 from tests.attention.scene import room
+from tests.attention.scene.figures import person
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +75,50 @@ def test_triplets_are_steps_of_a_session_and_near_its_gaze(described):
     assert described.episodes.filter(relation="on").select("onset", "offset").rows() == [(0, 4)]
 
 
+def test_a_look_at_a_table_is_no_look_at_all_that_is_on_it():
+    table, cup, away = (0, 0, 900, 900), (90, 90, 110, 110), (800, 800, 820, 820)
+    rows = [
+        ("cup", "on", "table", *cup, *table),
+        ("book", "on", "table", *away, *table),
+        ("dog", "near", "table", *away, *table),
+        ("table", "in front of", "tv", *table, *away),
+        ("person", "pointing at", "table", *away, *table),
+        ("person", "holding", "cup", *away, *cup),
+    ]
+    claims = pl.DataFrame(
+        [(0, 0, *row[:3], 1, 1, 2, *row[3:]) for row in rows], CLAIM_SCHEMA, orient="row"
+    )
+    gaze = pl.DataFrame({"frame": 0, "time": 0.0, "x": 100.0, "y": 100.0})
+    assert weighed(claims, gaze, 50)["gaze_weight"].round(3).to_list() == [1, 0, 0, 0, 1, 1]
+
+
+def test_people_are_blurred_in_key_frames_unless_faces_are_asked_for(gaze, tmp_path):
+    class SeesSomeone(room.ColourDetector):
+        def find(self, image):
+            yield from super().find(image)
+            yield Detection("person", 0.3, np.array([0.0, 0, 90, 270]))
+
+    def detail(**options):
+        """On the wall where the person is, and in another place."""
+        describe(gaze, tmp_path / "out", settings=settings, **options)
+        picture = np.asarray(read_still(key_frame(tmp_path / "out", 1), "L"), float)
+        return np.array([np.diff(picture[:150, n : n + 100]).std() for n in (0, 150)])
+
+    settings = SceneSettings(detector=SeesSomeone(), poses=False)
+    (tmp_path / "t.csv").write_text("subject,relation,object,onset,offset\nman,waving,,0,1.4\n")
+    sharp = detail(faces=True)
+    assert (detail() / sharp < 0.6).tolist() == [True, False]
+    assert (detail(triplets=tmp_path / "t.csv") / sharp < 0.6).all()
+
+
+def test_with_a_pose_only_the_head_is_blurred():
+    someone = person()
+    image = np.random.default_rng(0).integers(0, 256, (900, 1600, 3), np.uint8)
+    blurred = people_blurred(image, [(someone.box, someone.body)])
+    assert blurred[200:300, 750:850].std() < 5
+    assert (blurred[400:] == image[400:]).all()
+
+
 def test_without_weighting_what_is_far_from_the_gaze_counts_too(gaze, copy):
     assert "on" in run(gaze, copy, weighting="none").triplets.filter(session=2)["relation"]
 
@@ -105,6 +162,16 @@ def test_detections_are_kept_until_the_video_or_the_detector_changes(gaze, descr
     detector.identity = {"colours": 2}
     run(gaze, copy, detector)
     assert detector.seen == 16
+
+
+def test_another_version_detects_again_and_leaves_no_old_page(gaze, copy, monkeypatch):
+    page, own = copy / "description.html", copy / "key_frames" / "session-0001 marked.jpg"
+    page.touch()
+    own.touch()
+    monkeypatch.setattr(survey_cache, "__version__", "99")
+    run(gaze, copy, detector := room.ColourDetector())
+    assert detector.seen == 8
+    assert (page.exists(), own.exists()) == (False, True)
 
 
 def test_detections_outlive_an_interruption(gaze, described, tmp_path):
@@ -206,3 +273,9 @@ def test_no_input_and_no_work_of_the_users_is_replaced(gaze, copy, tmp_path):
     with pytest.raises(OutputError, match="already used"):
         describe(gaze, copy, triplets=copy / "triplets.csv")
     assert (tmp_path / "aois.csv").read_text() == "mine"
+    shutil.copytree(copy / "key_frames", tmp_path / "mine" / "key_frames")
+    with pytest.raises(OutputError, match=r"\.jpg would be replaced"):
+        run(gaze, tmp_path / "mine")
+    eye = shutil.copy(gaze.with_suffix(".mp4"), tmp_path / "eye0.mp4")
+    with pytest.raises(OutputError, match="already used"):
+        describe(shutil.copy(gaze, tmp_path), copy, scene=gaze.with_suffix(".mp4"), overlay=eye)

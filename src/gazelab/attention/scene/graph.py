@@ -13,6 +13,7 @@ from gazelab.attention.scene.moment import MEMORY_S, Moment, Thing
 from gazelab.attention.scene.relations import Relation, Vocabulary
 from gazelab.attention.scene.survey import Survey
 from gazelab.attention.scene.tracks import Placed, usual_step
+from gazelab.attention.scene.vocabulary import SURFACES
 from gazelab.core.arrays import Floats
 from gazelab.formats.triplet_table import BOX_COLUMNS
 
@@ -32,6 +33,7 @@ FAINTEST = 0.02
 """A triplet with a lower score, once gaze is weighed in, is too far from the gaze to list."""
 
 _BRIDGED = 2.5  # In moments: a relation that drops out for one goes on.
+_PLACING = ("near", "in front of")
 _NO_BOX = (None,) * 4
 _SMALLEST_PX = 2
 _ROWS_AT_ONCE = 20_000
@@ -132,7 +134,8 @@ def weighed(claims: pl.DataFrame, frames: pl.DataFrame, sigma_px: float) -> pl.D
     """The scores table: a row per claim in each of the `frames`, and a bare one for an empty frame.
 
     `gaze_weight` is a Gaussian of the distance from the gaze to the nearer of the row's boxes. It
-    is 1 for a row without boxes, and null where the gaze is lost.
+    is 1 for a row without boxes, and null where the gaze is lost. A table or seat that only says
+    where a thing is does not count, or a look at one cup would be a look at all on its table.
     """
 
     def squared_gap(part: str) -> pl.Expr:
@@ -140,7 +143,17 @@ def weighed(claims: pl.DataFrame, frames: pl.DataFrame, sigma_px: float) -> pl.D
         x, y = pl.col("x"), pl.col("y")
         return (x - x.clip(left, right)) ** 2 + (y - y.clip(top, bottom)) ** 2 + 0 * left
 
-    gap = pl.min_horizontal(squared_gap("subject"), squared_gap("object")).fill_null(0)
+    own, other = squared_gap("subject"), squared_gap("object")
+    is_surface = [pl.col(part).is_in(SURFACES) for part in ("subject", "object")]
+    is_placing = pl.col("relation").is_in(_PLACING)
+    gap = (
+        pl.when((pl.col("relation") == "on") | (is_placing & is_surface[1] & ~is_surface[0]))
+        .then(pl.coalesce(own, other))
+        .when(is_placing & is_surface[0] & ~is_surface[1])
+        .then(pl.coalesce(other, own))
+        .otherwise(pl.min_horizontal(own, other))
+        .fill_null(0)
+    )
     has_weight = pl.col("x").is_not_null() & pl.col("subject").is_not_null()
     return (
         frames.select("frame", "time", "x", "y")

@@ -8,10 +8,11 @@ import PIL.Image
 import polars as pl
 
 from gazelab.attention.description import Description, key_frame_path
+from gazelab.attention.scene.blurring import Blur, People
 from gazelab.attention.scene.overlay import Marks, draw
 from gazelab.attention.scene.survey import Progress, Survey
 from gazelab.attention.scene.tracks import Placed
-from gazelab.attention.scene.vocabulary import WEARER, phrase
+from gazelab.attention.scene.vocabulary import PERSON, WEARER, phrase
 from gazelab.core.atomic import atomic_write
 from gazelab.media import FrameSource, read_ahead, write_video
 
@@ -27,11 +28,10 @@ def write_pictures(
     placed: Iterable[Placed],
     labels: Mapping[int, str],
     overlay: Path | None,
+    blur: Blur | None,
     progress: Progress | None = None,
 ) -> None:
-    """`labels` names the tracks to draw. Key frames go into the description's folder."""
-    for stale in key_frame_path(description.folder, 1).parent.glob("session-*.jpg"):
-        stale.unlink()
+    """`labels` names the tracks to draw. Key frames go through `blur` into the folder."""
     keys = dict(description.sessions.select("key_frame", "session").drop_nulls().iter_rows())
     if not (keys or overlay):
         return
@@ -39,8 +39,8 @@ def write_pictures(
     looked_at = description.frames["track"].to_list()
     radius = description.facts["accuracy_px"]
     lines = _captions(description.scores)
-    steps = iter(placed)
-    step = next(steps)
+    steps = enumerate(placed)
+    index, step = next(steps)
     with ExitStack() as stack:
         add = stack.enter_context(write_video(overlay)) if overlay else None
         for frame in stack.enter_context(closing(read_ahead(scene))):
@@ -52,7 +52,7 @@ def write_pictures(
             if frame.image is None or not (add or number in keys):
                 continue
             while number >= step.frames.stop:
-                step = next(steps)
+                index, step = next(steps)
             moment = max(n for n in survey.moments[step.frames[0]] if n <= number)
             boxes = [
                 (box, labels[track.number], track.number == looked_at[number])
@@ -62,9 +62,10 @@ def write_pictures(
             places = range(len(survey.detections[step.frames[0]]))
             bodies = [body for place in places if (body := survey.bodies.get((moment, place)))]
             if number in keys:
-                picture = draw(
-                    frame.image, Marks(gaze[number], radius, boxes, bodies, []), _KEY_FRAME_PX
-                )
+                image = frame.image
+                if blur:
+                    image = blur(image, _people(survey, index, step, number, moment))
+                picture = draw(image, Marks(gaze[number], radius, boxes, bodies, []), _KEY_FRAME_PX)
                 with atomic_write(key_frame_path(description.folder, keys[number])) as scratch:
                     PIL.Image.fromarray(picture).save(scratch, quality=85)
             if add:
@@ -80,6 +81,24 @@ def write_pictures(
                     ),
                     time,
                 )
+
+
+def _people(survey: Survey, index: int, step: Placed, frame: int, moment: int) -> People:
+    """Those who are tracked, and those whom the detector only suspects or the user ignores."""
+    tracked = [
+        (track.place_in(index), box)
+        for track, box in zip(step.tracks, step.boxes[frame - step.frames[0]], strict=True)
+        if track.label == PERSON
+    ]
+    others = [
+        (place, each.box)
+        for place, each in enumerate(survey.detections[step.frames[0]])
+        if each.label == PERSON and place not in dict(tracked)
+    ]
+    return [
+        (box, None if place is None else survey.bodies.get((moment, place)))
+        for place, box in (*tracked, *others)
+    ]
 
 
 def _captions(scores: pl.DataFrame) -> dict[int, list[dict[str, str]]]:

@@ -15,14 +15,18 @@ from gazelab.attention.scene.detections import Detection
 from gazelab.attention.scene.survey import Survey
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.errors import InputError
+from gazelab.core.version import __version__
 
 _FORMAT = ArchiveFormat("gazelab detections", 1)
 _BODY_PARTS = ("points", "seen", "world", "fingers")
 
 
 def survey_key(videos: Sequence[Path], settings: Mapping[str, Any]) -> str:
-    """By content, so that a video may be moved or copied, and never passes for another."""
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
+    """By content, so that a video may be moved or copied, and never passes for another.
+
+    Another gazelab may find other things, and its version is what the results will state.
+    """
+    digest = hashlib.sha256(json.dumps([__version__, settings], sort_keys=True).encode())
     for video in videos:
         with video.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
