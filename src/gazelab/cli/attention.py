@@ -112,7 +112,7 @@ def describe(
         f"{found.facts['duration_s']:.1f} s. Triplets: {len(found.triplets)}."
     )
     dwell = found.dwell.select("label", "dwell").head(5).iter_rows()
-    if looked := [f"{label} {seconds:.1f} s" for label, seconds in dwell if seconds]:
+    if looked := [f"{label} {seconds:.1f} s" for label, seconds in dwell if (seconds or 0) >= 0.05]:
         typer.echo(f"Looked at: {', '.join(looked)}.")
     typer.echo(f"Wrote {output}. Open {page}")
 

@@ -27,8 +27,17 @@ WEARER = "(wearer|dog|animal|participant|individual)(id|name)?"
 _OWNERS = {"session": SESSION, "recording": RECORDING, "wearer": WEARER}
 _EDGES = ("left", "top", "right", "bottom")
 BOX_COLUMNS = tuple(f"{part}_{edge}" for part in ("subject", "object") for edge in _EDGES)
+_EDGE_NAMES = ("left|x1|xmin", "top|y1|ymin", "right|x2|xmax", "bottom|y2|ymax")
+_PLACES = {
+    "frame": "frame(id|idx|index|nr|no|num|number)?",
+    **{
+        f"{part}_{edge}": f"({_NAMES[part]})(b?box)?({names})"
+        for part in ("subject", "object")
+        for edge, names in zip(_EDGES, _EDGE_NAMES, strict=True)
+    },
+}
+_DURATION = f"duration{UNIT}"
 _SHARES = ("confidence", "gaze_weight")
-_NUMBERS = ("frame", *_SHARES, *BOX_COLUMNS)
 
 
 def read_triplets(path: str | Path) -> pl.DataFrame:
@@ -55,15 +64,20 @@ def read_triplets(path: str | Path) -> pl.DataFrame:
                 )
         times = {role: table.find(pattern) for role, pattern in _TIMES.items()}
         columns |= {role: seconds(table, name) for role, name in times.items() if name}
+        if times["onset"] and not times["offset"] and (length := table.find(_DURATION)):
+            columns["offset"] = columns["onset"] + seconds(table, length)
+        places = {role: table.find(pattern) for role, pattern in _PLACES.items()}
+        columns |= {role: table.numbers(name) for role, name in places.items() if name}
         columns |= _owners(table)
         if score := table.find(*_SCORE):
             columns["score"] = _scores(table, score)
+        taken = (*words.values(), *times.values(), *places.values())
         for column in table.columns:
             name = column.replace(" ", "_")
-            if name not in columns and column not in (*words.values(), *times.values()):
+            if name not in columns and column not in taken:
                 columns[name] = (
-                    table.numbers(column, could_be_grouped=name not in _SHARES)
-                    if name in _NUMBERS
+                    table.numbers(column, could_be_grouped=False)
+                    if name in _SHARES
                     else table.labels(column)
                 )
     triplets = pl.DataFrame(columns)

@@ -245,13 +245,25 @@ def test_another_generators_triplets_through_the_command_line(gaze, tmp_path, cl
         ("time", 3500, "in seconds"),
         ("frame", 100, "0 to 99"),
         ("note", 1, "does not say when"),
-        ("frame,object_left,object_right", "1,300,40", "not its width"),
+        ("frame,obj_x1,obj_y1,obj_x2,obj_y2", "1,300,10,40,40", "not its width"),
+        ("Frame No,object_xmin,object_ymin,object_xmax,object_ymax", "1,0,0,1900,9", "480 x 270"),
+        ("frame,object_left,object_top", "1,300,40", "no column object_right"),
+        ("frame,video", "1,monday\na,b,c,1,tuesday", "2 videos"),
     ],
 )
 def test_triplets_that_do_not_fit_the_video(gaze, tmp_path, column, value, message):
     (tmp_path / "t.csv").write_text(f"subject,relation,object,{column}\na,b,c,{value}\n")
     with pytest.raises(InputError, match=message):
         describe(gaze, tmp_path / "out", triplets=tmp_path / "t.csv")
+
+
+def test_a_duration_counts_and_so_does_the_last_frame(gaze, tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "subject,relation,object,Start (s),Duration (ms)\nman,waving,,0,500\nman,leaving,,3.95,40\n"
+    )
+    found = describe(gaze, tmp_path / "out", triplets=tmp_path / "t.csv").episodes
+    assert found["relation"].to_list() == ["waving", "leaving"]
+    assert found["offset"].to_list() == pytest.approx([0.5, 4], abs=0.03)
 
 
 def test_triplets_without_boxes_count_wherever_the_gaze_is(gaze, tmp_path):

@@ -11,6 +11,7 @@ from gazelab.core.errors import InputError
 from gazelab.formats.triplet_table import BOX_COLUMNS
 
 _LONGEST_HOLD_S = 2.0
+_MOST_OVERHANG = 1.45  # Boxes may reach past the frame. Those of 1080p on 720p reach 1.5.
 
 
 def scheduled(times: Floats, rate_hz: float) -> Survey:
@@ -27,6 +28,8 @@ def claims_from(
     triplets: pl.DataFrame, name: str, moments: list[int], times: Floats, size: tuple[int, int]
 ) -> pl.DataFrame:
     """Each triplet at the moments that it spans, or at the nearest if it falls between two."""
+    if "recording" in triplets and (count := triplets["recording"].drop_nulls().n_unique()) > 1:
+        raise InputError(f"{name} has the triplets of {count} videos. Keep only this video's rows.")
     onset, offset = _spans(triplets, name, times)
     if len(triplets) and np.mean(onset > times[-1] + 1) + np.mean(offset < times[0] - 1) > 0.5:
         raise InputError(
@@ -36,6 +39,7 @@ def claims_from(
     at = times[moments]
     first, after = np.searchsorted(at, [onset - 1e-6, offset - 1e-6])
     within = (onset <= times[-1]) & (offset >= times[0])
+    first = np.minimum(first, len(at) - within)  # The last frames come after the last moment.
     after = np.minimum(np.maximum(after, (first + 1) * within), len(at))
     rows = np.repeat(np.arange(len(triplets)), after - first)
     places = np.arange(len(rows)) - np.searchsorted(rows, rows) + first[rows]
@@ -90,11 +94,20 @@ def _spans(triplets: pl.DataFrame, name: str, times: Floats) -> tuple[Floats, Fl
 def _in_pixels(triplets: pl.DataFrame, name: str, size: tuple[int, int]) -> pl.DataFrame:
     """Boxes that all lie within 0 to 1 are fractions of the frame."""
     boxes = [column for column in BOX_COLUMNS if column in triplets]
+    for own in (BOX_COLUMNS[:4], BOX_COLUMNS[4:]):
+        if 0 < len(absent := [column for column in own if column not in boxes]) < len(own):
+            raise InputError(f"{name} has no column {absent[0]}. Give all four edges of a box.")
     for start, end in ((BOX_COLUMNS[n], BOX_COLUMNS[n + 2]) for n in (0, 1, 4, 5)):
-        if start in boxes and end in boxes and (triplets[end] < triplets[start]).any():
+        if start in boxes and (triplets[end] < triplets[start]).any():
             raise InputError(
                 f"{name} has a row whose {end} is less than its {start}. Give a box's edges, "
                 "counted from the top left, and not its width and height."
+            )
+    for n, column in enumerate(BOX_COLUMNS):
+        if column in boxes and (triplets[column] > _MOST_OVERHANG * size[n % 2]).any():
+            raise InputError(
+                f"{name} has a {column} far outside the video's {size[0]} x {size[1]} pixels. "
+                "Give pixels of this video, or fractions of the frame."
             )
     if not boxes or (triplets.select(pl.max_horizontal(boxes).max()).item() or 0) > 1.5:
         return triplets
