@@ -37,6 +37,8 @@ def test_the_worse_eye_is_found_and_never_stands_in(two_eyes, tmp_path):
     assert Calibration.load(tmp_path / "dog.cal") == two_eyes
     with pytest.raises(CalibrationError, match="is for the right eye"):
         map_pupils({"left": table(times, left)}, two_eyes)
+    with pytest.raises(CalibrationError, match="there is no gaze"):
+        map_pupils({"right": table(times, left + 5000)}, two_eyes)
 
 
 def test_targets_that_were_not_looked_at_are_named_and_have_no_say():

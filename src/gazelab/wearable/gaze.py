@@ -87,6 +87,11 @@ def map_pupils(pupils: Mapping[str, pl.DataFrame], calibration: Calibration) -> 
         eye: calibration.gaze(eye, own.select("x", "y").to_numpy()) for eye, own in eyes.items()
     }
     x, y = calibration.combine(gazes).T
+    if np.isnan(x).all():
+        raise CalibrationError(
+            "No pupil is seen where the calibration has the eye, so there is no gaze. Check the "
+            "eye video with 'gazelab pupil'; if the headset has moved, calibrate this recording."
+        )
     closed = np.all([eyes[eye]["closed"].fill_null(False) for eye in names if eye in good], axis=0)
     unseen = np.where(closed, EyeState.CLOSED.value, EyeState.NOT_SEEN.value)
     columns = {"x": x, "y": y, "state": np.where(np.isnan(x), unseen, EyeState.OPEN.value)}

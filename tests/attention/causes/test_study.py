@@ -1,10 +1,12 @@
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 from gazelab.attention.causes import Study, load_study
+from gazelab.attention.causes.clocks import check_bouts
 from gazelab.core.errors import GazelabWarning, InputError
 
 CODED = ["wearer", "behaviour", "response_onset"]
@@ -153,6 +155,31 @@ def test_coding_on_another_clock_is_refused_until_its_offset_is_given(loaded, ta
         with pytest.raises(InputError, match="another clock"):
             loaded(table)
         loaded(table, offset=offset)
+
+
+def test_a_few_slow_responses_are_no_other_clock():
+    opens = np.arange(18) * 10.0
+    times = opens + np.where(np.arange(18) < 3, 5.8, 2.0)
+    check_bouts(times, opens, opens + 4.5, None, "Slow", search=True)
+    with pytest.raises(InputError, match="another clock"):
+        check_bouts(times + 3, opens, opens + 4.5, None, "Shifted", search=True)
+
+
+def test_a_number_for_no_response_is_refused(tables):
+    coded = pl.when(pl.col("behaviour") == "going").then("response_onset").otherwise(-1)
+    with pytest.raises(InputError, match="'staring' have the response_onset -1"):
+        Study.of(tables[0], tables[1].with_columns(coded))
+
+
+def test_two_subjects_of_one_video_are_not_two_wearers(loaded, tables):
+    actor = pl.when(pl.col("Behavior") == "going").then(pl.lit("Rex")).otherwise(pl.lit("Ann"))
+    with pytest.raises(InputError, match=r"mixes Ann, Rex.*--wearer"):
+        loaded(boris(tables[1]).with_columns(Subject=actor))
+
+
+def test_sessions_that_repeat_across_wearers_need_the_triplets_wearer(tables):
+    with pytest.raises(InputError, match="Add a column 'wearer' to the triplets"):
+        Study.of(tables[0], by_session(tables[1]).drop("recording"))
 
 
 def test_latencies_and_milliseconds_are_other_clocks(loaded, tables):

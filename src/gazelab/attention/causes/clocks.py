@@ -10,6 +10,7 @@ from gazelab.core.errors import InputError
 
 FARTHEST_RESPONSE_S = 30.0
 _GRID_S, _MOST_CELLS, _FEWEST_EVENTS = 0.05, 2**20, 5
+_MOSTLY = 2 / 3
 _WAY_OUT = (
     "The coding seems to be on another clock. Give times in seconds from the scene video's first "
     "frame, or the coding's time at that frame with --offset (or as coding_offset in --recordings)."
@@ -20,6 +21,14 @@ def check_responses(sessions: pl.DataFrame, name: object, within: float | None) 
     """Refuse coded sessions of which most, of any one wearer's recording, miss their response."""
     response, onset, offset = pl.col("response_onset"), pl.col("onset"), pl.col("offset")
     timed = sessions.drop_nulls(["response_onset", "onset"]).sort("onset")
+    stands_in = (response <= 0) & (response <= onset)
+    is_a_code = (stands_in.sum() >= 3) & (stands_in.mean() > 0.5)
+    if len(codes := timed.filter(stands_in & is_a_code.over("behaviour"))):
+        raise InputError(
+            f"{name}: most sessions of '{codes['behaviour'][0]}' have the response_onset "
+            f"{codes['response_onset'][0]:g}, which would cut all of them away. Leave it empty "
+            "where there was no response."
+        )
     for part in timed.partition_by("recording", "wearer"):
         in_turn = (part["onset"].shift(-1) >= part["offset"]).all()
         astray = part.filter(response < onset)
@@ -94,4 +103,5 @@ def _better_shift(times: Floats, opens: Floats, closes: Floats, hits: int) -> fl
     is_chance = bdtrc(found - 1, len(times), windows.mean()) * tries > 0.001
     is_better = found >= hits + 2 and len(times) - found <= (len(times) - hits) / 3
     # Responses that are merely slow gain from a small shift too.
-    return shift if is_better and not is_chance and np.abs(nearest).min() > 1 else None
+    small_s = window_s if hits >= _MOSTLY * found else 1
+    return shift if is_better and not is_chance and np.abs(nearest).min() > small_s else None

@@ -181,7 +181,9 @@ def _paired(
     ):
         if column in paired.columns:
             claims = paired.select("session", column).drop_nulls().unique()
-            if claims["session"].is_duplicated().any():
+            # A video has one wearer, though a bare table may hold several in turn.
+            is_two = column == "subject" and facts["scene"] and claims[column].n_unique() > 1
+            if is_two or claims["session"].is_duplicated().any():
                 names = listing(claims[column].unique().sort(), 6)
                 raise InputError(f"{place}: the coding mixes {names}. {way_out}")
     return paired
