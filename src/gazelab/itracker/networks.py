@@ -109,10 +109,15 @@ class GazeNetwork(nn.Module):
 def standardised(pictures: Tensor) -> Tensor:
     """Each picture with a mean of 0 and a variance of 1, whatever the light."""
     pixels = pictures.permute(0, 2, 3, 1).float()  # a plain view, for channels-last batches
-    flat = pixels.flatten(1)
-    centred = flat - flat.mean(dim=1, keepdim=True)
-    gain = ((centred * centred).mean(dim=1, keepdim=True) + _NOISE_VARIANCE).rsqrt()
+    rows = pixels.flatten(2)
+    centred = rows - _mean(rows)
+    gain = (_mean(centred * centred) + _NOISE_VARIANCE).rsqrt()
     return (centred * gain).reshape(-1, *pixels.shape[1:]).permute(0, 3, 1, 2)
+
+
+def _mean(rows: Tensor) -> Tensor:
+    """Row by row: in one long sum of 32-bit floats, ONNX Runtime loses the fourth digit."""
+    return rows.mean(dim=2, keepdim=True).mean(dim=1, keepdim=True)
 
 
 class ResponseNorm(nn.Module):
