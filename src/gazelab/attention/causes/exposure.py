@@ -56,7 +56,8 @@ class Exposure:
         if (key := tuple(readings)) not in self._rises:
             self._rises[key] = self._rises_of(key)
         session, time, rise = self._rises[key]
-        session, time, rise = (part[train[session]] for part in (session, time, rise))
+        counts = train[session]
+        session, time, rise = session[counts], time[counts], rise[counts]
         watched = self._watched_s[train] + _INSTANT_S
         order = np.argsort(watched)
         gone = np.minimum(np.searchsorted(watched[order], time), len(order) - 1)

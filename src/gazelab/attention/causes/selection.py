@@ -68,7 +68,7 @@ class Features:
 
     @cached_property
     def cost(self) -> Floats:
-        return _GRADED_COST * (np.array(self.kinds) > 0)
+        return np.where(self.kinds, _GRADED_COST, 0.0)
 
     @cached_property
     def squares(self) -> Any:
