@@ -84,3 +84,13 @@ def test_written_videos_keep_uneven_times_and_take_odd_sizes(tmp_path):
         for time in times:
             add(marked()[:47, :63], time)
     assert [frame.time for frame in Video(tmp_path / "a.mp4")] == pytest.approx(times)
+
+
+def test_a_tag_in_another_encoding_does_no_harm(tmp_path):
+    with av.open(path := tmp_path / "a.avi", "w") as container:
+        container.metadata["title"] = "M??ller"
+        stream = container.add_stream("mpeg4", rate=25, width=64, height=48)
+        container.mux(stream.encode(av.VideoFrame(64, 48, "yuv420p")) + stream.encode())
+    assert b"M??ller" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"M??ller", b"M\xfc\xfcller"))
+    assert len(list(Video(path))) == 1

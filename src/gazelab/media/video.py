@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -18,6 +19,10 @@ from gazelab.media.frames import MAX_FRAME_PIXELS, Frame, FrameSource
 from gazelab.media.upright import Upright
 
 _MISSING_END_S = 0.5  # Headers round the duration; a longer shortfall means a cut file.
+# Cameras write tags that are not UTF-8. PyAV 19, which needs Python 3.12, has no such argument.
+_LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
+)
 
 
 class Video(FrameSource):
@@ -101,7 +106,7 @@ class Video(FrameSource):
             container = av.open(
                 str(self.path.resolve()),
                 options={"protocol_whitelist": "file"},
-                metadata_errors="replace",
+                **_LENIENT_TAGS,
             )
         except av.FFmpegError as error:
             raise InputError(
