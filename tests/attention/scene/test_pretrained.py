@@ -1,5 +1,6 @@
-"""The real networks. OWL-ViT and BERT weigh a gigabyte, so they are tested only where they are."""
+"""The real networks. OWL-ViT and BERT weigh a gigabyte, so only CI fetches them for a test."""
 
+import os
 import re
 
 import numpy as np
@@ -21,7 +22,8 @@ from gazelab.models import ModelStore, catalog
 
 def needs(model):
     is_absent = not (ModelStore().folder / model.file_name).is_file()
-    return pytest.mark.skipif(is_absent, reason="needs 'gazelab models fetch --attention'")
+    may_skip = is_absent and os.environ.get("CI") != "true"
+    return pytest.mark.skipif(may_skip, reason="needs 'gazelab models fetch --attention'")
 
 
 @pytest.fixture(scope="module")
