@@ -56,6 +56,7 @@ def test_explain_writes_the_causes_and_their_page(folder, tmp_path):
         assert text in html.unescape(page)
 
 
+@pytest.mark.filterwarnings("ignore:.*lack a response_onset")
 def test_at_chance_no_cause_is_written(folder, tmp_path):
     told = run(
         "explain", folder / "described", "--behaviours", folder / "shuffled.csv", "-o", tmp_path
