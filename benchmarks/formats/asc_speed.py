@@ -1,9 +1,9 @@
 """How fast, and in how much memory, large files are read, beside pymovements.
 
-    python -m benchmarks.formats.asc_speed [--peer PYTHON] [--sizes 10 100 1000]
+    python -m benchmarks.formats.asc_speed [--sizes 10 100 1000]
 
-`--peer` is a Python that has pymovements. The large ASC files repeat the blocks of a real
-recording on a running clock. Each reading runs in a process of its own, on one thread.
+The large ASC files repeat the blocks of a real recording
+on a running clock. Each reading runs in a process of its own, on one thread.
 """
 
 import argparse
@@ -18,6 +18,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+
+from benchmarks.peer_environment import install_peers
 
 EYELINK = Path(__file__).resolve().parents[3] / "shared/data/formats/eyelink"
 SEEDS = {"monocular": "mono2000.asc.gz", "binocular": "bino1000.asc.gz"}
@@ -83,7 +85,6 @@ def measure(python, reader, path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer")
     parser.add_argument("--sizes", type=int, nargs="+", default=[10, 100, 1000])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -91,8 +92,9 @@ def main():
             for size in arguments.sizes:
                 write_asc(seed, path := Path(folder, f"{name}.asc"), size)
                 own = measure(sys.executable, "gazelab", path)
-                if arguments.peer and size == 100:
-                    print(f"{measure(arguments.peer, 'pymovements', path) / own:.1f} times as fast")
+                if size == 100:
+                    peer = install_peers("pymovements==0.28.0")
+                    print(f"{measure(peer, 'pymovements', path) / own:.1f} times as fast")
                 path.unlink()
         for rows in (10**5, 10**6, 10**7):
             write_table(path := Path(folder, "table.csv"), rows)

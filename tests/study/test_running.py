@@ -234,3 +234,12 @@ def test_a_file_that_changes_in_mid_run_leaves_no_stale_result(tmp_path, run_her
     assert "changed during the run" in run.failed["message"][0]
     file.write_bytes(first)
     assert states(run_here(file.parent, tmp_path / "out", pages="none")) == {"p1.asc": "done"}
+
+
+def test_webgazer_is_not_said_to_have_seen_no_blink(shared_data, tmp_path, run_here):
+    (study := tmp_path / "study").mkdir()
+    shutil.copy(shared_data / "formats" / "webgazer" / "jspsych_group-d.json", study)
+    run_here(study, tmp_path / "out", pages="none")
+    columns = pl.read_csv(tmp_path / "out" / "trials.csv").columns
+    assert "fixation_rate" in columns
+    assert not {"blink_rate", "perclos"} & set(columns)

@@ -38,7 +38,7 @@ class Video(FrameSource):
         self._fps = fps
         with self._open() as container:
             stream = container.streams.video[0]
-            if stream.width * stream.height > MAX_FRAME_PIXELS:
+            if stream.codec_context.width * stream.codec_context.height > MAX_FRAME_PIXELS:
                 raise InputError(
                     f"{path} has frames over the limit of {MAX_FRAME_PIXELS // 10**6} megapixels. "
                     "Scale it down."
@@ -124,7 +124,8 @@ class _Decoder:
 
     def __init__(self, container: InputContainer) -> None:
         self._container, self._stream = container, container.streams.video[0]
-        self._stream.thread_count = 1  # More threads cost CPU, and decoding is not the slow half.
+        # More threads cost CPU, and decoding is not the slow half.
+        self._stream.codec_context.thread_count = 1
         self._is_avi = container.format.name == "avi"
         self._ends: dict[int, Fraction] = defaultdict(Fraction)
         self.damaged = False

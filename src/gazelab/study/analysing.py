@@ -27,7 +27,7 @@ from gazelab.report.perclos_section import perclos_section, perclos_summary
 from gazelab.report.recording_sections import sections_of
 from gazelab.study.cache import Result, Step, content_of
 from gazelab.study.jobs import Job, describe_failure
-from gazelab.study.measuring import measure, recording_row
+from gazelab.study.measuring import measure, recording_row, sees_blinks
 from gazelab.study.notes import noting
 from gazelab.study.scenes import scene_tables
 from gazelab.study.settings import Settings
@@ -68,7 +68,8 @@ def _add_recording(job: Job, result: Result, number: int, part: str | None) -> N
         tables = measure(analysis) | scene_tables(analysis, settings, job.shared["stimuli"])
         row, record = recording_row(analysis, tracked.get("error")), methods_record(analysis)
         record["models"] |= recording.metadata.get("models", {})
-        fatigue = _fatigue(analysis, settings, tables, row, record) if settings.perclos else []
+        is_wanted = settings.perclos and sees_blinks(analysis)
+        fatigue = _fatigue(analysis, settings, tables, row, record) if is_wanted else []
     notes = [*tracked.get("notes", []), *notes]
     if settings.pages != "none":
         told = {"notes": [*dict.fromkeys([*recording.metadata.get("notes", []), *notes])]}

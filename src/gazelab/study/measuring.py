@@ -43,6 +43,11 @@ def recording_row(analysis: Analysis, calibration: Mapping[str, Any] | None) -> 
     return row
 
 
+def sees_blinks(analysis: Analysis) -> bool:
+    """WebGazer reports gaze right through them."""
+    return analysis.recording.metadata.get("format") != "jspsych"
+
+
 def _has_gaze(analysis: Analysis) -> bool:
     """A table of lid opening has none to lose."""
     samples = analysis.recording.samples
@@ -67,6 +72,8 @@ def _trials(analysis: Analysis, events: pl.DataFrame) -> pl.DataFrame:
         table = table.with_columns(unit=pl.lit(events["unit"][0]))
         if not analysis.detection:
             table = table.drop(_unreported(events))
+        elif not sees_blinks(analysis):
+            table = table.drop("blinks", "blink_rate")
     else:
         gone = ("fixations", "saccades", "blinks", "loss")
         table = table.drop(gone[:3] if _has_gaze(analysis) else gone, strict=False)
