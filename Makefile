@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint benchmarks
 
 demo: .venv/installed
 	$(BIN)/gazelab demo
@@ -14,6 +14,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmarks: .venv/installed-dev
+	$(BIN)/python -m pip install --quiet -c constraints.txt remodnav==1.1.2 I2MC==2.2.8 neurokit2==0.3.0
+	$(BIN)/python -m benchmarks $(ONLY)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

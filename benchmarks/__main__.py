@@ -1,6 +1,6 @@
 """Rerun the benchmarks behind docs/figures.md, one after the other. All of them take hours.
 
-    python -m benchmarks [WORD ...]
+    python -m benchmarks [WORD ...]    (make benchmarks installs the peers first)
 
 With words, only the commands that hold one of them run. Each one's output goes to the terminal and
 to build/benchmarks.log. The page itself is the list, so that no figure can lack its command.
