@@ -43,6 +43,18 @@ def test_eye_boxes_count_from_the_face_and_files_stay_in_the_folder(tmp_path):
     assert not read.motion.any()
 
 
+def test_a_dot_far_off_the_screen_is_counted_and_left_out(tmp_path):
+    read = read_subject(subject(tmp_path, in_cm={"XPts": [0, 4000, 320]}))
+    assert (read.indices.tolist(), read.faults["invalid_target"]) == ([0, 2], 1)
+
+
+def test_the_public_set_keeps_all_of_gravity_under_the_name_of_one_axis():
+    vector = {"X": 0.0, "Y": -0.8, "Z": -0.6}
+    sample = dict.fromkeys(("GravityX", "UserAcceleration", "RotationRate"), vector)
+    motion = motion_at([{**sample, "DotNum": 0, "Time": 0}], np.zeros(1), np.zeros(1))
+    assert motion.tolist() == [[0, -0.8, -0.6] * 3]
+
+
 @given(st.integers(1, 4), st.floats(0, 1), st.floats(0, 1))
 def test_apples_screens_follow_the_papers_geometry(orientation, across, down):
     dx, dy, w, h = 18.61, 8.04, 58.49, 104.05

@@ -34,7 +34,7 @@ def write_subject(folder, split, seed):
         jpeg = cv2.imencode(".jpg", image[..., ::-1])[1].tobytes()
         writer.add(CapturedFrame(jpeg, SIZE, BOXES, index, dot, 0.6, screen))
     still = {"X": 0, "Y": 0, "Z": 0}
-    sensed = {"GravityX": 0, "GravityY": -0.8, "GravityZ": -0.6, "Time": 0.6}
+    sensed = {"GravityX": {"X": 0, "Y": -0.8, "Z": -0.6}, "Time": 0.6}  # as in the public set
     sensed |= {"UserAcceleration": still, "RotationRate": still}
     writer.finish(split, "iPhone 6", [{**sensed, "DotNum": dot} for dot in range(N_FRAMES)])
 

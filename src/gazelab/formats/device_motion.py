@@ -40,7 +40,9 @@ def motion_at(samples: Sequence[Any], dots: Floats, times: Floats) -> Floats:
 
 def _numbers(sample: Mapping[str, Any]) -> list[float]:
     if "UserAcceleration" in sample:
-        names = ("Gravity", "UserAcceleration", "RotationRate")
+        # The public set keeps the whole vector of gravity under the name GravityX.
+        gravity_name = "GravityX" if isinstance(sample.get("GravityX"), dict) else "Gravity"
+        names = (gravity_name, "UserAcceleration", "RotationRate")
         return [value for name in names for value in _axes(sample, name)]
     own, whole = _axes(sample, "Acceleration"), _axes(sample, "AccelerationIncludingGravity")
     # Safari reports Apple's signs, and other browsers the opposite.

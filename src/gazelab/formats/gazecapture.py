@@ -24,6 +24,7 @@ from gazelab.formats.gazecapture_layout import FRAMES_FOLDER
 
 MAX_JSON_BYTES = 2**28
 _MAX_PX = 50_000
+_OFF_SCREEN = 0.1  # of its side: a status bar may be left out of the size
 _BOX = ("X", "Y", "W", "H", "IsValid")
 _FIELDS = {
     "appleFace": _BOX,
@@ -92,6 +93,8 @@ def read_subject(folder: str | Path, screen: Screen | None = None) -> Subject:
     boxes[:, 1:, :2] += boxes[:, :1, :2]
     labelled = (np.abs(dots) < _MAX_PX).all(axis=1) & np.isin(poses[:, 2], (1, 2, 3, 4))
     labelled &= ((poses[:, :2] >= 1) & (poses[:, :2] < _MAX_PX)).all(axis=1)
+    reach = poses[:, :2] * (0.5 + _OFF_SCREEN)
+    labelled &= (np.abs(dots[:, 2:] - poses[:, :2] / 2) <= reach).all(axis=1)
     rows = np.flatnonzero(detected & sane & labelled)
     faults = Counter(
         invalid_box=int((~(detected & sane)).sum()),
