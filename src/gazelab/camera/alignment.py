@@ -18,6 +18,8 @@ _EYE_LAGS_S = np.arange(0, 0.51, 1 / 60)
 _CLOCK_LAGS_S = np.arange(-MAX_CLOCK_OFFSET_S, MAX_CLOCK_OFFSET_S + 0.01, 1 / 30)
 _ROW_LAGS = np.array([-2.0, -1, 1, 2])
 _CLEARLY_BETTER = 0.7
+_N_FITTED = 3  # numbers on each axis, so that as many frames always fit
+_CHANCE = 1.5  # what luck may take off the log of a misfit, times the root of the spare frames
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,4 +122,14 @@ def _find_lag(timeline: _Timeline, clock: Floats, angles: Floats, timed: bool) -
     (cost, lag), (other_cost, other_lag) = (
         min((misfit(lag), float(lag)) for lag in lags) for lags in (likely, unlikely)
     )
-    return other_lag if other_cost < _CLEARLY_BETTER * cost else lag
+    share = _CLEARLY_BETTER
+    if not timed and np.isfinite(other_cost):
+        share = min(share, _by_luck(timeline.at(clock - other_lag)[0].sum(), n_shown))
+    return other_lag if other_cost < share * cost else lag
+
+
+def _by_luck(n_shifted: int, n_shown: int) -> float:
+    """The share of the true misfit that a wrong lag may reach on few stills, having lost some."""
+    spare = n_shifted - _N_FITTED
+    overfit = (spare / n_shifted) / (1 - _N_FITTED / n_shown)
+    return float(overfit * np.exp(-_CHANCE / np.sqrt(spare)))
