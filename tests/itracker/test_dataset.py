@@ -130,3 +130,7 @@ def test_leaks_and_missing_geometry_are_refused(film, tmp_path):
     two = find_recordings([path, other], twice[1], people=["a", "b"], screen=Screen(1920, 1080))
     with pytest.raises(GeometryError, match="only one person"):
         open_dataset(two, tmp_path)
+
+
+def test_crops_are_private_in_a_folder_that_others_can_read(dataset):
+    assert {shard.folder.stat().st_mode & 0o077 for shard in dataset.shards} == {0}

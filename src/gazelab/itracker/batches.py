@@ -12,6 +12,7 @@ import numpy as np
 from gazelab.camera.network_crops import N_VIEWS, PICTURES, Cropper, Inputs
 from gazelab.core.arrays import Floats, Integers
 from gazelab.itracker.dataset import Dataset
+from gazelab.itracker.seen_frames import SeenFrames
 from gazelab.itracker.settings import Settings
 
 _LEVELS = np.arange(256)[:, None] / 255
@@ -25,6 +26,7 @@ class Lessons(Protocol):
     name: str
     n_features: int
     people: Sequence[str]
+    seen: SeenFrames
 
     def __call__(self, rows: Integers) -> Inputs:
         """`teacher_gaze` and `teacher_features`, and `taught` where there are any."""

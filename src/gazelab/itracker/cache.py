@@ -11,6 +11,7 @@ import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +24,14 @@ from gazelab.camera.follower import FACE_MODELS, FaceFollower
 from gazelab.core.arrays import Image, Integers
 from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import InputError, OutputError
+from gazelab.core.file_names import IMAGE_SUFFIXES
 from gazelab.formats.gazecapture_layout import FRAMES_FOLDER
 from gazelab.itracker.sources import Source
 from gazelab.itracker.survey import Survey, pictures, survey
 
 _VERSION = 1
 _PREFIX = "recording-"
+_MARKED_BYTES = 2**20
 _ABOUT, _TABLE = "about.json", "frames.parquet"
 
 Maker = Callable[[Image, dict[str, Any]], NDArray[Any]]
@@ -46,6 +49,21 @@ class Shard:
         settings = (source.screen, source.camera, source.fps)
         self.folder = cache / f"{_PREFIX}{_digest(identity, settings)[:20]}"
 
+    @cached_property
+    def mark(self) -> str:
+        """Tells these pictures from others, whatever their name and place, without reading all."""
+        place = self.source.frames
+        place = place / FRAMES_FOLDER if self.source.targets is None else place
+        files = [place]
+        if place.is_dir():
+            found = sorted(place.glob("[!.]*"))
+            files = [f for f in found if f.suffix.lower() in IMAGE_SUFFIXES and f.is_file()]
+        sizes, sample = [file.stat().st_size for file in files], b""
+        # An unreadable frame is counted by the survey, and the sizes still tell.
+        with suppress(OSError, IndexError), files[len(files) // 2].open("rb") as middle:
+            sample = middle.read(_MARKED_BYTES)
+        return _digest(sizes, hashlib.sha256(sample).hexdigest())[:20]
+
     def survey(self, follower: Callable[[], FaceFollower]) -> Survey:
         state = _digest(_VERSION, FACE_MODELS, sorted(self._file_states()))
         with self._locked():
@@ -55,6 +73,8 @@ class Shard:
                 if about["state"] == state and len(table := self._table()):
                     return Survey(table, Counter(about["faults"]), about["note"])
             shutil.rmtree(self.folder, ignore_errors=True)
+            # The cache itself may be a folder that was there before, and that others can read.
+            self.folder.mkdir(mode=0o700, exist_ok=True)
             found = survey(self.source, follower())
             about = {"source": str(self.source.frames.resolve()), "state": state}
             about |= {"faults": found.faults, "note": found.note}

@@ -22,6 +22,7 @@ from gazelab.itracker.dataset import Dataset, thread_follower
 from gazelab.itracker.networks import N_FEATURES
 from gazelab.itracker.prediction import as_tensors
 from gazelab.itracker.processes import own_device
+from gazelab.itracker.seen_frames import check_frames_unseen, seen_by
 from gazelab.itracker.settings import Settings
 from gazelab.itracker.survey import MESH_BOX
 from gazelab.itracker.trained import TrainedNetwork
@@ -61,6 +62,7 @@ def distill(
     if isinstance(teacher, TrainedNetwork):
         teacher.check_fits(dataset)
         dataset.check_unknown_to(teacher.people, "The teacher")
+        check_frames_unseen(teacher, "The teacher", dataset)
     lessons = TeacherLessons(teacher, dataset.split("train"), progress)
     return train(dataset, folder, settings, progress, lessons=lessons, on_pass=on_pass)
 
@@ -74,6 +76,7 @@ class TeacherLessons:
         own = isinstance(teacher, TrainedNetwork)
         self._frames = frames
         self.people: Sequence[str] = ()
+        self.seen = seen_by(teacher if isinstance(teacher, TrainedNetwork) else None)
         if isinstance(teacher, TrainedNetwork):
             self.name, self.people = teacher.sha256, teacher.people
             self.n_features, maker = N_FEATURES, _network(teacher)

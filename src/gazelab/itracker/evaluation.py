@@ -25,6 +25,7 @@ from gazelab.itracker.prediction import Predictions, predict
 from gazelab.itracker.processes import own_device
 from gazelab.itracker.recurrent import smoothed, steadied
 from gazelab.itracker.retraining import Retraining
+from gazelab.itracker.seen_frames import check_frames_unseen
 from gazelab.itracker.settings import Settings
 from gazelab.itracker.trained import MODEL_FILE, TrainedNetwork
 from gazelab.models.catalog import RESNET18
@@ -71,6 +72,8 @@ def evaluate(
     notes = check_unseen(trained, "The network", dataset, test)
     for name, each in rivals.items():
         check_unseen(each, name, dataset, test)
+    for name, each in named:
+        check_frames_unseen(each, name, test)
     if carry_to:
         _check_other(carry_to, trained)
     own = replace(Settings(**trained.settings), recurrent=False)
@@ -165,6 +168,7 @@ def _check_other(other: Dataset, trained: TrainedNetwork) -> None:
             "and in the split 'test'."
         )
     check_unseen(trained, "The network", other, other.split("test"))
+    check_frames_unseen(trained, "The network", other.split("test"))
 
 
 def _variants(

@@ -11,6 +11,7 @@ import polars as pl
 from gazelab.camera.footage import Progress
 from gazelab.core.errors import InputError
 from gazelab.itracker.dataset import Dataset
+from gazelab.itracker.seen_frames import check_frames_unseen
 from gazelab.itracker.settings import PAPER_PASSES, Settings
 from gazelab.itracker.trained import TrainedNetwork
 from gazelab.itracker.training import OnPass, train
@@ -58,5 +59,6 @@ def finetune(
     if not isinstance(start, TrainedNetwork):
         start = TrainedNetwork.load(start)
     dataset.check_unknown_to(start.people, "The network")
+    check_frames_unseen(start, "The network", dataset)
     settings = replace(Settings(**start.settings), **_DEFAULTS | changes)
     return train(dataset, folder, settings, progress, start=start, on_pass=on_pass)

@@ -47,6 +47,9 @@ class RunFolder:
         differences = [
             words for key, words in _WHAT.items() if found.run.get(key) != wanted.run[key]
         ]
+        # Two sittings can have the very same dots.
+        if found.run.get("seen", wanted.run["seen"]) != wanted.run["seen"]:
+            differences.append(_WHAT["data"])
         changed = [
             f"{key} {found.settings.get(key)}, not {value}"
             for key, value in wanted.settings.items()

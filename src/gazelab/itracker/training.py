@@ -29,6 +29,7 @@ from gazelab.itracker.prediction import as_tensors, predict
 from gazelab.itracker.processes import Place, joined
 from gazelab.itracker.recurrent import fit_head, window_starts
 from gazelab.itracker.run_folder import PROBLEMS_FILE, RunFolder
+from gazelab.itracker.seen_frames import seen_by, with_frames
 from gazelab.itracker.settings import Settings
 from gazelab.itracker.trained import NETWORKS, TrainedNetwork, channels_last
 
@@ -141,6 +142,7 @@ def _untrained(
     sizes = table.select("frame_width", "frame_height").unique()
     origins = {"start": first, "teacher": lessons and lessons.name}
     people = {*table["person"].unique(), *(start.people if start else ())}
+    seen = with_frames(lessons.seen if lessons else seen_by(start), frames)
     return TrainedNetwork(
         channels_last(network),
         frames.unit,
@@ -153,7 +155,7 @@ def _untrained(
             {"n_frames": len(frames), "n_people": table["person"].n_unique()},
             FACE_MODELS | {name: value for name, value in origins.items() if value},
         ),
-        run={**origins, "data": frames.digest, "step": 0, "seconds": 0.0},
+        run={**origins, "data": frames.digest, "seen": seen, "step": 0, "seconds": 0.0},
         head=start.head if start else None,
     )
 
