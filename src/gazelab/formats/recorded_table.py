@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -23,6 +25,17 @@ from gazelab.formats.typed_table import (
 MAX_PREAMBLE_LINES = 200
 _NOT_ASCII = bytes(range(128, 256))
 _FEWEST_DATA_ROWS = 20  # A sheet with fewer is a cover or a legend.
+_KEPT: ContextVar[dict[object, tuple[TypedTable, list[str]]]] = ContextVar("kept tables")
+
+
+@contextmanager
+def parsing_once() -> Iterator[None]:
+    """Keep the tables that are parsed inside, for reading one file's participants in turn."""
+    token = _KEPT.set({})
+    try:
+        yield
+    finally:
+        _KEPT.reset(token)
 
 
 @dataclass
@@ -59,6 +72,19 @@ class TableSource(Source):
 
     def table_under(
         self, as_header: Callable[[Header], Header | None], wanted: Callable[[str], bool] = bool
+    ) -> TypedTable:
+        if (kept := _KEPT.get(None)) is None:
+            return self._parse(as_header, wanted)
+        headers = (as_header(header) for header in self.headers)
+        which = self.path, *((h.line, h.separator, *filter(wanted, h.names)) for h in headers if h)
+        if which not in kept:
+            kept[which] = self._parse(as_header, wanted), list(self.notes)
+        table, notes = kept[which]
+        self.notes += [note for note in notes if note not in self.notes]
+        return table
+
+    def _parse(
+        self, as_header: Callable[[Header], Header | None], wanted: Callable[[str], bool]
     ) -> TypedTable:
         if self.is_parquet:
             return TypedTable.of(self.path, self.parquet().collect())

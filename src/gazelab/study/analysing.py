@@ -18,6 +18,7 @@ from gazelab.fatigue.windows import Windows
 from gazelab.formats import eyelink_asc, eyelink_edf, read
 from gazelab.formats.aois import read_aois
 from gazelab.formats.bids_layout import PHYSIO_NAME
+from gazelab.formats.recorded_table import parsing_once
 from gazelab.formats.source import SeveralRecordings, Source, consulted_files, named_participants
 from gazelab.report.analysis import Analysis, analyse
 from gazelab.report.findings import findings
@@ -40,10 +41,13 @@ _SIGNALS = ("x", "y", "openness")
 def analyse_input(job: Job) -> None:
     """The facts list the input's `recordings`, whose members start with their `number`."""
     result = Result({"recordings": [], "failures": [], "consulted": {}})
+    parts: list[str] = []
     try:
         _add_recording(job, result, 0, None)
     except SeveralRecordings as several:
-        for number, part in enumerate(several.names):
+        parts = several.names
+    with parsing_once():
+        for number, part in enumerate(parts):
             try:
                 _add_recording(job, result, number, part)
             except Exception as error:
