@@ -103,7 +103,7 @@ class Video(FrameSource):
     def _open(self) -> InputContainer:
         try:
             # A playlist posing as a video must not make FFmpeg reach for the network.
-            container = av.open(
+            container: InputContainer = av.open(
                 str(self.path.resolve()),
                 options={"protocol_whitelist": "file"},
                 **_LENIENT_TAGS,

@@ -76,7 +76,7 @@ def analyse(
     timed = recording.rate_hz is not None
     vendor = events = vendor_events_of_one_eye(recording)
     detection = undetected = cleaned = looks = None
-    tables = {}
+    tables: dict[str, pl.DataFrame] = {}
     if timed:
         chosen = () if method is None else (method,)
         try:

@@ -1,6 +1,7 @@
 """A study's comparisons by condition."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -72,7 +73,7 @@ def _plot_levels(axes: Axes, table: pl.DataFrame, levels: list[str]) -> None:
         if len(known := column[np.isfinite(column)]) > 1:
             reach = stats.t.ppf(0.975, len(known) - 1) * known.std(ddof=1) / len(known) ** 0.5
             axes.errorbar(place + 0.2, known.mean(), reach, fmt="o", color=INK, markersize=4)
-    slanted = {"rotation": 40, "ha": "right"} if len(levels) > 2 else {}
+    slanted: dict[str, Any] = {"rotation": 40, "ha": "right"} if len(levels) > 2 else {}
     axes.set_xticks(range(len(levels)), map(literal, levels), **slanted)
     axes.set_xlim(-0.5, len(levels) - 0.5)
     tidy(axes)

@@ -41,7 +41,7 @@ def map_pictures(maps: Sequence[GroupMap]) -> Iterator[Picture]:
         figure = new_figure(0.55 + 9.3 / columns * max(shapes))
         for place, (one, shape) in enumerate(zip(row, shapes, strict=True), 1):
             axes = figure.add_subplot(1, columns, place)
-            plot_density(axes, one.density, _WHOLE, one.image and _behind(one.image))
+            plot_density(axes, one.density, _WHOLE, _behind(one.image) if one.image else None)
             axes.set(aspect="auto", box_aspect=shape, xticks=[], yticks=[])
             who = "everyone" if one.level is None else literal(one.level)
             title(axes, f"{literal(one.scene)}\n{who}, n = {one.people}")

@@ -109,8 +109,8 @@ def _overview(results: StudyResults) -> Iterator[Block]:
     if results.failed:
         yield _by_file(results.failed, "Why it failed", "These are in no table but status.csv.")
     if results.passed_over:
-        table = _by_file(results.passed_over, "Why", "To silence one, list it under ignore.")
-        yield Folded(f"{count(len(results.passed_over), 'file')} not used", [table])
+        reasons = _by_file(results.passed_over, "Why", "To silence one, list it under ignore.")
+        yield Folded(f"{count(len(results.passed_over), 'file')} not used", [reasons])
 
 
 def _by_file(reasons: Mapping[str, str], heading: str, caption: str) -> Table:
@@ -149,7 +149,7 @@ def _quality_picture(people: pl.DataFrame) -> Picture:
         )
         colours = np.where(ranked["excluded"].to_numpy(), ORANGE, BLUE)
         axes.bar(range(len(ranked)), ranked[name], 0.8 if len(ranked) < 60 else 1, color=colours)
-        names = ranked["participant"] if len(ranked) <= _MOST_NAMED else []
+        names = ranked["participant"].to_list() if len(ranked) <= _MOST_NAMED else []
         axes.set_xticks(range(len(names)), map(literal, names), rotation=90)
         if name == "loss":
             axes.yaxis.set_major_formatter(PercentFormatter(1))
