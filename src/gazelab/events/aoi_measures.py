@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.errors import InputError
+from gazelab.core.sums import stable_mean, stable_sum
 from gazelab.events.looks import Looks
 
 MAX_GAP_MS = 1000
@@ -24,7 +25,7 @@ def aoi_visits(looks: Looks, *, max_gap_ms: float = MAX_GAP_MS) -> pl.DataFrame:
         looks.table.drop_nulls("aoi")
         .with_columns(visit=(~goes_on.fill_null(False)).cum_sum().over("trial", "aoi"))
         .group_by("trial", "aoi", "visit", maintain_order=True)
-        .agg(pl.min("onset"), pl.max("offset"), dwell=_DURATION.sum())
+        .agg(pl.min("onset"), pl.max("offset"), dwell=stable_sum(_DURATION))
     )
 
 
@@ -41,13 +42,13 @@ def aoi_measures(looks: Looks, *, max_gap_ms: float = MAX_GAP_MS) -> pl.DataFram
     first_event = pl.col("event") == pl.col("event").first()
     looked = looks.table.group_by(keys).agg(
         fixations=pl.col("event").n_unique(),
-        dwell=_DURATION.sum(),
+        dwell=stable_sum(_DURATION),
         first=pl.col("onset").first(),
-        first_fixation_duration=_DURATION.filter(first_event).sum(),
+        first_fixation_duration=stable_sum(_DURATION.filter(first_event)),
     )
     visits = aoi_visits(looks, max_gap_ms=max_gap_ms)
-    visited = visits.group_by(keys).agg(visits=pl.len(), mean_visit_duration=_DURATION.mean())
-    total = looks.table.filter("innermost").group_by("trial").agg(looking=_DURATION.sum())
+    visited = visits.group_by(keys).agg(visits=pl.len(), mean_visit_duration=stable_mean(_DURATION))
+    total = looks.table.filter("innermost").group_by("trial").agg(looking=stable_sum(_DURATION))
     counts = pl.col("fixations", "dwell", "visits").fill_null(0)
     return (
         looks.shown.join(looked, on=keys, how="left", maintain_order="left")

@@ -11,6 +11,7 @@ from scipy import stats
 
 from gazelab.core.arrays import Floats
 from gazelab.core.file_names import natural_order
+from gazelab.core.sums import stable_sum
 
 MOST_LEVELS, MOST_AREAS = 8, 12
 _WHAT = ("factor", "measure", "aoi", "unit")
@@ -54,7 +55,11 @@ def condition_means(
         used = table.filter(~pl.col("excluded")).with_columns(unit=pl.lit("share"))
         parts += _sums(used, "dwell_share", factors)
     keys = list(_MEANS)[:-2]
-    sums = pl.concat(parts).group_by(keys, maintain_order=True).agg(pl.sum("value", "trials"))
+    sums = (
+        pl.concat(parts)
+        .group_by(keys, maintain_order=True)
+        .agg(stable_sum(pl.col("value")), pl.sum("trials"))
+    )
     return sums.with_columns(pl.col("value") / pl.col("trials"))
 
 
@@ -72,7 +77,7 @@ def _sums(table: pl.DataFrame, measure: str, factors: Sequence[str]) -> Iterator
         groups = rows.drop_nulls(["level", "value"]).group_by(
             rows.columns[:-1], maintain_order=True
         )
-        yield groups.agg(pl.sum("value"), trials=pl.len()).cast(_MEANS)
+        yield groups.agg(stable_sum(pl.col("value")), trials=pl.len()).cast(_MEANS)
 
 
 def compared(means: pl.DataFrame) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gazelab.core.sums import stable_mean, stable_sum
 from gazelab.events.summary import sized_saccades
 from gazelab.events.trials import split_by_trial
 from gazelab.report.analysis import Analysis, recorded_s
@@ -79,7 +80,7 @@ def _trials(analysis: Analysis, events: pl.DataFrame) -> pl.DataFrame:
         table = table.drop(gone[:3] if _has_gaze(analysis) else gone, strict=False)
     if analysis.cleaned is not None:
         pupils = split_by_trial(analysis.cleaned.samples.select("time", "pupil"), analysis.trials)
-        means = pupils.group_by("trial").agg(pl.mean("pupil"))
+        means = pupils.group_by("trial").agg(stable_mean(pl.col("pupil")))
         table = table.join(means, "trial", "left", maintain_order="left").with_columns(
             pupil_unit=pl.lit(analysis.cleaned.metadata.get("pupil_unit"), pl.String)
         )
@@ -102,13 +103,17 @@ def _movements(analysis: Analysis, events: pl.DataFrame) -> pl.DataFrame:
     """Means over the events that begin in each trial, and rates over its time that is not lost."""
     kind = pl.col("kind")
     pieces = analysis.tables["events_by_trial"].filter(kind != "lost")
-    observed = pieces.group_by("trial").agg(observed=_DURATION.sum())
+    observed = pieces.group_by("trial").agg(observed=stable_sum(_DURATION))
     looks = events.group_by("trial").agg(
-        fixation_duration=_DURATION.filter(kind == "fixation").mean(),
+        fixation_duration=stable_mean(_DURATION.filter(kind == "fixation")),
         fixation_rate=(kind == "fixation").sum(),
         blink_rate=60 * (kind == "blink").sum(),
     )
-    sizes = sized_saccades(events).group_by("trial").agg(saccade_amplitude=pl.mean("amplitude"))
+    sizes = (
+        sized_saccades(events)
+        .group_by("trial")
+        .agg(saccade_amplitude=stable_mean(pl.col("amplitude")))
+    )
     joined = observed.join(looks, "trial", "left").join(sizes, "trial", "left")
     return joined.with_columns(
         pl.col("fixation_rate", "blink_rate").fill_null(0) / pl.col("observed")

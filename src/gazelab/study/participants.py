@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from gazelab.core.sums import stable_mean, stable_sum
 from gazelab.study.comparisons import MEASURES, counts_for
 from gazelab.study.roster import Roster
 
@@ -14,7 +15,7 @@ def participant_table(roster: Roster) -> pl.DataFrame:
     quality = roster.recordings.group_by("participant", maintain_order=True).agg(
         recordings=pl.len(),
         recordings_used=kept.sum(),
-        recorded=pl.when(pl.col("recorded").count() > 0).then(pl.sum("recorded")),
+        recorded=pl.when(pl.col("recorded").count() > 0).then(stable_sum(pl.col("recorded"))),
         loss=_by_length("loss"),
         rms_s2s=pl.when(_only(pl.col("unit")).is_not_null()).then(_by_length("rms_s2s")),
         unit=_only(pl.col("unit")),
@@ -23,7 +24,7 @@ def participant_table(roster: Roster) -> pl.DataFrame:
     means = []
     for name in (name for name in MEASURES if name in roster.trials.columns):
         used = counts_for(name) & pl.col(name).is_not_null()
-        mean = pl.col(name).filter(used).mean()
+        mean = stable_mean(pl.col(name).filter(used))
         if name in _UNIT_COLUMNS:
             unit = _only(MEASURES[name].filter(used))
             means += [pl.when(unit.is_not_null()).then(mean), unit.alias(_UNIT_COLUMNS[name])]
@@ -53,7 +54,7 @@ def participant_table(roster: Roster) -> pl.DataFrame:
 
 def _by_length(name: str) -> pl.Expr:
     weight = pl.col("recorded").fill_null(1).filter(pl.col(name).is_not_null())
-    return ((pl.col(name).drop_nulls() * weight).sum() / weight.sum()).fill_nan(None)
+    return (stable_sum(pl.col(name).drop_nulls() * weight) / stable_sum(weight)).fill_nan(None)
 
 
 def _only(values: pl.Expr) -> pl.Expr:
