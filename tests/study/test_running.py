@@ -243,3 +243,11 @@ def test_webgazer_is_not_said_to_have_seen_no_blink(shared_data, tmp_path, run_h
     columns = pl.read_csv(tmp_path / "out" / "trials.csv").columns
     assert "fixation_rate" in columns
     assert not {"blink_rate", "perclos"} & set(columns)
+
+
+def test_saliency_that_is_switched_off_leaves_nobodys_fixations(study, tmp_path, run_here):
+    out = tmp_path / "out"
+    run_here(study, out, ignore=["p[3-6]*"], saliency=True, saliency_model="centre")
+    assert len(list(out.glob(".*/*-saliency.zip"))) == 1
+    run_here(study, out, ignore=["p[2-6]*"])
+    assert not list(out.glob(".*/*-saliency.zip"))

@@ -13,7 +13,7 @@ import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.formats.table_output import write_table
-from gazelab.study.cache import content_of, forget, forget_others, key_of
+from gazelab.study.cache import WHOLE_STUDY, content_of, forget, forget_others, key_of
 from gazelab.study.finding import Inventory, find_inputs
 from gazelab.study.inputs import Input, visible_files
 from gazelab.study.jobs import Analysed, Job, perform
@@ -136,6 +136,8 @@ class _Run:
                 failed,
                 self.found.passed_over,
             )
+            if not (self.output.staging / "saliency.html").exists():
+                forget(self.output.cache, WHOLE_STUDY)  # It may hold people who have since gone.
             self.output.publish(key, summary)
         return summary
 
