@@ -107,7 +107,8 @@ def track(
 ) -> None:
     """Gaze in the scene video's pixels and on its clock, ready for attention describe."""
     from gazelab import formats, wearable
-    from gazelab.formats.camera_files import check_spares_recording, is_video
+    from gazelab.core.file_names import is_video
+    from gazelab.formats.camera_files import check_spares_recording
     from gazelab.formats.targets import read_targets
 
     formats.check_output(output, *source, calibration, offsets, scene)

@@ -1,12 +1,21 @@
 """What a file's name says: its kind of media, and its place in a list."""
 
 import re
+from pathlib import Path
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"),
     *(".mjpeg", ".mjpg", ".h264", ".ts", ".mts", ".flv", ".ogv", ".3gp"),
 )
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def is_footage(path: Path) -> bool:
+    return is_video(path) or path.suffix.lower() in IMAGE_SUFFIXES
 
 
 def natural_order(name: str) -> list[str | int]:

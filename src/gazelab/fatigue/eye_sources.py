@@ -12,7 +12,7 @@ import polars as pl
 
 from gazelab import formats
 from gazelab.core.errors import GazelabWarning, InputError
-from gazelab.core.file_names import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from gazelab.core.file_names import IMAGE_SUFFIXES, is_footage
 from gazelab.core.recording import EyeState, Recording
 from gazelab.core.screen import Screen
 from gazelab.media import FrameSource, ImageFolder, open_frames
@@ -66,7 +66,7 @@ def read_eyes(
 
 def holds_frames(path: Path) -> bool:
     if not path.is_dir():
-        return path.suffix.lower() in (*VIDEO_SUFFIXES, *IMAGE_SUFFIXES)
+        return is_footage(path)
     # A tracker's folder may hold a picture or two among its tables.
     images = pl.Series([file.suffix.lower() in IMAGE_SUFFIXES for file in path.glob("*")])
     return images.sum() > 0.9 * len(images)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError, OutputError
-from gazelab.core.file_names import VIDEO_SUFFIXES, natural_order
+from gazelab.core.file_names import is_video, natural_order
 from gazelab.formats import dogsview
 from gazelab.formats.clock import TICKS_PER_SECOND
 from gazelab.formats.recorded_table import TableSource
@@ -71,10 +71,6 @@ def eye_videos(folder: Path) -> dict[str, list[Path]]:
     """The parts of each eye camera's video: "left" and "right", or "eye" where it is not said."""
     found = {eye: _in_recording(folder, names) for eye, names in _EYE_NAMES.items()}
     return {eye: parts for eye, parts in found.items() if parts}
-
-
-def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
 
 
 def check_spares_recording(output: Path) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gazelab.core.errors import GazelabError
-from gazelab.core.file_names import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from gazelab.core.file_names import IMAGE_SUFFIXES, is_footage, is_video
 from gazelab.core.screen import Screen
 from gazelab.formats.gazecapture_layout import FRAMES_FOLDER
 from gazelab.formats.targets import read_targets
@@ -23,15 +23,11 @@ _SETUP = ("width_px", "height_px", "width_cm", "height_cm", "camera_x_cm", "came
 _ADVICE = "Put NAME_targets.csv or one .cal file beside it, or list it under ignore in study.toml."
 
 
-def is_footage(file: Path) -> bool:
-    return file.suffix.lower() in (*VIDEO_SUFFIXES, *IMAGE_SUFFIXES)
-
-
 def face_inputs(
     settings: Settings, folder: Path, files: list[Path], below: list[Path]
 ) -> tuple[list[Input], list[Path], list[Path]]:
     """One folder's faces, its other files, and its videos for which no calibration was found."""
-    videos = [file for file in files if file.suffix.lower() in VIDEO_SUFFIXES]
+    videos = [file for file in files if is_video(file)]
     tables = [file for file in files if file.suffix.lower() in _TABLES]
     lessons: dict[Path, Input] = {}
     for table in tables:

@@ -8,12 +8,12 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from gazelab.core.errors import GazelabError, InputError
-from gazelab.core.file_names import natural_order
+from gazelab.core.file_names import is_footage, natural_order
 from gazelab.formats import bids, plain_table, pupil_cloud
 from gazelab.formats.bids_layout import data_files, folders_above, stem
 from gazelab.formats.recognition import READERS
 from gazelab.formats.recorded_table import TableSource
-from gazelab.study.face_finding import capture_inputs, face_inputs, is_footage, video_problems
+from gazelab.study.face_finding import capture_inputs, face_inputs, video_problems
 from gazelab.study.inputs import Input, visible_files
 from gazelab.study.output import is_output
 from gazelab.study.settings import Settings
