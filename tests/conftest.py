@@ -21,6 +21,12 @@ def shared_data():
 
 
 @pytest.fixture(scope="session")
+def shared_cases(shared_data):
+    """Small inputs in the layouts of real files, each with a known right value."""
+    return shared_data.parent / "cases"
+
+
+@pytest.fixture(scope="session")
 def cli():
     """Run the command line in its own process, as a user does."""
 
