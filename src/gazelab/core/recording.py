@@ -4,13 +4,15 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from gazelab.core.arrays import Floats
+from gazelab.core.arrays import Booleans, Floats
+from gazelab.core.clock import sampling_rate
 from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.screen import Screen
 from gazelab.core.tables import SCHEMAS, conform
@@ -89,16 +91,15 @@ class Recording:
         named = {*self.samples.columns, *self.vendor_events["eye"].unique()}
         return [eye for eye in ("left", "right") if named & {eye, f"{eye}_x", f"{eye}_pupil"}]
 
-    @property
+    @cached_property
     def rate_hz(self) -> float | None:
         """The rate that the time stamps show, gaps aside, whatever the source declares."""
-        steps = np.diff(self.samples["time"].drop_nulls().to_numpy())
-        forward = steps[:: len(steps) // 100_000 | 1]  # Enough to know a usual step by.
-        if not (forward := forward[forward > 0]).size:
-            return None
-        # A mean, since stamps that are rounded or come in bursts mislead a median.
-        usual = (steps >= 0) & (steps <= 1.5 * np.quantile(forward, 0.9, method="lower"))
-        return float(1 / steps.mean(where=usual))
+        return sampling_rate(self.samples["time"].to_numpy(), self.has_gaze)
+
+    @property
+    def has_gaze(self) -> Booleans:
+        """For each sample, whether it has a position."""
+        return self.samples["x"].is_not_null().to_numpy()
 
     @property
     def duration_s(self) -> float | None:
