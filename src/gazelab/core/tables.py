@@ -10,6 +10,8 @@ import polars as pl
 from gazelab.core.errors import InputError
 
 _TEXT, _NUMBER, _NUMBERS = pl.String(), pl.Float64(), pl.List(pl.Float64)
+FAILED, NOT_VALIDATED = "failed", "not validated"
+"""The grades of a calibration after which no earlier validation holds. Its row has no errors."""
 
 SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     # What the tracker's own software detected, a row per event and eye, by onset.
@@ -28,13 +30,15 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         "peak_velocity": _NUMBER,  # degrees a second
     },
     "messages": {"time": _NUMBER, "text": _TEXT},
-    # Each further column is a trial variable, as text.
+    # Each further column is a trial variable, as text. `stimulus_left`, `stimulus_top`,
+    # `stimulus_width` and `stimulus_height` say where the stimulus was, in screen pixels.
     "trials": {
         "trial": _TEXT,  # unique within the recording
         "onset": _NUMBER,
         "offset": _NUMBER,
         "stimulus": _TEXT,  # the name or path that the source gives
     },
+    # An area that is not there throughout also has `onset` and `offset`.
     "interest_areas": {
         "trial": _TEXT,  # null: in every trial
         "id": _TEXT,
@@ -47,7 +51,7 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     "validations": {
         "time": _NUMBER,
         "eye": _TEXT,
-        "grade": _TEXT,  # the tracker's verdict: good, fair or poor
+        "grade": _TEXT,  # the tracker's verdict: good, fair or poor; or one of the two above
         "mean_error": _NUMBER,
         "max_error": _NUMBER,
         "target_x": _NUMBERS,  # an entry per point

@@ -72,7 +72,10 @@ class Shape:
 
 def own_aois(recording: Recording) -> pl.DataFrame:
     """The areas that the tracker's file defines, in the order of their numbers."""
-    areas = recording.interest_areas.with_columns(
+    areas = recording.interest_areas
+    if "onset" in areas.columns:
+        areas = areas.with_columns(pl.col("onset", "offset") - _onset_of(recording.trials))
+    areas = areas.with_columns(
         name=pl.coalesce(pl.col("name").replace("", None), "id"),
         order=pl.col("id").cast(pl.Float64, strict=False),
     )
@@ -99,6 +102,8 @@ def place_aois(
         key=keys(trials["stimulus"]),
         stated="stimulus",
     ).with_row_index("place")
+    if aois is None:  # They are timed from the file's own trials, which these need not be.
+        areas = areas.with_columns(pl.col("onset", "offset") + _onset_of(recording.trials))
     areas = areas.with_columns(
         wanted=_trial_key("trial", exact=aois is None), key=keys(areas["stimulus"])
     )
@@ -122,7 +127,10 @@ def place_aois(
             joined = joined.join(pairs.filter(agree), on=pairs.columns, how="semi")
         parts.append(joined.select("place", "row", *AOI_SCHEMA))
     placed = pl.concat(parts).sort("place", "row").drop("place", "row")
-    _check_clock(placed, trials)
+    if aois is None:
+        placed = placed.with_columns(pl.col("onset", "offset") - _onset_of(trials))
+    else:
+        _check_clock(placed, trials)
     repeated = pl.col("order").drop_nulls().n_unique().over("trial", "name") > 1
     place = pl.col("order").cast(pl.String).str.strip_suffix(".0")
     numbered = pl.when(repeated).then(pl.format("{} [{}]", "name", place))
@@ -146,6 +154,11 @@ def shapes_of(areas: pl.DataFrame) -> Iterator[Shape]:
             )
         span = times[0] if onset is None else onset, times[-1] if offset is None else offset
         yield Shape(name, kinds[0], np.stack([xs, ys], axis=-1), np.array(times), *span)
+
+
+def _onset_of(trials: pl.DataFrame) -> pl.Expr:
+    onsets = dict(trials.select("trial", "onset").drop_nulls().iter_rows())
+    return pl.col("trial").replace_strict(onsets, default=0.0, return_dtype=pl.Float64)
 
 
 def _trial_key(column: str, *, exact: bool) -> pl.Expr:

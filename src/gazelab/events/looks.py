@@ -99,8 +99,15 @@ def _match(events: pl.DataFrame, shapes: list[Shape], gaze: Floats, zero: float)
         x[follows], y[follows] = (np.interp(middle[follows], near[0], axis) for axis in near[1:])
 
     held: dict[str, np.ndarray] = {}
+    order = np.argsort(middle, kind="stable")
+    time = middle[order] - zero
     for shape in shapes:
-        held[shape.name] = shape.contains(x, y, middle - zero) | held.get(shape.name, False)
+        # An EyeLink's moving area is a shape for each frame, so each is tried only while it lasts.
+        during = slice(*np.searchsorted(time, [shape.onset, shape.offset]))
+        rows = order[during]
+        if shape.name not in held:
+            held[shape.name] = np.zeros(len(x), dtype=bool)
+        held[shape.name][rows] |= shape.contains(x[rows], y[rows], time[during])
     inside = np.stack(list(held.values()), axis=1)
     starts = np.flatnonzero((place == 0) | np.r_[True, (inside[1:] != inside[:-1]).any(axis=1)])
     inside = np.c_[inside[starts], ~inside[starts].any(axis=1)]

@@ -9,6 +9,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.recording import EyeState, Recording
+from gazelab.core.tables import FAILED, NOT_VALIDATED
 from gazelab.core.units import Unit, convert
 from gazelab.events.sampling import Sampling
 
@@ -237,7 +238,8 @@ def _steady(sampling: Sampling, points: Floats) -> Booleans:
 
 def _accuracy(recording: Recording, time: Floats, eye: str) -> Floats:
     """At each sample, the latest validation's error; one that was redone thus does not count."""
-    checks = recording.validations.drop_nulls("mean_error")
+    ends_force = pl.col("grade").is_in([FAILED, NOT_VALIDATED])
+    checks = recording.validations.filter(pl.col("mean_error").is_not_null() | ends_force)
     if eye != COMBINED:
         checks = checks.filter(pl.col("eye") == eye)
     checks = checks.group_by(pl.col("time").fill_null(-np.inf)).agg(pl.mean("mean_error"))

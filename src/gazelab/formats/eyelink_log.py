@@ -112,6 +112,7 @@ class Log:
         if len(samples):
             ends.append(samples["time"][-1] + 1)
         end: Any = max((stamp for stamp in ends if isinstance(stamp, float)), default=0.0)
+        recorded = samples["time"] if len(samples) else events["onset"]
         rates = {block.rate_hz for block in self.blocks if block.rate_hz}
         return Draft(
             "eyelink_asc",
@@ -120,8 +121,8 @@ class Log:
             {
                 "vendor_events": events,
                 "messages": messages,
-                "validations": eyelink_messages.validations(messages, frame),
-                **eyelink_messages.trials_and_areas(self.source, messages, end),
+                "validations": eyelink_messages.validations(messages, frame, recorded),
+                **eyelink_messages.trials_and_areas(self.source, messages, frame, end),
             },
             Unit.DEG if space == "HREF" else Unit.PX,
             None if space == "PUPIL" else frame.screen,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from gazelab.core.tables import FAILED, NOT_VALIDATED
 from gazelab.core.units import Unit
 from gazelab.events.quality import COMBINED
 from gazelab.events.stimuli import is_video
@@ -41,7 +42,7 @@ def findings(analysis: Analysis, *, notes: bool = True) -> list[str]:
             f"{percent(share)} of the saccades exceed {FASTEST_EYE_DEG_S:,}\u00b0/s, which no eye "
             "does. They are artefacts, or the geometry is wrong."
         )
-    return [*lines, *_of_design(analysis)]
+    return [*lines, *_of_calibration(analysis), *_of_design(analysis)]
 
 
 def shared_findings(by_recording: Mapping[str, list[str]]) -> list[str]:
@@ -54,6 +55,16 @@ def shared_findings(by_recording: Mapping[str, list[str]]) -> list[str]:
         f"{'All' if len(names) == len(by_recording) else listing(names)}: {line}"
         for line, names in whose.items()
     ]
+
+
+def _of_calibration(analysis: Analysis) -> Iterator[str]:
+    checks = analysis.recording.validations
+    last = checks.unique("eye", keep="last")
+    for grade, what in ((FAILED, "failed"), (NOT_VALIDATED, "was not validated")):
+        if grade in checks["grade"]:
+            which = "The last calibration" if grade in last["grade"] else "A calibration"
+            eyes = " and ".join(sorted(set(checks.filter(grade=grade)["eye"])))
+            yield f"{which} {what} ({eyes} eye), so the accuracy of the gaze after it is unknown."
 
 
 def _of_samples(analysis: Analysis) -> Iterator[str]:

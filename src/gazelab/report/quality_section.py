@@ -91,7 +91,7 @@ def _headlines(analysis: Analysis) -> Iterator[Headline]:
         note = f"SD {figure(whole['sd'])}{unit or ', of the frame'}"
         yield Headline(f"{figure(whole['rms_s2s'])}{unit}", "RMS precision", note)
     if whole["accuracy"] is None:
-        yield Headline("\u2013", "accuracy", "no validation in file")
+        yield Headline("\u2013", "accuracy", "no validation in force")
     else:
         yield Headline(f"{whole['accuracy']:.2f}\u00b0", "accuracy", "at validation")
 

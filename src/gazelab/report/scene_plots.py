@@ -3,6 +3,9 @@
 Each function draws on the axes that it is given.
 """
 
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 from matplotlib import colormaps, font_manager, patheffects
@@ -140,7 +143,7 @@ def heat_colours(density: Floats, opacity: float = 0.9) -> Floats:
 
 def plot_aois(axes: Axes, aois: pl.DataFrame) -> None:
     """Outline one trial's areas. A moving one is dashed where it starts, with its path."""
-    shapes = list(shapes_of(aois))
+    shapes = [*_as_paths(shapes_of(aois))]
     patches = [_patch(shape) for shape in shapes]
     dashes = ["--" if len(shape.times) > 1 else "-" for shape in shapes]
     for colour, width in (("white", 1.8), (INK, 0.8)):
@@ -162,6 +165,23 @@ def plot_aois(axes: Axes, aois: pl.DataFrame) -> None:
             x, y = shape.corners[0].min(axis=0)
             style = {"va": "bottom", "clip_on": True, "path_effects": _HALO}
             axes.text(x, y, literal(shape.name), style, fontsize=7.5, color=INK, zorder=5)
+
+
+def _as_paths(shapes: Iterable[Shape]) -> Iterator[Shape]:
+    """Still shapes of one name that follow each other are the frames of a moving one."""
+    steps: dict[tuple[str, str, int], list[Shape]] = {}
+    for shape in shapes:
+        if len(shape.times) == 1 and np.isfinite([shape.onset, shape.offset]).all():
+            steps.setdefault((shape.name, shape.kind, shape.corners.size), []).append(shape)
+        else:
+            yield shape
+    for frames in steps.values():
+        times = np.array([frame.onset for frame in frames])
+        if (np.diff(times) > 0).all():
+            corners = np.concatenate([frame.corners for frame in frames])
+            yield replace(frames[0], corners=corners, times=times)
+        else:
+            yield from frames
 
 
 def _patch(shape: Shape) -> Patch:
