@@ -30,6 +30,10 @@ DistanceCm = Annotated[
 Fps = Annotated[
     float | None, typer.Option(metavar="HZ", help="Take a folder's images as a film at this rate.")
 ]
+Overwrite = Annotated[
+    bool,
+    typer.Option("--overwrite", help="Also replace files that are not this command's results."),
+]
 Trials = Annotated[
     str | None,
     typer.Option(metavar="PATTERN", help="A regular expression for messages that start a trial."),

@@ -12,12 +12,11 @@ from gazelab.core.errors import OutputError
 
 
 @contextmanager
-def atomic_write(
-    path: str | Path, is_partial: Callable[[], bool] = lambda: False
-) -> Iterator[Path]:
+def atomic_write(path: str | Path, final: Callable[[], Path] | None = None) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` if the block ends without an error.
 
-    A result that by then `is_partial` takes a `spare_name`.
+    `final` may by then give another name. This replaces whatever is there, so it is for gazelab's
+    own working files. Results go through `outputs.write_result`.
     """
     target = Path(path).resolve()
     scratch = _scratch_beside(target)
@@ -29,7 +28,7 @@ def atomic_write(
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
-        scratch.replace(spare_name(target) if is_partial() else target)
+        scratch.replace(final().resolve() if final else target)
     except OSError as error:
         raise _cannot_write(path, error) from error
     finally:
@@ -42,6 +41,8 @@ def check_writable(path: str | Path, *inputs: str | Path | None) -> None:
     target = Path(path).resolve()
     if target.is_dir():
         raise OutputError(f"{path} is a folder. Give the name of a file.")
+    if target.exists() and not target.is_file():
+        raise OutputError(f"{path} is a device or a pipe. Give the name of a file.")
     if any(source is not None and Path(source).resolve() == target for source in inputs):
         raise OutputError(f"{path} is already used by this command. Choose another name.")
     try:

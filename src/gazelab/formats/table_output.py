@@ -2,13 +2,16 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
 from gazelab.core.atomic import atomic_write, check_writable
 from gazelab.core.errors import OutputError
+from gazelab.core.outputs import Output, write_result
 
 TABLE_SUFFIXES = (".csv", ".parquet")
 
@@ -34,13 +37,26 @@ def check_table_output(path: str | Path, *inputs: str | Path | None) -> None:
                 raise OutputError(f"{path} belongs to a Pupil Labs export. Choose another name.")
 
 
+def save_table(
+    table: pl.DataFrame, output: Output, provenance: Mapping[str, Any] | None = None
+) -> None:
+    """Write a result that was claimed."""
+    with write_result(output, provenance) as scratch:
+        fill_table(table, scratch)
+
+
 def write_table(table: pl.DataFrame, path: str | Path) -> None:
+    """Write a working file, in a folder that is gazelab's alone. It replaces what is there."""
     check_table_output(path)
     with atomic_write(path) as scratch:
-        if Path(path).suffix.lower() == ".parquet":
-            table.write_parquet(scratch)
-        else:
-            as_spreadsheet_text(table).write_csv(scratch)
+        fill_table(table, scratch)
+
+
+def fill_table(table: pl.DataFrame, scratch: Path) -> None:
+    if scratch.suffix.lower() == ".parquet":
+        table.write_parquet(scratch)
+    else:
+        as_spreadsheet_text(table).write_csv(scratch)
 
 
 def as_spreadsheet_text(table: pl.DataFrame) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 
 from gazelab.core.arrays import Image
-from gazelab.core.atomic import atomic_write
+from gazelab.core.atomic import atomic_write, spare_name
 from gazelab.core.errors import OutputError
 
 _TICK = Fraction(1, 90_000)
@@ -24,7 +24,8 @@ def write_video(
     """
     if Path(path).suffix.lower() != ".mp4":
         raise OutputError(f"{path}: end the name of a video in .mp4.")
-    with atomic_write(path, is_partial) as scratch, av.open(str(scratch), "w") as container:
+    final = lambda: spare_name(path) if is_partial() else Path(path)  # noqa: E731
+    with atomic_write(path, final) as scratch, av.open(str(scratch), "w") as container:
         stream = container.add_stream("libx264", rate=30, options={"preset": "veryfast"})
         stream.codec_context.time_base = stream.time_base = _TICK
         last_tick = -1
