@@ -1,6 +1,6 @@
 import pytest
 
-from gazelab.core.atomic import atomic_write, check_writable
+from gazelab.core.atomic import atomic_write, check_writable, spare_name
 from gazelab.core.errors import OutputError
 
 
@@ -35,7 +35,7 @@ def test_a_replaced_file_stays_private(result):
 
 
 def test_part_of_a_result_goes_beside_a_whole_one(result):
-    write(result, "part", is_partial=lambda: True)
+    write(result, "part", final=lambda: spare_name(result))
     assert result.read_text() == "old"
     assert result.with_name("result-partial1.csv").read_text() == "part"
 
