@@ -26,12 +26,18 @@ def live(
         typer.Option(metavar="URL", help="A site that may read the gaze: http://localhost:8000."),
     ] = None,
     lsl: Annotated[
-        bool, typer.Option("--lsl", help="Also offer gaze to the network by Lab Streaming Layer.")
+        bool, typer.Option("--lsl", help="Offer gaze to this machine by Lab Streaming Layer.")
+    ] = False,
+    lsl_network: Annotated[
+        bool,
+        typer.Option(
+            "--lsl-network", help="As --lsl, to anyone on the network, with this host's name."
+        ),
     ] = False,
     browser: Annotated[bool, typer.Option(help="Open the page in the usual browser.")] = True,
 ) -> None:
     """Track gaze from the webcam in a browser: calibrate, watch and record."""
-    require("gazelab live", "fastapi", "uvicorn", "websockets", *["pylsl"] * lsl)
+    require("gazelab live", "fastapi", "uvicorn", "websockets", *["pylsl"] * (lsl or lsl_network))
     from gazelab.capture.live.app import run_live
 
     run_live(
@@ -41,6 +47,7 @@ def live(
         model=model,
         allow_origins=allow_origin or (),
         lsl=lsl,
+        lsl_network=lsl_network,
         open_browser=browser,
         say=typer.echo,
     )

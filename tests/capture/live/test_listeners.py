@@ -1,10 +1,13 @@
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
+from xml.etree import ElementTree
 
+import psutil
 import pytest
 from fastapi.staticfiles import StaticFiles
 from websockets.exceptions import InvalidStatus
@@ -27,7 +30,6 @@ MachineAddresses = {127.0.0.1}
 ListenAddress = 127.0.0.1
 Interfaces = {127.0.0.1}
 [lab]
-KnownPeers = {127.0.0.1}
 SessionID = gazelab-test
 [log]
 level = -2
@@ -38,7 +40,11 @@ inlets = [pylsl.StreamInlet(pylsl.resolve_byprop("type", kind, timeout=60)[0])
           for kind in ("Gaze", "Markers")]
 for inlet in inlets:
     inlet.open_stream(60)
-print(json.dumps(inlets[0].info().get_channel_labels()), flush=True)
+found = {"labels": inlets[0].info().get_channel_labels(),
+         "xml": [inlet.info().as_xml() for inlet in inlets],
+         "offsets": [inlet.time_correction(60) for inlet in inlets],
+         "strangers": len(pylsl.resolve_byprop("type", "EEG", timeout=0.6))}
+print(json.dumps(found), flush=True)
 for inlet in (inlets[0], *inlets):
     values, stamp = inlet.pull_sample(60)
     print(json.dumps([values, stamp + time.time() - pylsl.local_clock()]))
@@ -106,30 +112,39 @@ def test_a_slow_listener_loses_the_oldest_and_holds_up_nobody():
     assert kept == list(range(970, 1000))
 
 
-def test_lab_streaming_layer_gets_gaze_and_markers_on_its_own_clock(tmp_path):
+@pytest.mark.parametrize("option", ["--lsl", "--lsl-network"])
+def test_lab_streaming_layer_gets_gaze_and_markers_on_its_own_clock(tmp_path, option):
     (config := tmp_path / "lsl_api.cfg").write_text(LSL_ON_LOOPBACK)
     env = {**os.environ, "LSLAPICFG": str(config)}
     with (
-        live_server(tmp_path, "--lsl", env=env) as (_, address),
+        live_server(tmp_path, option, env=env) as (server, address),
         subprocess.Popen([sys.executable, "-c", LSL_READER], stdout=-1, env=env) as reader,
     ):
         page, open_eyes, shut = Page(address), face(), face(openness=0)
-        assert json.loads(reader.stdout.readline()) == [
-            "x",
-            "y",
-            "confidence",
-            "openness",
-            "closed",
-        ]
+        found = json.loads(reader.stdout.readline())
+        sockets = psutil.Process(server.pid).net_connections()
         captured = time.time() - 2
         gaze = page.fresh_frame(open_eyes, age=2)["gaze"]
-        page.ask("mark", time=page.time + 0.25, text="SIGN red")
+        page.ask("mark", time=page.time + 0.25, text="SIGN gr\u00fcn" * 40)
         page.fresh_frame(shut, age=0)
         (first, stamp), (second, _), (marker, marked) = map(json.loads, reader.stdout)
+    assert (found["labels"], found["strangers"]) == (
+        ["x", "y", "confidence", "openness", "closed"],
+        0,
+    )
+    assert found["offsets"] == pytest.approx([0, 0], abs=0.05)
+    reached_at = {own.laddr.ip for own in sockets}
+    texts = {text for xml in found["xml"] for text in ElementTree.fromstring(xml).itertext()}
+    if option == "--lsl":
+        assert reached_at == {"127.0.0.1"}
+        assert {"localhost", "gazelab-local"} <= texts
+        assert socket.gethostname() not in texts - {"localhost"}
+    else:
+        assert "0.0.0.0" in reached_at
     assert first[:2] == pytest.approx([gaze["x"], gaze["y"]])
     assert stamp == pytest.approx(captured, abs=0.5)
     assert (first[4], second[4], str(second[0])) == (0, 1, "nan")
-    assert (marker, marked - stamp) == (["SIGN red"], pytest.approx(0.25, abs=0.05))
+    assert (marker, marked - stamp) == (["SIGN gr\u00fcn" * 40], pytest.approx(0.25, abs=0.05))
 
 
 @pytest.mark.browser

@@ -11,7 +11,6 @@ from typing import Any
 import filelock
 from fastapi import FastAPI, Request
 from fastapi.responses import FileResponse, JSONResponse
-from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from gazelab.camera import Calibration, GazeModel, calibration_dots, load_model
@@ -22,7 +21,7 @@ from gazelab.capture.live.listeners import Listeners, Outlet
 from gazelab.capture.live.shelf import Shelf
 from gazelab.capture.live.sockets import Sockets
 from gazelab.capture.web.guard import Guard
-from gazelab.capture.web.serving import listen, new_app, server_for
+from gazelab.capture.web.serving import PageFiles, listen, new_app, server_for
 from gazelab.core.atomic import check_writable
 from gazelab.core.errors import GazelabError, InputError
 from gazelab.core.screen import Screen
@@ -45,12 +44,14 @@ def run_live(
     model: ModelChoice | None = None,
     allow_origins: Collection[str] = (),
     lsl: bool = False,
+    lsl_network: bool = False,
     open_browser: bool = True,
     say: Callable[[str], None] = print,
 ) -> None:
     """Serve the page on loopback until Ctrl-C. Calibrations and recordings go in `folder`.
 
     `model` is a gaze network, for new calibrations and for the gaze before there is one.
+    `lsl` offers Lab Streaming Layer to this machine, and `lsl_network` to the network too.
     """
     guests = [_origin(text) for text in allow_origins]
     extra = [] if calibration is None else [Path(calibration)]
@@ -67,7 +68,7 @@ def run_live(
         shelf = Shelf(folder, *extra)
         for path in shelf.recover():
             say(f"Recovered {path}, which was cut short.")
-        outlet = Outlet() if lsl else None
+        outlet = Outlet(network=lsl_network) if lsl or lsl_network else None
         app = live_app(shelf, model=network, guests=guests, outlet=outlet, say=say)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
         say(f"Open {address} in a browser. Recordings go in {folder}. Ctrl-C stops.")
@@ -124,13 +125,15 @@ def live_app(
     def report(name: str) -> FileResponse:
         if not (path := shelf.report(name)).is_file():
             raise InputError(f"'{name}' has no report. Make one with gazelab report.")
-        return FileResponse(path, headers={"Content-Security-Policy": _REPORT_POLICY})
+        return FileResponse(
+            path, media_type="text/html", headers={"Content-Security-Policy": _REPORT_POLICY}
+        )
 
     @app.get("/recordings/{name}/gaze")
     def recording(name: str) -> FileResponse:
         return FileResponse(shelf.recording(name), filename=f"{name}.gaze")
 
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    app.mount("/", PageFiles(directory=Path(__file__).with_name("static"), html=True))
     return Guard(app, max_body_bytes=MAX_STIMULUS_BYTES, guests=guests, guest_paths=["/gaze"])
 
 

@@ -4,6 +4,7 @@ import asyncio
 import math
 import socket
 import time
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -51,11 +52,16 @@ class Listeners:
 
 
 class Outlet:
-    """A gaze stream and a marker stream, stamped with the time of capture on LSL's clock."""
+    """A gaze stream and a marker stream, stamped with the time of capture on LSL's clock.
 
-    def __init__(self) -> None:
+    Only with `network` can other machines reach them, and liblsl then adds the host's name.
+    """
+
+    def __init__(self, *, network: bool = False) -> None:
         self._lsl = lsl = require("Lab Streaming Layer", "pylsl")
-        source = f"gazelab-{socket.gethostname()}"
+        # By its source a reader finds a stream again after a restart, and not another machine's.
+        machine = uuid.uuid5(uuid.NAMESPACE_DNS, socket.gethostname()) if network else "local"
+        source = f"gazelab-{machine}"
         # The rate is irregular, so that readers keep the stamps where frames were dropped.
         gaze = lsl.StreamInfo("gazelab", "Gaze", 5, lsl.IRREGULAR_RATE, "float32", source)
         gaze.set_channel_labels(["x", "y", "confidence", "openness", "closed"])
@@ -64,7 +70,12 @@ class Outlet:
         markers = lsl.StreamInfo(
             "gazelab markers", "Markers", 1, lsl.IRREGULAR_RATE, "string", f"{source}-markers"
         )
-        self._gaze, self._markers = lsl.StreamOutlet(gaze), lsl.StreamOutlet(markers)
+        if network:
+            self._gaze, self._markers = lsl.StreamOutlet(gaze), lsl.StreamOutlet(markers)
+        else:
+            from gazelab.capture.live.lsl_loopback import loopback_outlets
+
+            self._gaze, self._markers = loopback_outlets(gaze, markers)
 
     def tell(self, event: Event) -> None:
         if event["type"] == "message":

@@ -1,22 +1,36 @@
 """Running a web app."""
 
 import socket
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
+from starlette.responses import Response
 from starlette.types import ASGIApp
 
 from gazelab.capture.web.face_check import MAX_FRAME_BYTES
 from gazelab.core.errors import InputError
 
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+
+
+class PageFiles(StaticFiles):
+    """Python takes types from Windows' registry, and browsers run no module sent as text/plain."""
+
+    def file_response(self, full_path: str | PathLike[str], *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(full_path, *args, **kwargs)
+        if media_type := _MEDIA_TYPES.get(Path(full_path).suffix):
+            response.headers["Content-Type"] = f"{media_type}; charset=utf-8"
+        return response
+
 
 def new_app(**options: Any) -> FastAPI:
     """An app with the shared files at /web. FastAPI's own doc pages would load other hosts'."""
     app = FastAPI(openapi_url=None, **options)
-    app.mount("/web", StaticFiles(directory=Path(__file__).with_name("static")))
+    app.mount("/web", PageFiles(directory=Path(__file__).with_name("static")))
     return app
 
 
