@@ -26,6 +26,15 @@ FLAGS = [
     "--use-fake-ui-for-media-stream",
     "--use-fake-device-for-media-stream",
 ]
+# The pages admit Safari 16.4, which lacks these.
+_AS_OLD_AS_ADMITTED = """
+for (const [owner, names] of [
+    [Promise, "withResolvers try"], [Object, "groupBy"], [Map, "groupBy"], [AbortSignal, "any"],
+    [URL, "canParse parse"], [Set.prototype, "union intersection difference isSubsetOf"],
+    [Iterator.prototype, "map filter find some every reduce forEach toArray"],
+    [Uint8Array.prototype, "toHex toBase64"], [window, "requestIdleCallback"],
+]) for (const name of names.split(" ")) delete owner[name];
+"""
 _LOOPED_FRAMES = 4
 _CENTRE = """selector => {
     const target = document.querySelector(selector);
@@ -59,6 +68,7 @@ class Seat:
         size = {"width": screen.width_px, "height": screen.height_px}
         self.context = self.browser.new_context(**{"viewport": size, "screen": size, **options})
         self.context.set_default_timeout(60_000)
+        self.context.add_init_script(_AS_OLD_AS_ADMITTED)
         self.problems = []
         self.context.on("weberror", lambda error: self.problems.append(str(error.error)))
         self.context.on("console", self._note_console)

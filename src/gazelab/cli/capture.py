@@ -148,6 +148,17 @@ def export(
     typer.echo(f"Participants: {len(result.subjects)}, frames: {result.n_frames}, in {result.path}")
     if result.n_left_out:
         typer.echo(f"Unfinished uploads left out: {result.n_left_out}. --unfinished takes them.")
+    if result.n_unfinished and not unfinished:
+        typer.echo(
+            f"Unfinished uploads kept from an earlier export: {result.n_unfinished}. "
+            "A new folder gets the finished ones alone."
+        )
+    for number in result.erasure_asked:
+        typer.echo(
+            f"Warning: someone with the ID or code of participant {number} has asked to be "
+            f"erased, from another browser. `gazelab capture erase {number}` does it.",
+            err=True,
+        )
     for subject in result.subjects[:1]:
         arguments = [*result.calibrate_arguments(subject)[0], "-o", str(subject / "gaze.cal")]
         typer.echo(f"To calibrate on the first:\n  gazelab calibrate {shlex.join(arguments)}")

@@ -20,9 +20,28 @@ const open = navigator.mediaDevices?.getUserMedia.bind(navigator.mediaDevices);
 if (open) navigator.mediaDevices.getUserMedia = ({ video }) =>
     open({ video: { ...video, width: video.height, height: video.width } });
 """
+_KEEP_STREAMS = """{
+const open = navigator.mediaDevices?.getUserMedia.bind(navigator.mediaDevices);
+window.streams = [];
+if (open) navigator.mediaDevices.getUserMedia = async (wish) => {
+    streams.push(await open(wish));
+    return streams.at(-1);
+};
+}"""
 _STATE = """async () => {
     const { vault } = await import("./pages/vault.js");
     return { session: await vault.session(), done: (await vault.dots()).map((dot) => dot.number) };
+}"""
+_STORED = """async () => {
+    const done = (request) => new Promise((resolve) => (request.onsuccess = resolve));
+    const base = (await done(indexedDB.open("gazelab-capture /"))).target.result;
+    const stored = {};
+    for (const name of base.objectStoreNames) {
+        const { target } = await done(base.transaction(name).objectStore(name).getAll());
+        stored[name] = name === "session" ? target.result : target.result.length;
+    }
+    base.close();
+    return stored;
 }"""
 
 
@@ -31,7 +50,7 @@ class Sitter:
         self.seat, self.page, self.url, self._touch = seat, seat.page, url, touch
         self._upright, self._session = seat.screen, seat.context.new_cdp_session(seat.page)
         self._tapped = 0.0
-        self.page.add_init_script(_WATCH_DOTS + _PHONE_CAMERA * touch)
+        self.page.add_init_script(_WATCH_DOTS + _PHONE_CAMERA * touch + _KEEP_STREAMS)
 
     def at(self, screen):
         self.page.wait_for_selector(f"#{screen}")
@@ -78,6 +97,21 @@ class Sitter:
 
     def device_state(self):
         return self.page.evaluate(_STATE)
+
+    def stored(self):
+        """All that the browser keeps, of anyone: the sessions, and how many dots and bodies."""
+        return self.page.evaluate(_STORED)
+
+    def is_filmed(self):
+        return self.page.evaluate("streams.some((stream) => stream.active)")
+
+    def open_anew(self, query=""):
+        """Close the tab, and open the link in another."""
+        self.page.close()
+        self.seat.page = self.seat.context.new_page()
+        self.__init__(self.seat, self.url, touch=self._touch)
+        self.page.goto(f"{self.url}/{query}")
+        return self
 
     def coming(self):
         state = self.device_state()

@@ -84,3 +84,46 @@ def test_a_mistyped_folder_is_not_made(tmp_path, command):
     with pytest.raises(InputError, match="holds no capture study"):
         capture(tmp_path / "typo", *command)
     assert not (tmp_path / "typo").exists()
+
+
+def test_the_completion_code_listed_is_the_one_that_was_shown(lab):
+    own = lab.join().complete().completion["code"]
+    lab.configure('completion_code = "C0FFEE"')
+    second, third = lab.join().complete(), lab.join().complete()
+    as_first_released = lab.store.folder.particulars(third.number)
+    del as_first_released["shown_code"]
+    lab.store.folder.save_particulars(third.number, as_first_released)
+    lab.configure('completion_code = "DECAF"')
+    shown = [own, "C0FFEE", "DECAF"]
+
+    again = [person.ask("GET", "").json()["completion"]["code"] for person in (second, third)]
+    assert again == shown[1:]
+    listed = pl.read_csv(capture(lab.folder, "codes").stdout.encode())
+    assert listed["completion_code"].to_list() == shown
+    assert [p["completion_code"] for p in lab.dashboard().json()["participants"]] == shown[::-1]
+    with pytest.raises(InputError, match="of the whole study"):
+        capture(lab.folder, "erase", "C0FFEE", "--yes")
+    assert lab.store.folder.numbers() == [1, 2, 3]
+
+
+def test_export_says_which_unfinished_uploads_it_holds(lab):
+    (first := lab.join()).send(0)
+    capture(lab.folder, "export", "--unfinished")
+    first.send(1)
+    said = capture(lab.folder, "export").stdout
+    assert "Participants: 1, frames: 4" in said
+    assert "kept from an earlier export: 1" in said
+    assert "left out" not in said
+    lab.join().send(0)
+    assert "left out: 1" in capture(lab.folder, "export").stdout
+    assert [path.name for path in (lab.folder / "export").glob("0*")] == ["00001"]
+
+
+def test_a_sitting_that_its_owner_could_not_erase_is_pointed_out(lab):
+    lab.join(platform_id="W1").complete()
+    stranger, again = lab.join(platform_id="W2"), lab.join(platform_id="W1")
+    claim = again.ask("PUT", "/withdrawal", json={"tokens": [stranger.token, "f" * 64]})
+    assert claim.json() == {"tokens": [], "elsewhere": 1}
+    listed = pl.read_csv(capture(lab.folder, "codes").stdout.encode())
+    assert listed["erasure_asked"].to_list() == [True, False, False]
+    assert "gazelab capture erase 1" in capture(lab.folder, "export").stderr

@@ -163,6 +163,11 @@ def look_at_the_dashboard(sitter, data, snap):
     sitter.press("Open")
     expect(page.get_by_role("alert").first).to_contain_text("not the study's secret")
     snap("sign-in")
+    for wrong in (secret[:-1], "%E0%A4%A", "\u20ac"):
+        page.goto("about:blank")
+        page.goto(f"{sitter.url}/dashboard#{wrong}")
+        expect(page.get_by_role("alert").first).to_contain_text("not the study's secret")
+    snap("wrong-link")
     page.goto(f"{sitter.url}/dashboard#{secret}")
     expect(page.locator("#people tbody")).to_contain_text("finished14/14ABCDE-23456computer100%2")
     snap("overview")

@@ -129,6 +129,29 @@ def test_a_code_is_spent_by_a_finished_upload_only(lab, database):
     assert late.ask("PUT", "/code", json={"code": "' OR 1=1 --"}).status_code == 422
 
 
+def test_of_sittings_that_share_a_required_code_one_finishes(lab, database):
+    lab.configure('participation_code = "required"')
+    lab.store.codes.add(["one", "another"])
+    rivals, start = [lab.join("one") for _ in range(3)], threading.Barrier(3)
+    for person in rivals:
+        for index in range(13):
+            person.send(index).raise_for_status()
+
+    def finish(person):
+        start.wait()
+        return person.ask("PUT", "/finish", json={"dots": 13}).status_code
+
+    with lab.client, ThreadPoolExecutor(3) as pool:
+        statuses = list(pool.map(finish, rivals))
+    assert sorted(statuses) == [200, 403, 403]
+
+    late = rivals[statuses.index(403)]
+    rivals[statuses.index(200)].ask("DELETE", "")  # takes the code with it
+    assert late.ask("PUT", "/finish", json={"dots": 13}).status_code == 403
+    late.ask("PUT", "/code", json={"code": "another"}).raise_for_status()
+    assert late.complete(first=13).completion["code"]
+
+
 def test_the_folder_remembers_its_database(lab, database):
     person = lab.join()
     with Store(lab.folder) as reopened:

@@ -41,14 +41,6 @@ FIRST_DOT = """async () => {
     const description = new Uint8Array(body, 4, new DataView(body).getUint32(0));
     return JSON.parse(new TextDecoder().decode(description));
 }"""
-KEEP_STREAM = """
-const open = navigator.mediaDevices?.getUserMedia.bind(navigator.mediaDevices);
-window.streams = [];
-if (open) navigator.mediaDevices.getUserMedia = async (wish) => {
-    streams.push(await open(wish));
-    return streams.at(-1);
-};
-"""
 UNPLUG = """() => {
     const [track] = streams.at(-1).getVideoTracks();
     track.stop();
@@ -61,8 +53,8 @@ def test_a_double_click_escape_and_a_lost_camera_on_a_zoomed_laptop(lab, sit, se
     url = serve(create_app(lab.store, read_study(lab.store.folder.study_file)))
     seat = sit(Screen(1024, 576, 32, 18), fps=10)
     sitter, page = Sitter(seat, url), seat.page
-    page.add_init_script(f"""{KEEP_STREAM}
-        Object.defineProperties(screen, {{ width: {{ value: 1280 }}, height: {{ value: 720 }} }});
+    page.add_init_script("""
+        Object.defineProperties(screen, { width: { value: 1280 }, height: { value: 720 } });
     """)
 
     sitter.give_age()
@@ -157,7 +149,7 @@ def test_on_a_phone_without_full_screen(lab, sit, serve, snap):
     sitter.press("Erase")
     expect(title).to_have_text("Erased")
     snap(page, "small-erased")
-    assert sitter.device_state() == {"session": None, "done": []}
+    assert sitter.stored() == {"session": [], "dots": 0, "bodies": 0}
     assert lab.store.folder.numbers() == []
 
     sitter.give_age()

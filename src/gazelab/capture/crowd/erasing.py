@@ -5,6 +5,7 @@ empty, until the last step is done, so an erasure that was cut short is finished
 """
 
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -47,6 +48,13 @@ def find_person(store: Store, who: str, by: str | None = None) -> list[int]:
         for kind, matches in found.items()
         if by in (None, kind)
     }
+    if not meanings and any(
+        plain(p.get("shown_code", "")) == wanted != "" for p in particulars.values()
+    ):
+        raise InputError(
+            f"'{who}' is the completion code of the whole study, and tells nobody apart. Give the "
+            "participant's number, code or platform ID. `gazelab capture codes` lists them."
+        )
     if not meanings:
         raise InputError(
             f"Nobody in {store.folder.path} has '{who}' as their {by or 'number, code or ID'}. "
@@ -67,6 +75,21 @@ def erase_person(store: Store, who: str, by: str | None = None) -> list[Path]:
     if not numbers and (code_id := store.codes.id_of(who)):
         store.codes.remove([code_id])
     return finish_erasures(store)
+
+
+def claim_sittings(store: Store, number: int, tokens: Iterable[str]) -> tuple[list[str], int]:
+    """Of a person who withdraws: the `tokens` that are of their other sittings, and how many more.
+
+    Anyone can put another's ID in a link, so a sitting without its token is only marked for the
+    researcher to erase.
+    """
+    others = {n for group in people(store) if number in group for n in group} - {number}
+    rows = {token: store.with_token(token) for token in tokens} if others else {}
+    proven = {token: row.number for token, row in rows.items() if row and row.number in others}
+    unproven = others - set(proven.values())
+    for other in unproven:
+        store.note_erasure_asked(other)
+    return list(proven), len(unproven)
 
 
 def withdraw(store: Store, number: int, *, keep_code: bool) -> None:

@@ -37,6 +37,8 @@ class Export:
     """What `export_study` wrote.
 
     `subjects` are the folders that are up to date. `faults` says why others could not be.
+    `n_unfinished` of the subjects are unfinished uploads, and `n_left_out` more are not there.
+    `erasure_asked` are the numbers of those in it whose erasure has been asked for.
     """
 
     path: Path
@@ -44,6 +46,8 @@ class Export:
     n_frames: int
     n_left_out: int
     faults: list[str]
+    n_unfinished: int
+    erasure_asked: list[int]
 
     def calibrate_arguments(self, subject: Path) -> list[list[str]]:
         """For `gazelab calibrate`, once for each way in which the screen was held."""
@@ -69,8 +73,13 @@ def export_study(
     """Write the finished uploads, or bring an earlier export up to date."""
     finish_erasures(store)
     uploads = [s for s in summaries(store, store.folder.numbers()) if s["dots"]]
-    chosen = {s["participant"]: s for s in uploads if unfinished or s["status"] == "finished"}
     export = ExportFolder(store, output or store.folder.path / "export")
+    # One that an earlier run took stays, since the user may have put files of their own with it.
+    chosen = {
+        s["participant"]: s
+        for s in uploads
+        if unfinished or s["status"] == "finished" or export.subject(s["participant"]).is_dir()
+    }
     if not chosen and not export.exists():
         advice = f"--unfinished takes the {len(uploads)} under way" if uploads else "Try later"
         raise InputError(f"{store.folder.path} holds no finished upload yet. {advice}.")
@@ -107,6 +116,8 @@ def export_study(
         n_frames=sum(chosen[number]["frames"] for number in written),
         n_left_out=len(uploads) - len(chosen),
         faults=list(faults.values()),
+        n_unfinished=sum(chosen[number]["status"] != "finished" for number in written),
+        erasure_asked=[number for number in written if chosen[number]["erasure_asked"]],
     )
 
 

@@ -12,9 +12,10 @@ from starlette.concurrency import run_in_threadpool
 from gazelab.camera.dots import calibration_dots
 from gazelab.capture.crowd import limits
 from gazelab.capture.crowd.dot import Message, parse_upload
-from gazelab.capture.crowd.erasing import withdraw
+from gazelab.capture.crowd.erasing import claim_sittings, withdraw
 from gazelab.capture.crowd.faces import FacePool, head_deg
 from gazelab.capture.crowd.refusals import Conflict, Refusal, Unknown
+from gazelab.capture.crowd.roster import shown_code
 from gazelab.capture.crowd.store import Row, Store
 from gazelab.capture.crowd.study import Study
 from gazelab.capture.crowd.throttle import Budget, Throttle, read_body
@@ -55,6 +56,10 @@ class _Survey(Message):
     answers: dict[str, Annotated[str, Field(max_length=limits.MAX_ANSWER_LENGTH)]]
 
 
+class _Withdrawal(Message):
+    tokens: Annotated[list[_Name], Field(max_length=limits.MAX_SITTINGS_A_DEVICE)]
+
+
 def bearer(request: Request) -> str:
     return request.headers.get("authorization", "").removeprefix("Bearer ")
 
@@ -73,10 +78,12 @@ class ParticipantApi:
         self._requests = Throttle(limits.REQUESTS_A_PARTICIPANT)
         self._looks = Throttle(limits.LOOKS_A_PARTICIPANT)
         self._code_tries = Throttle(limits.CODES_A_PARTICIPANT)
+        self._withdrawals = Throttle(limits.WITHDRAWALS_A_PARTICIPANT)
         self.router = router = APIRouter(prefix="/api")
         router.get("/study")(self.study)
         router.put("/me")(self.join)
         router.get("/me")(self.state)
+        router.put("/me/withdrawal")(self.claim)
         router.delete("/me")(self.erase)
         router.put("/me/code")(self.give_code)
         router.post("/me/look")(self.look)
@@ -114,6 +121,14 @@ class ParticipantApi:
 
     async def state(self, request: Request) -> Any:
         return await run_in_threadpool(self._state_of, await self._asker(request))
+
+    async def claim(self, request: Request) -> Any:
+        """Before an erasure: which of the device's other sittings are this person's too."""
+        asker = await self._asker(request)
+        self._withdrawals.check(asker.number)
+        tokens = (await self._message(request, _Withdrawal)).tokens
+        own, elsewhere = await run_in_threadpool(claim_sittings, self._store, asker.number, tokens)
+        return {"tokens": own, "elsewhere": elsewhere}
 
     async def erase(self, request: Request) -> None:
         asker = await self._asker(request)
@@ -155,7 +170,7 @@ class ParticipantApi:
     async def finish(self, request: Request) -> Any:
         asker = await self._admitted(request)
         n_dots = (await self._message(request, _Finish)).dots
-        await run_in_threadpool(self._store.finish, asker.number, n_dots)
+        await run_in_threadpool(self._store.finish, asker.number, n_dots, self._study)
         return await self.state(request)
 
     async def answer(self, request: Request) -> None:
@@ -171,8 +186,8 @@ class ParticipantApi:
 
     async def _admitted(self, request: Request) -> Row:
         asker = await self._asker(request)
-        if self._study.participation_code == "required" and asker.code_id is None:
-            raise HTTPException(403, "This study needs a participation code.")
+        if self._study.participation_code == "required":
+            await run_in_threadpool(self._store.check_code, asker)
         return asker
 
     async def _message(self, request: Request, kind: type[_M]) -> _M:
@@ -183,9 +198,8 @@ class ParticipantApi:
         state = {"number": asker.number, "dots": self._store.dot_numbers(asker.number)}
         if asker.finished_at is None:
             return state | {"completion": None}
-        own_code = self._store.folder.particulars(asker.number)["completion_code"]
-        code, url = self._study.completion_code or own_code, self._study.completion_url
-        return state | {"completion": {"code": code, "url": url}}
+        code = shown_code(self._store.folder.particulars(asker.number), lambda: self._study)
+        return state | {"completion": {"code": code, "url": self._study.completion_url}}
 
     def _check_face(self, jpeg: bytes) -> dict[str, Any]:
         try:

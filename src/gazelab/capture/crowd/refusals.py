@@ -15,6 +15,12 @@ class Conflict(Refusal):
     status = 409
 
 
+class CodeNeeded(Refusal):
+    """The study requires a code, and the participant has none that holds."""
+
+    status = 403
+
+
 class Unknown(Refusal):
     """There is no such participant, or no longer."""
 

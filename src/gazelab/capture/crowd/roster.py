@@ -1,7 +1,8 @@
 """Who took part, how far they came, and how good their data is."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -10,6 +11,7 @@ import sqlalchemy as sa
 from gazelab.capture.crowd.codes import plain
 from gazelab.capture.crowd.schema import dots, participants
 from gazelab.capture.crowd.store import Row, Store
+from gazelab.capture.crowd.study import Study, read_study
 
 _BATCH = 500
 
@@ -17,6 +19,7 @@ _BATCH = 500
 def summaries(store: Store, numbers: Sequence[int]) -> Iterator[dict[str, Any]]:
     """One for each of these participants that exists, in order of number."""
     codes, numbers = store.codes.by_id(), sorted(numbers)
+    study = cache(lambda: read_study(store.folder.study_file))
     for start in range(0, len(numbers), _BATCH):
         for row in store.database.rows(_summary_query(numbers[start : start + _BATCH])):
             if not store.folder.has(row.number):
@@ -27,7 +30,8 @@ def summaries(store: Store, numbers: Sequence[int]) -> Iterator[dict[str, Any]]:
                 "status": _status(row),
                 "code": codes.get(row.code_id),
                 "platform_id": particulars["platform_id"],
-                "completion_code": particulars["completion_code"] if row.finished_at else None,
+                "completion_code": shown_code(particulars, study) if row.finished_at else None,
+                "erasure_asked": particulars.get("erasure_asked", False),
                 "joined": _moment(row.joined_at),
                 "last_seen": _moment(row.seen_at),
                 "split": row.split,
@@ -47,6 +51,12 @@ def summaries(store: Store, numbers: Sequence[int]) -> Iterator[dict[str, Any]]:
             }
 
 
+def shown_code(particulars: dict[str, Any], study: Callable[[], Study]) -> str:
+    """The completion code that a finished participant saw. Older studies did not keep it."""
+    own = particulars["completion_code"]
+    return str(particulars.get("shown_code") or study().completion_code or own)
+
+
 def code_table(store: Store) -> pl.DataFrame:
     """A row for each participant and each unused code: what is needed to pay people."""
     columns = {
@@ -58,6 +68,7 @@ def code_table(store: Store) -> pl.DataFrame:
         "dots": pl.Int64,
         "errors": pl.Int64,
         "face_share": pl.Float64,
+        "erasure_asked": pl.Boolean,
     }
     rows = list(summaries(store, store.folder.numbers()))
     taken = {row["code"] for row in rows}

@@ -12,7 +12,6 @@ from urllib.parse import urlsplit
 
 from fastapi import FastAPI, Request
 from fastapi.responses import FileResponse, JSONResponse
-from fastapi.staticfiles import StaticFiles
 from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp
@@ -26,7 +25,7 @@ from gazelab.capture.crowd.refusals import Refusal
 from gazelab.capture.crowd.store import Store
 from gazelab.capture.crowd.study import Study, read_study
 from gazelab.capture.web.guard import Guard
-from gazelab.capture.web.serving import listen, new_app, server_for
+from gazelab.capture.web.serving import PageFiles, listen, new_app, server_for
 from gazelab.core.errors import GazelabError, InputError, OutputError
 
 _PAGES = Path(__file__).with_name("pages")
@@ -58,9 +57,9 @@ def create_app(store: Store, study: Study, hosts: Collection[str] = ()) -> ASGIA
     app, faces = new_app(lifespan=lifespan), FacePool(FACE_THREADS)
     app.include_router(ParticipantApi(store, study, faces).router)
     app.include_router(dashboard_api(store, study, faces))
-    app.get("/")(lambda: FileResponse(_PAGES / "task.html"))
-    app.get("/dashboard")(lambda: FileResponse(_PAGES / "dashboard.html"))
-    app.mount("/pages", StaticFiles(directory=_PAGES))
+    app.get("/")(lambda: FileResponse(_PAGES / "task.html", media_type="text/html"))
+    app.get("/dashboard")(lambda: FileResponse(_PAGES / "dashboard.html", media_type="text/html"))
+    app.mount("/pages", PageFiles(directory=_PAGES))
     app.add_exception_handler(GazelabError, _refuse)
     app.add_exception_handler(ValidationError, _refuse)
     return Guard(app, max_body_bytes=limits.MAX_DOT_BYTES, hosts=hosts)

@@ -8,7 +8,7 @@ import hashlib
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -20,7 +20,7 @@ from gazelab.capture.crowd.codes import Codes, new_code
 from gazelab.capture.crowd.database import Database
 from gazelab.capture.crowd.dot import Dot, write_dot
 from gazelab.capture.crowd.folder import DataFolder, sync_folder
-from gazelab.capture.crowd.refusals import Conflict, Refusal, Unknown
+from gazelab.capture.crowd.refusals import CodeNeeded, Conflict, Refusal, Unknown
 from gazelab.capture.crowd.schema import dots, participants
 from gazelab.capture.crowd.study import FIXED_DOTS, Study
 from gazelab.core.errors import OutputError
@@ -86,10 +86,13 @@ class Store:
                 return
             if participant.finished_at is not None:
                 raise Conflict("The upload is finished, and its code cannot change.")
-            spent = (participants.c.code_id == code_id) & participants.c.finished_at.is_not(None)
-            if connection.scalar(sa.select(sa.exists().where(spent))):
+            if connection.scalar(_is_spent(code_id, number)):
                 raise Conflict("That code has already been used.")
             connection.execute(_update(number).values(code_id=code_id))
+
+    def check_code(self, participant: Row) -> None:
+        with self.database.reading() as connection:
+            self._check_code(connection, participant)
 
     def note_progress(self, number: int, done: int, planned: int) -> None:
         with self.database.changing() as connection:
@@ -153,11 +156,14 @@ class Store:
             }
             connection.execute(sa.insert(dots), row)
 
-    def finish(self, number: int, n_dots: int) -> None:
+    def finish(self, number: int, n_dots: int, study: Study) -> None:
         """Close an upload that has all its `n_dots`, which must fill at least one orientation."""
-        with self._holding(number) as (connection, participant):
+        # Sittings finish one at a time, or two could each find their shared code unspent.
+        with self.folder.locked(), self._holding(number) as (connection, participant):
             if participant.finished_at is not None:
                 return
+            if study.participation_code == "required":
+                self._check_code(connection, participant)
             count = connection.scalar(
                 sa.select(sa.func.count()).where(dots.c.participant == number)
             )
@@ -166,6 +172,9 @@ class Store:
                 raise Conflict(f"The server has {count} dots, and the upload needs {needed}.")
             for cut_short_by_a_crash in self.folder.of(number).glob(".partial-*"):
                 cut_short_by_a_crash.unlink(missing_ok=True)
+            particulars = self.folder.particulars(number)
+            shown = study.completion_code or particulars["completion_code"]
+            self.folder.save_particulars(number, particulars | {"shown_code": shown})
             connection.execute(
                 _update(number).values(finished_at=time.time(), dots_done=count, dots_planned=count)
             )
@@ -177,6 +186,20 @@ class Store:
                 raise Refusal("The survey has no such question.")
             particulars["survey"] |= answers
             self.folder.save_particulars(number, particulars)
+
+    def note_erasure_asked(self, number: int) -> None:
+        with suppress(Unknown), self._holding(number):
+            particulars = self.folder.particulars(number)
+            self.folder.save_particulars(number, particulars | {"erasure_asked": True})
+
+    def _check_code(self, connection: sa.Connection, participant: Row) -> None:
+        """A required code must still exist, and no other sitting may have finished on it."""
+        if participant.finished_at is not None:
+            return
+        if participant.code_id not in self.codes.by_id():
+            raise CodeNeeded("This study needs a participation code.")
+        if connection.scalar(_is_spent(participant.code_id, participant.number)):
+            raise CodeNeeded("Another upload has been finished with your code. Give a new one.")
 
     @contextmanager
     def _holding(self, number: int) -> Iterator[tuple[sa.Connection, Row]]:
@@ -201,6 +224,11 @@ class Store:
 
 def _update(number: int) -> sa.Update:
     return sa.update(participants).where(participants.c.number == number)
+
+
+def _is_spent(code_id: str, asker: int) -> sa.Select[bool]:
+    others = (participants.c.code_id == code_id) & (participants.c.number != asker)
+    return sa.select(sa.exists().where(others, participants.c.finished_at.is_not(None)))
 
 
 def _sha256(token: str) -> str:

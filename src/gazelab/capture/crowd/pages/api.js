@@ -1,5 +1,6 @@
 // Requests to the study's server. Each can be repeated safely.
 import { sleep } from "../web/dom.js";
+import { ended, endSitting, whileSitting } from "./sitting.js";
 
 const BASE = new URL("../api/", import.meta.url);
 const SLOWEST_BYTES_A_MS = 4;
@@ -17,18 +18,25 @@ export class Failure extends Error {
   }
 }
 
-export async function request(token, method, path, { json, body, timeout = 60_000 } = {}) {
+export async function request(token, method, path, { json, body, timeout = 60_000, signal } = {}) {
   let response, text;
+  const stop = new AbortController();
+  const abort = () => stop.abort();
+  const timer = setTimeout(abort, timeout + (body?.byteLength ?? 0) / SLOWEST_BYTES_A_MS);
+  signal?.addEventListener("abort", abort);
   try {
     response = await fetch(new URL(path, BASE), {
       method,
       headers: token ? { Authorization: `Bearer ${token}` } : {},
       body: json ? JSON.stringify(json) : body,
-      signal: AbortSignal.timeout(Math.round(timeout + (body?.byteLength ?? 0) / SLOWEST_BYTES_A_MS)),
+      signal: stop.signal,
     });
     text = await response.text();
   } catch {
     throw new Failure(0, "There is no connection to the server.");
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener("abort", abort);
   }
   // A proxy or a hotel's sign-in page may answer in the server's place, and acknowledges nothing.
   if (!response.headers.get("Content-Type")?.startsWith("application/json")) {
@@ -37,6 +45,15 @@ export async function request(token, method, path, { json, body, timeout = 60_00
   if (!response.ok) throw new Failure(response.status, String(JSON.parse(text).detail));
   return JSON.parse(text);
 }
+
+/** A request of the sitting under way, which ends if the server no longer knows it. */
+export const call = ({ token }, method, path, options) =>
+  whileSitting(() =>
+    request(token, method, path, { ...options, signal: ended }).catch((failure) => {
+      if (failure.status === 401) endSitting("unknown");
+      throw failure;
+    }),
+  );
 
 /** Repeats `send` until it gets a lasting answer. `onTrouble` gets each reason, and "" at the end. */
 export async function persist(send, onTrouble) {

@@ -15,6 +15,7 @@ const get = (path) => request(sessionStorage.getItem(SECRET), "GET", `dashboard$
 const size = (bytes) => (bytes < 1e9 ? megabytes(bytes) : `${(bytes / 1e9).toFixed(1)} GB`);
 const known = (value, format) => (value === null ? "\u2013" : format(value));
 const flagged = (poor, text) => (poor ? element("span", { className: "poor" }, `${text} !`) : text);
+const status = (person) => (person.erasure_asked ? flagged(true, `${person.status}, erasure asked`) : person.status);
 const moment = (iso) => new Date(iso).toLocaleString([], { dateStyle: "short", timeStyle: "short" });
 const terms = (pairs) => pairs.map(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]);
 const tiles = (pairs) => terms(pairs).map((pair) => element("div", {}, ...pair));
@@ -27,7 +28,7 @@ const QUALITY = {
 };
 const COLUMNS = {
   Number: (p) => element("button", { id: `open-${p.participant}`, ariaLabel: `Open participant ${p.participant}`, onclick: () => openPerson(p.participant).catch(complain) }, p.participant),
-  Status: (p) => p.status,
+  Status: status,
   Dots: (p) => {
     const [value, max] = [p.dots || p.dots_done, p.dots_planned];
     return max ? element("span", {}, element("progress", { max, value }), `${value}/${max}`) : known(p.dots || null, String);
@@ -64,7 +65,7 @@ async function openPerson(number) {
   const person = await get(`/participants/${number}`);
   $("person-title").textContent = `Participant ${number}`;
   const quality = Object.entries(QUALITY).map(([name, cell]) => [name, cell(person)]);
-  $("person-totals").replaceChildren(...tiles([["Status", person.status], ["Frames", person.frames.toLocaleString()], ...quality]));
+  $("person-totals").replaceChildren(...tiles([["Status", status(person)], ["Frames", person.frames.toLocaleString()], ...quality]));
   $("person-spreads").replaceChildren(...spreads(person));
   const details = {
     Joined: moment(person.joined),
@@ -111,25 +112,31 @@ function lock() {
 const complain = (failure) => (failure.status === 401 ? lock() : ($("trouble").textContent = failure.message));
 const update = () => refresh().catch(complain);
 
-function takeSecretFromLink() {
-  if (!location.hash) return;
-  sessionStorage.setItem(SECRET, decodeURIComponent(location.hash.slice(1)));
-  history.replaceState(null, "", location.pathname);
+async function signIn(secret) {
+  // A header can carry nothing else, and no secret has anything else.
+  if (!/^[ -~]+$/.test(secret)) throw new Error("That is not the study's secret.");
+  await request(secret, "GET", "dashboard");
+  sessionStorage.setItem(SECRET, secret);
 }
 
-takeSecretFromLink();
-addEventListener("hashchange", () => (takeSecretFromLink(), location.reload()));
+/** Resolves with what is wrong with the link's secret, if anything is. */
+async function signInByLink() {
+  if (!location.hash) return "";
+  const secret = new URLSearchParams(`secret=${location.hash.slice(1).replace(/[+&]/g, encodeURIComponent)}`).get("secret");
+  history.replaceState(null, "", location.pathname);
+  sessionStorage.removeItem(SECRET);
+  return signIn(secret).then(() => "", (failure) => `The link did not open the dashboard. ${failure.message}`);
+}
+
+addEventListener("hashchange", () => location.reload());
 $("lock").onclick = lock;
 $("to-overview").onclick = () => (show("overview"), update());
 $("newer").onclick = () => (page--, update());
 $("older").onclick = () => (page++, update());
+const problem = await signInByLink();
 if (!sessionStorage.getItem(SECRET)) {
-  await ask("sign-in", async () => {
-    const secret = $("secret").value.trim();
-    await request(secret, "GET", "dashboard").catch((failure) => Promise.reject(new Error(failure.message)));
-    sessionStorage.setItem(SECRET, secret);
-    $("secret").value = "";
-  });
+  await ask("sign-in", () => signIn($("secret").value.trim()), problem);
+  $("secret").value = "";
 }
 await update();
 show("overview");

@@ -1,15 +1,9 @@
 // Age, consent and the participation code. Nothing is sent or stored before consent.
 import { $, element } from "../web/dom.js";
-import { request } from "./api.js";
+import { call, request } from "./api.js";
 import { ask, tell } from "./forms.js";
+import { invited, linkCode, platformId } from "./link.js";
 import { vault } from "./vault.js";
-
-const link = new URLSearchParams(location.search);
-const platformId = link.get("PROLIFIC_PID") ?? link.get("workerId");
-const invited = platformId || link.get("code");
-
-/** On a shared device, the next person's link must not open the last one's completion and Erase. */
-export const invitesAnother = (session) => Boolean(invited) && invited !== session.invited;
 
 /** Resolves with a new session. */
 export async function enrol() {
@@ -26,7 +20,7 @@ export async function enrol() {
     if (value === "accept") ({ number } = await request(token, "PUT", "me", { json }));
   });
   if (choice !== "accept") await tell("Thank you for your time", "Nothing has been recorded. You can close this page.");
-  const session = { token, number, invited, study, consentedAt: Date.now(), misses: {} };
+  const session = { token, number, invited, linkCode, study, consentedAt: Date.now(), misses: {} };
   await vault.save(session);
   return session;
 }
@@ -41,13 +35,12 @@ async function oldEnough(years) {
   return born <= iso(today.getFullYear() - years);
 }
 
-export async function askCode(session, rule = session.study.participation_code) {
+export async function askCode(session, rule = session.study.participation_code, problem = "") {
   if (rule !== "none") {
     $("skip-code").hidden = rule === "required";
-    $("code-field").value = link.get("code") ?? "";
-    await ask("code", async (value) => {
-      if (value !== "skip") await request(session.token, "PUT", "me/code", { json: { code: $("code-field").value } });
-    });
+    $("code-field").value = linkCode;
+    const check = (value) => value === "skip" || call(session, "PUT", "me/code", { json: { code: $("code-field").value } });
+    await ask("code", check, problem);
   }
   session.codeAsked = true;
   await vault.save(session);

@@ -1,7 +1,7 @@
 // After the dots: the summary, the upload, the survey and the completion code.
 import { $, element, show } from "../web/dom.js";
-import { persist, request } from "./api.js";
-import { ask, megabytes } from "./forms.js";
+import { call, persist } from "./api.js";
+import { ask, confirmed, megabytes } from "./forms.js";
 import { vault } from "./vault.js";
 
 const AT_ONCE = 2;
@@ -16,9 +16,9 @@ export async function summarise() {
 }
 
 /** Sends what the server lacks. Resolves with the completion, or null if dots must be redone. */
-export async function upload({ token }) {
+export async function upload(session) {
   show("upload");
-  const send = (...call) => persist(() => request(token, ...call), (text) => ($("trouble").textContent = text));
+  const send = (...request) => persist(() => call(session, ...request), (text) => ($("trouble").textContent = text));
   const dots = await vault.dots();
   const stored = new Set((await send("GET", "me")).dots);
   const waiting = dots.filter((dot) => !stored.has(dot.number));
@@ -46,24 +46,36 @@ export async function upload({ token }) {
   return refused ? null : (await send("PUT", "me/finish", { json: { dots: dots.length } })).completion;
 }
 
-export async function survey({ token, study }) {
+export async function survey(session) {
+  const { study } = session;
   if (!study.survey.length) return;
   const fields = study.survey.map((_, index) =>
     element(index === study.survey.length - 1 ? "textarea" : "input", { maxLength: study.max_answer_length }),
   );
+  fields.slice(0, -1).forEach((field, index) => {
+    field.enterKeyHint = "next";
+    field.onkeydown = (event) => {
+      if (event.key !== "Enter" || event.isComposing) return;
+      event.preventDefault(); // or it would send the survey
+      fields[index + 1].focus();
+    };
+  });
   $("questions").replaceChildren(...fields.map((field, index) => element("label", {}, study.survey[index], field)));
   await ask("survey", async (choice) => {
     const given = fields.map((field, index) => [study.survey[index], field.value.trim().toWellFormed?.() ?? field.value]);
     const answers = Object.fromEntries(given.filter(([, answer]) => answer));
-    if (choice === "send") await request(token, "PUT", "me/survey", { json: { answers } });
+    if (choice === "send") await call(session, "PUT", "me/survey", { json: { answers } });
   });
 }
 
 /** Resolves if the device is handed to another person. */
-export function thank({ number, completion }) {
+export async function thank({ number, completion }) {
   $("completion-code").textContent = completion.code;
   $("number").textContent = number;
   Object.assign($("return"), { href: completion.url, hidden: !completion.url });
   $("copy").onclick = () => navigator.clipboard.writeText(completion.code).then(() => ($("copy").textContent = "Copied"), () => {});
-  return ask("done");
+  $("last-code").textContent = completion.code;
+  $("last-number").textContent = number;
+  do await ask("done");
+  while (!(await confirmed("hand-over")));
 }

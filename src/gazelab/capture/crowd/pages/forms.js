@@ -1,14 +1,18 @@
 // Screens that wait for an answer.
 import { $, show } from "../web/dom.js";
+import { whileSitting } from "./sitting.js";
 
 /**
- * Shows a form, and resolves with the value of the button that submits it. `attempt(value)` runs
- * first, while the press still counts as a gesture; if it throws, the form stays with its message.
+ * Shows a form, with `problem` as its error, and resolves with the value of the button that submits
+ * it. `attempt(value)` runs first, while the press still counts as a gesture; if it throws, the form
+ * stays with its message.
  */
-export function ask(id, attempt = () => {}) {
+export const ask = (id, attempt, problem) => whileSitting(() => submitted(id, attempt, problem));
+
+function submitted(id, attempt = () => {}, problem = "") {
   const form = show(id);
   const error = form.querySelector(".error");
-  if (error) error.textContent = "";
+  if (error) error.textContent = problem;
   let busy = false;
   return new Promise((resolve, reject) => {
     form.onsubmit = async (event) => {
@@ -20,7 +24,7 @@ export function ask(id, attempt = () => {}) {
         await attempt(value);
         resolve(value);
       } catch (failure) {
-        if (!error || failure.status === 401) return reject(failure);
+        if (!error) return reject(failure);
         error.textContent = failure.message;
         busy = false;
       }
@@ -29,11 +33,21 @@ export function ask(id, attempt = () => {}) {
 }
 
 /** Without a `button`, it never resolves. */
-export function tell(title, text, button = "") {
+export const tell = (...message) => whileSitting(() => conclude(...message));
+
+/** As `tell`, also after the sitting has ended. */
+export function conclude(title, text, button = "") {
   $("message-title").textContent = title;
   $("message-text").textContent = text;
   Object.assign($("message-button"), { textContent: button, hidden: !button });
-  return ask("message");
+  return submitted("message");
+}
+
+/** Opens a dialog, and resolves with whether its button of the value "yes" was pressed. */
+export function confirmed(id) {
+  $(id).returnValue = "";
+  $(id).showModal();
+  return new Promise((resolve) => ($(id).onclose = () => resolve($(id).returnValue === "yes")));
 }
 
 export const megabytes = (bytes) => `${(bytes / 1e6).toFixed(bytes < 1e7 ? 1 : 0)} MB`;

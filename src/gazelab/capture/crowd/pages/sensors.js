@@ -2,9 +2,10 @@
 import { openCamera } from "../web/camera.js";
 import { $, sleep } from "../web/dom.js";
 import { preview } from "../web/preview.js";
-import { request } from "./api.js";
+import { call } from "./api.js";
 import { ask, tell } from "./forms.js";
 import { enterFullScreen } from "./geometry.js";
+import { ended, whileSitting } from "./sitting.js";
 
 const FRAME_SLACK_MS = 8;
 const LOOK_EVERY_MS = 200;
@@ -25,6 +26,7 @@ export class Sensors {
 
   constructor(session) {
     this.session = session;
+    ended.addEventListener("abort", () => this.close());
     addEventListener("deviceorientation", (event) => (this.#attitude = axes(event, "alpha", "beta", "gamma")));
   }
 
@@ -32,7 +34,11 @@ export class Sensors {
     while (!this.#camera) {
       tell("Starting the camera", "If the browser asks, please allow it.");
       try {
-        this.#camera = await openCamera();
+        this.#camera = await whileSitting(async () => {
+          const camera = await openCamera();
+          if (ended.aborted) camera.close();
+          return camera;
+        });
         this.#camera.onended = () => (this.close(), this.#endPreview?.(false), this.onended?.());
       } catch (error) {
         await tell("The camera is needed", error.message, "Try again");
@@ -126,7 +132,7 @@ export class Sensors {
   async #look(body) {
     if (performance.now() < this.#offlineUntil) return null;
     try {
-      return await request(this.session.token, "POST", "me/look", { body, timeout: LOOK_TIMEOUT_MS });
+      return await call(this.session, "POST", "me/look", { body, timeout: LOOK_TIMEOUT_MS });
     } catch (failure) {
       if (!failure.status) this.#offlineUntil = performance.now() + OFFLINE_FOR_MS;
       return null;

@@ -1,5 +1,6 @@
 // The white screen of the task: notices, the answer buttons, and what interrupts them.
 import { $, show, sleep, unless } from "../web/dom.js";
+import { ended } from "./sitting.js";
 
 const KEYS = { l: "L", arrowleft: "L", r: "R", arrowright: "R", arrowdown: "unsure", "?": "unsure" };
 const READING_MS = 1500;
@@ -17,7 +18,8 @@ export class Watch {
     on(document, "visibilitychange", () => document.hidden && this.pause());
     on(document, "fullscreenchange", () => document.fullscreenElement || this.pause());
     on(document, "keydown", (event) => !$("stage").hidden && ["p", "escape"].includes(event.key.toLowerCase()) && this.pause());
-    on($("controls"), "click", () => this.pause());
+    on(document, "click", ({ target }) => target.matches("#pause, [data-cancel]") && this.pause());
+    on(ended, "abort", () => this.pause());
     on(window, "resize", () => this.#interrupt());
     on(window, "orientationchange", () => this.#interrupt());
     if (screen.orientation) on(screen.orientation, "change", () => this.#interrupt());

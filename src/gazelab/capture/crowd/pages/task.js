@@ -1,6 +1,6 @@
 // The instructions, the practice and the dots.
 import { $, sleep, unless } from "../web/dom.js";
-import { request } from "./api.js";
+import { call } from "./api.js";
 import { showDot } from "./dot.js";
 import { ask, tell } from "./forms.js";
 import { angle, enterFullScreen, locate } from "./geometry.js";
@@ -195,7 +195,7 @@ class MainRun extends Run {
 
   #report() {
     const [done, planned] = this.progress();
-    request(this.session.token, "PUT", "me/progress", { json: { done, planned } }).catch(() => {});
+    call(this.session, "PUT", "me/progress", { json: { done, planned } }).catch(() => {});
   }
 }
 

@@ -1,8 +1,11 @@
-// What this device keeps through a reload: the session, and the dots until upload or erasure.
+// What this device keeps through a reload: each sitting's session, its dots until they are uploaded
+// or erased, and the erasures that the server has yet to hear of. All go by the sitting's token.
+import { isOfThisLink } from "./link.js";
+import { whileSitting } from "./sitting.js";
 
 const STORES = ["session", "dots", "bodies"];
 export const VAULT_NAME = `gazelab-capture ${new URL("..", import.meta.url).pathname}`;
-let opening;
+let opening, token;
 
 const result = (request) =>
   new Promise((resolve, reject) => {
@@ -10,39 +13,74 @@ const result = (request) =>
     request.onerror = () => reject(request.error);
   });
 
+const storesOf = (transaction) => Object.fromEntries(STORES.map((name) => [name, transaction.objectStore(name)]));
+const dotsOf = (owner) => IDBKeyRange.bound([owner, 0], [owner, Infinity]);
+
 function open() {
   if (!opening) {
-    const request = indexedDB.open(VAULT_NAME, 1);
-    request.onupgradeneeded = () => STORES.forEach((name) => request.result.createObjectStore(name));
+    const request = indexedDB.open(VAULT_NAME, 2);
+    request.onupgradeneeded = ({ oldVersion }) =>
+      oldVersion ? keyByToken(storesOf(request.transaction)) : STORES.forEach((name) => request.result.createObjectStore(name));
     opening = result(request);
   }
   return opening;
+}
+
+/** Version 1 held one sitting. */
+function keyByToken({ session, dots, bodies }) {
+  session.get("current").onsuccess = ({ target: { result: old } }) => {
+    if (!old) return;
+    session.delete("current");
+    session.put(old.erasing ? { token: old.token, erasing: { alone: true } } : { ...old, invited: old.invited || null }, old.token);
+    for (const store of [dots, bodies]) {
+      store.openCursor(IDBKeyRange.bound(0, Infinity)).onsuccess = ({ target: { result: cursor } }) => {
+        if (!cursor) return;
+        store.put(cursor.value, [old.token, cursor.key]);
+        cursor.delete();
+        cursor.continue();
+      };
+    }
+  };
 }
 
 const read = async (name, query) => result(query((await open()).transaction(name).objectStore(name)));
 
 async function change(apply) {
   const transaction = (await open()).transaction(STORES, "readwrite", { durability: "strict" });
-  apply(Object.fromEntries(STORES.map((name) => [name, transaction.objectStore(name)])));
+  apply(storesOf(transaction));
   await new Promise((resolve, reject) => {
     transaction.oncomplete = resolve;
     transaction.onabort = () => reject(transaction.error);
   });
 }
 
-export const vault = {
-  session: () => read("session", (store) => store.get("current")),
-  save: (current) => change(({ session }) => session.put(current, "current")),
-  /** The summaries: {number, reactionMs, errors, bytes}. */
-  dots: () => read("dots", (store) => store.getAll()),
-  /** A dot as the server takes it. It is an ArrayBuffer, as private windows may refuse Blobs. */
-  body: (number) => read("bodies", (store) => store.get(number)),
-  keep: (summary, body) => change(({ dots, bodies }) => (dots.put(summary, summary.number), bodies.put(body, summary.number))),
-  drop: (number) => change(({ dots, bodies }) => (dots.delete(number), bodies.delete(number))),
-  /** Removes every dot, and leaves only `current`, if it is given. */
-  reset: (current) =>
-    change((stores) => {
-      Object.values(stores).forEach((store) => store.clear());
-      if (current) stores.session.put(current, "current");
+/** Everyone's sittings. */
+export const device = {
+  sessions: () => read("session", (store) => store.getAll()),
+  /** Removes these sittings with their dots, and leaves `kept`, if it is given, in the same step. */
+  clear: (tokens, kept) =>
+    change(({ session, dots, bodies }) => {
+      for (const owner of tokens) session.delete(owner), dots.delete(dotsOf(owner)), bodies.delete(dotsOf(owner));
+      if (kept) session.put(kept, kept.token);
     }),
 };
+
+const own = {
+  async session() {
+    const session = (await device.sessions()).find(isOfThisLink);
+    token = session?.token;
+    return session;
+  },
+  save: (current) => change(({ session }) => session.put(current, (token = current.token))),
+  /** The summaries: {number, reactionMs, errors, bytes}. */
+  dots: async () => (token ? read("dots", (store) => store.getAll(dotsOf(token))) : []),
+  /** A dot as the server takes it. It is an ArrayBuffer, as private windows may refuse Blobs. */
+  body: (number) => read("bodies", (store) => store.get([token, number])),
+  keep: (summary, body) => change(({ dots, bodies }) => (dots.put(summary, [token, summary.number]), bodies.put(body, [token, summary.number]))),
+  drop: (number) => change(({ dots, bodies }) => (dots.delete([token, number]), bodies.delete([token, number]))),
+  /** Removes the dots, and leaves `kept` in place of the session. */
+  reset: (kept) => device.clear([token], kept),
+};
+
+/** This link's sitting. */
+export const vault = Object.fromEntries(Object.entries(own).map(([name, step]) => [name, (...values) => whileSitting(() => step(...values))]));

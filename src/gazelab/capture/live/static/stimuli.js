@@ -78,7 +78,8 @@ async function play(video, shown, log) {
 }
 
 function spacePressed() {
-  const { promise, resolve } = Promise.withResolvers();
+  let resolve;
+  const promise = new Promise((settle) => (resolve = settle));
   const listener = (event) => event.code === "Space" && !event.repeat && ((skip.pressed = true), resolve());
   const skip = {
     promise,

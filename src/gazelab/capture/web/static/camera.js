@@ -1,6 +1,7 @@
 // The front camera, as JPEG frames stamped with the moment of capture.
-import { unless } from "./dom.js";
+import { element, unless } from "./dom.js";
 
+/** It admits Safari from 16.4, so the pages may use nothing that came later. */
 export const TOO_OLD = !window.OffscreenCanvas || !HTMLVideoElement.prototype.requestVideoFrameCallback;
 const CLOCK_PAIRS = 15;
 const FIRST_FRAME_MS = 30_000;
@@ -24,10 +25,13 @@ export async function openCamera({ width = 640, height = 480, quality = 0.92, de
     .catch((error) => {
       throw new Error(REFUSALS[error.name] ?? `The camera did not start: ${error.message}`);
     });
-  const video = Object.assign(document.createElement("video"), { srcObject: stream, muted: true, playsInline: true });
+  // Safari may pause, or present no frames of, a video that is not in the page or not displayed.
+  const video = element("video", { className: "camera-source", ariaHidden: "true", srcObject: stream, muted: true, playsInline: true });
+  document.body.append(video);
   const [track] = stream.getVideoTracks();
   const first = await unless(AbortSignal.timeout(FIRST_FRAME_MS), video.play().then(() => nextFrame(video))).catch(() => {
     track.stop();
+    video.remove();
     throw new Error("The camera gives no picture. Check that it is switched on, and try again.");
   });
   // A phone that is locked or changes apps pauses the video, and so do a keyboard's media keys.
@@ -62,6 +66,7 @@ export async function openCamera({ width = 640, height = 480, quality = 0.92, de
       video.onpause = null;
       document.removeEventListener("visibilitychange", playOn);
       track.stop();
+      video.remove();
       encoder.terminate();
     },
   };
