@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gazelab.cli.options import Overwrite
 from gazelab.cli.progress import progress_bar
 from gazelab.core.errors import InputError
 
@@ -99,6 +100,7 @@ def codes(
         Path | None,
         typer.Option("-o", "--output", metavar="OUT", help="Write a .csv or .parquet file."),
     ] = None,
+    overwrite: Overwrite = False,
     data: Data = _DATA,
     database: Database = None,
 ) -> None:
@@ -106,10 +108,12 @@ def codes(
     import polars as pl
 
     from gazelab.capture import crowd
-    from gazelab.formats.table_output import as_spreadsheet_text, check_table_output, write_table
+    from gazelab.capture.crowd.roster import CODE_TABLE
+    from gazelab.core.outputs import Outputs
+    from gazelab.core.provenance import provenance
+    from gazelab.formats.table_output import as_spreadsheet_text, save_table
 
-    if output is not None:
-        check_table_output(output, add)
+    claimed = Outputs(add, data, overwrite=overwrite).optional(output, CODE_TABLE)
     new = [crowd.new_code() for _ in range(count or 0)] + (crowd.read_codes(add) if add else [])
     if add and not new:
         raise InputError(f"{add} has no code under its header. Add one a row.")
@@ -119,10 +123,10 @@ def codes(
             typer.echo(f"New codes for the study in {store.folder.path}: {len(table)}", err=True)
         else:
             table = crowd.code_table(store)
-    if output is None:
+    if claimed is None:
         typer.echo(as_spreadsheet_text(table).write_csv(), nl=False)
     else:
-        write_table(table, output)
+        save_table(table, claimed, provenance({"study_id": store.folder.study_id}, {}))
         typer.echo(f"Wrote {len(table)} rows to {output}")
 
 
@@ -137,6 +141,7 @@ def export(
     unfinished: Annotated[
         bool, typer.Option("--unfinished", help="Also take uploads that stopped part way.")
     ] = False,
+    overwrite: Overwrite = False,
     data: Data = _DATA,
     database: Database = None,
 ) -> None:
@@ -144,7 +149,9 @@ def export(
     from gazelab.capture import crowd
 
     with crowd.Store(data, database) as store, progress_bar("Exporting") as progress:
-        result = crowd.export_study(store, output, unfinished=unfinished, progress=progress)
+        result = crowd.export_study(
+            store, output, unfinished=unfinished, overwrite=overwrite, progress=progress
+        )
     typer.echo(f"Participants: {len(result.subjects)}, frames: {result.n_frames}, in {result.path}")
     if result.n_left_out:
         typer.echo(f"Unfinished uploads left out: {result.n_left_out}. --unfinished takes them.")

@@ -71,6 +71,36 @@ def test_codes_are_made_added_and_listed_as_text(lab, tmp_path):
     assert listed[1:] == [(code, "unused", None) for code in (*made, "00123")]
 
 
+@pytest.mark.parametrize("raw", ["time,x,y\n0,1,2\n", "code\n00123\n"])
+def test_codes_replace_only_their_own_table(lab, tmp_path, raw):
+    (table := tmp_path / "p01.csv").write_text(raw)
+    with pytest.raises(OutputError, match="--overwrite"):
+        capture(lab.folder, "codes", 2, "-o", table)
+    assert (table.read_text(), lab.store.codes.by_id()) == (raw, {})
+    capture(lab.folder, "codes", 2, "-o", table, "--overwrite")
+    capture(lab.folder, "codes", 1, "-o", table)
+    table.with_name("p01.csv.provenance.json").unlink()  # as the first release left it
+    capture(lab.folder, "codes", "-o", table)
+    assert pl.read_csv(table)["status"].to_list() == ["unused"] * 3
+
+
+def test_an_exports_edited_list_gives_way_to_overwrite_and_to_an_erasure(lab):
+    for person in (lab.join(), lab.join()):
+        person.send(0)
+    table, export = lab.folder / "export" / "participants.csv", ("export", "--unfinished")
+    capture(lab.folder, *export)
+    table.with_name("participants.csv.provenance.json").unlink()  # as the first release left it
+    capture(lab.folder, *export)
+    table.write_text(edited := table.read_text().replace("phone", "my phone"))
+    with pytest.raises(OutputError, match="has changed"):
+        capture(lab.folder, *export)
+    assert table.read_text() == edited
+    capture(lab.folder, *export, "--overwrite")
+    table.write_text(edited)
+    capture(lab.folder, "erase", 1, "--yes")
+    assert pl.read_csv(table)["participant"].to_list() == [2]
+
+
 def test_erase_asks_first(lab):
     lab.join()
     assert capture(lab.folder, "erase", 1, typed="n\n").exit_code == 1

@@ -11,16 +11,27 @@ from gazelab.capture.crowd.folder import read_json, write_json, writing
 from gazelab.capture.crowd.roster import summaries
 from gazelab.capture.crowd.store import Store
 from gazelab.core.errors import InputError, OutputError
+from gazelab.core.outputs import Kind, claim
 from gazelab.core.version import __version__
 from gazelab.formats.gazecapture_layout import subject_name
-from gazelab.formats.table_output import write_table
+from gazelab.formats.table_output import save_table
 
-_MARKER = "gazelab-export.json"
+_MARKER, _LIST = "gazelab-export.json", "participants.csv"
 # An export may be shared, so it has no codes and no IDs.
 _COLUMNS = (
     *("status", "split", "device", "browser", "dots", "frames"),
     *("face_share", "errors", "reaction_ms", "yaw_sd_deg", "pitch_sd_deg"),
 )
+
+
+def _lists_participants(path: Path) -> bool:
+    """The first release kept no record. After its own columns, it had only the survey's."""
+    own = ",".join(("participant", *_COLUMNS)).encode()
+    with path.open("rb") as file:
+        return file.readline().startswith((own + b"\n", own + b",survey: ", own + b',"survey: '))
+
+
+_PARTICIPANTS = Kind("list of participants", (".csv",), _lists_participants)
 
 
 class ExportFolder:
@@ -34,7 +45,7 @@ class ExportFolder:
         except InputError:
             return False
 
-    def claim(self) -> None:
+    def claim(self, *, overwrite: bool) -> None:
         data = self._store.folder
         with data.locked(), writing(self.path):
             if not self.exists():
@@ -51,6 +62,7 @@ class ExportFolder:
                 marker |= {"study_id": data.study_id, "written_by": __version__}
                 write_json(self.path / _MARKER, marker)
                 (self.path / ".gitignore").write_text("*\n")
+            claim(self.path / _LIST, _PARTICIPANTS, overwrite=overwrite)
             data.save_state(exports=sorted({*data.state()["exports"], str(self.path)}))
             self.tidy()
 
@@ -82,7 +94,8 @@ class ExportFolder:
         with writing(self.path):
             for leftover in self.path.glob(".partial-*.csv"):
                 leftover.unlink()
-        write_table(table, self.path / "participants.csv")
+        # Even over an edited list, which would keep the answers of someone who was erased.
+        save_table(table, claim(self.path / _LIST, _PARTICIPANTS, overwrite=True))
 
 
 def note_erased(store: Store, number: int) -> None:

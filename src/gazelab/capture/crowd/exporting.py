@@ -68,9 +68,13 @@ def export_study(
     output: str | Path | None = None,
     *,
     unfinished: bool = False,
+    overwrite: bool = False,
     progress: Callable[[int, int | None], None] | None = None,
 ) -> Export:
-    """Write the finished uploads, or bring an earlier export up to date."""
+    """Write the finished uploads, or bring an earlier export up to date.
+
+    If its participants.csv has been edited, that takes `overwrite`.
+    """
     finish_erasures(store)
     uploads = [s for s in summaries(store, store.folder.numbers()) if s["dots"]]
     export = ExportFolder(store, output or store.folder.path / "export")
@@ -83,7 +87,7 @@ def export_study(
     if not chosen and not export.exists():
         advice = f"--unfinished takes the {len(uploads)} under way" if uploads else "Try later"
         raise InputError(f"{store.folder.path} holds no finished upload yet. {advice}.")
-    export.claim()
+    export.claim(overwrite=overwrite)
     splits = assign_splits(store, chosen)
     due = [n for n in splits if _frames_in(export.subject(n)) != chosen[n]["frames"]]
     threads = min(os.cpu_count() or 1, _MAX_THREADS)

@@ -1,19 +1,36 @@
 """Who took part, how far they came, and how good their data is."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
 
 from gazelab.capture.crowd.codes import plain
+from gazelab.capture.crowd.limits import MAX_CODES
 from gazelab.capture.crowd.schema import dots, participants
 from gazelab.capture.crowd.store import Row, Store
 from gazelab.capture.crowd.study import Study, read_study
+from gazelab.core.outputs import Kind
 
 _BATCH = 500
+# New codes, or the list of participants. A class list whose one column is `code` is neither.
+_OWN_CODES = re.compile(
+    rb"code(\n[2-9A-Z]{5}-[2-9A-Z]{5})+\n\Z"
+    rb"|code,status,participant,platform_id,completion_code,dots,errors,face_share\n"
+)
+
+
+def _lists_codes(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(_OWN_CODES.match(file.read(20 * MAX_CODES)))
+
+
+CODE_TABLE = Kind("table of codes", (".csv", ".parquet"), _lists_codes)
 
 
 def summaries(store: Store, numbers: Sequence[int]) -> Iterator[dict[str, Any]]:

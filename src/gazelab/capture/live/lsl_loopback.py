@@ -17,8 +17,8 @@ from contextlib import suppress
 from typing import Any
 from xml.etree import ElementTree
 
-import pylsl
-from pylsl.lib import lib
+import pylsl  # type: ignore[import-untyped]
+from pylsl.lib import lib  # type: ignore[import-untyped]
 
 from gazelab.core.errors import InputError
 

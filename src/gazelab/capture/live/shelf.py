@@ -18,14 +18,16 @@ from gazelab.capture.live.journal import read_journal
 from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import GazelabWarning, InputError, OutputError
 from gazelab.core.gaze_file import read_gaze, write_gaze
+from gazelab.core.outputs import Kind, claim
 from gazelab.events.stimuli import IMAGE_SUFFIXES
 from gazelab.fatigue.vigilance import has_signs, score_vigilance, vigilance_trials
-from gazelab.formats.table_output import write_table
+from gazelab.formats.table_output import save_table
 from gazelab.media.still import UNREADABLE
 from gazelab.report.live_report import write_live_report
 
 _JOURNAL = "gazelab-journal.jsonl"
 _LONGEST_NAME = 40
+_SCORES = Kind("table of vigilance scores", (".csv",))
 
 
 class Shelf:
@@ -75,7 +77,7 @@ class Shelf:
             return None
         if has_signs(recording):
             scores = score_vigilance(recording)
-            write_table(scores, folder / "vigilance.csv")
+            save_table(scores, claim(folder / "vigilance.csv", _SCORES))
             recording = replace(recording, trials=vigilance_trials(scores))
         write_gaze(recording, path := folder / f"{folder.name}.gaze")
         journal.unlink()

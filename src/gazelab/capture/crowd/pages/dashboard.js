@@ -122,6 +122,7 @@ async function signIn(secret) {
 /** Resolves with what is wrong with the link's secret, if anything is. */
 async function signInByLink() {
   if (!location.hash) return "";
+  // Unlike decodeURIComponent, this does not throw at a link that was cut short.
   const secret = new URLSearchParams(`secret=${location.hash.slice(1).replace(/[+&]/g, encodeURIComponent)}`).get("secret");
   history.replaceState(null, "", location.pathname);
   sessionStorage.removeItem(SECRET);
