@@ -24,6 +24,10 @@ def report(
         Path | None,
         typer.Option(metavar="FILE", help="Areas of interest: CSV, .ias, LabelMe, or a folder."),
     ] = None,
+    aois_move_with_head: Annotated[
+        bool,
+        typer.Option("--aois-move-with-head", help="Allow fixed areas on head-mounted gaze."),
+    ] = False,
     trials: Trials = None,
     trial_end: TrialEnd = None,
     placement: StimulusPlacement = None,
@@ -51,6 +55,7 @@ def report(
         tables=tables,
         stimuli=stimuli,
         aois=None if aois is None else read_aois(aois),
+        aois_move_with_head=aois_move_with_head,
         trials=trials,
         trial_end=trial_end,
         placement=None if placement is None else Placement(placement),

@@ -24,11 +24,13 @@ from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit, convert
-from gazelab.events.trials import SOURCE_TRIAL, name_stimuli, same_stimulus, stimulus_key
+from gazelab.events.showings import named_otherwise
+from gazelab.events.trials import SOURCE_TRIAL, same_stimulus, stimulus_key
 from gazelab.formats.aois import AOI_SCHEMA, conform_aois
 
 MAX_PLACED = 5_000_000
 _MOST_CM_OR_DEG = 360
+_HEAD_STILL_S = 1
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,19 @@ def own_aois(recording: Recording) -> pl.DataFrame:
     return conform_aois(areas)
 
 
+def stimuli_of(aois: pl.DataFrame | None) -> list[str]:
+    """The stimuli that a table of areas names."""
+    if aois is None or "stimulus" not in aois.columns:
+        return []
+    return aois["stimulus"].drop_nulls().cast(pl.String).unique(maintain_order=True).to_list()
+
+
 def place_aois(
-    recording: Recording, aois: pl.DataFrame | None, trials: pl.DataFrame
+    recording: Recording,
+    aois: pl.DataFrame | None,
+    trials: pl.DataFrame,
+    *,
+    aois_move_with_head: bool = False,
 ) -> pl.DataFrame:
     """The rows of `aois` once for each trial that shows them, in the recording's unit.
 
@@ -91,7 +104,9 @@ def place_aois(
     """
     by_own_name = aois is None and SOURCE_TRIAL in trials.columns
     areas = own_aois(recording) if aois is None else _in_unit(conform_aois(aois), recording)
-    trials = name_stimuli(trials, recording, areas["stimulus"].drop_nulls().unique().to_list())
+    if aois is not None and recording.metadata.get("head_mounted") and not aois_move_with_head:
+        _check_moving(areas)
+    trials, _ = named_otherwise(trials, recording, (), stimuli_of(areas))
 
     def keys(names: pl.Series) -> pl.Series:
         return pl.Series([name and stimulus_key(name) for name in names], dtype=pl.String)
@@ -189,6 +204,18 @@ def _in_unit(areas: pl.DataFrame, recording: Recording) -> pl.DataFrame:
         ) from error
     moved = corners.with_columns(x=x, y=y).group_by("index", maintain_order=True).agg("x", "y")
     return areas.with_columns(moved["x"], moved["y"])
+
+
+def _check_moving(areas: pl.DataFrame) -> None:
+    """A box that lasts a moment is one frame of an area that was followed through the video."""
+    is_brief = (pl.col("offset") - pl.col("onset") <= _HEAD_STILL_S).fill_null(False)
+    if len(fixed := areas.filter(pl.col("time").is_null(), ~is_brief)):
+        raise InputError(
+            f"The gaze is from a head-mounted tracker, so the fixed area '{fixed['name'][0]}' "
+            "would turn with the head and not stay on its object. Give moving areas, with a time "
+            "column. If the areas do move with the head, as a headset's display does, say so with "
+            "--aois-move-with-head, or aois_move_with_head in study.toml and in Python."
+        )
 
 
 def _check_clock(placed: pl.DataFrame, trials: pl.DataFrame) -> None:

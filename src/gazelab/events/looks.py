@@ -8,8 +8,9 @@ import polars as pl
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
-from gazelab.events.aoi_layout import Shape, place_aois, shapes_of
-from gazelab.events.trials import find_trials, split_by_trial
+from gazelab.events.aoi_layout import Shape, place_aois, shapes_of, stimuli_of
+from gazelab.events.showings import Showings, find_showings
+from gazelab.events.trials import split_by_trial
 
 LOOKING = ("fixation", "pursuit")
 PIECE_S = 0.01
@@ -32,8 +33,8 @@ class Looks:
 
     `table` has a row per look and area that holds it, with a null `aoi` for a look elsewhere.
     `step` counts the trial's looks, `event` is the row of the events, and `onset` and `offset` are
-    seconds from the trial's onset. Of overlapping areas, the smallest is `innermost`. `areas` is
-    the result of `place_aois`.
+    seconds from the trial's onset. Of overlapping areas, the smallest is `innermost`. `trials` are
+    cut to when their stimulus was shown, and `areas` is the result of `place_aois` on that clock.
     """
 
     table: pl.DataFrame
@@ -53,15 +54,20 @@ def find_looks(
     recording: Recording,
     events: pl.DataFrame,
     aois: pl.DataFrame | None = None,
-    trials: pl.DataFrame | None = None,
+    trials: pl.DataFrame | Showings | None = None,
+    *,
+    aois_move_with_head: bool = False,
 ) -> Looks:
     """Match one eye's events to `aois` in each of the `trials`; both default to the file's own.
 
     A fixation lies where its mean position does. Pursuit is followed sample by sample, and a moving
-    area moment by moment, so either can divide one event into several looks.
+    area moment by moment, so either can divide one event into several looks. Looks count while
+    the trial's stimulus is shown. Fixed areas on head-mounted gaze need `aois_move_with_head`.
     """
-    trials = find_trials(recording) if trials is None else trials
-    areas = place_aois(recording, aois, trials)
+    if not isinstance(trials, Showings):
+        trials = find_showings(recording, trials, others=stimuli_of(aois))
+    areas = place_aois(recording, aois, trials.trials, aois_move_with_head=aois_move_with_head)
+    areas, trials = _while_shown(areas, trials, to_the_end=aois is None)
     looking = events.with_row_index("event").filter(pl.col("kind").is_in(LOOKING))
     looking = (
         looking.select("event", "kind", "onset", "offset", "x", "y").drop_nulls().sort("onset")
@@ -81,6 +87,32 @@ def find_looks(
         if key in per_trial:
             parts.append(_match(per_trial[key], shapes, gaze, onsets[key[0]]))
     return Looks(pl.concat(parts), areas, trials)
+
+
+def _while_shown(
+    areas: pl.DataFrame, showings: Showings, *, to_the_end: bool
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The areas and the trials, timed from the stimulus. An area's own times may widen that span.
+
+    A file's own areas last `to_the_end`, since they may be those of a later display.
+    """
+    whole = showings.trials.select("trial", zero="onset", end="offset")
+    timed = areas.group_by("trial").agg(
+        first=pl.min_horizontal("onset", "time").min(),
+        last=pl.max_horizontal("offset", "time").max(),
+    )
+    zero = pl.col("zero")
+    spans = showings.while_shown.select("trial", "onset", "offset").hstack(whole.drop("trial"))
+    spans = spans.join(timed, "trial", "left", maintain_order="left").with_columns(
+        onset=pl.min_horizontal("onset", zero + pl.col("first").clip(0)),
+        offset=pl.col("end")
+        if to_the_end
+        else pl.min_horizontal("end", pl.max_horizontal("offset", zero + pl.col("last"))),
+    )
+    leads = spans.select("trial", lead=pl.col("onset") - zero)
+    areas = areas.join(leads, "trial", "left", maintain_order="left")
+    areas = areas.with_columns(pl.col("time", "onset", "offset") - pl.col("lead")).drop("lead")
+    return areas, showings.trials.with_columns(spans["onset"], spans["offset"])
 
 
 def _match(events: pl.DataFrame, shapes: list[Shape], gaze: Floats, zero: float) -> pl.DataFrame:

@@ -15,6 +15,7 @@ from gazelab.events.looks import Looks, find_looks
 from gazelab.events.pupil import clean_pupil, pupil_summary
 from gazelab.events.quality import data_quality, quality_over_time, target_errors
 from gazelab.events.reading import reading_measures
+from gazelab.events.showings import find_showings
 from gazelab.events.summary import (
     fit_main_sequence,
     gaze_density,
@@ -38,6 +39,7 @@ __all__ = [
     "data_quality",
     "estimate_drift",
     "find_looks",
+    "find_showings",
     "find_trials",
     "fit_main_sequence",
     "gaze_density",

@@ -11,6 +11,7 @@ import polars as pl
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
 from gazelab.events import describe_detection, detect_events
+from gazelab.events.aoi_layout import stimuli_of
 from gazelab.events.aoi_measures import aoi_measures, aoi_transitions, aoi_visits, looks_over_time
 from gazelab.events.detector import Detector
 from gazelab.events.looks import Looks, find_looks
@@ -18,7 +19,8 @@ from gazelab.events.pupil import clean_pupil, has_pupil
 from gazelab.events.quality import QualityMeter
 from gazelab.events.reading import reading_measures
 from gazelab.events.sampling import Sampling
-from gazelab.events.stimuli import Placement, find_image, list_stimuli, with_stimuli
+from gazelab.events.showings import Showings, find_showings
+from gazelab.events.stimuli import Placement, find_image, list_stimuli
 from gazelab.events.summary import (
     summarise_events,
     summarise_trials,
@@ -39,7 +41,7 @@ class Analysis:
 
     name: str
     recording: Recording
-    trials: pl.DataFrame
+    showings: Showings
     events: pl.DataFrame
     vendor_events: pl.DataFrame
     tables: dict[str, pl.DataFrame]
@@ -51,6 +53,10 @@ class Analysis:
     placement: Placement | None
     patterns: tuple[str | None, str | None]
 
+    @property
+    def trials(self) -> pl.DataFrame:
+        return self.showings.trials
+
     def image_of(self, stimulus: str | None) -> Path | None:
         return find_image(self.images, stimulus) if self.images and stimulus else None
 
@@ -61,6 +67,7 @@ def analyse(
     *,
     stimuli: str | Path | None = None,
     aois: pl.DataFrame | None = None,
+    aois_move_with_head: bool = False,
     trials: str | None = None,
     trial_end: str | None = None,
     placement: Placement | None = None,
@@ -72,7 +79,10 @@ def analyse(
     `detect` stands in for `detect_events`, for a caller that keeps its results.
     """
     images = None if stimuli is None else list_stimuli(stimuli)
-    found = _with_stimuli(find_trials(recording, trials, trial_end), recording, name, images, aois)
+    files = [paths[0].name for paths in (images or {}).values()]
+    found = find_trials(recording, trials, trial_end)
+    showings = find_showings(recording, found, files, stimuli_of(aois), name)
+    found, shown = showings.trials, showings.while_shown
     timed = recording.rate_hz is not None
     vendor = events = vendor_events_of_one_eye(recording)
     detection = undetected = cleaned = looks = None
@@ -90,7 +100,9 @@ def analyse(
         tables |= {"quality": meter.table(), "quality_over_time": meter.over_time()}
         cleaned = clean_pupil(recording) if has_pupil(recording) else None
 
-    tables["trials"] = summarise_trials(events, found)
+    tables["trials"] = summarise_trials(events, found).with_columns(
+        stimulus_onset=shown["onset"], stimulus_offset=shown["offset"]
+    )
     if timed:
         quality = meter.table(found, each_eye=False)
         tables["trials"] = tables["trials"].hstack(
@@ -105,12 +117,14 @@ def analyse(
         tables["events_by_trial"] = split_by_trial(events, found)
         tables["event_summary"] = summarise_events(events, recorded_s(recording))
     if aois is not None or len(recording.interest_areas):
-        looks = find_looks(recording, events, aois, found)
+        looks = find_looks(
+            recording, events, aois, showings, aois_move_with_head=aois_move_with_head
+        )
         tables |= _aoi_tables(looks) if len(looks.areas) else {}
     if len(recording.messages):
         tables["messages"] = recording.messages
     return Analysis(
-        name, recording, found, events, vendor, tables, detection, undetected, looks, cleaned,
+        name, recording, showings, events, vendor, tables, detection, undetected, looks, cleaned,
         images, placement, (trials, trial_end),
     )  # fmt: skip
 
@@ -146,22 +160,6 @@ def recorded_s(recording: Recording) -> float:
     if recording.rate_hz is None:
         return recording.duration_s or float("nan")
     return Sampling.of(recording).recorded_s
-
-
-def _with_stimuli(
-    trials: pl.DataFrame,
-    recording: Recording,
-    name: str,
-    images: dict[str, list[Path]] | None,
-    aois: pl.DataFrame | None,
-) -> pl.DataFrame:
-    files = [paths[0].name for paths in (images or {}).values()]
-    drawn = (
-        []
-        if aois is None or "stimulus" not in aois
-        else aois["stimulus"].drop_nulls().unique().to_list()
-    )
-    return with_stimuli(trials, recording, name, files, drawn)
 
 
 def _aoi_tables(looks: Looks) -> dict[str, pl.DataFrame]:

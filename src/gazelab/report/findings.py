@@ -125,6 +125,16 @@ def _of_samples(analysis: Analysis) -> Iterator[str]:
 
 def _of_design(analysis: Analysis) -> Iterator[str]:
     trials, looks = analysis.trials, analysis.looks
+    for found, outcome in (
+        (analysis.showings.unclear, "names several stimuli ({}), so it has none"),
+        (analysis.showings.passed_over, "also showed {}, which no measure of its stimulus covers"),
+    ):
+        for trial, names in list(found.items())[:1]:
+            more = f", and likewise {len(found) - 1:,} more" * (len(found) > 1)
+            yield (
+                f"Trial {trial} {outcome.format(listing(names))}{more}. To make each a trial, give "
+                "the message that shows it, as in --trials 'show (?P<stimulus>\\S+)'."
+            )
     if analysis.images is not None:
         rows = trials.select("trial", "stimulus").iter_rows()
         unshown = dict.fromkeys(

@@ -90,7 +90,7 @@ def _measures(analysis: Analysis) -> Iterator[str]:
     if "aoi_measures" in analysis.tables:
         yield (
             "Dwell is the summed duration of fixations and smooth pursuit in an area of interest, "
-            "cut at the trial's edges. A visit ended with a look elsewhere, or after "
+            "while the stimulus was shown. A visit ended with a look elsewhere, or after "
             f"{MAX_GAP_MS} ms without any look."
         )
     if analysis.cleaned is not None:

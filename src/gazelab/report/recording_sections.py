@@ -116,7 +116,7 @@ def _pupil(analysis: Analysis, plots: bool) -> Section | None:
     blocks: list[Block] = [
         shown(summary if len(summary) != 2 else summary.tail(1), columns, caption)
     ]
-    trials = analysis.trials
+    trials = analysis.showings.while_shown
     length_ms = min(
         _LONGEST_EPOCH_MS,
         1000 * trials.select((pl.col("offset") - pl.col("onset")).median()).item(),
@@ -134,8 +134,9 @@ def _pupil(analysis: Analysis, plots: bool) -> Section | None:
             )
             title(axes, "Pupil size through a trial")
             caption = (
-                f"Mean and standard error over {most} trials, against each trial's first "
-                f"{_BASELINE_MS} ms. Brightness and gaze direction change the measured size too."
+                f"Mean and standard error over {most} trials from the stimulus's onset, against "
+                f"the first {_BASELINE_MS} ms. Brightness and gaze direction change the measured "
+                "size too."
             )
             blocks.append(Picture.of(picture, caption))
     return Section("Pupil", blocks)
@@ -159,7 +160,8 @@ def _trial_blocks(analysis: Analysis) -> Iterator[Block]:
             **quality_columns(table["unit"][0] if "unit" in table.columns else ""),
         }
         del columns["sd"], columns["accuracy"]
-        measured = ("offset", "saccades", "sd", "accuracy", "unit", SOURCE_TRIAL)
+        measured: tuple[str, ...] = ("offset", "saccades", "sd", "accuracy", "unit", SOURCE_TRIAL)
+        measured += ("stimulus_onset", "stimulus_offset")
         variables = table.drop(*measured, *columns, strict=False)
         varying = [
             column.name

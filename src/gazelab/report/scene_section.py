@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,12 @@ from gazelab.core.arrays import Floats
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit
 from gazelab.events.looks import LOOKING
+from gazelab.events.placing import Place
 from gazelab.events.summary import Bounds, gaze_density
 from gazelab.events.trials import stimulus_parts
 from gazelab.report.analysis import Analysis
 from gazelab.report.cells import count
+from gazelab.report.frames import Frame, viewings_of, within
 from gazelab.report.page import Block, Folded, Picture, Section, Text
 from gazelab.report.scene_plots import (
     data_bounds,
@@ -40,6 +43,7 @@ class _Viewing:
     analysis: Analysis
     trial: str
     stimulus: str | None
+    frame: Frame
     events: pl.DataFrame
 
 
@@ -55,8 +59,9 @@ def scene_section(analyses: Sequence[Analysis], most: int | None = None) -> Sect
     twins = {name for (_, name), number in uses.items() if number > 1}
     groups: dict[object, list[_Viewing]] = {}
     for viewing in viewings:
-        # Positions add up only on screens of one size, in one unit.
-        frame = viewing.analysis.recording.unit, screen_bounds(viewing.analysis.recording)
+        if viewing.frame.problem:
+            raise viewing.frame.problem
+        frame = viewing.frame.kind or id(viewing.analysis)
         if viewing.stimulus:
             parts = stimulus_parts(viewing.stimulus)
             which = (
@@ -65,7 +70,7 @@ def scene_section(analyses: Sequence[Analysis], most: int | None = None) -> Sect
             )
             groups.setdefault((which, frame), []).append(viewing)
         elif len(analyses) == 1:
-            groups[viewing.trial] = [viewing]
+            groups.setdefault(viewing.trial, []).append(viewing)
     scenes = list(groups.values())
     if len(analyses) > 1:
         scenes = [scene for scene in scenes if len({id(v.analysis) for v in scene}) > 1]
@@ -103,9 +108,9 @@ def screen_section(analysis: Analysis) -> Section | None:
     """All of a recording's looks in one heat map, which is quick since it has no axes."""
     recording, events = analysis.recording, analysis.events
     looks = events.filter(pl.col("kind").is_in(LOOKING)).drop_nulls(["x", "y"])
-    if looks.is_empty():
-        return None
     screen = screen_bounds(recording)
+    if (within(looks, screen) if screen else looks).is_empty():
+        return None
     left, right, top, bottom = bounds = screen or data_bounds(looks)
     colours = heat_colours(gaze_density(looks, bounds, heat_sigma(recording, bounds)))
     heat = Image.fromarray((255 * colours).astype(np.uint8))
@@ -132,23 +137,29 @@ def heat_sigma(recording: Recording, bounds: Bounds) -> Floats:
 
 
 def _viewings(analysis: Analysis) -> Iterator[_Viewing]:
-    if "events_by_trial" not in analysis.tables:
-        return
-    looks = analysis.tables["events_by_trial"].filter(pl.col("kind").is_in(LOOKING))
-    by_trial = looks.drop_nulls(["x", "y"]).partition_by("trial", as_dict=True)
-    for trial, stimulus in analysis.trials.select("trial", "stimulus").iter_rows():
-        if (trial,) in by_trial:
-            yield _Viewing(analysis, trial, stimulus, by_trial[trial,])
+    for one in viewings_of(analysis):
+        yield _Viewing(analysis, one.showing.trial, one.showing.stimulus, one.frame, one.looks)
 
 
 def _frame(
-    analysis: Analysis, points: pl.DataFrame, name: str | None
+    analysis: Analysis, points: pl.DataFrame, file: Path | None, place: Place | None = None
 ) -> tuple[Bounds, Stimulus | None]:
-    recording, file = analysis.recording, analysis.image_of(name)
-    stimulus = None if file is None else load_stimulus(file, recording, analysis.placement)
+    recording = analysis.recording
+    stimulus = file and load_stimulus(file, recording, analysis.placement, place=place)
     return screen_bounds(recording) or (
         stimulus.bounds if stimulus else data_bounds(points)
     ), stimulus
+
+
+def _laid_on(viewing: _Viewing, target: Bounds | None) -> pl.DataFrame:
+    """The looks where they would be, had their frame been at `target`."""
+    looks, own = viewing.events.select("kind", "onset", "offset", "x", "y"), viewing.frame.bounds
+    if not (own and target):
+        return looks
+    return looks.with_columns(
+        (pl.col(axis) - own[n]) * (target[n + 1] - target[n]) / (own[n + 1] - own[n]) + target[n]
+        for axis, n in (("x", 0), ("y", 2))
+    )
 
 
 def _height_to_width(recording: Recording, bounds: Bounds, stimulus: Stimulus | None) -> float:
@@ -165,19 +176,22 @@ def _scene(viewings: Sequence[_Viewing], *, named: bool) -> Picture:
     usual = np.median([len(viewing.events) for viewing in viewings])
     first = next(viewing for viewing in viewings if len(viewing.events) >= usual)
     analysis, looks = first.analysis, first.analysis.looks
-    pooled = pl.concat([v.events.select("kind", "onset", "offset", "x", "y") for v in viewings])
+    pooled = pl.concat([_laid_on(viewing, first.frame.bounds) for viewing in viewings])
     # Without a screen, every trial gets the same frame, so that they can be compared.
     everywhere = analysis.events.filter(pl.col("kind").is_in(LOOKING)).select("x", "y")
     if looks is not None:
         everywhere = pl.concat([everywhere, looks.areas.select("x", "y").explode("x", "y")])
-    bounds, stimulus = _frame(analysis, everywhere, first.stimulus)
+    bounds, stimulus = _frame(analysis, everywhere, first.frame.image, first.frame.place)
     shape = _height_to_width(analysis.recording, bounds, stimulus)
     picture = new_figure(float(np.clip(4.4 * shape + 0.55, 2, 5.5)))
     path, heat = picture.subplots(1, 2)
     overview = len(viewings) > 1 and not first.stimulus
     drawn = pl.concat([viewing.events for viewing in viewings]) if overview else first.events
     plot_scanpath(path, drawn, bounds, stimulus)
-    plot_heat_map(heat, pooled, bounds, stimulus, heat_sigma(analysis.recording, bounds))
+    is_seen = len(within(within(pooled, bounds), stimulus.bounds if stimulus else bounds)) > 0
+    if is_seen:
+        plot_heat_map(heat, pooled, bounds, stimulus, heat_sigma(analysis.recording, bounds))
+    heat.set_visible(is_seen)
     for axes in (path, heat):
         axes.set(aspect="auto", box_aspect=shape)
         if looks is not None and not overview:
@@ -189,13 +203,19 @@ def _scene(viewings: Sequence[_Viewing], *, named: bool) -> Picture:
     trial = f"trial {first.trial}" + (f" of {analysis.name}" if named else "")
     if overview:
         caption = f"All {len(viewings)} trials: {fixations}."
-    elif len(viewings) > 1:
+    elif len(viewings) > 1 and is_seen:
         caption = f"{first.stimulus}: the scanpath of {trial}, and the heat map of "
-        caption += f"all {len(viewings)} viewings ({fixations})."
+        caption += f"all {len(viewings)} viewings ({fixations})"
+        is_moved = len({viewing.frame.bounds for viewing in viewings}) > 1
+        caption += ", moved to where it was in that trial." if is_moved else "."
     else:
         which = f"Trial {first.trial}" if len(analysis.trials) > 1 else "The recording"
         other = first.stimulus if first.stimulus != first.trial else None
         caption = f"{', '.join(filter(None, [which, other]))}: {fixations}."
+    if not is_seen:
+        caption += (
+            f" No gaze fell on the {'image' if stimulus else 'screen'}: there is no heat map."
+        )
     return Picture.of(picture, f"{caption} {stimulus.note if stimulus else ''}".strip(), "webp")
 
 
@@ -208,7 +228,7 @@ def _raw_gaze(analysis: Analysis) -> Picture:
     name = analysis.trials["stimulus"][0] if len(analysis.trials) == 1 else None
     picture = new_figure(4.5)
     axes = picture.subplots()
-    plot_scene(axes, *_frame(analysis, points, name))
+    plot_scene(axes, *_frame(analysis, points, analysis.image_of(name)))
     axes.plot(
         *points.to_numpy().T, ".", color=BLUE, markersize=3, alpha=0.5, scalex=False, scaley=False
     )

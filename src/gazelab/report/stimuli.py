@@ -8,7 +8,8 @@ from PIL import Image as Pillow
 
 from gazelab.core.arrays import Image
 from gazelab.core.recording import Recording
-from gazelab.events.stimuli import Placement, place_stimulus, read_stimulus
+from gazelab.events.placing import Place, first_place, place_stimulus
+from gazelab.events.stimuli import Placement, read_stimulus
 from gazelab.events.summary import Bounds
 
 _KEPT_PX = 1400
@@ -24,10 +25,15 @@ class Stimulus:
 
 
 def load_stimulus(
-    path: str | Path, recording: Recording, placement: Placement | None = None
+    path: str | Path,
+    recording: Recording,
+    placement: Placement | None = None,
+    *,
+    place: Place | None = None,
 ) -> Stimulus:
-    """The image, placed by `place_stimulus`."""
+    """The image as `placement` says, or at a showing's `place`, or where it was first shown."""
     image = Pillow.fromarray(read_stimulus(path))
-    bounds, note = place_stimulus(path, image.size, recording, placement)
+    place = place or first_place(recording, Path(path).name)
+    bounds, note = place_stimulus(path, image.size, recording, placement, place)
     image.thumbnail((_KEPT_PX, _KEPT_PX))
     return Stimulus(np.asarray(image), bounds, note)

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,8 @@ from gazelab.core.errors import GazelabWarning, GeometryError, InputError
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit
 from gazelab.events.detector import Detector
-from gazelab.events.stimuli import Placement, find_image, list_stimuli, place_stimulus
+from gazelab.events.placing import Place, is_in_browser, place_among, place_stimulus
+from gazelab.events.stimuli import Placement, find_image, list_stimuli
 from gazelab.events.trials import stimulus_key
 from gazelab.formats.source import listing
 from gazelab.saliency.sittings import Sitting, SittingReader
@@ -138,14 +140,18 @@ class _Stimuli:
     def add(self, sitting: Sitting) -> None:
         counts = dict(sitting.fixations["trial"].value_counts().iter_rows())
         placed = []
-        for trial in sitting.trials.iter_rows(named=True):
+        recording = sitting.recording
+        for trial, showing in zip_longest(sitting.trials.iter_rows(named=True), sitting.showings):
             if not (file := self._find(trial["stimulus"])):
                 self._unknown[trial["stimulus"] or "(none named)"] += counts.get(trial["trial"], 0)
                 continue
             (size, times), seen = self._measure(file), self._seen[file]
-            place = self._place(file, size, sitting, seen, (trial["onset"], trial["offset"]))
+            name, stated = (showing.trial, showing.place) if showing else (trial["trial"], None)
+            if not stated and is_in_browser(recording):
+                stated = place_among(recording.interest_areas.filter(trial=name), size)
+            place = self._place(file, size, sitting, seen, stated)
             placed.append((trial["trial"], str(file), len(self._trials), *place))
-            self._trials.append(trial["trial"])
+            self._trials.append(name)
             if times is not None and (how := _disagreement(trial, times)):
                 seen.disagreements.append(f"{sitting.observer} ({how})")
         places = pl.DataFrame(placed, _PLACES, orient="row")
@@ -166,7 +172,7 @@ class _Stimuli:
         size: tuple[int, int],
         sitting: Sitting,
         seen: _Seen,
-        during: tuple[float, float],
+        stated: Place | None,
     ) -> tuple[float, float, float, float]:
         """The stimulus's left and top in the recording's unit, and its pixels in one unit."""
         recording = sitting.recording
@@ -178,7 +184,7 @@ class _Stimuli:
             if recording.screen is None and self.placement:
                 raise InputError("--placement needs the screen's size, as in --screen 1920x1080.")
             (left, right, top, bottom), note = place_stimulus(
-                file, size, recording, self.placement, during
+                file, size, recording, self.placement, stated
             )
             if note and (recording.screen or recording.unit != Unit.PX):
                 self._assumed[note] = None

@@ -12,22 +12,16 @@ from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
 from gazelab.events.detector import Detector
-from gazelab.events.stimuli import is_video, with_stimuli
+from gazelab.events.showings import Showing, Showings, find_showings, named_otherwise
+from gazelab.events.stimuli import is_video
 from gazelab.events.trials import find_trials, split_by_trial
 from gazelab.formats import read, read_options
 from gazelab.formats.clock import TICKS_PER_SECOND
 from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.source import listing
 from gazelab.formats.stimulus_tables import read_stimulus_table
 from gazelab.saliency.endpoints import find_fixations
-from gazelab.saliency.showings import (
-    INSTANT_S,
-    FrameTimes,
-    check_one_stimulus_each,
-    stalled,
-    while_playing,
-    while_shown,
-    without_cross,
-)
+from gazelab.saliency.video_timing import INSTANT_S, FrameTimes, stalled, while_playing
 
 _GEOMETRY = ("screen_px", "screen_cm", "distance_cm", "px_per_degree")
 _SLOWEST_SAMPLES_HZ = 8  # Rows further apart than this are fixations.
@@ -40,7 +34,8 @@ _NO_SAMPLES = pl.DataFrame(schema={"trial": str, "time": float, "x": float, "y":
 class Sitting:
     """`recording` gives the unit and the geometry of `fixations` and `samples`, whose `trial` is
     one of `trials`. That has `stimulus`, `onset` and `offset` on the recording's clock, `length_s`
-    (null if the file cannot tell) and `frames` (how many the gaze counts, if it counts them)."""
+    (null if the file cannot tell) and `frames` (how many the gaze counts, if it counts them).
+    A recording has one of the `showings` for each of its rows."""
 
     observer: str
     recording: Recording
@@ -48,6 +43,7 @@ class Sitting:
     fixations: pl.DataFrame
     samples: pl.DataFrame
     on_screen: bool = False
+    showings: Sequence[Showing] = ()
 
 
 @dataclass(frozen=True)
@@ -85,7 +81,8 @@ class SittingReader:
                 f"{name} is from a head-mounted tracker, so its gaze is in the scene camera's "
                 "frame and not on an image. Give its scene video as the stimulus."
             )
-        trials = self._trials(recording, name)
+        shown = self._showings(recording, name)
+        trials = while_playing(shown.table, recording, self.frame_times)
         rate = recording.rate_hz
         if rate and rate < _SLOWEST_SAMPLES_HZ and recording.metadata.get("format") == "table":
             self.notes.append(
@@ -114,18 +111,18 @@ class SittingReader:
         trials = trials.with_columns(length_s=length, frames=None)
         on_screen = recording.metadata.get("format", "table") != "table"
         samples = samples.select(_NO_SAMPLES.columns)
-        return Sitting(observer, recording, trials, looks, samples, on_screen)
+        return Sitting(observer, recording, trials, looks, samples, on_screen, shown.each)
 
-    def _trials(self, recording: Recording, name: str) -> pl.DataFrame:
-        """`trial, stimulus, onset, offset`, from when the stimulus appeared."""
-        found = without_cross(find_trials(recording, *self.patterns), recording, self.files)
-        if found["stimulus"].is_null().all():
-            check_one_stimulus_each(found, recording, self.files, name)
-        trials = with_stimuli(found, recording, name, self.files)
-        trials = trials.select("trial", "stimulus", "onset", "offset")
-        if self.patterns[0] is None:
-            trials = while_shown(trials, recording)
-        return while_playing(trials, recording, self.frame_times)
+    def _showings(self, recording: Recording, name: str) -> Showings:
+        trials = find_trials(recording, *self.patterns)
+        shown = find_showings(recording, trials, self.files, name=name)
+        for trial, names in shown.unclear.items():
+            raise InputError(
+                f"{name}: trial '{trial}' names several stimuli ({listing(names, 5)}), so its "
+                "gaze is not all on one. Give the message that shows each, as in "
+                "--trials 'show (?P<stimulus>\\S+)'."
+            )
+        return shown
 
     def _leads(self, recording: Recording, trials: pl.DataFrame) -> Floats:
         """How long after its stimulus each trial's first row comes, in a table that times each
@@ -157,11 +154,9 @@ class SittingReader:
             pl.col("onset").min(),
             offset=(pl.col("onset") + pl.col("duration").fill_null(0)).max(),
         )
-        trials = trials.with_columns(
-            with_stimuli(
-                trials.with_columns(pl.col("trial").str.strip_chars()), recording, name, self.files
-            )["stimulus"]
-        )
+        bare = trials.with_columns(pl.col("trial").str.strip_chars())
+        named, _ = named_otherwise(bare, recording, self.files, name=name)
+        trials = trials.with_columns(named["stimulus"])
         if rows["onset"].null_count() == len(rows) and rows["frame"].count():
             return self._of_frames(rows, trials, recording, observer, name)
         trials = trials.with_columns(

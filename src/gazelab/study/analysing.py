@@ -67,9 +67,9 @@ def _add_recording(job: Job, result: Result, number: int, part: str | None) -> N
             aois=read_aois(settings.aois) if settings.aois else None,
             placement=settings.placement and Placement(settings.placement),
             detect=lambda *arguments: _kept_events(detection, *arguments),
-            **settings.some("trials", "trial_end", "method"),
+            **settings.some("trials", "trial_end", "method", "aois_move_with_head"),
         )
-        tables = measure(analysis) | scene_tables(analysis, settings, job.shared["stimuli"])
+        tables = measure(analysis) | scene_tables(analysis, settings)
         row, record = recording_row(analysis, tracked.get("error")), methods_record(analysis)
         record["models"] |= recording.metadata.get("models", {})
         is_wanted = settings.perclos and sees_blinks(analysis)

@@ -4,6 +4,7 @@ import polars as pl
 
 TRIAL_MEASURES = (
     *("onset", "offset", "duration", "observed", "loss", "rms_s2s", "sd", "accuracy", "unit"),
+    *("stimulus_onset", "stimulus_offset"),
     *("fixations", "saccades", "blinks", "fixation_duration", "fixation_rate", "blink_rate"),
     *("saccade_amplitude", "pupil", "pupil_unit", "perclos", "perclos_definition", "saliency_bits"),
 )

@@ -9,6 +9,7 @@ import polars as pl
 from gazelab.core.arrays import Floats
 from gazelab.core.file_names import natural_order
 from gazelab.events.summary import gaze_density
+from gazelab.formats.source import listing
 from gazelab.report.study_maps import GroupMap
 from gazelab.study.jobs import Analysed
 from gazelab.study.roster import Roster
@@ -29,6 +30,7 @@ def group_maps(
     ]
     if not parts:
         return [], 0
+    by_name = {one.name: one for one in analysed}
     few = [
         name
         for name in roster.factors
@@ -38,15 +40,26 @@ def group_maps(
         "participant", "recording", "trial", level=few[0] if few else pl.lit(None, pl.String)
     )
     viewings = pl.concat(parts).join(labels, ["recording", "trial"], maintain_order="left")
+    if len(apart := viewings.filter(pl.col("scene").is_null())):
+        roster.notes.append(
+            f"No group heat map has the gaze of {listing(apart['participant'].unique().sort())}: "
+            "browser windows differ, and nothing says how large theirs was or what lay where. "
+            "Record the stimulus as a target, or the variables window_width and window_height."
+        )
+    viewings = viewings.drop_nulls("scene")
     # With no screen to go by, one frame has to serve everyone's raw positions.
     viewings = viewings.with_columns(
         pl.when("on_screen").then(edge).otherwise(pl.median(edge).over("scene")) for edge in _EDGES
     )
+    viewings = viewings.join(
+        _looked_at(viewings, by_name), ["recording", "viewing"], "semi", maintain_order="left"
+    )
     scenes = viewings.group_by("scene", maintain_order=True).agg(
-        pl.first("stimulus", "image", "shape", *_EDGES),
+        pl.first("stimulus", "image", "label", "shape", *_EDGES),
         people=pl.n_unique("participant"),
         levels=pl.col("level").drop_nulls().n_unique(),
     )
+    scenes = scenes.with_columns(has_twin=pl.col("stimulus").is_duplicated())
     ranked = scenes.sort(
         pl.col("image").is_null(), -pl.col("people").cast(int), maintain_order=True
     )
@@ -54,7 +67,6 @@ def group_maps(
     viewings = viewings.join(chosen, "scene", "semi", maintain_order="left")
     sums: dict[tuple[str, str | None], list[Floats]] = defaultdict(list)
     people: dict[tuple[str, str | None], int] = defaultdict(int)
-    by_name = {one.name: one for one in analysed}
     for _, own in viewings.group_by("participant", maintain_order=True):
         for key, density in _densities(own, by_name):
             sums[key] = [sum(sums[key], density)]
@@ -66,11 +78,28 @@ def group_maps(
             scene["right"] - scene["left"]
         )
         image = settings.stimuli / scene["image"] if settings.stimuli and scene["image"] else None
+        name = scene["image"] or scene["stimulus"] or "The whole screen"
+        if scene["label"] and (scene["has_twin"] or not scene["label"][0].isdigit()):
+            name += f" ({scene['label']})"
         for level in [None, *(levels if scene["levels"] > 1 else [])]:
             if (key := (scene["scene"], level)) in sums:
-                name = scene["image"] or scene["stimulus"] or "The whole screen"
                 maps.append(GroupMap(name, level, people[key], sums[key][0], shape, image))
     return maps, len(scenes)
+
+
+def _looked_at(viewings: pl.DataFrame, by_name: dict[str, Analysed]) -> pl.DataFrame:
+    """`recording, viewing` of those with a look inside their frame."""
+    inside = pl.col("x").is_between("left", "right") & pl.col("y").is_between("top", "bottom")
+    keys = ("recording", "viewing")
+    parts = (
+        pl.DataFrame(by_name[name].table("looks"))
+        .join(own, "viewing")
+        .filter(inside)
+        .select(keys)
+        .unique()
+        for (name,), own in viewings.group_by("recording")
+    )
+    return pl.concat([viewings.select(keys).clear(), *parts])
 
 
 def _densities(
@@ -78,7 +107,7 @@ def _densities(
 ) -> Iterator[tuple[tuple[str, str | None], Floats]]:
     """One participant's, for each scene and for each level that they saw it in."""
     looks = pl.concat(
-        pl.DataFrame(by_name[name].table("looks")).join(own, "trial", maintain_order="left")
+        pl.DataFrame(by_name[name].table("looks")).join(own, "viewing", maintain_order="left")
         for (name,), own in viewings.group_by("recording", maintain_order=True)
     )
     left, right, top, bottom = map(pl.col, _EDGES)

@@ -16,7 +16,7 @@ from gazelab.study.settings import Settings
 
 Digests = Mapping[str, str | None]
 _CAMERA = ("screen", "screen_cm", "distance_cm", "camera_at", "fov", "rotate", "fps")
-_TRIALS = ("trials", "trial_end", "placement")
+_TRIALS = ("trials", "trial_end", "placement", "aois_move_with_head")
 _MEASURES = ("perclos", "definition", "window", "step", "saliency", "pages")
 
 

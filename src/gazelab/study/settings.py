@@ -88,6 +88,7 @@ class Settings(BaseModel):
     stimuli: Path | None = None
     placement: Annotated[Literal["centre", "fit", "fill"], _Lower] | None = None
     aois: Path | None = None
+    aois_move_with_head: bool = False
 
     conditions: Names | None = None
     stimulus_conditions: dict[str, Names] = {}
