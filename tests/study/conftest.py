@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.study.recordings import SETTINGS, write_recording
 from gazelab.study import run_study
-from gazelab.study.child import Children
+from gazelab.study.processes import Processes
 
 AOIS = "name,left,top,right,bottom\nleft,0,0,960,1080\nright,960,0,1920,1080\n"
 
@@ -45,5 +45,5 @@ def study(made_study, tmp_path):
 @pytest.fixture
 def run_here(monkeypatch):
     """`run_study` with its steps in this process, which spares each test a worker's imports."""
-    monkeypatch.setattr(Children, "run", lambda _, task: task())
+    monkeypatch.setattr(Processes, "run", lambda _, task: task())
     return lambda *arguments, **options: run_study(*arguments, jobs=1, **options)

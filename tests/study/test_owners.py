@@ -126,3 +126,46 @@ def test_participants_as_people_type_them(tmp_path):
         *(("7", "None", "none"), ("8", "caffeine", "10"), ("9", None, None)),
     ]
     assert match_people(["Anna", "old/ben"], ["raw/anna", "raw/ben"]) == {"raw/anna": "Anna"}
+
+
+def test_blocks_are_not_people(shared_cases, tmp_path, recordings):
+    shutil.copytree(
+        shared_cases / "results/sessions-as-people/data", tmp_path / "study", dirs_exist_ok=True
+    )
+    assert recordings()[0]["participant"].to_list() == ["anna"] * 3 + ["ben"] * 3
+    assert set(pl.read_csv(tmp_path / "out" / "comparisons.csv")["n_first"]) == {2}
+
+
+def test_names_that_may_be_one_persons_are_not_tested_until_told(tmp_path, recordings):
+    names = ["anna_1", "anna_2", "ben_1", "ben_2"]
+    for seed, name in enumerate(names):
+        write_recording(tmp_path / "study" / f"{name}.asc", 10, seed)
+    tests = tmp_path / "out" / "comparisons.csv"
+    _, (note,) = recordings()
+    assert "anna_1, anna_2 may be one person's" in note
+    assert not tests.exists()
+    assert recordings(names=note.split("'")[-2])[1] == []
+    assert set(pl.read_csv(tests)["n_first"]) == {2}
+    (tmp_path / "study" / "participants.csv").write_text("\n".join(["participant", *names]))
+    assert recordings()[1] == []
+    assert set(pl.read_csv(tests)["n_first"]) == {4}
+
+
+def test_a_missing_value_is_no_condition(tmp_path, recordings):
+    for seed, level in enumerate(["a", "None", "NA", "n/a", "#N/A", "UNDEFINED", "."]):
+        write_recording(file := tmp_path / "study" / f"p{seed}.asc", 2, seed)
+        file.write_text(file.read_text().replace("condition easy", f"condition {level}"))
+    recordings()
+    assert set(pl.read_csv(tmp_path / "out" / "conditions.csv")["level"]) == {"a", "None"}
+
+
+@pytest.mark.parametrize("method", [None, "ivt"])
+def test_a_recording_with_all_or_most_gaze_lost_is_excluded(tmp_path, run_here, method):
+    (study := tmp_path / "study").mkdir()
+    for seed, until in enumerate((0, 1.7, 9)):
+        gaze = table(seed).with_columns(pl.when(pl.col("time") >= until).then(pl.col("x", "y")))
+        gaze.write_csv(study / f"p{seed}.csv")
+    run = run_here(study, tmp_path / "out", method=method, px_per_degree=40, screen="800x600")
+    people = pl.read_csv(tmp_path / "out" / "participants.csv")
+    assert (run.failed.rows(), people["excluded"].to_list()) == ([], [False, True, True])
+    assert people["fixation_duration"][1:].null_count() == 2

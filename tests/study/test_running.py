@@ -77,7 +77,9 @@ def test_only_what_changed_is_redone(study, tmp_path, run_here, monkeypatch):
     assert (out / "events.csv").stat().st_mtime_ns == written
 
     (out / "trials.csv").write_text("edited")
-    assert set(states(run_here(study, out)).values()) == {"cached"}
+    with pytest.raises(OutputError, match=r"trials.csv has changed.*--overwrite"):
+        run_here(study, out)
+    assert set(states(run_here(study, out, overwrite=True)).values()) == {"cached"}
     assert tables_in(out) == first
 
     assert run_here(study, out, exclude={"P02": "slept"}).excluded == 1
@@ -186,7 +188,7 @@ def test_results_never_go_among_inputs_or_over_other_files(study, tmp_path, run_
     (other / "trials.csv").write_text("mine")
     write_recording(study / "more" / "p9.asc", 2, 0)
     for out in (study, study / "stimuli" / "out", study / "more", other, other / "trials.csv"):
-        with pytest.raises(OutputError, match="Give -o"):
+        with pytest.raises(OutputError, match=r"Give -o|--overwrite|Give a folder"):
             run_here(study, out)
     assert (other / "trials.csv").read_text() == "mine"
     with open_output(tmp_path / "busy"), pytest.raises(OutputError, match="Another run"):
@@ -251,3 +253,30 @@ def test_saliency_that_is_switched_off_leaves_nobodys_fixations(study, tmp_path,
     assert len(list(out.glob(".*/*-saliency.zip"))) == 1
     run_here(study, out, ignore=["p[2-6]*"])
     assert not list(out.glob(".*/*-saliency.zip"))
+
+
+@pytest.mark.parametrize(
+    "deleted", [[], [".gazelab-cache"], [".gazelab-cache", ".gazelab-records"]]
+)
+def test_a_removed_persons_page_goes_and_the_users_files_stay(tmp_path, run_here, deleted):
+    study, out = tmp_path / "study", tmp_path / "out"
+    for seed, name in enumerate(("p1", "p2")):
+        write_recording(study / name / "task.asc", 1, seed)
+    run_here(study, out, method="engbert-kliegl")
+    (mine := out / "recordings" / "notes.html").write_text("mine")
+    for name in deleted:
+        shutil.rmtree(out / name)
+    shutil.rmtree(study / "p2")
+    run_here(study, out, method="engbert-kliegl")
+    assert not list(out.rglob("p2*"))
+    assert (out / "recordings/p1/task.asc.html").exists()
+    assert mine.read_text() == "mine"
+
+
+def test_the_cross_is_not_the_stimulus(shared_cases, tmp_path, run_here):
+    run_here(shared_cases / "results/cross-is-stimulus/data", tmp_path)
+    trials, areas = (pl.read_csv(tmp_path / f"{name}.csv") for name in ("trials", "aoi_measures"))
+    assert trials["stimulus", "stimulus_onset"].rows() == [("face.png", 0.5), ("house.png", 3.5)]
+    assert areas["aoi"].to_list() == ["face", "house"]
+    assert areas["time_to_first_fixation"].max() < 0.1
+    assert areas["dwell_share"].min() > 0.95

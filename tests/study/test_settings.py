@@ -22,8 +22,10 @@ def test_the_template_changes_nothing_and_shows_every_key(tmp_path):
     typed = tomllib.loads(re.sub(r"(?m)^# (?=\w+ = )", "", text))
     assert set(typed) == set(Settings.model_fields)
     assert Settings(**typed).max_error_deg == 1.5
+    write_settings_template(tmp_path).write_text("max_loss = 0.2")
     with pytest.raises(OutputError, match="there already"):
         write_settings_template(tmp_path)
+    assert write_settings_template(tmp_path, overwrite=True).read_text() == text
 
 
 @given(st.sampled_from([key for key in Settings.model_fields if len(key) > 6]), st.data())

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 import socket
@@ -13,7 +14,7 @@ import pytest
 
 from gazelab.core.errors import InputError
 from gazelab.study import run_study, workers
-from gazelab.study.child import Children
+from gazelab.study.processes import Processes
 
 
 def tables_in(folder):
@@ -37,13 +38,29 @@ def serial(made_study, tmp_path_factory):
 
 
 def test_a_process_that_dies_fails_its_task_alone():
-    children = Children()
+    processes = Processes()
     try:
-        assert "died twice (status 3)" in children.run(partial(os._exit, 3))
-        assert children.run(partial(print, "no reply")) is None
-        assert children.run(partial(os.getenv, "POLARS_MAX_THREADS")) == "1"
+        assert "died twice" in processes.run(partial(os._exit, 3))
+        assert processes.run(partial(print, "no reply")) is None
+        assert processes.run(partial(os.getenv, "POLARS_MAX_THREADS")) == "1"
     finally:
-        children.stop()
+        processes.stop()
+
+
+def test_a_daemon_may_start_them_as_a_dask_worker_does(monkeypatch):
+    monkeypatch.setitem(multiprocessing.current_process()._config, "daemon", True)
+    processes = Processes()
+    assert processes.run(partial(os.getenv, "OMP_NUM_THREADS")) == "1"
+    processes.stop()
+
+
+def test_stopping_ends_a_task_in_mid_work():
+    processes = Processes()
+    assert processes.run(partial(os.getenv, "OMP_NUM_THREADS")) == "1"
+    Timer(0.2, processes.stop).start()
+    began = time.monotonic()
+    assert processes.run(partial(time.sleep, 100)) is not None
+    assert time.monotonic() - began < 50
 
 
 def test_a_killed_run_resumes_and_leaves_no_process(made_study, serial, tmp_path):

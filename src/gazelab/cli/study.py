@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gazelab.cli.options import Reader, reading_options
+from gazelab.cli.options import Overwrite, Reader, reading_options
 from gazelab.cli.progress import progress_bar
 
 _KEYS = {"screen_px": "screen", "rate_hz": "rate"}
@@ -25,6 +25,7 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Use this Dask scheduler's workers.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Analyse every recording in a folder, into tidy tables and one report."""
     from gazelab.study import run_study
@@ -32,7 +33,13 @@ def run(
     given = {_KEYS.get(k, k): v for k, v in read.keywords.items() if v not in (None, {})}
     with progress_bar("Analysing") as progress:
         result = run_study(
-            study, output, jobs=jobs, scheduler=scheduler, progress=progress, **given
+            study,
+            output,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
+            overwrite=overwrite,
+            **given,
         )
     lines = [f"Failed: {file}: {message}" for file, _, message in result.failed.iter_rows()]
     lines += [f"Note: {note}" for note in result.notes]
@@ -53,8 +60,9 @@ def run(
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="The study's folder.")] = Path(),
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a commented study.toml for gazelab run."""
     from gazelab.study import write_settings_template
 
-    typer.echo(f"Wrote {write_settings_template(folder)}")
+    typer.echo(f"Wrote {write_settings_template(folder, overwrite=overwrite)}")

@@ -93,7 +93,7 @@ def analyse(
             events = detect(recording, *chosen)
             detection = describe_detection(recording, *chosen)
         except InputError as error:
-            if method is not None:
+            if method is not None and recording.samples["x"].count():
                 raise
             undetected = str(error)
         meter = QualityMeter(recording)

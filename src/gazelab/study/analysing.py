@@ -112,8 +112,8 @@ def _open(job: Job, part: str | None) -> tuple[Recording, dict[str, Any], dict[s
 
 
 def _is_no_table(path: Path) -> bool:
-    """`columns` and their units are for a study's plain tables, and would spoil these."""
-    if path.is_dir() or PHYSIO_NAME.fullmatch(path.name):
+    """`columns`, `unit` and `origin` are for a study's plain tables, and would spoil these."""
+    if path.is_dir() or PHYSIO_NAME.fullmatch(path.name) or path.suffix.lower() in (".hdf5", ".h5"):
         return True
     return any(reader.recognises(Source(path)) for reader in (eyelink_asc, eyelink_edf))
 

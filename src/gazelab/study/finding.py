@@ -19,9 +19,10 @@ from gazelab.study.output import is_output
 from gazelab.study.settings import Settings
 
 MAX_FILES = 5_000_000
-_ALWAYS = (".asc", ".edf", ".gaze", ".xdf")
+_ALWAYS = (".asc", ".edf", ".gaze", ".xdf", ".gazedata")
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
-_IF_RECOGNISED = (".txt", ".json", ".jsonl", ".dat", ".tab", "")
+_OFTEN_OTHER = (".xls", ".hdf5", ".h5")
+_IF_RECOGNISED = (*_OFTEN_OTHER, ".txt", ".json", ".jsonl", ".dat", ".tab", "")
 _LEADS_A_FOLDER = re.compile(
     r"gaze( ps\d+|_200hz)\.raw|(gaze|.*Gaze_Mapper.*)\.pldata|gaze_positions\.csv"
     r"|(gazedata|livedata\.json)(\.gz)?"
@@ -78,7 +79,11 @@ def find_inputs(settings: Settings, output: Path) -> Inventory:
                 (doubtful if _suffix(one.path) in _IF_RECOGNISED else found.inputs).append(one)
             found.inputs += faces
             strays += lone
-    found.inputs += _recognised(doubtful, settings)
+    found.inputs += (recognised := _recognised(doubtful, settings))
+    for one in set(doubtful) - set(recognised):
+        if _suffix(one.path) in _OFTEN_OTHER:
+            found.passed_over[one.file] = "no reader knows it as a recording"
+    found.passed_over = dict(sorted(found.passed_over.items()))
     found.inputs += video_problems(settings, strays, found.inputs, found.passed_over)
     if not found.inputs:
         raise InputError(

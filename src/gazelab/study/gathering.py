@@ -12,6 +12,7 @@ import polars as pl
 
 from gazelab.core.errors import GazelabError
 from gazelab.core.provenance import provenance
+from gazelab.formats.source import listing
 from gazelab.formats.table_output import as_spreadsheet_text, write_table
 from gazelab.report.page import write_page
 from gazelab.report.study_report import StudyResults, study_sections
@@ -39,7 +40,7 @@ def gather(
 ) -> dict[str, Any]:
     """Fill the folder, and return the counts and the notes that a user is told."""
     results = StudyResults(failed, passed_over)
-    record = provenance(_parameters(settings), {})
+    record = provenance(settings.parameters, {})
     if analysed:
         roster = make_roster(analysed, settings)
         if settings.saliency:
@@ -61,13 +62,6 @@ def gather(
         "excluded": int(results.recordings["excluded"].sum()) if analysed else 0,
         "notes": list(results.notes),
     }
-
-
-def _parameters(settings: Settings) -> dict[str, Any]:
-    """Without the folders above, which say who ran it and where."""
-    plain = settings.model_dump()
-    names = ("folder", "stimuli", "aois", "participants", "model", "saliency_model")
-    return plain | {key: Path(plain[key]).name for key in names if plain[key]}
 
 
 def _with_saliency(
@@ -123,6 +117,13 @@ def _write_tables(
         _write_long(folder / f"{name}.csv", partial(labelled, name))
     means = condition_means(roster.trials, labelled("aoi_measures"), roster.factors)
     tests, people = compare_conditions(means), participant_table(roster)
+    if roster.alike and len(tests):
+        tests = tests.clear()
+        roster.notes.append(
+            f"Nothing was tested, since {listing(roster.alike, 4)} may be one person's. Say who is "
+            "who with names in study.toml, as in names = '(?P<participant>[a-z]+)_', or with a row "
+            "for each person in participants.csv."
+        )
     last = ["calibration", "findings"]
     recordings = roster.recordings.select(
         *_RECORDING_FRONT, pl.exclude(*_RECORDING_FRONT, *last, "by_hand"), *last

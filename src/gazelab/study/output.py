@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +11,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from gazelab.core import result_record
 from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import OutputError
+from gazelab.core.outputs import RECORDS, Kind, Outputs, ResultFolder, write_result
 from gazelab.study.inputs import visible_files
 from gazelab.study.settings import Settings
 
@@ -25,6 +27,7 @@ TABLES = (
     *("reading", "windows", "saliency", "conditions", "comparisons"),
 )
 _OWN_NAMES = (PROVENANCE, REPORT, STATUS, "saliency.html", *(f"{name}.csv" for name in TABLES))
+_ANY_PAGE = b"<footer>Made with gazelab "
 
 
 def is_output(folder: Path) -> bool:
@@ -33,9 +36,11 @@ def is_output(folder: Path) -> bool:
 
 @dataclass(frozen=True)
 class Output:
-    """The record in the cache lists what was written, so that nothing else is ever removed."""
+    """A note in the cache lists what the last run wrote, so that a like one writes nothing."""
 
     path: Path
+    provenance: Mapping[str, Any] | None = None
+    overwrite: bool = False
 
     @property
     def cache(self) -> Path:
@@ -53,21 +58,28 @@ class Output:
 
     def publish(self, key: str, summary: dict[str, Any]) -> None:
         """Move in what is staged. What earlier runs left would pass for this one's, and goes."""
-        new = [file.relative_to(self.staging).as_posix() for file in visible_files(self.staging)]
-        stale = {*self._record().get("files", ()), *_OWN_NAMES} - {*new, STATUS}
-        self._note({"files": sorted({*new, *stale})})
-        for name in stale:
-            (self.path / name).unlink(missing_ok=True)
-        for name in new:
-            self.move_in(name)
+        new, results = _names_in(self.staging, self.staging), self.results()
+        for name in (STATUS, *new):
+            results.claim(name)
+        self._note({})
+        # Each file tells what it is, so a person's page goes even if cache and records have gone.
+        left = {*_OWN_NAMES, *_names_in(self.path / RECORDINGS, self.path)}
+        results.remove(left - {STATUS, *new})
+        results.remove_unclaimed()
+        self.move_in(new, results)
         self._note({"key": key, "files": self._stamps(new), "summary": summary})
-        for folder in sorted((self.path / RECORDINGS).glob("**/"), reverse=True):
-            with suppress(OSError):  # It is not empty.
-                folder.rmdir()
+        for top in (self.path, self.path / RECORDS):
+            for folder in sorted((top / RECORDINGS).glob("**/"), reverse=True):
+                with suppress(OSError):  # It is not empty.
+                    folder.rmdir()
 
-    def move_in(self, name: str) -> None:
-        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.staging / name).replace(self.path / name)
+    def results(self) -> ResultFolder:
+        return Outputs(overwrite=self.overwrite).folder(self.path, _kind(self.path))
+
+    def move_in(self, names: Iterable[str], results: ResultFolder) -> None:
+        for name in names:
+            with write_result(results.claim(name), self.provenance) as scratch:
+                (self.staging / name).replace(scratch)
 
     def _stamps(self, names: Iterable[str]) -> dict[str, list[int]]:
         found = {name: (self.path / name).stat() for name in names if (self.path / name).is_file()}
@@ -75,19 +87,38 @@ class Output:
 
     def _record(self) -> dict[str, Any]:
         try:
-            record = json.loads((self.cache / "written.json").read_bytes())
+            return dict(json.loads((self.cache / "written.json").read_bytes()))
         except (OSError, ValueError):
             return {}
-        inside = all((self.path / n).resolve().is_relative_to(self.path) for n in record["files"])
-        return record if inside else {}
 
     def _note(self, record: dict[str, Any]) -> None:
         with atomic_write(self.cache / "written.json") as scratch:
             scratch.write_text(json.dumps(record), encoding="utf-8")
 
 
+def _names_in(folder: Path, top: Path) -> list[str]:
+    return [file.relative_to(top).as_posix() for file in visible_files(folder) if file.is_file()]
+
+
+def _kind(path: Path) -> Kind:
+    """Where files have no records, the study's own record says that the folder is a run's."""
+    study = result_record.read(path / PROVENANCE)
+    inputs = {name.partition(" [")[0] for name in (study or {}).get("recordings", ())}
+
+    def recognises(file: Path) -> bool:
+        name = file.relative_to(path).as_posix()
+        if study is None or not name.startswith(f"{RECORDINGS}/"):
+            return study is not None and name in _OWN_NAMES
+        stem = name.removeprefix(f"{RECORDINGS}/").removesuffix(file.suffix)
+        if file.suffix == ".html":
+            return _ANY_PAGE in file.read_bytes()
+        return file.suffix == ".cal" or (file.suffix == ".gaze" and stem in inputs)
+
+    return Kind("study results", recognises=recognises)
+
+
 def check_output(path: Path, settings: Settings) -> None:
-    """Refuse a folder in which a result could replace an input or another file of the user's."""
+    """Refuse a folder whose results would be mixed with inputs, or would hide them."""
     own = [path / name for name in (*_OWN_NAMES, RECORDINGS, CACHE)]
     given = filter(None, settings.some("folder", "stimuli", "aois", "participants").values())
     for source in given:
@@ -98,19 +129,21 @@ def check_output(path: Path, settings: Settings) -> None:
             or (source != settings.folder and path.is_relative_to(source))
         ):
             raise OutputError(f"{path} would mix results with {source}. Give -o a new folder.")
-    if path.exists() and not path.is_dir():
-        raise OutputError(f"{path} is a file. Give -o a folder.")
-    if path.exists() and not is_output(path):
-        # Inside the study, all that it holds might be recordings, which would go unread.
-        taken = path.glob("[!.]*") if path.is_relative_to(settings.folder) else own
-        if found := next((file for file in taken if file.exists()), None):
-            raise OutputError(f"{found} is not from an earlier run. Give -o a new folder.")
+    # A folder of results is not searched, so recordings in it would go unread.
+    is_searched = path.is_relative_to(settings.folder) and path.is_dir() and not is_output(path)
+    if is_searched and (found := next(path.glob("[!.]*"), None)):
+        raise OutputError(f"{found} is not from an earlier run. Give -o a new folder.")
 
 
 @contextmanager
-def open_output(path: Path) -> Iterator[Output]:
+def open_output(
+    path: Path, provenance: Mapping[str, Any] | None = None, *, overwrite: bool = False
+) -> Iterator[Output]:
     """The folder, for one run at a time, without what a killed run left half done."""
-    output = Output(path)
+    output = Output(path, provenance, overwrite)
+    results = output.results()
+    for name in _OWN_NAMES:
+        results.claim(name)
     try:
         output.cache.mkdir(parents=True, exist_ok=True)
         with FileLock(output.cache / "lock", timeout=0):

@@ -10,15 +10,49 @@ from gazelab.formats.typed_table import key
 from gazelab.study.face_finding import name_words
 from gazelab.study.inputs import Input, name_in
 from gazelab.study.jobs import Analysed
-from gazelab.study.naming import bare_name, participant_group, person_key, stated_participant
+from gazelab.study.naming import (
+    bare_name,
+    match_people,
+    participant_group,
+    person_key,
+    read_participants,
+    stated_participant,
+)
 from gazelab.study.settings import Settings
+from gazelab.study.sittings import alike, people_in
 
 
 def participants_of(analysed: Sequence[Analysed], settings: Settings) -> list[str]:
     """Each in the spelling that comes first."""
     spellings: dict[str, str] = {}
-    names = (_participant(one, settings) for one in analysed)
+    names = [_participant(one, settings) for one in analysed]
+    guessed = [n for one, n in zip(analysed, names, strict=True) if not _is_stated(one, settings)]
+    people = people_in(_unlisted(guessed, settings))
+    names = [people.get(name, name) for name in names]
     return [spellings.setdefault(person_key(name), name) for name in names]
+
+
+def one_person_perhaps(
+    analysed: Sequence[Analysed], people: Sequence[str], settings: Settings
+) -> list[str]:
+    """Participants who go by their file's name alone, and whose names look like one person's."""
+    rows = zip(analysed, people, strict=True)
+    guessed = [name for one, name in rows if not (_is_stated(one, settings) or one.facts["named"])]
+    return alike(_unlisted(guessed, settings))
+
+
+def _is_stated(one: Analysed, settings: Settings) -> bool:
+    source = one.job.input
+    is_face = source.screen is not None or source.calibration is not None
+    return is_face or bool(stated_participant(source.file, settings.names))
+
+
+def _unlisted(names: list[str], settings: Settings) -> list[str]:
+    """A row in the table of participants says that a name is a person's."""
+    if not (settings.participants and names):
+        return names
+    listed = match_people(read_participants(settings.participants)["participant"], names)
+    return [name for name in names if name not in listed]
 
 
 def _participant(one: Analysed, settings: Settings) -> str:
@@ -81,8 +115,8 @@ def copies(
             repeated[one.name] = first
         else:
             earlier.append((one.name, names))
-    for alike in (alike for alike in originals.values() if len(alike) > 1):
-        listed = listing(sorted(name for name, _ in alike), 6)
+    for same in (same for same in originals.values() if len(same) > 1):
+        listed = listing(sorted(name for name, _ in same), 6)
         notes.append(f"{listed} hold the same gaze under different names, and each of them counts.")
     return [repeated.get(one.name) for one in analysed]
 

@@ -10,6 +10,7 @@ import polars as pl
 from gazelab.core.errors import InputError
 from gazelab.events.trials import stimulus_key
 from gazelab.formats.source import listing
+from gazelab.formats.typed_numbers import MISSING
 from gazelab.study.columns import RECORDING_MEASURES, RESERVED, TRIAL_MEASURES, as_variable
 from gazelab.study.inputs import Input, name_in
 from gazelab.study.jobs import Analysed
@@ -21,17 +22,23 @@ from gazelab.study.naming import (
     read_participants,
     stated_participant,
 )
-from gazelab.study.owners import copies, doubts, participants_of
+from gazelab.study.owners import copies, doubts, one_person_perhaps, participants_of
 from gazelab.study.settings import Settings
 
 _USUAL_FACTORS = ("condition", "group")
+# "none" is a level, as in no drug or no music.
+_NO_LEVEL = sorted(
+    {*MISSING, "n.a.", "n.a", "<na>", "nil", "undefined", "undefinednull", "missing", "?", "--"}
+    - {"none"}
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Roster:
     """`people` has the table of participants' columns. `factors` are the columns to compare.
 
-    `by_hand` marks the exclusions that are not for quality: named, empty or a copy.
+    `by_hand` marks the exclusions that are not for quality: named, empty or a copy. `alike` are
+    participants who may be one person, so that nothing can be tested.
     """
 
     recordings: pl.DataFrame
@@ -39,6 +46,7 @@ class Roster:
     people: pl.DataFrame
     factors: list[str]
     notes: list[str]
+    alike: list[str]
 
 
 def make_roster(analysed: Sequence[Analysed], settings: Settings) -> Roster:
@@ -66,7 +74,11 @@ def make_roster(analysed: Sequence[Analysed], settings: Settings) -> Roster:
     front = ["participant", "recording", "trial", "stimulus", *factors, "excluded", "exclusion"]
     front += [name for name in TRIAL_MEASURES if name in trials.columns]
     trials = trials.select(*dict.fromkeys([*front, *trials.columns]))
-    return Roster(recordings, trials, people, factors, notes)
+    used = recordings.with_row_index().filter(~pl.col("by_hand"))
+    alike = one_person_perhaps(
+        [analysed[row] for row in used["index"]], used["participant"].to_list(), settings
+    )
+    return Roster(recordings, trials, people, factors, notes, alike)
 
 
 def _recordings(analysed: Sequence[Analysed], settings: Settings, notes: list[str]) -> pl.DataFrame:
@@ -201,6 +213,13 @@ def _conditions_of(stimulus: str, conditions: Mapping[str, list[str]]) -> Iterat
             yield condition
 
 
+def _level(values: pl.Expr) -> pl.Expr:
+    """Null for the ways of writing that a trial has no condition, as a filler has none."""
+    text = values.str.strip_chars().str.to_lowercase()
+    is_sign = (text == "-") & (text == "+").any()
+    return pl.when(~text.is_in(_NO_LEVEL) | is_sign).then(values)
+
+
 def _factors(
     trials: pl.DataFrame, settings: Settings, notes: list[str]
 ) -> tuple[pl.DataFrame, list[str]]:
@@ -213,7 +232,7 @@ def _factors(
         if name in factors:
             continue
         if alike := [variable for variable in variables if variable.lower() == name]:
-            merged = pl.coalesce(pl.col(variable).cast(pl.String) for variable in alike)
+            merged = pl.coalesce(_level(pl.col(variable).cast(pl.String)) for variable in alike)
             trials = trials.with_columns(one_spelling(merged).alias(name))
             trials = trials.drop(variable for variable in alike if variable != name)
             factors.append(name)

@@ -12,6 +12,7 @@ from typing import Any
 import polars as pl
 
 from gazelab.core.errors import InputError
+from gazelab.core.provenance import provenance
 from gazelab.formats.table_output import write_table
 from gazelab.study.cache import WHOLE_STUDY, content_of, forget, forget_others, key_of
 from gazelab.study.finding import Inventory, find_inputs
@@ -56,13 +57,15 @@ def run_study(
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    overwrite: bool = False,
     **settings: Any,
 ) -> StudyRun:
     """Analyse a folder of recordings, or the study that a TOML file describes.
 
     `jobs` is the number of local workers, by default one a core. `scheduler` is the address of a
     Dask scheduler to use instead. `settings` replace those of `study.toml`, by key. A file that
-    fails raises nothing: look at `failed`.
+    fails raises nothing: look at `failed`. `overwrite` also replaces files that are not, or no
+    longer, as an earlier run wrote them.
     """
     if jobs is not None and (jobs < 1 or scheduler):
         raise InputError("Give --jobs 1 or more, or --scheduler, and not both.")
@@ -70,11 +73,12 @@ def run_study(
     check_output(path, chosen)
     found = find_inputs(chosen, path)
     workers = cluster_workers(scheduler) if scheduler else local_workers(jobs)
-    with open_output(path) as folder:
+    with open_output(path, provenance(chosen.parameters, {}), overwrite=overwrite) as folder:
         with workers as submit:
             run = _Run(chosen, folder, submit, found, progress)
             run.work()
         forget_others(folder.cache, (one.file for one in found.inputs))
+        (results := folder.results()).claim(STATUS)
         summary = run.publish()
         status = pl.DataFrame(
             [(one.file, *run.status[one.file]) for one in found.inputs],
@@ -82,7 +86,7 @@ def run_study(
             orient="row",
         )
         write_table(status, folder.staging / STATUS)
-        folder.move_in(STATUS)
+        folder.move_in([STATUS], results)
     return StudyRun(Path(output, REPORT), status, passed_over=found.passed_over, **summary)
 
 

@@ -16,8 +16,8 @@ from pydantic import (
     ValidationError,
 )
 
-from gazelab.core.atomic import atomic_write
-from gazelab.core.errors import InputError, OutputError
+from gazelab.core.errors import InputError
+from gazelab.core.outputs import Kind, claim, write_result
 from gazelab.core.pairs import parse_pair, parse_pixels
 from gazelab.formats.source import Source
 
@@ -120,7 +120,16 @@ class Settings(BaseModel):
     @property
     def reading(self) -> dict[str, Any]:
         """The other keywords of `gazelab.read`."""
-        return self.some("columns", "time_unit", "unit", "select") | {"rate_hz": self.rate}
+        return self.some("columns", "time_unit", "unit", "select") | {
+            "rate_hz": self.rate
+        }
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """For provenance: without the folders above, which say who ran it and where."""
+        plain = self.model_dump()
+        names = ("folder", "stimuli", "aois", "participants", "model", "saliency_model")
+        return plain | {key: Path(plain[key]).name for key in names if plain[key]}
 
     def some(self, *keys: str) -> dict[str, Any]:
         return {key: getattr(self, key) for key in keys}
@@ -154,14 +163,14 @@ def load_settings(study: str | Path, **overrides: Any) -> Settings:
     return settings.model_copy(update=paths)
 
 
-def write_settings_template(folder: str | Path = ".") -> Path:
-    """Write a commented `study.toml` into the folder. One that is there is never replaced."""
-    file = Path(folder, FILE_NAME)
-    if file.exists():
-        raise OutputError(f"{file} is there already. Edit it, or remove it first.")
-    with atomic_write(file) as scratch:
-        scratch.write_bytes(files(__package__).joinpath(FILE_NAME).read_bytes())
-    return file
+def write_settings_template(folder: str | Path = ".", *, overwrite: bool = False) -> Path:
+    """Write a commented `study.toml` into the folder. Replacing an edited one needs `overwrite`."""
+    template = files(__package__).joinpath(FILE_NAME).read_bytes()
+    kind = Kind("template", (), lambda file: file.read_bytes() == template, describes_itself=True)
+    output = claim(Path(folder, FILE_NAME), kind, overwrite=overwrite)
+    with write_result(output) as scratch:
+        scratch.write_bytes(template)
+    return output.path
 
 
 def _settings_file(folder: Path) -> Path:

@@ -6,26 +6,26 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 
+from joblib import cpu_count
+
 from gazelab.core.errors import InputError
 from gazelab.core.extras import require
-from gazelab.study.child import Children, Task
+from gazelab.study.processes import Processes, Task
 
 Submit = Callable[[Task], Future[str | None]]
 _CONNECT_S = 15
-_OF_THIS_DASK_WORKER = Children()
+_OF_THIS_DASK_WORKER = Processes()
 
 
 @contextmanager
 def local_workers(jobs: int | None) -> Iterator[Submit]:
     """One for each core that this process may use, unless `jobs` says how many."""
-    from joblib import cpu_count
-
-    children = Children()
+    processes = Processes()
     with ThreadPoolExecutor(jobs or cpu_count()) as threads:
         try:
-            yield lambda task: threads.submit(children.run, task)
+            yield lambda task: threads.submit(processes.run, task)
         finally:
-            children.stop()
+            processes.stop()
 
 
 @contextmanager
