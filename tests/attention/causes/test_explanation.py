@@ -73,7 +73,9 @@ def test_every_behaviour_gets_its_own_cause_though_one_would_do_to_predict(table
     without = triplets.filter(relation="looking at").join(
         triplets.filter(object="bowl"), "session", "anti"
     )
-    waves = without.with_columns(relation=pl.lit("waving"), object=pl.lit(None, pl.String))
+    waves = without.with_columns(
+        subject=pl.lit("person"), relation=pl.lit("waving"), object=pl.lit(None, pl.String)
+    )
     assert named(quick(pl.concat([triplets, waves]), coding)) == {
         ("going", "bowl"),
         ("staring", None),

@@ -10,8 +10,8 @@ import polars as pl
 
 from gazelab.attention.causes import scoring
 from gazelab.attention.causes.action_head import named_actions
+from gazelab.attention.causes.confounds import Confounds
 from gazelab.attention.causes.described import KEY
-from gazelab.attention.causes.exposure import Exposure
 from gazelab.attention.causes.pooling import Pooled, pool
 from gazelab.attention.causes.scoring import PERMUTATIONS, SIGNIFICANCE, Learner
 from gazelab.attention.causes.sparse import SparseLogistic
@@ -48,8 +48,7 @@ class Evaluation:
 
 def learner_of(method: str, study: Study, pooled: Pooled, seed: int = 0) -> Learner:
     if method == "sparse":
-        exposure = Exposure(study, pooled.vocabulary, pooled.score)
-        return SparseLogistic(pooled, exposure, study.groups, len(study.classes))
+        return SparseLogistic(pooled, Confounds(study, pooled), study.groups, len(study.classes))
     require("The CANINE network", "torch")
     from gazelab.attention.causes.network import Canine, Settings
 
@@ -131,8 +130,9 @@ def _scored(
 ) -> tuple[dict[str, Any], pl.DataFrame]:
     if not len(pooled.session):
         raise InputError(
-            "No triplet ends before its session's response began, so none can be its cause. Check "
-            "that response_onset is when the wearer began to act, on the recording's clock."
+            "No triplet ends before its session's response began, the wearer's own actions aside, "
+            "so none can be its cause. Check that response_onset is when the wearer began to act, "
+            "on the recording's clock."
         )
     labels, groups, n_classes = study.labels, study.groups, len(study.classes)
     learner = learner_of(method, study, pooled, seed)

@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 
 from gazelab.attention.causes.action_head import named_actions
+from gazelab.attention.causes.confounds import Confounds
 from gazelab.attention.causes.evaluation import Evaluation, evaluate, learner_of
 from gazelab.attention.causes.pooling import FAINT, PARTS, STEPS, Pooled, Rationale, pool
 from gazelab.attention.causes.scoring import PERMUTATIONS, difference
+from gazelab.attention.causes.selection import Features, sound_triplets
 from gazelab.attention.causes.sentences import sentence
 from gazelab.attention.causes.study import Study
 from gazelab.core.arrays import Booleans
@@ -21,6 +23,10 @@ ATTRIBUTION, MANIPULATED = "model's attribution", "manipulated cue"
 CAVEAT = (
     "A cause here is a model's attribution: a triplet that predicts the behaviour. It is evidence "
     "of causation only if you manipulated that cue."
+)
+_NONE_HOLDS = (
+    "But no triplet goes with a behaviour once chance and the passing of time are allowed for, so "
+    "no cause is named."
 )
 _WHOLE = pl.concat_str(PARTS, separator=" ", ignore_nulls=True)
 _INSEPARABLE = 0.8  # Of the sessions with either triplet, the share with both.
@@ -70,7 +76,11 @@ def explain(
     rationale = (
         learner_of(method, study, pooled, seed).fit(study.labels, everyone).rationale(study.labels)
     )
-    if not evaluation.above_chance:
+    if method == "canine" and evaluation.above_chance:
+        rationale = _checked(rationale, study, pooled)
+        if not rationale.chosen.any():
+            evaluation = replace(evaluation, text=f"{evaluation.text} {_NONE_HOLDS}")
+    if not (evaluation.above_chance and rationale.chosen.any()):
         rationale = replace(
             rationale,
             steps=rationale.steps * np.nan,
@@ -97,6 +107,16 @@ def explain(
         _graph(entries, pooled, rationale),
         record | {"parameters": parameters, "verdict": evaluation.text, "caveat": CAVEAT},
     )
+
+
+def _checked(rationale: Rationale, study: Study, pooled: Pooled) -> Rationale:
+    """The network picks whatever predicts, so its choice must pass the checks of `sparse`."""
+    features, confounds = Features.of(pooled), Confounds(study, pooled)
+    sound = np.zeros((len(study.classes), len(pooled.vocabulary)), bool)
+    for label, shows in enumerate(np.eye(len(study.classes))[study.labels].T):
+        sound[label, list(sound_triplets(features, confounds, shows, len(study.classes)))] = True
+    holds = sound[rationale.speaks_for[pooled.session], pooled.triplet]
+    return replace(rationale, chosen=rationale.chosen & holds)
 
 
 def _evidence(vocabulary: pl.DataFrame, manipulated: Sequence[str]) -> pl.Expr:

@@ -28,7 +28,7 @@ class Exposure:
     """
 
     def __init__(self, study: Study, vocabulary: pl.DataFrame, score: str = "score") -> None:
-        start, end = _windows(study)
+        start, end, self.knows_starts = _windows(study)
         row = study.triplets["row"].to_numpy()
         onset, offset = (study.triplets[edge].to_numpy() for edge in ("onset", "offset"))
         rows = study.triplets.select(
@@ -87,13 +87,19 @@ def standardised(parts: Floats) -> float:
     return float(parts.sum() / np.sqrt(parts @ parts + 1e-12))
 
 
-def _windows(study: Study) -> tuple[Floats, Floats]:
+def has_own_clocks(study: Study) -> bool:
+    """Whether each session counts time from its own start, as they do if they mostly overlap."""
+    start, end = (study.sessions[edge].drop_nulls().to_numpy() for edge in ("onset", "offset"))
+    return bool(len(start) and np.quantile(start, 0.9) < np.median(end))
+
+
+def _windows(study: Study) -> tuple[Floats, Floats, bool]:
     """A session that is known only by its triplets may have begun before them and gone on after."""
     recordings, sessions = study.described.recordings, study.sessions
     listed = recordings.filter("lists_sessions")["recording"].implode()
     is_listed = sessions["recording"].is_in(listed).to_numpy()
     start, end = (sessions[edge].cast(pl.Float64).to_numpy() for edge in ("onset", "offset"))
-    timed = ~np.isnan(start)
-    if not is_listed.any() and timed.any() and np.quantile(start[timed], 0.9) < np.nanmedian(end):
-        start = np.full_like(start, np.nanmin(start))  # Each session has a clock of its own.
-    return start, np.fmin(cuts(sessions), np.where(is_listed, end, np.inf))
+    if from_zero := not is_listed.any() and has_own_clocks(study):
+        start = np.full_like(start, np.nanmin(start))
+    end = np.fmin(cuts(sessions), np.where(is_listed, end, np.inf))
+    return start, end, from_zero or bool(is_listed.all())

@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, ndtri
 
-from gazelab.attention.causes.exposure import Exposure, standardised
+from gazelab.attention.causes.confounds import Confounds
+from gazelab.attention.causes.exposure import standardised
 from gazelab.attention.causes.pooling import FAINT, Pooled
 from gazelab.core.arrays import Booleans, Floats, Integers
 
@@ -23,7 +24,7 @@ _RIDGE = 0.1  # Keeps the weight of a triplet that never fails finite.
 _MOST_TERMS, _MOST_PARENTS, _TRIED_PER_STEP = 25, 8, 4
 # In deviance: presence is preferred to a graded reading, and one triplet to a pair.
 _GRADED_COST, _PAIR_COST = 4.0, 5.0
-_Z_WITHOUT_A_WEARER, _LITTLE_Z = 1.64, 0.5
+_Z_WITHOUT_A_WEARER = 1.64
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +121,19 @@ def entry_bar(features: Features, n_classes: int, nth: int = 1) -> float:
     return float(ndtri(min(FALSE_TERM_RATE * nth / tries, FALSE_TERM_RATE)) ** 2)
 
 
+def sound_triplets(
+    features: Features, confounds: Confounds, shows: Floats, n_classes: int
+) -> set[int]:
+    """The triplets that by themselves go with a behaviour, beyond chance and the confounds."""
+    bar, everyone, sound = entry_bar(features, n_classes), np.ones(len(shows), bool), set[int]()
+    for row, members in enumerate(features.members):
+        x, reading = features.column((row,)), (members[0], features.kinds[row])
+        z = standardised((x - x.mean()) * (shows - shows.mean()))
+        if z > np.sqrt(bar) and confounds.allow(x, [reading], shows, everyone, bar):
+            sound.update(members)
+    return sound
+
+
 def worth_searching(features: Features, shows: Floats, train: Booleans) -> Booleans:
     """For each column of `shows`, whether a first term could enter: under chance, seldom."""
     weight = train.astype(float)
@@ -136,7 +150,7 @@ class Search:
     """`shows` is 1 for a session with the behaviour. Only the `train` sessions count."""
 
     features: Features
-    exposure: Exposure
+    confounds: Confounds
     shows: Floats
     train: Booleans
     groups: Integers
@@ -222,16 +236,9 @@ class Search:
         return bool(((xr - r * wx / w) / np.sqrt(spread)).min() > _Z_WITHOUT_A_WEARER)
 
     def _holds_at_equal_times(self, term: Term, bar: float) -> bool:
-        """What is only seen because a response is slow is not its cause.
-
-        Either the time that sessions were seen for makes little difference, or the term clears
-        the `bar` with that allowed for.
-        """
-        x, shows = self.features.column(term)[self.train], self.shows[self.train]
-        plain = standardised((x - x.mean()) * (shows - shows.mean()))
         readings = [(int(self.features.owner[row]), self.features.kinds[row]) for row in term]
-        fair = self.exposure.z(readings, self.shows, self.train)
-        return bool(fair > min(plain - _LITTLE_Z, np.sqrt(bar)))
+        x = self.features.column(term)
+        return self.confounds.allow(x, readings, self.shows, self.train, bar)
 
     def _pruned(self, rule: Rule, bar: float) -> Rule:
         """Without the earlier terms that the newest has made idle."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from gazelab.attention.causes.exposure import Exposure
+from gazelab.attention.causes.confounds import Confounds
 from gazelab.attention.causes.pooling import Pooled, Rationale
 from gazelab.attention.causes.selection import Features, Rule, Search, worth_searching
 from gazelab.core.arrays import Booleans, Floats, Integers
@@ -21,17 +21,17 @@ class SparseLogistic:
     """
 
     def __init__(
-        self, pooled: Pooled, exposure: Exposure, groups: Integers, n_classes: int
+        self, pooled: Pooled, confounds: Confounds, groups: Integers, n_classes: int
     ) -> None:
         self.pooled, self.groups, self.n_classes = pooled, groups, n_classes
-        self.features, self.exposure = Features.of(pooled), exposure
+        self.features, self.confounds = Features.of(pooled), confounds
 
     def fit(self, labels: Integers, train: Booleans) -> "SparseFit":
         shows = np.eye(self.n_classes)[labels]
         rules = {}
         for label in np.flatnonzero(worth_searching(self.features, shows, train)).tolist():
             rule = Search(
-                self.features, self.exposure, shows[:, label], train, self.groups, self.n_classes
+                self.features, self.confounds, shows[:, label], train, self.groups, self.n_classes
             ).run()
             if rule.terms:
                 rules[label] = rule

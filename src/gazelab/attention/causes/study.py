@@ -12,6 +12,7 @@ import polars as pl
 
 from gazelab.attention.causes.clocks import check_responses
 from gazelab.attention.causes.described import KEY, Described, Paths, as_paths, read_described
+from gazelab.attention.causes.own_actions import without_own_actions
 from gazelab.attention.causes.pooling import before_response, cuts, lacks_its_time
 from gazelab.attention.causes.session_coding import join_sessions
 from gazelab.attention.causes.timed_coding import Pairing, join_bouts
@@ -142,6 +143,7 @@ def join_coding(described: Described, codings: Sequence[Coding], pairing: Pairin
         among = f", among them all of {listing(whole, 6)}" if len(whole) else ""
         notes.append(f"{len(unused)} of {len(described.sessions)} sessions have no coding{among}.")
     notes += _cut_notes(sessions, triplets)
+    triplets = without_own_actions(sessions, triplets)
     for note in notes:
         warnings.warn(note, GazelabWarning, stacklevel=3)
     files = (*described.files, *(coding.path for coding in codings))
