@@ -1,3 +1,5 @@
+import json
+
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -66,3 +68,17 @@ def test_bad_coding_is_refused_with_its_cause(tmp_path, text, message):
     (path := tmp_path / "coding.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_coding(path)
+
+
+def test_a_creation_date_that_boris_added_is_taken_off(shared_cases, tmp_path):
+    path = shared_cases / "files" / "boris-creation-date" / "p.boris"
+    assert read_coding(path).table.select("onset", "offset").rows() == [(5, 8)]
+    project = json.loads(path.read_text())
+    observation = project["observations"]["dog1"]
+    observation["file"]["1"].append("later.mp4")
+    observation["time offset"] = 1
+    observation["media_info"]["length"] = {"dog1.mp4": 6, "later.mp4": 6}
+    observation["media_info"]["media_creation_time"]["later.mp4"] = 1700000100
+    observation["events"][1][0] += 100
+    (tmp_path / "two.boris").write_text(json.dumps(project))
+    assert read_coding(tmp_path / "two.boris").table.select("onset", "offset").rows() == [(4, 7)]

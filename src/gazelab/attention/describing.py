@@ -12,6 +12,7 @@ import polars as pl
 
 from gazelab.attention import description as layout
 from gazelab.attention.description import Description
+from gazelab.attention.playlist import player_clock
 from gazelab.attention.scene import bodies, dwell, graph, other_generators
 from gazelab.attention.scene.blurring import all_blurred, people_blurred
 from gazelab.attention.scene.camera_path import CameraPath
@@ -22,12 +23,13 @@ from gazelab.attention.scene.plausibility import plausible_claims
 from gazelab.attention.scene.relations import Vocabulary
 from gazelab.attention.scene.survey import MOMENTS_PER_SECOND, Progress, Survey, fill_survey
 from gazelab.attention.scene.survey_cache import load_survey, save_survey, survey_key
-from gazelab.attention.scene.tracks import Placed, follow, place, usual_step
+from gazelab.attention.scene.tracks import Placed, follow, place
 from gazelab.attention.session_detector import SessionDetector
 from gazelab.attention.session_features import frame_table
 from gazelab.attention.sessions import find_sessions, gaze_events
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.atomic import check_writable
+from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError, OutputError
 from gazelab.core.provenance import provenance
 from gazelab.formats.camera_files import eye_videos
@@ -122,7 +124,9 @@ def describe(
     relations = vocabulary.relations if triplets is None else []
     found = graph.claims_of(graph.moments_of(survey, placed(), times, path), relations)
     step_ends = steps["offset"].to_numpy()[np.searchsorted(steps["onset"], times, "right") - 1]
-    found = graph.persistent(found, relations, step_ends, usual_step(times[survey.moment_frames]))
+    found = graph.persistent(
+        found, relations, step_ends, sampling_interval(times[survey.moment_frames])
+    )
     claims = found if triplets is None else pl.concat([found, claims])
     if settings.plausible:
         claims = plausible_claims(claims)
@@ -156,6 +160,7 @@ def describe(
         "recording": origin and str(origin.resolve()),
         "scene": [str(file.resolve()) for file in footage.scene.files],
         "scene_spans": [list(part.span) for part in footage.scene.parts],
+        "player_clock": player_clock(footage.scene.parts),
         "species": profile.name,
         "duration_s": end,
         "n_frames": len(times),

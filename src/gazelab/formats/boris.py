@@ -1,6 +1,7 @@
 """BORIS projects, read and written, and the pairing of starts with stops that its exports need."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -64,7 +65,7 @@ def _events(name: str, observation: Mapping[str, Any], ethogram: Mapping[str, An
             "status": "state"
             if "state" in ethogram.get(code, {}).get("type", "").lower()
             else None,
-            "onset": float(time) - float(observation.get("time offset") or 0),
+            "onset": _played(observation, float(time) - float(observation.get("time offset") or 0)),
         }
         for time, subject, code, modifier, *_ in observation["events"]
     ]
@@ -74,6 +75,19 @@ def _events(name: str, observation: Mapping[str, Any], ethogram: Mapping[str, An
         if column_name(label) not in (*_WORDS, "onset", "offset")
     }
     return pl.DataFrame(rows, {**_WORDS, "onset": pl.Float64}).with_columns(**variables)
+
+
+def _played(observation: Mapping[str, Any], time: float) -> float:
+    """BORIS can add the creation date of the file that is playing to the player's time."""
+    if not observation.get("media_creation_date_as_offset") or observation.get("type") != "MEDIA":
+        return time
+    info, begins, readings = observation["media_info"], 0.0, []
+    for file in observation["file"]["1"]:
+        played = time - float(info["media_creation_time"][file])
+        ends = begins + float(info.get("length", {}).get(file, math.inf))
+        readings.append((max(begins - played, played - ends, 0), played))
+        begins = ends
+    return min(readings)[1]
 
 
 def paired(events: pl.DataFrame, source: Source) -> pl.DataFrame:

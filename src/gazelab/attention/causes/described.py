@@ -24,6 +24,7 @@ _FACTS: dict[str, Any] = {
     **dict.fromkeys(("recording", "wearer", "species", "folder", "source"), pl.String),
     "scene": pl.List(pl.String),
     "scene_spans": pl.List(pl.List(pl.Float64)),
+    "player_clock": pl.List(pl.List(pl.Float64)),
     "duration": pl.Float64,
     "lists_sessions": pl.Boolean,
 }
@@ -156,7 +157,10 @@ def _read(table: Path, name: str) -> Described:
             source = Source(beside)
             with source.parsing():
                 told = source.json()
-                facts |= {key: told.get(key) for key in ("species", "scene", "scene_spans")}
+                facts |= {
+                    key: told.get(key)
+                    for key in ("species", "scene", "scene_spans", "player_clock")
+                }
                 facts |= {"source": told.get("recording"), "duration": told.get("duration_s")}
             files.append(beside)
     return replace(_one(read_triplets(table), sessions, facts, table), files=tuple(files))
