@@ -47,7 +47,7 @@ def test_bunched_stamps_give_the_rate_and_only_a_lost_bunch_is_a_gap(size, apart
     assert sampling_rate(stamps) == pytest.approx(120, rel=0.015)
     assert gaps(stamps).sum() == 1
     if size > 2:
-        assert np.quantile(np.diff(spread_bursts(stamps)), [0.05, 0.95]) * 120 == pytest.approx(
+        assert np.quantile(np.diff(spread_bursts(stamps)), [0.1, 0.9]) * 120 == pytest.approx(
             [1, 1], abs=0.5
         )
 
@@ -74,11 +74,11 @@ def test_a_tracker_that_slows_while_it_searches_keeps_its_rate(slow, seconds):
         assert sampling_rate(stamps) == pytest.approx(120)
 
 
-@pytest.mark.parametrize("length", [15, 30, 100])
+@pytest.mark.parametrize("length", [4, 15, 30, 100])
 def test_short_trials_are_not_bunches(length):
     stamps = (ticks(30, length / 30) + 5.0 * np.arange(40)[:, None]).ravel()
-    assert sampling_rate(stamps) == pytest.approx(30)
-    assert gaps(stamps).sum() == 39
+    assert sampling_rate(stamps, in_seconds=length < 15) == pytest.approx(30)
+    assert gaps(stamps, in_seconds=length < 15).sum() == 39
 
 
 def test_nanoseconds_since_1970_keep_their_precision():

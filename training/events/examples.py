@@ -9,7 +9,7 @@ from benchmarks.events.scoring import labels_at
 from gazelab.events.detector import Detector
 from gazelab.events.kinds import Label, true_runs
 from gazelab.events.learned.grid import STEP, Grid
-from gazelab.events.trace import Trace, usual_step
+from gazelab.events.trace import Trace, step_of
 from gazelab.simulate.gaze_signal import Viewer, simulate_gaze
 from gazelab.simulate.gaze_signal_tracker import TrackerModel
 
@@ -172,7 +172,7 @@ def _on_grid(time, gaze, truth_time, truth, rng, sharp=True):
     missing = np.isnan(gaze[0])
     if (~missing).sum() < 8:
         return None
-    step = usual_step(time)
+    step = step_of(time)
     grid = Grid.of(time, gaze, step, in_degrees=rng.random() < 0.7)
     nearest = np.rint(np.interp(grid.time, truth_time, np.arange(len(truth)))).astype(int)
     labels = truth[nearest].astype(np.int8)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.arrays import Floats
+from gazelab.core.clock import sampling_interval
 from gazelab.wearable import Footage, without_head_motion
 
 HALF_WINDOW_S = 1.0
@@ -35,7 +36,9 @@ def frame_table(footage: Footage, motion: pl.DataFrame) -> pl.DataFrame:
 def frame_spans(frames: pl.DataFrame) -> pl.DataFrame:
     """Each frame's `onset` and `offset`. None reaches across a gap between two parts."""
     step = pl.col("time").diff().shift(-1)
-    length = pl.when(step <= _LONGEST_FRAME_S).then(step).otherwise(step.median().fill_null(0))
+    length = (
+        pl.when(step <= _LONGEST_FRAME_S).then(step).otherwise(sampling_interval(frames["time"]))
+    )
     return frames.select(onset="time", offset=pl.col("time") + length)
 
 

@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from gazelab.camera.eyes import CLOSED_OPENNESS
 from gazelab.core.arrays import Booleans, Floats
+from gazelab.core.clock import sampling_interval
 
 _DIP = 0.55  # of the gap before and after
 _BRIEFER_THAN_A_GLANCE_S = 0.25
@@ -22,7 +23,7 @@ def blinking(times: Floats | None, lid_gaps: Floats, open_gap: float) -> Boolean
     long closures look in this recording.
     """
     closed = lid_gaps < CLOSED_OPENNESS * open_gap
-    if times is None or len(times) < 3 or (step := np.median(np.diff(times))) <= 0:
+    if times is None or len(times) < 3 or not (step := sampling_interval(times)):
         return closed
     gaps = np.nan_to_num(lid_gaps)
     glance, travel = (

@@ -1,6 +1,7 @@
 """What time stamps say of the clock that made them: its interval, and where rows are missing.
 
-Stamps may be in any unit, and rounded, jittery or bunched by a buffer.
+Stamps may be in any unit, and rounded, jittery or bunched by a buffer. Knowing that they are
+`in_seconds` settles one doubt: a few samples between long pauses are then no burst.
 """
 
 from typing import NamedTuple
@@ -15,6 +16,7 @@ _GAP_INTERVALS = 1.5
 # Jitter is measured among the shorter steps, whose spread dropped rows do not widen.
 _GAP_SPREADS = 3
 _BURST_RATIO = 3.4
+_IN_BURST_S = 0.005
 _LARGEST_BURST = 32
 _FEWEST_REPEATS = 8
 _NEIGHBOURS = 15
@@ -28,7 +30,9 @@ class _Pace(NamedTuple):
     """A step up to this holds no missing row."""
 
 
-def sampling_interval(stamps: ArrayLike, seen: Booleans | None = None) -> float:
+def sampling_interval(
+    stamps: ArrayLike, seen: Booleans | None = None, *, in_seconds: bool = False
+) -> float:
     """The time from one sample to the next while none is missing; 0 if time never advances.
 
     NaN, and steps back in time, are passed over. Some trackers slow down while they search for the
@@ -37,7 +41,7 @@ def sampling_interval(stamps: ArrayLike, seen: Booleans | None = None) -> float:
     steps = _steps(stamps, seen)
     if not steps.any():
         return 0.0
-    pace = _pace(steps)
+    pace = _pace(steps, in_seconds)
     joined = steps <= pace.longest
     if not joined.all() and (in_burst := steps <= pace.in_burst).any():
         # The rest of a burst that ends a gap took its time in the gap.
@@ -46,25 +50,29 @@ def sampling_interval(stamps: ArrayLike, seen: Booleans | None = None) -> float:
     return float(steps.mean(where=joined))
 
 
-def sampling_rate(stamps: ArrayLike, seen: Booleans | None = None) -> float | None:
+def sampling_rate(
+    stamps: ArrayLike, seen: Booleans | None = None, *, in_seconds: bool = False
+) -> float | None:
     """Samples in one unit of time, by `sampling_interval`."""
-    interval = sampling_interval(stamps, seen)
+    interval = sampling_interval(stamps, seen, in_seconds=in_seconds)
     return 1 / interval if interval else None
 
 
-def longest_step(stamps: ArrayLike, seen: Booleans | None = None) -> float:
+def longest_step(
+    stamps: ArrayLike, seen: Booleans | None = None, *, in_seconds: bool = False
+) -> float:
     """The longest step between stamps that this clock's unevenness explains."""
     steps = _steps(stamps, seen)
-    return _pace(steps).longest if steps.any() else np.inf
+    return _pace(steps, in_seconds).longest if steps.any() else np.inf
 
 
-def gaps(stamps: ArrayLike, seen: Booleans | None = None) -> Booleans:
+def gaps(stamps: ArrayLike, seen: Booleans | None = None, *, in_seconds: bool = False) -> Booleans:
     """For each step between stamps, whether rows are missing in it.
 
     That is a step over `longest_step`, unless the clock runs that slowly all around it.
     """
     steps = np.diff(np.asarray(stamps))
-    gap: Booleans = steps > longest_step(stamps, seen)
+    gap: Booleans = steps > longest_step(stamps, seen, in_seconds=in_seconds)
     at = np.flatnonzero(gap)
     around = np.searchsorted(at, at + _NEIGHBOURS, "right") - np.searchsorted(at, at - _NEIGHBOURS)
     slow = at[around > _NEIGHBOURS]
@@ -77,18 +85,18 @@ def gaps(stamps: ArrayLike, seen: Booleans | None = None) -> Booleans:
 def spread_bursts(stamps: Floats) -> Floats:
     """Stamps of arrival as those of sampling: each burst is laid out backwards from its end.
 
-    The stamps must not fall. Those that only come in equal pairs are left, as one sample twice.
+    The stamps are seconds and do not fall. Equal pairs are left, as one sample written twice.
     """
     steps = np.diff(stamps)
     if not steps.any():
         return stamps
-    in_burst = _pace(steps).in_burst
+    in_burst = _pace(steps, in_seconds=True).in_burst
     if not in_burst and np.count_nonzero(steps) > len(steps) / 2.5:
         return stamps
     last = np.r_[np.flatnonzero(steps > in_burst), len(steps)]
     sizes = np.diff(last, prepend=-1)
     step = np.diff(stamps[last], prepend=stamps[0]) / sizes
-    step = np.minimum(step, sampling_interval(stamps))
+    step = np.minimum(step, sampling_interval(stamps, in_seconds=True))
     behind = np.repeat(last, sizes) - np.arange(len(stamps))
     return np.asarray(np.repeat(stamps[last], sizes) - behind * np.repeat(step, sizes))
 
@@ -105,14 +113,15 @@ def _steps(stamps: ArrayLike, seen: Booleans | None) -> Floats:
     return np.asarray(steps if usable.all() else steps[usable], dtype=float)
 
 
-def _pace(steps: Floats) -> _Pace:
+def _pace(steps: Floats, in_seconds: bool) -> _Pace:
     steps = steps[steps > 0]
     if len(steps) > _PIECES * _PIECE_STEPS:
         firsts = np.linspace(0, len(steps) - _PIECE_STEPS, _PIECES).astype(int)
         steps = steps[(firsts[:, None] + np.arange(_PIECE_STEPS)).ravel()]
     for share in (0.9, 1 - 1 / _LARGEST_BURST):
         long = float(np.quantile(steps, share, method="lower"))
-        short = steps <= long / _BURST_RATIO
+        in_burst = min(long / _BURST_RATIO, _IN_BURST_S if in_seconds else np.inf)
+        short = steps <= in_burst
         runs = np.diff(np.r_[-1, np.flatnonzero(~short), len(steps)]) - 1
         if runs[runs > _LARGEST_BURST].sum() > len(steps) / 20:
             break  # Too many in a row for a buffer: these are the clock's own steps.
@@ -120,7 +129,7 @@ def _pace(steps: Floats) -> _Pace:
         most = np.clip(1 - short.mean(), 0.05, 0.3)
         brief = steps[short].sum() < most * np.minimum(steps, long).sum()
         if brief and short.mean() > 0.25 and np.count_nonzero(runs) >= _FEWEST_REPEATS:
-            return _Pace(long / _BURST_RATIO, _longest(steps[~short]))
+            return _Pace(in_burst, _longest(steps[~short]))
     return _Pace(0, _longest(steps))
 
 

@@ -94,7 +94,7 @@ class Recording:
     @cached_property
     def rate_hz(self) -> float | None:
         """The rate that the time stamps show, gaps aside, whatever the source declares."""
-        return sampling_rate(self.samples["time"].to_numpy(), self.has_gaze)
+        return sampling_rate(self.samples["time"].to_numpy(), self.has_gaze, in_seconds=True)
 
     @property
     def has_gaze(self) -> Booleans:

@@ -10,7 +10,7 @@ from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState, Recording
 from gazelab.events.kinds import Labels
-from gazelab.events.trace import Sight, Signal, Trace, split_into_traces, usual_step
+from gazelab.events.trace import Sight, Signal, Trace, split_into_traces, step_of
 
 MIN_RATE_HZ = 4
 MAX_RATE_HZ = 20_000
@@ -22,7 +22,7 @@ _CONVERTED_AT_ONCE = 2**18
 def signal_of(recording: Recording) -> Signal:
     """Raises an InputError if the recording has no clock that detection can use."""
     return Signal(
-        rate_hz=_rate(recording.samples, _name(recording)),
+        rate_hz=_rate(recording, _name(recording)),
         in_degrees=recording.has_degrees,
         head_mounted=bool(recording.metadata.get("head_mounted")),
         tells_closed_eyes="state" in recording.samples.columns,
@@ -51,7 +51,8 @@ def _name(recording: Recording) -> str:
     return source if isinstance(source, str) else "The recording"
 
 
-def _rate(samples: pl.DataFrame, name: str) -> float:
+def _rate(recording: Recording, name: str) -> float:
+    samples = recording.samples
     if samples.is_empty():
         raise InputError(
             f"{name} has no gaze samples to detect events in. If the file holds the tracker's own "
@@ -62,9 +63,9 @@ def _rate(samples: pl.DataFrame, name: str) -> float:
             f"{name} has no time stamps, as with independent stills, and events need a clock. "
             "If the images are frames of one clip, track them again with --fps."
         )
-    rate = 1 / usual_step(samples["time"].to_numpy())
-    if np.isnan(rate):
+    if not (step := step_of(samples["time"].to_numpy(), recording.has_gaze)):
         raise InputError(f"{name}: time never advances. Check the time column.")
+    rate = 1 / step
     if not MIN_RATE_HZ <= rate <= MAX_RATE_HZ:
         raise InputError(
             f"{name}: the stamps give {rate:.3g} samples a second, and detection takes "

@@ -37,10 +37,10 @@ def data_quality(
 ) -> pl.DataFrame:
     """A row for the combined gaze and for each of two eyes; with `trials`, those rows per trial.
 
-    `loss` is the share of expected samples without gaze, and `dropped` the part of it for which the
-    file has no row at all. `rms_s2s` and `sd` are in `unit`, and are medians over windows that hold
-    no loss and no saccade. `accuracy` is the error in degrees of the tracker's validations that
-    were in force.
+    `loss` is the share of the recorded time without gaze, and `dropped` the part of it for which
+    the file has no row at all. `rms_s2s` and `sd` are in `unit`, and are medians over windows that
+    hold no loss and no saccade. `accuracy` is the error in degrees of the tracker's validations
+    that were in force.
     """
     return QualityMeter(recording, window_ms).table(trials, each_eye=each_eye)
 
@@ -71,14 +71,21 @@ class QualityMeter:
             running = np.r_[0, np.cumsum(values, dtype=float)]
             return np.asarray(running[last] - running[np.minimum(first + skip, last)])
 
-        steps = np.where(sampling.joined, np.diff(time, prepend=time[0]), 0)
-        step_count, rows = total(sampling.joined, 1), last - first
+        paced = sampling.joined & np.r_[False, sampling.weight[:-1] == 1]
+        steps = np.where(paced, np.diff(time, prepend=time[0]), 0)
+        step_count, rows = total(paced, 1), last - first
         dropped = total(sampling.dropped, 1) if trials is None else _dropped_in(sampling, trials)
+        expected = total(sampling.weight) + dropped
         eyes = [eye for eye in ("left", "right") if f"{eye}_x" in recording.samples.columns]
         tables = []
         with np.errstate(invalid="ignore", divide="ignore"):
             mean_step = total(steps, 1) / step_count
             step_sd = np.sqrt(np.maximum(total(steps**2, 1) / step_count - mean_step**2, 0))
+            rates = (
+                1 / sampling.step_s
+                if trials is None
+                else np.where(mean_step > 0, 1 / mean_step, np.nan)
+            )
             for eye in [COMBINED, *(eyes if each_eye and len(eyes) == 2 else [])]:
                 prefix = "" if eye == COMBINED else f"{eye}_"
                 points = gaze_points(recording, prefix)
@@ -87,15 +94,15 @@ class QualityMeter:
                         sampling, _measurable(recording, points), self._window_ms
                     )
                 seen = np.isfinite(points[:, 0] + points[:, 1])
-                valid, accuracy = total(seen), _accuracy(recording, time, eye)
+                valid, accuracy = total(seen * sampling.weight), _accuracy(recording, time, eye)
                 table = {
                     "eye": eye,
                     "samples": rows,
-                    "rate_hz": np.where(mean_step > 0, 1 / mean_step, np.nan),
+                    "rate_hz": rates,
                     "step_sd_ms": 1000 * step_sd,
-                    "loss": 1 - valid / (rows + dropped),
-                    "dropped": dropped / (rows + dropped),
-                    "off_screen": total(_off_screen(recording, points)) / valid,
+                    "loss": 1 - valid / expected,
+                    "dropped": dropped / expected,
+                    "off_screen": total(_off_screen(recording, points)) / total(seen),
                     **self._windows[eye].medians(first, last),
                     "unit": measuring_unit(recording),
                     "accuracy": total(np.nan_to_num(accuracy)) / total(~np.isnan(accuracy)),

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from gazelab.core.arrays import Booleans, Floats
+from gazelab.core.clock import gaps, longest_step
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
 
@@ -23,6 +24,8 @@ class Sampling:
     joined: Booleans
     dropped: Floats
     """How many samples the tracker would have written in the step, pauses aside."""
+    weight: Floats
+    """How many samples' time the row stands for: over 1 where the tracker slowed down."""
 
     @classmethod
     def of(cls, recording: Recording) -> Self:
@@ -38,19 +41,21 @@ class Sampling:
             raise InputError(
                 f"Time runs backwards at sample {np.argmax(steps < 0)}. Sort the samples by time."
             )
-        # The longest step in which no sample is taken to be missing.
-        longest = 1.5 * float(np.quantile(steps[steps > 0], 0.9, method="lower"))
-        paused = steps > max(PAUSE_S, longest)
+        long = steps > longest_step(time, recording.has_gaze, in_seconds=True)
+        gap = np.r_[False, gaps(time, recording.has_gaze, in_seconds=True)] if long.any() else long
+        paused = gap & (steps > PAUSE_S)
         if "block" in recording.samples.columns:
             block = recording.samples["block"]
             paused[1:] |= block.ne_missing(block.shift()).to_numpy()[1:]
-        gap = steps > longest
         # Samples that come late and in a burst are not missing.
         at, unhurried = np.flatnonzero(gap & ~paused), np.flatnonzero(steps * rate > 0.5)
         burst = np.r_[unhurried, len(time)][np.searchsorted(unhurried, at, side="right")] - at - 1
         dropped = np.zeros(len(time))
         dropped[at] = np.maximum(np.round(steps[at] * rate) - 1 - burst, 0)
-        return cls(time, 1 / rate, paused, ~gap & ~paused, dropped)
+        joined, weight = ~gap & ~paused, np.ones(len(time))
+        slowed = np.flatnonzero(long & joined)
+        weight[slowed - 1] = steps[slowed] * rate
+        return cls(time, 1 / rate, paused, joined, dropped, weight)
 
     @property
     def recorded_s(self) -> float:

@@ -12,15 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazelab.core.arrays import Booleans, Floats, Integers
+from gazelab.core.clock import gaps, sampling_interval, spread_bursts
 from gazelab.core.errors import GazelabWarning
 from gazelab.events.kinds import Labels, runs
 
 # Stamps that step back by less than this are late arrivals. A longer step is another clock.
 _LATE_S = 0.1
 _STRAY_SAMPLES = 3
-# A step is a gap when it exceeds the usual one by both of these.
-_GAP_S = 0.04
-_GAP_STEPS = 2.5
+# An event goes on across a gap unless the missing time exceeds both of these.
+_BRIDGED_S = 0.04
+_BRIDGED_STEPS = 2.5
 _ENOUGH_STEPS = 40
 
 _Value = TypeVar("_Value", bound=np.generic)
@@ -86,17 +87,12 @@ class Trace:
         return np.stack([np.interp(self.time, time, axis[self.seen]) for axis in self.gaze])
 
 
-def usual_step(time: Floats) -> float:
-    """The time between samples, whether stamps repeat, come in bursts or have gaps. NaN if none."""
-    steps = np.diff(time)
-    steps = steps[steps > 0]
-    if len(steps) == 0:
-        return float("nan")
-    typical = np.median(steps)
-    steps = steps[steps <= max(5 * typical, _LATE_S)]
-    if len(steps) < _ENOUGH_STEPS:
-        return float(typical)
-    return float(np.median(steps[: len(steps) // 8 * 8].reshape(-1, 8).mean(axis=1)))
+def step_of(time: Floats, seen: Booleans | None = None) -> float:
+    """The time between a trace's samples, in which rows of one stamp count once; 0 if none."""
+    if (np.diff(time) >= 0).all():
+        time = spread_bursts(time)
+    first = np.diff(time, prepend=np.nan) != 0
+    return sampling_interval(time[first], None if seen is None else seen[first], in_seconds=True)
 
 
 def split_into_traces(
@@ -126,7 +122,12 @@ def split_into_traces(
     for start, stop in pairwise([0, *np.flatnonzero(cuts) + 1, len(time)]):
         part = _rising(time[start:stop], gaze[:, start:stop], sight[start:stop])
         follows = stop < len(time) and time[stop] > part[0][-1]
-        step = usual_step(part[0]) if len(part[0]) > _ENOUGH_STEPS else usual
+        is_long = len(part[0]) > _ENOUGH_STEPS
+        step = (
+            sampling_interval(part[0], part[2] == Sight.SEEN.value, in_seconds=True)
+            if is_long
+            else usual
+        )
         yield from _cut_at_gaps(
             *part, min(step, 4 * usual), limit=time[stop] if follows else np.inf
         )
@@ -154,6 +155,7 @@ def _rising(time: Floats, gaze: Floats, sight: Labels) -> tuple[Floats, Floats, 
     if (time[1:] < time[:-1]).any():
         order = np.argsort(time, kind="stable")
         time, gaze, sight = time[order], gaze[:, order], sight[order]
+    time = spread_bursts(time)
     if not (time[1:] == time[:-1]).any():
         return time, gaze, sight
     starts, _ = runs(time)
@@ -167,7 +169,9 @@ def _rising(time: Floats, gaze: Floats, sight: Labels) -> tuple[Floats, Floats, 
 def _cut_at_gaps(
     time: Floats, gaze: Floats, sight: Labels, step: float, limit: float
 ) -> Iterator[Trace]:
-    gaps = np.flatnonzero(np.diff(time) > step + max(_GAP_S, _GAP_STEPS * step)) + 1
-    for start, stop in pairwise([0, *gaps, len(time)]):
+    cuts = np.diff(time) > step + max(_BRIDGED_S, _BRIDGED_STEPS * step)
+    if len(time) > _ENOUGH_STEPS and cuts.any():
+        cuts &= gaps(time, sight == Sight.SEEN.value, in_seconds=True)
+    for start, stop in pairwise([0, *np.flatnonzero(cuts) + 1, len(time)]):
         end = min(time[stop - 1] + step, limit)
         yield Trace(time[start:stop], gaze[:, start:stop], sight[start:stop], step, float(end))

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.arrays import Floats
+from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
 from gazelab.fatigue.sessions import Session, named
 from gazelab.fatigue.windows import mean_in
@@ -73,7 +74,7 @@ def _read_off(wanted: Floats, middles: Floats, values: Floats) -> Floats:
     """Between neighbouring windows, but never across missing ones or beyond the ends."""
     order = np.argsort(middles)
     middles, values = middles[order], values[order]
-    step = np.median(np.diff(middles)) if len(middles) > 1 else 0
+    step = sampling_interval(middles)
     nearest = np.searchsorted((middles[1:] + middles[:-1]) / 2, wanted)
     distance = np.abs(middles[nearest] - wanted)
     between = np.interp(wanted, middles, values, left=np.nan, right=np.nan)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.arrays import Floats
+from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
 from gazelab.saliency.maps import Map, Size
 from gazelab.saliency.viewed import ViewedStimulus
@@ -49,8 +50,13 @@ class EyePositions:
     def __init__(self, stimulus: ViewedStimulus, latency_ms: float = GAZE_LATENCY_MS) -> None:
         self._size = stimulus.width, stimulus.height
         time, viewing = pl.col("time"), pl.col("viewing")
-        step = time.diff().median().over(viewing).fill_null(1e-3)
-        sampled = stimulus.samples.sort("time").select("x", "y", onset=time, duration=step)
+        samples = stimulus.samples.sort("time")
+        steps = {
+            part["viewing"][0]: sampling_interval(part["time"].to_numpy()) or 1e-3
+            for part in samples.partition_by("viewing")
+        }
+        step = viewing.replace_strict(steps, return_dtype=pl.Float64).cast(pl.Float64)
+        sampled = samples.select("x", "y", onset=time, duration=step)
         to_next = (pl.col("onset").shift(-1) - pl.col("onset")).over(viewing)
         rest = stimulus.fixations.filter(~viewing.is_in(stimulus.samples["viewing"].implode()))
         rest = rest.select("x", "y", "onset", pl.coalesce("duration", to_next, _USUAL_FIXATION_S))

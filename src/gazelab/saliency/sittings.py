@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.arrays import Floats
+from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
 from gazelab.events.detector import Detector
@@ -212,7 +213,7 @@ class SittingReader:
                 if frames[0] == 1 and frames[-1] == len(times):
                     self.notes.append(f"{name}: frames are taken to count from 1.")
                     frames = frames - 1
-                past_end = np.maximum(frames - len(times) + 1, 0) * np.median(np.diff(times))
+                past_end = np.maximum(frames - len(times) + 1, 0) * sampling_interval(times)
                 onset = np.interp(frames, np.arange(len(times)), times) + past_end
                 part = part.with_columns(onset=onset)
                 if len(part) > 1 and np.median(np.diff(frames)) == 1:

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from gazelab.core.arrays import Floats, Image, Integers
+from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
 from gazelab.events.stimuli import is_video, read_stimulus
 from gazelab.media import Frame, Video
@@ -147,7 +148,7 @@ def _is_film(source: Source) -> bool:
 
 def _end(frame_times: Floats) -> float:
     """The last frame lasts as long as the others usually do."""
-    return float(frame_times[-1] + (np.median(np.diff(frame_times)) if frame_times[1:].size else 0))
+    return float(frame_times[-1] + sampling_interval(frame_times))
 
 
 def _conformed(

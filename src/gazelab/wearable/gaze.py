@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import CalibrationError
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import EyeState, Recording
 from gazelab.core.screen import Screen
 from gazelab.formats import check_output, write
-from gazelab.formats.clock import usual_step
 from gazelab.wearable.calibrating import pupil_source
 from gazelab.wearable.calibration import Calibration
 from gazelab.wearable.cameras import Box, Progress, Sources, open_cameras
@@ -80,7 +80,7 @@ def map_pupils(pupils: Mapping[str, pl.DataFrame], calibration: Calibration) -> 
         own = own if "closed" in own else own.with_columns(closed=False)
         if eye != names[0]:
             own = stamps.join_asof(
-                own, on="time", strategy="nearest", tolerance=usual_step(own["time"])
+                own, on="time", strategy="nearest", tolerance=sampling_interval(own["time"])
             )
         eyes[eye] = own
     gazes = {

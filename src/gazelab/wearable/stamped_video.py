@@ -13,9 +13,9 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from gazelab.core.arrays import Booleans, Floats
+from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.formats.camera_files import Stamps
-from gazelab.formats.clock import usual_step
 from gazelab.media import Frame, FrameSource, Video
 
 # A recording that stops abruptly leaves a few frames without a stamp, or the reverse.
@@ -54,7 +54,7 @@ class Part:
 
     @property
     def step(self) -> float:
-        return float(np.median(np.diff(self.times))) if len(self.times) > 1 else _LONE_FRAME_S
+        return sampling_interval(self.times) or _LONE_FRAME_S
 
     @property
     def span(self) -> tuple[float, float]:
@@ -124,7 +124,7 @@ def position_at(samples: pl.DataFrame, times: ArrayLike, reach_s: float) -> Floa
     first = np.searchsorted(stamps, at - reach_s)
     after = np.searchsorted(stamps, at + reach_s, side="right")
     closest = np.searchsorted((stamps[1:] + stamps[:-1]) / 2, at)
-    alone = (after == first) & (np.abs(stamps[closest] - at) < usual_step(samples["time"]))
+    alone = (after == first) & (np.abs(stamps[closest] - at) < sampling_interval(stamps))
     first, counts = np.where(alone, closest, first), after - first + alone
     owner = np.arange(len(at)).repeat(counts)
     rows = np.arange(len(owner)) + (first + counts - counts.cumsum())[owner]
@@ -143,7 +143,7 @@ def _rising(times: Floats, path: Path) -> Floats:
     known = np.where(np.isfinite(times), times, -np.inf)
     # The running median of a rising series is the series itself, and a stray barely moves it.
     usual = median_filter(known, 2 * _STRAY_STAMPS + 1, mode="nearest")
-    step = np.median(np.diff(times[np.isfinite(times)])) if np.isfinite(times).sum() > 1 else 0
+    step = sampling_interval(times[np.isfinite(times)])
     sound = np.isfinite(times) & np.isclose(known, usual, rtol=0, atol=(_STRAY_STAMPS + 1) * step)
     sound &= known > np.maximum.accumulate(np.append(-np.inf, np.where(sound, known, -np.inf)))[:-1]
     longest = np.diff(np.concatenate([[-1], index[sound], [len(times)]])).max() - 1

@@ -16,6 +16,7 @@ from gazelab.attention.playlist import Playlist
 from gazelab.attention.scene.graph import FAINTEST
 from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER
 from gazelab.core.atomic import atomic_write, check_writable
+from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError, OutputError
 from gazelab.formats.behaviour_coding import read_coding
 from gazelab.formats.boris import Observation, write_project
@@ -135,7 +136,7 @@ def _media(facts: dict[str, Any]) -> dict[Path, tuple[float, float]]:
     media = {}
     for path in map(Path, facts["scene"] or ()):
         times = Video(path).times()
-        step = float(np.median(np.diff(times)))
+        step = sampling_interval(times)
         media[path] = (round(float(times[-1]) + step, 3), round(1 / step, 3))
     return media
 

@@ -12,9 +12,10 @@ from gazelab.attention.scene.camera_path import CameraPath
 from gazelab.attention.scene.moment import MEMORY_S, Moment, Thing
 from gazelab.attention.scene.relations import Relation, Vocabulary
 from gazelab.attention.scene.survey import Survey
-from gazelab.attention.scene.tracks import Placed, usual_step
+from gazelab.attention.scene.tracks import Placed
 from gazelab.attention.scene.vocabulary import SURFACES
 from gazelab.core.arrays import Floats
+from gazelab.core.clock import sampling_interval
 from gazelab.formats.triplet_table import BOX_COLUMNS
 
 TRIPLET = ("subject", "relation", "object")
@@ -206,7 +207,7 @@ def session_triplets(
 def episodes(scores: pl.DataFrame, end: float) -> pl.DataFrame:
     """A row per unbroken run of a triplet, attended or not, with its mean score and gaze weight."""
     times = scores["time"].unique(maintain_order=True).to_numpy()
-    usual = usual_step(times) or end
+    usual = sampling_interval(times) or end
     # A moment lasts until the next, but not across a gap between a video's parts.
     offsets = np.minimum(np.append(times[1:], end), times + 2 * usual)
     key = [*TRIPLET, *TRACKS]

@@ -7,6 +7,7 @@ from gazelab.attention.scene.detections import Detection, without_doubles
 from gazelab.attention.scene.graph import CLAIM_SCHEMA, TRIPLET
 from gazelab.attention.scene.survey import Schedule, Survey
 from gazelab.core.arrays import Floats
+from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
 from gazelab.formats.triplet_table import BOX_COLUMNS
 
@@ -85,8 +86,7 @@ def _spans(triplets: pl.DataFrame, name: str, times: Floats) -> tuple[Floats, Fl
                 f"{len(times) - 1}. Check that it is this video's, and counts from 0."
             )
         onset = times[onset.astype(int)]
-    gaps = np.diff(np.unique(onset))
-    hold = min(float(np.median(gaps)), _LONGEST_HOLD_S) if len(gaps) else 0.0
+    hold = min(sampling_interval(np.unique(onset)), _LONGEST_HOLD_S)
     offset = triplets["offset"].to_numpy()
     return onset, np.where(np.isnan(offset), onset + hold, offset)
 

@@ -13,6 +13,7 @@ from gazelab.attention.scene.camera_path import CameraPath, carry_boxes
 from gazelab.attention.scene.detections import SURE, Detection, area, centre, overlap
 from gazelab.attention.scene.vocabulary import PERSON
 from gazelab.core.arrays import Floats
+from gazelab.core.clock import sampling_interval
 
 _MISSED_STEPS, _MISSED_S = 2, 1.0  # A track ends after a silence longer than both.
 _LEAST_LIKENESS = 0.15
@@ -50,7 +51,7 @@ def follow(steps: Sequence[list[Detection]], times: Floats, path: CameraPath) ->
     tracks: list[Track] = []
     live: list[Track] = []
     boxes = np.empty((0, 4))
-    patience = max(_MISSED_S, (_MISSED_STEPS + 0.5) * usual_step(times))
+    patience = max(_MISSED_S, (_MISSED_STEPS + 0.5) * sampling_interval(times))
     for step, found in enumerate(steps):
         boxes = carry_boxes(boxes, path.between(times[max(step - 1, 0)], times[step]))
         stays = [times[step] - times[track.steps[-1]] <= patience for track in live]
@@ -71,10 +72,6 @@ def follow(steps: Sequence[list[Detection]], times: Floats, path: CameraPath) ->
     for number, track in enumerate(kept, 1):
         track.number = number
     return kept
-
-
-def usual_step(times: Floats) -> float:
-    return float(np.median(np.diff(times))) if len(times) > 1 else 0.0
 
 
 def _match(

@@ -5,29 +5,28 @@ from collections.abc import Mapping
 import numpy as np
 
 from gazelab.core.arrays import Floats
+from gazelab.core.clock import gaps, longest_step, sampling_interval
 from gazelab.core.eog import Signal, check_rate
 from gazelab.core.errors import InputError
 from gazelab.formats.source import Source
 
 _LONGEST_GAPS_S = 6 * 3600
+_BRIDGED_S = 0.02
 
 
 def evenly(
     source: Source, time: Floats, values: Mapping[str, Signal]
 ) -> tuple[dict[str, Signal], float]:
     """The channels from `time[0]` on, and their rate. `time` is in seconds and never falls."""
-    steps = np.diff(time)
-    some = steps[:: len(steps) // 100_000 | 1]
-    if not some.any():
+    if not (step := sampling_interval(time, in_seconds=True)):
         raise InputError(
             f"{source.path} has too few samples, or time stands still. Check its time."
         )
-    # Stamps that are rounded or come in packets make some steps long without a gap.
-    long_step = float(np.quantile(some[some > 0], 0.9, method="lower"))
-    breaks = np.flatnonzero(steps > 2.5 * long_step + 0.02) + 1
+    steps, long_step = np.diff(time), longest_step(time, in_seconds=True)
+    breaks = np.flatnonzero(gaps(time, in_seconds=True) & (steps > long_step + _BRIDGED_S)) + 1
     gaps_s = float(steps[breaks - 1].sum())
     del steps
-    rate = float(f"{(len(time) - 1 - len(breaks)) / (time[-1] - time[0] - gaps_s):.9g}")
+    rate = float(f"{1 / step:.9g}")
     check_rate(rate, str(source.path))
     if gaps_s > _LONGEST_GAPS_S:
         raise InputError(
@@ -58,4 +57,4 @@ def evenly(
 def _is_even(time: Floats, rate: float, long_step: float) -> bool:
     """Whether the stamps only jitter about an amplifier's steady clock."""
     index = np.arange(0, len(time), len(time) // 100_000 + 1)
-    return bool(np.abs(time[index] - time[0] - index / rate).max() <= 1.5 * long_step + 0.01)
+    return bool(np.abs(time[index] - time[0] - index / rate).max() <= long_step + 0.01)
