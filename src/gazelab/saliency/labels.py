@@ -55,7 +55,7 @@ class EyePositions:
             part["viewing"][0]: sampling_interval(part["time"].to_numpy()) or 1e-3
             for part in samples.partition_by("viewing")
         }
-        step = viewing.replace_strict(steps, return_dtype=pl.Float64).cast(pl.Float64)
+        step = samples["viewing"].replace_strict(steps).cast(pl.Float64)
         sampled = samples.select("x", "y", onset=time, duration=step)
         to_next = (pl.col("onset").shift(-1) - pl.col("onset")).over(viewing)
         rest = stimulus.fixations.filter(~viewing.is_in(stimulus.samples["viewing"].implode()))
