@@ -1,7 +1,10 @@
+import gzip
 import json
 
 import polars as pl
 import pytest
+
+from gazelab import GazelabError
 
 GAZE = [{"x": 10 + step, "y": 20, "t": 50 * step} for step in range(3)]
 BOX = {"left": 1, "right": 2, "top": 3, "bottom": 4}
@@ -52,3 +55,22 @@ def test_every_real_sample_lies_in_its_own_trial(name, count, shared_data, read)
 def test_a_table_that_r_saved_again(read_text):
     table = pl.DataFrame({"time_elapsed": [100, 900], "webgazer_data": ["NA", json.dumps(GAZE)]})
     assert read_text(table.write_csv()).samples["x"].to_list() == [10, 11, 12]
+
+
+def test_versions_scales_and_missing_times(shared_cases, read):
+    files = shared_cases / "files"
+    assert read(files / "jspsych-chinrest/d.json").px_per_degree == (40, 40)
+    assert read(files / "jspsych-630-targets/d.json").interest_areas["name"].to_list() == ["#a"]
+    with pytest.raises(GazelabError, match="its `t` is null"):
+        read(files / "jspsych-no-times/a.json")
+
+
+@pytest.mark.parametrize("person", range(1, 7))
+def test_gaze_from_before_a_trials_start_keeps_its_time(person, shared_data, read):
+    path = shared_data / f"studies/visual_world/experiment2/data/q0{person}.json.gz"
+    recording = read(path)
+    records = [r for r in json.loads(gzip.decompress(path.read_bytes())) if r.get("webgazer_data")]
+    expected = [point["t"] / 1000 for record in records for point in record["webgazer_data"]]
+    onsets = recording.trials["onset"].gather(recording.samples["block"])
+    assert (recording.samples["time"] - onsets).to_list() == pytest.approx(expected, abs=1e-6)
+    assert (recording.trials["onset"] >= recording.trials["offset"].shift() - 1e-9).all()

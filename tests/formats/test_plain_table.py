@@ -215,7 +215,7 @@ def during_blink(value, otherwise):
     ids=lambda _: "",
 )
 def test_each_mark_for_lost_gaze(table, read_text):
-    samples = read_text(table.write_csv()).samples
+    samples = read_text(table.write_csv(), origin="top-left").samples
     assert samples["x"].is_null().arg_true().to_list() == list(range(40, 50))
     assert "state" not in samples
 

@@ -73,7 +73,16 @@ def _reading_keywords(
     ] = None,
     unit: Annotated[
         str | None,
-        typer.Option(metavar="px|deg|cm|fraction", help="The unit of a plain table's x and y."),
+        typer.Option(
+            metavar="px|deg|cm|fraction|norm|height", help="The unit of a plain table's x and y."
+        ),
+    ] = None,
+    origin: Annotated[
+        str | None,
+        typer.Option(
+            metavar="top-left|centre|bottom-left",
+            help="Where a plain table's x and y count from. From the last two, y points up.",
+        ),
     ] = None,
     select: Annotated[
         str | None, typer.Option(metavar="NAME", help="Which recording, if FILE holds several.")
@@ -92,6 +101,7 @@ def _reading_keywords(
         "time_unit": time_unit,
         "rate_hz": rate,
         "unit": unit,
+        "origin": origin,
         "select": select,
         "px_per_degree": px_per_degree,
         "screen_px": None if screen is None else parse_pixels(screen),

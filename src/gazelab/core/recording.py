@@ -122,6 +122,8 @@ class Recording:
         """Points in the recording's unit as degrees from the screen's centre, if it is known."""
         if self.unit == Unit.DEG or self.px_per_degree is None:
             return convert(points, self.unit, Unit.DEG, self.screen)
+        if self.unit == Unit.CENTRED_PX:
+            return np.asarray(np.asarray(points, dtype=float) / self.px_per_degree)
         pixels = convert(points, self.unit, Unit.PX, self.screen)
         centre = self.screen.centre_px if self.screen else 0
         return np.asarray((pixels - centre) / self.px_per_degree)

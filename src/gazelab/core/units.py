@@ -11,12 +11,18 @@ from gazelab.core.screen import Screen
 
 
 class Unit(StrEnum):
-    """Degrees count from the screen's centre, the others from its top left; y points down."""
+    """Positions count from the screen's top left, and y points down.
+
+    Degrees count from its centre. So do the last two, which PsychoPy's data keeps only while the
+    screen's size is unknown: pixels, and heights of the screen.
+    """
 
     PX = "px"
     CM = "cm"
     DEG = "deg"
     FRACTION = "fraction"
+    CENTRED_PX = "centred_px"
+    HEIGHT = "height"
 
 
 def convert(points: ArrayLike, source: Unit, target: Unit, screen: Screen | None) -> Floats:
@@ -33,6 +39,10 @@ def convert(points: ArrayLike, source: Unit, target: Unit, screen: Screen | None
             values = screen.deg_to_px(values)
         case Unit.FRACTION:
             values = values * screen.size_px
+        case Unit.CENTRED_PX:
+            values = values + screen.centre_px
+        case Unit.HEIGHT:
+            values = values * screen.height_px + screen.centre_px
     match target:
         case Unit.CM:
             return screen.px_to_cm(values)
@@ -40,4 +50,8 @@ def convert(points: ArrayLike, source: Unit, target: Unit, screen: Screen | None
             return screen.px_to_deg(values)
         case Unit.FRACTION:
             return np.asarray(values / screen.size_px)
+        case Unit.CENTRED_PX:
+            return np.asarray(values - screen.centre_px)
+        case Unit.HEIGHT:
+            return np.asarray((values - screen.centre_px) / screen.height_px)
     return values

@@ -187,7 +187,7 @@ def _in_unit(areas: pl.DataFrame, recording: Recording) -> pl.DataFrame:
     if areas.is_empty():
         return areas
     reach = areas.select(pl.max_horizontal(pl.col("x", "y").list.max()).max()).item()
-    if recording.unit in (Unit.PX, Unit.FRACTION):
+    if recording.unit not in (Unit.CM, Unit.DEG):
         unit, needed = Unit.FRACTION if reach <= 2 else Unit.PX, "as in --screen 1920x1080"
     else:
         unit = Unit.PX if reach > _MOST_CM_OR_DEG else recording.unit

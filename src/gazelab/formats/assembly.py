@@ -13,6 +13,7 @@ from gazelab.core.screen import Screen
 from gazelab.core.units import Unit
 from gazelab.core.version import __version__
 from gazelab.formats.clock import TICKS_PER_SECOND, restarts, usual_step
+from gazelab.formats.loss import stuck
 from gazelab.formats.source import Source
 
 EYES = ("left", "right")
@@ -102,8 +103,8 @@ class Draft:
         if (different := (samples["time"].diff() != 0).sum() + 1) * 20 < len(samples):
             raise InputError(
                 f"{source.path}: {len(samples)} samples have only {different} different time "
-                "stamps. A spreadsheet may have rounded them: export the file again, or name a "
-                "finer clock, as in --columns time=T."
+                "stamps. Name a finer clock, as in --columns time=T. If a spreadsheet rounded "
+                "them, export the file again."
             )
         return samples
 
@@ -167,6 +168,17 @@ def lose(samples: pl.DataFrame, lost: pl.Expr | pl.Series, *columns: str) -> pl.
     )
 
 
+def without_stuck(source: Source, samples: pl.DataFrame) -> pl.DataFrame:
+    for prefix in PREFIXES:
+        x, y = f"{prefix}x", f"{prefix}y"
+        if x in samples and y in samples:
+            rows = stuck(*(samples[axis].cast(pl.Float64).to_numpy() for axis in (x, y)))
+            if count := rows.sum():
+                source.note(f"{count} samples sit on exactly one position, and are lost.")
+                samples = lose(samples, pl.Series(rows), x, y)
+    return samples
+
+
 def eye_names(labels: pl.Series) -> pl.Series:
     """`left`, `right` and `both` for their usual spellings; other labels in lower case."""
     labels = labels.str.to_lowercase()
@@ -217,13 +229,19 @@ def labelled_events(samples: pl.DataFrame, eye: str, prefix: str = "") -> pl.Dat
 
 
 def trials_of(
-    samples: pl.DataFrame, trial: pl.Series, stimulus: pl.Series | None = None
+    samples: pl.DataFrame,
+    trial: pl.Series,
+    stimulus: pl.Series | None = None,
+    *,
+    by_stimulus: bool = False,
+    **facts: pl.Series,
 ) -> pl.DataFrame:
-    """A trial for each run of one name."""
-    rows = samples.select(
-        "time", trial=trial, stimulus=pl.lit(None) if stimulus is None else stimulus
-    )
-    trials = runs(rows, "trial", stimulus=pl.col("stimulus").drop_nulls().first())
+    """A trial for each run of one name, or of one name and stimulus, with its first `facts`."""
+    shown = pl.lit(None) if stimulus is None else stimulus
+    rows = samples.select("time", trial=trial, stimulus=shown, **facts)
+    part = pl.col("stimulus").forward_fill().backward_fill().over("trial") if by_stimulus else 0
+    firsts = {name: pl.col(name).drop_nulls().first() for name in ("stimulus", *facts)}
+    trials = runs(rows.with_columns(_part=part), "trial", "_part", **firsts).drop("_part")
     return trials.with_columns(
         trial=pl.Series(unique_names(trials["trial"].to_list()), dtype=pl.String)
     )

@@ -3,12 +3,20 @@
 import re
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
 from gazelab.formats import remainder
-from gazelab.formats.assembly import EYES, Draft, stacked, trial_variables, unique_names
+from gazelab.formats.assembly import (
+    EYES,
+    Draft,
+    stacked,
+    trial_variables,
+    unique_names,
+    without_stuck,
+)
 from gazelab.formats.bids_layout import (
     COLUMNS,
     PHYSIO_NAME,
@@ -20,7 +28,7 @@ from gazelab.formats.bids_layout import (
     unescape,
 )
 from gazelab.formats.bids_screen import set_space
-from gazelab.formats.clock import TICKS_PER_SECOND, UNIT_SPELLINGS, infer_unit
+from gazelab.formats.clock import TICKS_PER_SECOND, UNIT_SPELLINGS, infer_unit, usual_step
 from gazelab.formats.plain_table import as_found
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import Source
@@ -111,10 +119,10 @@ def _draft(source: TableSource, files: list[TableSource]) -> Draft:
         }
         eyes.append(pl.DataFrame({"time": stamps, **values}))
         if logged := source.beside(file.path.name.replace("_physio.", "_physioevents.")):
-            found, said = _physioevents(logged, eye if prefix else "both", draft.time_unit)
+            found, said = _physioevents(logged, table, eye if prefix else "both", draft.time_unit)
             events.append(found)
             messages.append(said)
-    draft.samples = _side_by_side(eyes)
+    draft.samples = without_stuck(source, _side_by_side(eyes))
     start: Any = draft.samples["time"].min() or 0
     ticks = TICKS_PER_SECOND[draft.time_unit]
     draft.origin = start - round(first.get("StartTime", 0) * ticks, 9 if ticks == 1 else None)
@@ -155,12 +163,14 @@ def _side_by_side(eyes: list[pl.DataFrame]) -> pl.DataFrame:
     return joined.drop("_turn")
 
 
-def _physioevents(source: TableSource, eye: str, unit: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _physioevents(
+    source: TableSource, physio: TypedTable, eye: str, unit: str
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     sidecar = sidecar_of(source, "physioevents")
     table = _table(source, sidecar["Columns"])
     onset = table.stamps(table.need("onset", "onset"))
     if (column := column_name(sidecar.get("OnsetSource", "timestamp"))) != "timestamp":
-        raise InputError(f"{source.path} counts its onsets in '{column}'. Give them as timestamps.")
+        onset = _as_timestamps(source, onset, physio, column)
     absent = pl.repeat(None, len(table), dtype=pl.String, eager=True)
     kind, text = (
         table.labels(name).replace("n/a", None) if name in table else absent
@@ -180,6 +190,22 @@ def _physioevents(source: TableSource, eye: str, unit: str) -> tuple[pl.DataFram
     is_event = rows["kind"].is_in(_KINDS).fill_null(False)
     words = pl.coalesce(text, pl.when(~is_event).then(kind))
     return rows.filter(is_event), rows.select(time="onset", text=words).drop_nulls()
+
+
+def _as_timestamps(source: Source, onset: pl.Series, physio: TypedTable, column: str) -> pl.Series:
+    """Onsets that count the rows of the samples from 0, or are values of another column."""
+    stamps = physio.stamps("timestamp")
+    if column != "n/a" and column not in physio:
+        raise source.unusable(f"its OnsetSource is '{column}', which the samples do not have")
+    places = pl.int_range(len(physio), eager=True) if column == "n/a" else physio.numbers(column)
+    known = pl.DataFrame({"place": places, "stamp": stamps}).drop_nulls()
+    if len(known) < 2 or not (known["place"].diff() > 0).all():
+        raise source.unusable(f"its OnsetSource, '{column}', does not rise. Give timestamps")
+    place, at = known["place"].to_numpy(), onset.to_numpy()
+    elapsed = (known["stamp"] - known["stamp"][0]).to_numpy()
+    # Before the first sample and after the last, the clock is taken to run on.
+    beyond = (at - at.clip(place[0], place[-1])) * usual_step(stamps) / usual_step(known["place"])
+    return pl.Series(np.interp(at, place, elapsed) + beyond).fill_nan(None) + known["stamp"][0]
 
 
 def _trials(source: TableSource, origin: Any, ticks: int) -> pl.DataFrame:

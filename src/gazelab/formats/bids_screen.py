@@ -16,7 +16,8 @@ from gazelab.formats.bids_layout import sidecar_of, stem
 from gazelab.formats.source import Source
 from gazelab.formats.typed_table import key
 
-UNIT_NAMES = {Unit.PX: "pixel", Unit.DEG: "deg", Unit.CM: "cm", Unit.FRACTION: "fraction"}
+UNIT_NAMES = {unit: unit.value for unit in Unit} | {Unit.PX: "pixel", Unit.CENTRED_PX: "pixel"}
+_CENTRED = (Unit.DEG, Unit.CENTRED_PX, Unit.HEIGHT)
 _LENGTHS = {
     "pixels?|px": (Unit.PX, 1.0),
     "deg|degrees?|dva": (Unit.DEG, 1.0),
@@ -37,7 +38,8 @@ def set_space(source: Source, draft: Draft, sidecar: dict[str, Any]) -> None:
     """Set the draft's unit and screen, and count its positions from the top left."""
     stated = key(sidecar.get("x_coordinate", {}).get("Units", ""))
     known = (found for form, found in _LENGTHS.items() if re.fullmatch(form, stated))
-    draft.unit, factor = next(known, (source.options.unit or Unit.PX, 1.0))
+    given = source.options.unit if source.options.unit in UNIT_NAMES else None
+    draft.unit, factor = next(known, (Unit(given or Unit.PX), 1.0))
     events = source.at(source.path.with_name(f"{stem(source.path)}_events.tsv"))
     shown = sidecar_of(events, "events").get("StimulusPresentation", {})
     draft.screen = _screen({name: value for name, value in shown.items() if value != "n/a"})
@@ -76,7 +78,7 @@ def _screen(shown: dict[str, Any]) -> Screen | None:
 def presentation(recording: Recording) -> dict[str, Any]:
     screen = recording.screen
     shown: dict[str, Any] = {
-        "ScreenOrigin": ["center", "center"] if recording.unit == Unit.DEG else ["top", "left"]
+        "ScreenOrigin": ["center", "center"] if recording.unit in _CENTRED else ["top", "left"]
     }
     if screen:
         shown["ScreenResolution"] = [screen.width_px, screen.height_px]

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.arrays import Integers
+from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
 from gazelab.formats.source import Source
 
@@ -20,9 +21,8 @@ UNIT_SPELLINGS = {
 
 
 def usual_step(stamps: pl.Series) -> float:
-    """The median step between different stamps, or 0 if there is none."""
-    steps = np.diff(stamps.drop_nulls().unique().sort().to_numpy())
-    return float(np.median(steps)) if len(steps) else 0.0
+    """The sampling interval of stamps in any order, or 0 if there is none."""
+    return sampling_interval(stamps.drop_nulls().sort().to_numpy())
 
 
 def infer_unit(
@@ -34,10 +34,12 @@ def infer_unit(
     """The one unit in which the stamps show a rate that trackers have, unless the user gave it."""
     if source.options.time_unit:
         return source.options.time_unit
-    steps = np.abs(np.diff(stamps.drop_nulls().to_numpy()))
-    if not steps.any():
+    times = stamps.drop_nulls().to_numpy()
+    # Two eyes in rows of their own share each stamp, and a list may run backwards.
+    times = times[np.diff(times, append=times[-1:] + 1) != 0]
+    step = sampling_interval(times) or sampling_interval(times[::-1])
+    if not step:
         return next(iter(units))
-    step = float(np.median(steps[steps > 0]))
     rates = {unit: TICKS_PER_SECOND[unit] / step for unit in units}
     fitting = [unit for unit, rate in rates.items() if rates_hz[0] <= rate <= rates_hz[1]]
     if len(fitting) > 1 and (given := source.options.rate_hz):

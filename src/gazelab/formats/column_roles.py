@@ -10,7 +10,8 @@ _UNIT = "(px|pix|pixels?|deg|degrees?|dva|cm|mm|norm|normali[sz]ed|fraction)"
 _PLACE = "(pos|position|point|coord|coordinate)?"
 _GAZE = f"(gaze|eye|screen|por|pog)?{_PLACE}(onsurface|ondisplayarea)?"
 _FIXATION = "(current)?(fix|fixation)"
-_VALID = "(valid|isvalid|validity)"
+_VALID = "(valid|isvalid|validity)(code|flag)?"
+_BLINK = "(is|in|eye)?blink(ing|flag|detected|id)?"
 _PUPIL = "pupil(size|diameter|diam|area)?"
 _OPENNESS = "(eye|lid|eyelid)?(openness|opening|aperture)"
 
@@ -53,6 +54,11 @@ _PATTERNS |= {
     "valid": [f"{_GAZE}{_VALID}"],
     **{
         f"{eye}_valid": _sided(eye, f"{{eye}}{_GAZE}{_VALID}", f"{_GAZE}{_VALID}{{eye}}")
+        for eye in ("left", "right")
+    },
+    "blink": [_BLINK],
+    **{
+        f"{eye}_blink": _sided(eye, f"{{eye}}{_BLINK}", f"{_BLINK}{{eye}}")
         for eye in ("left", "right")
     },
     "eye": ["eye(id|used)?"],

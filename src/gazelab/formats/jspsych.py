@@ -1,15 +1,16 @@
 """WebGazer's gaze inside the data of a jsPsych experiment, as JSON or CSV."""
 
 import json
+import math
 import re
-import statistics
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from gazelab.formats.assembly import Draft, from_rows, trial_variables, unique_names
+from gazelab.core.clock import sampling_interval
+from gazelab.formats.assembly import Draft, from_rows, trial_variables, unique_names, without_stuck
 from gazelab.formats.plain_table import one_recording
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import Source
@@ -22,6 +23,14 @@ _MAX_VARIABLE_LETTERS = 500
 _BETWEEN_TRIALS = re.compile(r"[\s,]*")
 
 
+class _Tracked(NamedTuple):
+    name: str
+    record: dict[str, Any]
+    points: list[tuple[float, Any, Any]]
+    earliest: float
+    ended: float
+
+
 def _is_json(source: Source) -> bool:
     return source.head_text.lstrip().startswith(("[", "{")) and '"time_elapsed"' in source.head_text
 
@@ -32,42 +41,67 @@ def recognises(source: TableSource) -> bool:
 
 def read(source: TableSource) -> Draft:
     records = list(_json_trials(source) if _is_json(source) else _csv_trials(source))
-    samples: list[tuple[float, Any, Any, int]] = []
-    trials: list[dict[str, Any]] = []
-    areas, scale, elapsed = [], None, 0.0
+    tracked, scale, elapsed = list[_Tracked](), None, 0.0
     for position, record in enumerate(records):
-        scale = _number(record.get("px2deg")) or scale  # From the virtual chinrest.
-        earliest = max(elapsed, trials[-1]["offset"] if trials else 0)
-        elapsed = _number(record.get("time_elapsed")) or earliest
-        points = _nested(record.get("webgazer_data"))
-        if not points:
-            continue
-        times = sorted(point["t"] for point in points)
-        step = statistics.median([b - a for a, b in pairwise(times)] or [1]) or 1
-        # Only a trial's end is stamped, and gaze is counted from its start.
-        onset = max(earliest, elapsed - times[-1] - step)
-        samples += [(onset + point["t"], point["x"], point["y"], len(trials)) for point in points]
-        areas += _areas(len(trials), _nested(record.get("webgazer_targets")) or {})
-        own = {
-            "trial": str(record.get("trial_index", position)),
-            "onset": onset,
-            "offset": max(elapsed, onset + times[-1] + 1),
-        }
-        trials.append(own | _variables(record))
-    names = unique_names([trial["trial"] for trial in trials])
+        if px2deg := _number(record.get("px2deg")):
+            # The virtual chinrest measures the screen, and may then rescale the page.
+            scale = px2deg * (_number(record.get("scale_factor")) or 1)
+        previous, elapsed = elapsed, _number(record.get("time_elapsed")) or elapsed
+        if points := _nested(record.get("webgazer_data")):
+            name = str(record.get("trial_index", position))
+            tracked.append(_Tracked(name, record, _timed(source, points, name), previous, elapsed))
+    if not tracked:
+        raise source.unusable(
+            "it is jsPsych's data, but no trial has gaze. Record with the WebGazer extension"
+        )
+    onsets, names = _onsets(tracked), unique_names([trial.name for trial in tracked])
+    samples, trials, areas = [], [], []
+    for block, (trial, name, onset) in enumerate(zip(tracked, names, onsets, strict=True)):
+        samples += [(onset + t, x, y, block) for t, x, y in trial.points]
+        offset = max(trial.ended, onset + trial.points[-1][0] + 1)
+        trials.append({"trial": name, "onset": onset, "offset": offset} | _variables(trial.record))
+        areas += _areas(name, _nested(trial.record.get("webgazer_targets")) or {})
     schema = {"time": pl.Float64, "x": pl.Float64, "y": pl.Float64, "block": pl.Int32}
     return Draft(
         "jspsych",
         "ms",
-        pl.DataFrame(samples, schema, orient="row"),
-        {
-            "trials": from_rows(
-                [trial | {"trial": name} for trial, name in zip(trials, names, strict=True)]
-            ),
-            "interest_areas": from_rows([area | {"trial": names[area["trial"]]} for area in areas]),
-        },
+        without_stuck(source, pl.DataFrame(samples, schema, orient="row")),
+        {"trials": from_rows(trials), "interest_areas": from_rows(areas)},
         px_per_degree=(scale, scale) if scale else None,
     )
+
+
+def _timed(
+    source: Source, points: list[dict[str, Any]], trial: str
+) -> list[tuple[float, Any, Any]]:
+    timed = [(point["t"], point["x"], point["y"]) for point in points if point.get("t") is not None]
+    if not timed:
+        raise source.unusable(
+            f"the gaze of trial {trial} has no times: its `t` is null. jsPsych needs its own fork "
+            "of WebGazer for them. Record again with that"
+        )
+    if len(timed) < len(points):
+        source.note("gaze whose `t` is null is left out.")
+    return sorted(timed, key=lambda point: point[0])
+
+
+def _onsets(trials: list[_Tracked]) -> list[float]:
+    """Only a trial's end is stamped, and its gaze is counted from its start.
+
+    Gaze is stamped when the camera took its picture. So a trial's first may precede its start,
+    and shows that the last of the trial before came earlier still.
+    """
+    onsets, following = list[float](), math.inf
+    for trial in reversed(trials):
+        times = [point[0] for point in trial.points]
+        step = sampling_interval(times) or 1
+        onsets.append(max(trial.earliest, min(trial.ended, following) - times[-1] - step))
+        following = onsets[-1] + times[0]
+    onsets.reverse()
+    for index, (before, trial) in enumerate(pairwise(trials), 1):
+        last = onsets[index - 1] + before.points[-1][0]
+        onsets[index] = max(onsets[index], last + 1 - min(trial.points[0][0], 0))
+    return onsets
 
 
 def _json_trials(source: Source) -> Iterator[dict[str, Any]]:
@@ -81,7 +115,7 @@ def _json_trials(source: Source) -> Iterator[dict[str, Any]]:
             record, place = decoder.raw_decode(text, place)
         except json.JSONDecodeError as error:
             if '"time_elapsed"' in text[error.pos + 1 :]:
-                raise source.damaged(f"line {error.lineno}: {error.msg}") from error
+                raise source.damaged(error) from error
             source.note_cut(f"trial {count}")
             return
         yield record
@@ -101,10 +135,11 @@ def _csv_trials(source: TableSource) -> Iterator[dict[str, Any]]:
     owner = table.find("runid|subject(id)?|participant(id)?")
     table = one_recording(source, table, "participants", owner)
     columns = {name: table.text(name) for name in table.columns}
-    for name in ("webgazer_data", "webgazer_targets", "trial_index", "time_elapsed", "px2deg"):
+    numbers = ("time_elapsed", "px2deg", "scale_factor")
+    for name in ("webgazer_data", "webgazer_targets", "trial_index", *numbers):
         if column := table.find(key(name)):
             text = columns.pop(column)
-            columns[name] = table.numbers(column) if name in ("time_elapsed", "px2deg") else text
+            columns[name] = table.numbers(column) if name in numbers else text
     return pl.DataFrame(columns).iter_rows(named=True)
 
 
@@ -129,7 +164,9 @@ def _variables(record: dict[str, Any]) -> dict[str, str]:
     )
 
 
-def _areas(trial: int, targets: dict[str, Any]) -> list[dict[str, Any]]:
+def _areas(trial: str, targets: dict[str, Any] | list[Any]) -> list[dict[str, Any]]:
+    if isinstance(targets, list):  # Version 6.3.0
+        targets = {box["selector"]: box for box in targets}
     return [
         {
             "trial": trial,

@@ -1,18 +1,21 @@
 """A plain table of the lids' opening over time, with no gaze."""
 
+import re
 from collections.abc import Mapping
 
 import polars as pl
 
 from gazelab.formats.assembly import PREFIXES, Draft
 from gazelab.formats.column_roles import find_roles, has_gaze, stated_unit
+from gazelab.formats.coordinates import LENGTHS
 from gazelab.formats.plain_table import one_recording
 from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.source import listing
 from gazelab.formats.table_clock import table_clock
-from gazelab.formats.table_units import LENGTHS
-from gazelab.formats.typed_table import Header
+from gazelab.formats.typed_table import Header, key
 
 _ROLES = [f"{prefix}openness" for prefix in PREFIXES]
+_GAZE = re.compile("gaze|azimuth|^(left|right|[lr])?(eye)?(dir|direction|forward|po[rg]|pos)[lr]?x")
 
 
 def recognises(source: TableSource) -> bool:
@@ -25,6 +28,13 @@ def read(source: TableSource) -> Draft:
     mapped = source.options.columns
     table = source.table_under(lambda header: header if _is_header(header, mapped) else None)
     roles = find_roles(table.columns, mapped)
+    unused = [name for name in table.columns if _GAZE.search(key(name))]
+    if unused and not set(mapped) & set(_ROLES):
+        raise source.unusable(
+            f"columns such as {listing(unused, 4)} seem to hold gaze, in a layout that gazelab "
+            "does not know. Name them, as in --columns x=GX,y=GY. To read the lids alone, name "
+            "those, as in --columns openness=NAME"
+        )
     table = one_recording(source, table, "participants", roles.get("participant"))
     clock = table_clock(source, table, roles.get("time"))
     lids = {role: table.numbers(roles[role]) for role in _ROLES if role in roles}

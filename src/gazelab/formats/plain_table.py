@@ -2,26 +2,41 @@
 
 import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState
-from gazelab.formats.assembly import EYES, PREFIXES, Draft, eye_names, trial_variables, trials_of
+from gazelab.core.screen import Screen
+from gazelab.formats.assembly import (
+    EYES,
+    PREFIXES,
+    Draft,
+    eye_names,
+    labelled_events,
+    trial_variables,
+    trials_of,
+    unique_names,
+)
 from gazelab.formats.clock import end_to_end, usual_step
 from gazelab.formats.column_roles import MEASURES, find_roles, has_gaze, stated_unit
+from gazelab.formats.coordinates import LENGTHS, Origin, from_top_left
 from gazelab.formats.event_list import events_draft, has_events
+from gazelab.formats.layouts import PLAIN, Layout
+from gazelab.formats.pygaze_messages import pygaze_trials
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import Source, listing, name_participant
 from gazelab.formats.table_clock import table_clock
 from gazelab.formats.table_loss import without_lost
-from gazelab.formats.table_units import LENGTHS, in_unit
 from gazelab.formats.typed_numbers import MISSING
 from gazelab.formats.typed_table import Header, TypedTable
 
 _STATES = ["", *(state.value for state in EyeState)]
+_CONSUMED = ("time", *MEASURES, *(f"{eye}z" for eye in PREFIXES))
+_PAIR = r"^(?P<pair_x>[^\s,;]+)[\s,;]+(?P<pair_y>[^\s,;]+)$"
 
 
 def recognises(source: TableSource) -> bool:
@@ -38,9 +53,13 @@ def has_columns(source: TableSource, mapped: Mapping[str, str]) -> bool:
 
 def table_and_roles(source: TableSource) -> tuple[TypedTable, dict[str, str]]:
     mapped = source.options.columns
-    table = source.table_under(
-        lambda header: header if _is_header(header, mapped) else _numbered(header, mapped)
-    )
+
+    def as_header(line: Header) -> Header | None:
+        if not _is_header(line, mapped):
+            return _numbered(line, mapped)
+        return replace(line, names=told_apart(line.names, find_roles(line.names, mapped).values()))
+
+    table = source.table_under(as_header)
     roles = find_roles(table.columns, mapped)
     if not (has_gaze(roles) or has_events(roles)) or not set(mapped) <= set(roles):
         raise InputError(
@@ -48,6 +67,12 @@ def table_and_roles(source: TableSource) -> tuple[TypedTable, dict[str, str]]:
             "Name them, as in --columns time=T,x=GX,y=GY."
         )
     return table, roles
+
+
+def told_apart(names: Sequence[str], needed: Collection[str]) -> list[str]:
+    """Columns may share a name, or differ in case alone, unless it is `needed`."""
+    counted = unique_names(names)
+    return [a if not a or a in needed else b for a, b in zip(names, counted, strict=True)]
 
 
 def read(source: TableSource) -> Draft:
@@ -58,19 +83,41 @@ def read(source: TableSource) -> Draft:
         return events_draft(source, table, roles)
     if "eye" in roles and _unknown_eyes_alternate(eye_names(table.labels(roles["eye"]))):
         table = one_recording(source, table, "eyes", roles["eye"])
+    _refuse_direction(source, table, roles)
     return samples_draft(source, table, roles)
 
 
 def one_recording(source: Source, table: TypedTable, what: str, *columns: str | None) -> TypedTable:
     """The rows of the only participant or recording that the columns name, or of the chosen one."""
-    labels = (table.labels(column).forward_fill().backward_fill() for column in columns if column)
+    labels = [table.labels(column).forward_fill().backward_fill() for column in columns if column]
     varying = [names for names in labels if names.n_unique() > 1]
     if varying:
         owners = pl.select(pl.concat_str(varying, separator=" / ")).to_series()
         table = table.where(owners == source.choose(owners.unique(maintain_order=True), what))
+    elif only := [names[0] for names in labels if names.count()]:
+        source.choose([" / ".join(only)], what)
     if what == "participants" and columns[0]:
         name_participant(table.labels(columns[0]))
     return table
+
+
+def _refuse_direction(source: Source, table: TypedTable, roles: Mapping[str, str]) -> None:
+    """Makers disagree on which way a vector's axes point, so an unknown one cannot be read."""
+    eye = next(eye for eye in PREFIXES if f"{eye}x" in roles)
+    x, y = roles[f"{eye}x"], roles[f"{eye}y"]
+    z = "".join("z" if a != b else a for a, b in zip(x, y, strict=False))
+    if z not in table or z == x or source.options.unit or not len(table):
+        return
+    some = replace(table, cells=table.cells.gather_every(len(table) // 1000 + 1))
+    parts = [as_found(some, name) for name in (x, y, z)]
+    if not all(part.dtype.is_numeric() for part in parts):
+        return
+    squares = parts[0] ** 2 + parts[1] ** 2 + parts[2] ** 2
+    if squares.is_between(0.9, 1.1).sum() > 0.9 * (squares > 0).sum():
+        raise source.unusable(
+            f"columns '{x}', '{y}' and '{z}' hold a direction, and the file does not say which "
+            "way its axes point. Turn it into degrees, and give --unit deg"
+        )
 
 
 def _unknown_eyes_alternate(eyes: pl.Series) -> bool:
@@ -100,10 +147,18 @@ def _numbered(row: Header, mapped: Mapping[str, str]) -> Header | None:
     return replace(row, line=row.line - 1, end=row.start, names=list(map(str, cells)))
 
 
-def samples_draft(source: Source, table: TypedTable, roles: dict[str, str]) -> Draft:
-    clock = table_clock(source, table, roles.get("time"))
-    columns = {role: table.numbers(roles[role]) for role in MEASURES if role in roles}
-    used = {roles[role] for role in ("time", *MEASURES) if role in roles}
+def samples_draft(
+    source: Source,
+    table: TypedTable,
+    roles: dict[str, str],
+    layout: Layout = PLAIN,
+    tables: Mapping[str, pl.DataFrame] = {},
+    screen: Screen | None = None,
+) -> Draft:
+    """`tables` are the recording's others, with the same clock and coordinates."""
+    clock = table_clock(source, table, roles.get("time"), layout)
+    columns = _measures(table, roles, layout)
+    used = {name for role, name in roles.items() if role in _CONSUMED or role.startswith("area")}
     for name in table.columns:
         if name not in used:
             is_other_state = name == "state" and not table.text(name).is_in(_STATES).all()
@@ -113,44 +168,111 @@ def samples_draft(source: Source, table: TypedTable, roles: dict[str, str]) -> D
     across = next(roles[f"{prefix}x"] for prefix in PREFIXES if f"{prefix}x" in roles)
     if "source_x" in samples:
         source.note(f"gaze is read from '{across}'. Column 'x' is kept as 'source_x'.")
-    unit, samples = in_unit(source, samples, across)
-    samples = _without_untracked_eye(without_lost(source, samples, table, roles, unit))
+    stated = "deg" if layout.direction else layout.unit or stated_unit(across, LENGTHS)
+    in_degrees = (source.options.unit or stated) == "deg"
+    good = {role: list(map(str, codes)) for role, codes in layout.good.items()}
+    samples = _without_untracked_eye(without_lost(source, samples, table, roles, good, in_degrees))
+    origin = layout.origin or (Origin.TOP_LEFT if "state" in columns else None)
+    unit, placed = from_top_left(source, {"samples": samples, **tables}, stated, origin, screen)
+    samples = placed.pop("samples")
+    if "interest_areas" in placed:
+        placed["interest_areas"] = _rectangles(placed["interest_areas"])
+    if clock.stamps.null_count() < len(samples):
+        samples = _on_one_clock(source, samples, table, roles, layout, clock.unit, placed)
+    pupil = next((roles[name] for name in MEASURES if "pupil" in name and name in roles), "")
+    metadata = {
+        "declared_rate_hz": source.options.rate_hz,
+        "pupil_unit": stated_unit(pupil, LENGTHS) or ("mm" if pupil.endswith("_mm") else None),
+    }
+    return Draft(
+        layout.format,
+        clock.unit,
+        samples,
+        placed,
+        unit,
+        screen,
+        origin=clock.origin,
+        metadata=metadata | dict(layout.metadata),
+    )
+
+
+def _measures(table: TypedTable, roles: Mapping[str, str], layout: Layout) -> dict[str, pl.Series]:
+    columns = {}
+    for eye in PREFIXES:
+        if f"{eye}x" not in roles or f"{eye}y" not in roles:
+            continue
+        if (name := roles[f"{eye}x"]) == roles[f"{eye}y"] and layout is not PLAIN:
+            pairs = table.text(name).str.strip_chars("()[] ").str.extract_groups(_PAIR)
+            parts = replace(table, cells=table.cells.with_columns(pairs.struct.unnest()))
+            x, y = (parts.numbers(part, could_be_grouped=False) for part in ("pair_x", "pair_y"))
+        else:
+            x, y = (table.numbers(roles[eye + axis]) for axis in "xy")
+        if layout.direction:
+            right, down, ahead = layout.direction
+            z = table.numbers(roles[f"{eye}z"]) * ahead
+            z = z.set((z <= 0).fill_null(True), None)  # A lost direction is all zeros.
+            x, y = ((part / z).arctan().degrees() for part in (x * right, y * down))
+        columns |= {f"{eye}x": x, f"{eye}y": y}
+    return {
+        role: columns[role] if role in columns else table.numbers(roles[role])
+        for role in MEASURES
+        if role in roles
+    }
+
+
+def _rectangles(corners: pl.DataFrame) -> pl.DataFrame:
+    sides = {axis: pl.concat_list(f"start_{axis}", f"end_{axis}").list.sort() for axis in "xy"}
+    return corners.select("trial", "id", "name", shape=pl.lit("rectangle"), **sides)
+
+
+def _on_one_clock(
+    source: Source,
+    samples: pl.DataFrame,
+    table: TypedTable,
+    roles: Mapping[str, str],
+    layout: Layout,
+    unit: str,
+    tables: dict[str, pl.DataFrame],
+) -> pl.DataFrame:
+    """The samples, a row for each time. Their messages, trials and fixations join `tables`."""
+    none = pl.lit(None, pl.String)
     names = {
         role: table.labels(roles[role]).alias(role)
         for role in ("trial", "stimulus", "message")
         if role in roles
     }
-    has_time = clock.stamps.null_count() < len(samples)
-    tables = {}
-    if has_time:
-        samples = samples.with_columns(
-            _trial=names.get("trial", names.get("stimulus", pl.lit(None, pl.String))),
-            _stimulus=names.get("stimulus", pl.lit(None, pl.String)),
-            _text=_said(names["message"]) if "message" in names else pl.lit(None, pl.String),
-        )
-        if "eye" in roles:
-            samples = _eyes_side_by_side(samples, table.labels(roles["eye"]), roles["eye"])
-        samples = _one_clock(source, samples, clock.unit)
-        timed = samples.drop_nulls("time").sort("time", maintain_order=True)
-        tables["messages"] = timed.select("time", text="_text").drop_nulls()
-        if timed["_trial"].count():
-            others = [name for name in table.columns if name not in (*roles.values(), "stimulus")]
-            tables["trials"] = _trials(timed, others)
-        samples = _without_message_rows(samples)
-        samples = samples.drop("_trial", "_stimulus", "_text")
-    pupil = next((roles[name] for name in MEASURES if "pupil" in name and name in roles), "")
-    return Draft(
-        "table",
-        clock.unit,
-        samples,
-        tables,
-        unit,
-        origin=clock.origin,
-        metadata={
-            "declared_rate_hz": source.options.rate_hz,
-            "pupil_unit": stated_unit(pupil, LENGTHS),
-        },
+    samples = samples.with_columns(
+        _trial=names.get("trial", names.get("stimulus", none)),
+        _stimulus=names.get("stimulus", none),
+        _text=_said(names["message"]) if "message" in names else none,
     )
+    if "eye" in roles:
+        samples = _eyes_side_by_side(samples, table.labels(roles["eye"]), roles["eye"])
+    stamps, samples = samples["time"], _one_clock(source, samples, unit)
+    timed = samples.drop_nulls("time").sort("time", maintain_order=True)
+    said = tables.get("messages", timed.select("time", text="_text").drop_nulls())
+    if "line" in said:  # A row of its own goes with the run of samples above it.
+        shifts = (samples["time"] - stamps).forward_fill().fill_null(0)
+        above = (table.lines.search_sorted(said["line"]).cast(pl.Int64) - 1).clip(
+            0, len(shifts) - 1
+        )
+        said = said.select(pl.col("time") + shifts.gather(above), "text")
+    tables["messages"] = said
+    if timed["_trial"].count():
+        taken = (*roles.values(), "stimulus")
+        others = [name for name in table.columns if name not in taken and layout.may_vary(name)]
+        tables["trials"] = _trials(timed, others)
+    elif len(said):
+        last: Any = timed["time"].max()
+        in_order = said.drop_nulls().sort("time", maintain_order=True)
+        tables["trials"] = pygaze_trials(in_order, last)
+    if "fixation" in roles and timed[roles["fixation"]].count():
+        index = pl.col(roles["fixation"])
+        kind = pl.when(index.is_not_null()).then(pl.lit("fixation"))
+        tables["vendor_events"] = labelled_events(
+            timed.with_columns(kind=kind, index=index), "both"
+        )
+    return _without_message_rows(samples).drop("_trial", "_stimulus", "_text")
 
 
 def _without_untracked_eye(samples: pl.DataFrame) -> pl.DataFrame:

@@ -38,7 +38,9 @@ def read(source: TableSource) -> Draft:
         matrix = camera.json()["camera_matrix"]
         draft.px_per_degree = (math.radians(matrix[0][0]), math.radians(matrix[1][1]))
     if not source.has_columns(*_GAZE):
-        draft.tables["vendor_events"] = _events(source.table(*_EVENTS))
+        table = source.table(*_EVENTS)
+        table = one_recording(source, table, "recordings", table.find("recordingid"))
+        draft.tables["vendor_events"] = _events(table)
         return draft
     table, owner = source.table(*_GAZE), None
     if column := table.find("recordingid"):

@@ -16,7 +16,12 @@ from gazelab.formats.source import Source
 _POINT = [("x", "<f4"), ("y", "<f4")]
 _AXES = [f"{part}_{axis}" for part in ("eyeball_center", "optical_axis") for axis in "xyz"]
 # The layouts of streams that were recorded before the app wrote `.dtype` files.
+_SPAN = [("start_timestamp_ns", "<i8"), ("end_timestamp_ns", "<i8")]
+_MOVEMENT = [f"{part}_gaze_{axis}" for part in ("start", "end", "mean") for axis in "xy"]
+_MOVEMENT += ["amplitude_pixels", "amplitude_angle_deg", "mean_velocity", "max_velocity"]
 _LAYOUTS = {
+    "blinks": _SPAN,
+    "fixations": [("event_type", "<i4"), *_SPAN, *((name, "<f4") for name in _MOVEMENT)],
     "worn": [("worn", "u1")],
     "eye_state": [
         (name, "<f4")
@@ -95,7 +100,7 @@ def _array(source: Source, layout: Any) -> pl.DataFrame:
     try:
         content = source.path.read_bytes()
     except OSError as error:
-        raise source.damaged(error.strerror) from error
+        raise source.unusable(f"{error.strerror}. Copy the whole recording again") from error
     dtype = np.dtype(layout)
     count, extra = divmod(len(content), dtype.itemsize)
     if extra:
@@ -108,8 +113,9 @@ def _stream(source: Source, stream: str, part: str) -> pl.DataFrame:
     if stated := source.beside(f"{stream}.dtype"):
         try:
             layout = ast.literal_eval(stated.text(2**16).strip())
-        except SyntaxError as error:
-            raise stated.damaged(error.msg) from error
+            layout = np.dtype(layout)
+        except (SyntaxError, TypeError, ValueError) as error:
+            raise stated.damaged("it is no list of fields") from error
     return _array(_file(source, f"{stream}{part}.raw"), layout)
 
 

@@ -13,6 +13,7 @@ from gazelab.formats import (
     eyelink_asc,
     eyelink_edf,
     gazepoint,
+    iohub,
     jspsych,
     lid_table,
     own_tables,
@@ -22,6 +23,7 @@ from gazelab.formats import (
     pupil_native,
     smi_events,
     smi_samples,
+    table_reader,
     tobii_export,
     tobii_glasses,
     xdf,
@@ -46,6 +48,7 @@ READERS: tuple[Reader, ...] = (
     bids,
     eyelink_edf,
     xdf,
+    iohub,
     eyelink_asc,
     tobii_glasses,
     jspsych,
@@ -54,11 +57,13 @@ READERS: tuple[Reader, ...] = (
     smi_events,
     smi_samples,
     tobii_export,
+    table_reader,
     pupil_cloud,
     gazepoint,
     lid_table,
     plain_table,
 )
+_TAKE_COLUMNS: tuple[Reader, ...] = (xdf, table_reader, lid_table, plain_table)
 # The file that leads a recording's folder, the most complete first.
 _LEADING_FILES = (
     "gaze_200hz.raw",
@@ -90,7 +95,7 @@ def open_recording(source: TableSource) -> Recording:
     with source.parsing():
         if not source.options.columns and (own := own_tables.read(source)):
             return own
-        readers = (xdf, lid_table, plain_table) if source.options.columns else READERS
+        readers = _TAKE_COLUMNS if source.options.columns else READERS
         reader = next((reader for reader in readers if reader.recognises(source)), None)
         if reader is None:
             raise _unknown(source)

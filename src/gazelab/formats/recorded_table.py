@@ -148,7 +148,8 @@ class TableSource(Source):
     @cached_property
     def _sheet(self) -> str:
         """A workbook's sheet of data as text; nothing for another file."""
-        if not (self.head.startswith(b"PK") and re.search(b"xl/|Content_Types", self.head)):
+        is_xlsx = self.head.startswith(b"PK") and re.search(b"xl/|Content_Types", self.head)
+        if not (is_xlsx or self.head.startswith(b"\xd0\xcf\x11\xe0")):
             return ""
         import fastexcel
 

@@ -8,6 +8,7 @@ import polars as pl
 from gazelab.formats.assembly import Draft, stacked
 from gazelab.formats.recorded_table import TableSource, names_all
 from gazelab.formats.smi_samples import declared_rate, fact, message_text
+from gazelab.formats.smi_spaces import with_tabs
 from gazelab.formats.typed_table import TypedTable, possible_headers, split_table, unix_lines
 
 _HEADER = ("eventtype", "start")
@@ -27,11 +28,12 @@ _EYES = {"L": "left", "R": "right", "B": "both"}
 
 
 def recognises(source: TableSource) -> bool:
-    return "table header for" in source.head_text.lower() and source.has_columns(*_HEADER)
+    is_titled = "table header for" in source.head_text.lower()
+    return is_titled and with_tabs(source).has_columns(*_HEADER)
 
 
 def read(source: TableSource) -> Draft:
-    text = unix_lines(source.text())
+    text = unix_lines(with_tabs(source).text())
     found = {kind: _rows(source, text, kind) for kind in (*_VALUES, "user")}
     tables = {kind: table for kind, table in found.items() if table is not None}
     said = tables.pop("user", None)

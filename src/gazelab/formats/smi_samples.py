@@ -17,6 +17,7 @@ from gazelab.formats.assembly import (
 from gazelab.formats.clock import end_to_end
 from gazelab.formats.plain_table import one_recording
 from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.smi_spaces import with_tabs
 from gazelab.formats.typed_table import TypedTable
 
 _IVIEW = ("time", "type", "[lrb]porxpx")
@@ -32,11 +33,11 @@ _PICTURE = r"(?i)^(?:Scene Image: *)?(.+\.(?:bmp|jpe?g|png|avi|wmv|mp4))$"
 
 
 def recognises(source: TableSource) -> bool:
-    return source.has_columns(*_IVIEW) or source.has_columns(*_BEGAZE)
+    return with_tabs(source).has_columns(*_IVIEW) or source.has_columns(*_BEGAZE)
 
 
 def read(source: TableSource) -> Draft:
-    return _iview(source) if source.has_columns(*_IVIEW) else _begaze(source)
+    return _begaze(source) if source.has_columns(*_BEGAZE) else _iview(with_tabs(source))
 
 
 def fact(title: str, name: str) -> str | None:
@@ -108,7 +109,7 @@ def _iview(source: TableSource) -> Draft:
             if "stimulus" in rows
             else names.replace_strict(shown, default=None, return_dtype=pl.String)
         )
-        tables["trials"] = trials_of(samples, names, stimulus)
+        tables["trials"] = trials_of(samples, names, stimulus, by_stimulus=True)
     is_glasses = table.find("bporxpx") is not None
     return Draft(
         "smi_samples",

@@ -3,10 +3,10 @@
 import gzip
 import json
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -15,7 +15,7 @@ import charset_normalizer
 import polars as pl
 
 from gazelab.core.errors import InputError
-from gazelab.core.units import Unit
+from gazelab.core.screen import Screen
 
 MAX_WHOLE_BYTES = 2 * 2**30
 _HEAD_BYTES = 2**18
@@ -62,8 +62,21 @@ class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
     time_unit: str | None = None
     rate_hz: float | None = None
-    unit: Unit | None = None
+    unit: str | None = None
     select: str | None = None
+    origin: str | None = None
+    valid_codes: Mapping[str, Collection[str]] = field(default_factory=dict)
+    screen_px: tuple[int, int] | None = None
+    screen_cm: tuple[float, float] | None = None
+
+    def screen(self, stated: Screen | None) -> Screen | None:
+        """The screen that a file `stated`, with the sizes that the user gave in its place."""
+        if self.screen_px:
+            width, height = self.screen_px
+            stated = replace(stated or Screen(1, 1), width_px=width, height_px=height)
+        if stated and self.screen_cm:
+            stated = replace(stated, width_cm=self.screen_cm[0], height_cm=self.screen_cm[1])
+        return stated
 
 
 @dataclass
@@ -73,6 +86,8 @@ class Source:
     path: Path
     options: ReadOptions = field(default_factory=ReadOptions)
     notes: list[str] = field(default_factory=list)
+    obeyed: set[str] = field(default_factory=set)
+    """The options that a reader has acted on, of those that only some files leave open."""
 
     def pieces(self, size: int, limit: int) -> Iterator[bytes]:
         """The unpacked bytes, about `size` at a time, as far as they are intact."""
@@ -94,7 +109,7 @@ class Source:
         except EOFError:
             self.note(f"it is cut short after {total} unpacked bytes.")
         except (gzip.BadGzipFile, zlib.error) as error:
-            raise self.damaged(error) from error
+            raise self.damaged("it cannot be unpacked") from error
         except OSError as error:
             message = f"Cannot read {self.path}: {error.strerror}. Check the name."
             raise InputError(message) from error
@@ -128,7 +143,7 @@ class Source:
     def at(self, path: Path) -> Self:
         """Another file of the same recording."""
         _CONSULTED.get(set()).add(path)
-        return type(self)(path, self.options, self.notes)
+        return type(self)(path, self.options, self.notes, self.obeyed)
 
     def beside(self, name: str) -> Self | None:
         other = self.at(self.path.parent / name)
@@ -144,11 +159,13 @@ class Source:
     def choose(self, names: Iterable[str], what: str) -> str:
         """The only name, or the one that the user selected."""
         names = list(names)
-        if len(names) == 1:
-            return names[0]
         wanted = (self.options.select or "").casefold()
         exact = [name for name in names if f" / {wanted} / " in f" / {name.casefold()} / "]
         matches = exact or [name for name in names if wanted in name.casefold()]
+        if wanted and len(matches) == 1:
+            self.obeyed.add("select")
+        if len(names) == 1:
+            return names[0]
         if len(matches) != 1:
             message = (
                 f"{self.path} holds {len(names)} {what}: {listing(names)}. Name one with --select."
@@ -158,11 +175,21 @@ class Source:
             raise InputError(message)
         return matches[0]
 
-    def damaged(self, cause: object) -> InputError:
-        reason = f"no {cause}" if isinstance(cause, KeyError) else str(cause).partition("\n")[0]
+    def damaged(self, cause: str | Exception) -> InputError:
+        """`cause` is in our own words, or an error whose text would mean nothing to the user."""
+        reason = cause if isinstance(cause, str) else "it is not laid out as its format requires"
+        if isinstance(cause, KeyError):
+            reason = f"no {cause}"
+        elif isinstance(cause, json.JSONDecodeError):
+            reason = f"line {cause.lineno} is not JSON"
+        elif isinstance(cause, RecursionError):
+            reason = "it is nested too deeply"
         return InputError(
             f"{self.path} is damaged ({reason[:200]}). Copy or export it again from its source."
         )
+
+    def unusable(self, reason: str) -> InputError:
+        return InputError(f"{self.path}: {reason}.")
 
     @contextmanager
     def parsing(self) -> Iterator[None]:

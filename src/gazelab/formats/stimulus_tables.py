@@ -13,10 +13,10 @@ from gazelab.formats import own_tables, plain_table
 from gazelab.formats.assembly import eye_names
 from gazelab.formats.clock import TICKS_PER_SECOND, UNIT_SPELLINGS
 from gazelab.formats.column_roles import has_gaze, stated_unit
+from gazelab.formats.coordinates import LENGTHS, from_top_left
 from gazelab.formats.event_list import unit_of_lengths
 from gazelab.formats.recognition import READERS
 from gazelab.formats.recorded_table import TableSource
-from gazelab.formats.table_units import in_unit
 from gazelab.formats.typed_table import TypedTable, key
 
 STIMULUS = "(stimulus|stim|image|img|picture|video|clip|movie|media)(name|id|file|filename|path)?"
@@ -77,7 +77,9 @@ def read_stimulus_table(source: TableSource) -> list[ObserverTable] | None:
 def _of_fixations(
     source: TableSource, table: TypedTable, roles: dict[str, str], people: pl.Series
 ) -> list[ObserverTable]:
-    unit, rows = in_unit(source, _rows(source, table, roles, people), roles.get("x", ""))
+    tables = {"rows": _rows(source, table, roles, people)}
+    unit, tables = from_top_left(source, tables, stated_unit(roles.get("x", ""), LENGTHS))
+    rows = tables["rows"]
     if unit == Unit.PX and not source.options.unit and _are_fractions(rows):
         source.note("its positions lie between 0 and 1, and are read as fractions.")
         unit = Unit.FRACTION

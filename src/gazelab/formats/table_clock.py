@@ -1,5 +1,6 @@
 """The time column of a plain table: numbers in some unit, dates, or none but a rate."""
 
+import re
 from dataclasses import dataclass
 
 import polars as pl
@@ -7,17 +8,16 @@ import polars as pl
 from gazelab.core.errors import InputError
 from gazelab.formats.clock import UNIT_SPELLINGS, infer_unit
 from gazelab.formats.column_roles import stated_unit
+from gazelab.formats.layouts import PLAIN, Layout
 from gazelab.formats.source import Source, listing
-from gazelab.formats.typed_table import TypedTable
+from gazelab.formats.typed_table import TypedTable, key
 
 _DAY_S = 86400
-# Columns that tell which program wrote a table, and so its unit.
-_KNOWN = (
-    ({"frame", "openness", "state"}, "s"),  # `gazelab track`, whose frames may be seconds apart
-    ({"recording_session_label", "timestamp"}, "ms"),  # EyeLink Data Viewer
-)
+# `gazelab track` counts seconds, and its frames may be seconds apart.
+_OWN_COLUMNS = {"frame", "openness", "state"}
 # Other spellings of a time, and how each becomes 2024-01-31 13:45:10.250.
 _SPELLINGS = (
+    (r"^(\d{4})(\d\d)(\d\d)_(\d\d)(\d\d)(\d\d)(\d{3})$", "$1-$2-$3 $4:$5:$6.$7"),
     (r"(:\d\d),", "$1."),
     (r"(\d:\d\d:\d\d):(\d{3})$", "$1.$2"),
     (r"^(\d\d:\d\d\.\d+)$", "00:$1"),
@@ -34,7 +34,13 @@ class Clock:
     origin: float | None = None
 
 
-def table_clock(source: Source, table: TypedTable, column: str | None) -> Clock:
+def table_clock(
+    source: Source,
+    table: TypedTable,
+    column: str | None,
+    layout: Layout = PLAIN,
+    unit: str | None = None,
+) -> Clock:
     rate = source.options.rate_hz
     if column is not None and (clock := _calendar_clock(source, table, column)):
         return clock
@@ -46,9 +52,13 @@ def table_clock(source: Source, table: TypedTable, column: str | None) -> Clock:
             f"{source.path} has no column of time among {listing(table.columns)}. Name it, as in "
             "--columns time=T, or give the sampling rate with --rate."
         )
-    unit = source.options.time_unit or stated_unit(column, UNIT_SPELLINGS)
-    if unit is None:
-        unit = next((unit for names, unit in _KNOWN if names <= {*table.columns}), None)
+    unit = unit or source.options.time_unit
+    if known := next((c for c in layout.clocks if re.fullmatch(c.column, key(column))), None):
+        unit = unit or known.unit
+        stamps = stamps if known.divisor == 1 else stamps // known.divisor
+    unit = unit or stated_unit(column, UNIT_SPELLINGS)
+    if unit is None and {*table.columns} >= _OWN_COLUMNS:
+        unit = "s"
     if unit is None:
         unit = infer_unit(source, stamps)
         if unit != "s":
@@ -58,13 +68,13 @@ def table_clock(source: Source, table: TypedTable, column: str | None) -> Clock:
     is_own_clock = (
         column == "time" and unit == "s" and isinstance(first, int | float) and first < _DAY_S
     )
-    return Clock(stamps, unit, 0 if is_own_clock else None)
+    return Clock(stamps, unit, 0 if is_own_clock and layout is PLAIN else None)
 
 
 def _calendar_clock(source: Source, table: TypedTable, column: str) -> Clock | None:
     """Dates with times, or times of day."""
     cells = table.cells[column]
-    if cells.dtype == pl.String and cells.head(10).str.contains(r"\d:\d\d").any():
+    if cells.dtype == pl.String and cells.head(10).str.contains(r"\d:\d\d|^\d{8}_\d{9}$").any():
         text = table.labels(column)
         for form, usual in _SPELLINGS:
             text = text.str.replace(form, usual)

@@ -1,82 +1,144 @@
-"""The ways in which plain tables mark lost gaze, other than an empty cell."""
+"""The columns of a table that say where gaze is lost: validity, blinks, confidence, the pupil."""
+
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from gazelab.core.units import Unit
-from gazelab.formats.assembly import PREFIXES, lose
+from gazelab.core.recording import EyeState
+from gazelab.formats.assembly import EYES, PREFIXES, lose, without_stuck
+from gazelab.formats.loss import codes_of, invalid_rows, placeholders
 from gazelab.formats.source import Source
 from gazelab.formats.typed_table import TypedTable
 
-_FAR_MARKS = [-32768.0, -9999.0, -999.0, 9999.0, 32767.0, 1e8]
 _GAZE = [prefix + axis for prefix in PREFIXES for axis in "xy"]
+_NO, _YES = ("0", "false", "no"), ("1", "true", "yes")
 
 
 def without_lost(
-    source: Source, samples: pl.DataFrame, table: TypedTable, roles: dict[str, str], unit: Unit
+    source: Source,
+    samples: pl.DataFrame,
+    table: TypedTable,
+    roles: Mapping[str, str],
+    good: Mapping[str, Collection[str]],
+    in_degrees: bool,
 ) -> pl.DataFrame:
-    invalid = {
-        prefix: _invalid(source, table, roles, f"{prefix}valid")
+    """`good` has the codes for tracked gaze, by role, where the format or the user states them."""
+    marks_loss = "state" in samples  # Such a table may hold the screen's corner.
+    if not marks_loss:
+        samples = without_placeholders(source, samples, in_degrees)
+    flags = {
+        prefix: table.text(roles[f"{prefix}valid"])
         for prefix in PREFIXES
         if f"{prefix}valid" in roles
     }
-    for prefix, rows in invalid.items():
-        own = [prefix + name for name in ("x", "y", "pupil")] if prefix else _GAZE
-        samples = lose(samples, rows, *own)
-    if "left_" in invalid and "right_" in invalid:
-        samples = lose(samples, invalid["left_"] & invalid["right_"], "x", "y")
-    if "state" in samples:
-        return samples  # Such a table marks loss itself, and may hold the screen's corner.
-    if "confidence" in samples:
+    if "" in flags and not good and _is_a_cue(source, samples, table, roles):
+        del flags[""]
+    samples = without_invalid(source, samples, flags, good)
+    if marks_loss:
+        return samples
+    if "confidence" in samples and samples["confidence"].max():
         samples = lose(samples, pl.col("confidence") == 0, *_GAZE)
+    no_pupil = {
+        prefix: (pupil == 0).fill_null(False)
+        for prefix in PREFIXES
+        if (pupil := samples.get_column(f"{prefix}pupil", default=None)) is not None
+        and (pupil > 0).any()
+    }
+    samples = _lose_by_eye(samples, no_pupil)
+    return _with_blinks(samples, table, roles)
+
+
+def without_placeholders(source: Source, samples: pl.DataFrame, in_degrees: bool) -> pl.DataFrame:
     for prefix in PREFIXES:
         x, y = f"{prefix}x", f"{prefix}y"
         if x in samples and y in samples:
-            marked = _marked(samples, prefix, unit)
+            marked = placeholders(samples[x], samples[y], in_degrees)
             if count := marked.sum():
                 source.note(
                     f"{count} samples at a position that marks loss, such as 0, 0, are lost."
                 )
                 samples = lose(samples, marked, x, y)
+    return without_stuck(source, samples)
+
+
+def without_invalid(
+    source: Source,
+    samples: pl.DataFrame,
+    flags: Mapping[str, pl.Series],
+    good: Mapping[str, Collection[str]],
+) -> pl.DataFrame:
+    """`flags` are the validity columns by the prefix of their eye."""
+    invalid = {}
+    for prefix, column in flags.items():
+        role = f"{prefix}valid"
+        eye = next((eye for eye in (prefix, *PREFIXES) if f"{eye}x" in samples), None)
+        if role in source.options.valid_codes:
+            codes = list(source.options.valid_codes[role])
+            invalid[prefix] = (~codes_of(column).is_in(codes)).fill_null(False)
+        elif eye is not None and f"{eye}y" in samples:
+            x, y = (samples[eye + axis].to_numpy() for axis in "xy")
+            invalid[prefix] = invalid_rows(source, column, x, y, good.get(role, ()))
+            count = (invalid[prefix] & samples[f"{eye}x"].is_not_null()).sum()
+            if count and not good:
+                source.note(f"{count} samples that column '{column.name}' calls invalid are lost.")
+    return _lose_by_eye(samples, invalid)
+
+
+def _lose_by_eye(samples: pl.DataFrame, lost: Mapping[str, pl.Series]) -> pl.DataFrame:
+    for prefix, rows in lost.items():
+        own = [prefix + name for name in ("x", "y", "pupil")] if prefix else [*_GAZE, "pupil"]
+        samples = lose(samples, rows, *own)
+    if "left_" in lost and "right_" in lost:
+        samples = lose(samples, lost["left_"] & lost["right_"], "x", "y", "pupil")
     return samples
 
 
-def _invalid(source: Source, table: TypedTable, roles: dict[str, str], role: str) -> pl.Series:
-    flags = table.text(roles[role])
-    # Tobii grades from 0, the best, to 4.
-    graded = flags.str.contains(r"^[234]([.,]0*)?$")
-    invalid = graded if graded.any() else flags.str.contains(r"(?i)^(0([.,]0*)?|false|no|invalid)$")
-    gaze = roles.get(role.replace("valid", "x"))
-    moves = gaze is not None and table.cells[gaze].filter(invalid).n_unique() > 2
-    if not moves or role in source.options.columns:
-        return invalid
-    # A cueing task calls whole trials invalid, and a flawless recording is graded 0 throughout.
-    changes = invalid != invalid.shift()
-    if role == "valid" and "trial" in roles:
-        changes &= table.text(roles["trial"]) == table.text(roles["trial"]).shift()
-    if changes.any():
-        source.note(f"{invalid.sum()} samples that column '{roles[role]}' calls invalid are lost.")
-        return invalid
+def _in_every_eye(samples: pl.DataFrame, flags: Mapping[str, pl.Series]) -> pl.Series | None:
+    """Where every eye that was tracked has its flag set; None if one of them has no flags."""
+    sides = [f"{eye}_" for eye in EYES]
+    tracked = [eye for eye in sides if f"{eye}x" in samples and samples[f"{eye}x"].count()]
+    tracked = tracked or [eye for eye in sides if eye in flags]
+    if not tracked or not all(eye in flags for eye in tracked):
+        return None
+    return flags[tracked[0]] & flags[tracked[-1]]
+
+
+def _is_a_cue(
+    source: Source, samples: pl.DataFrame, table: TypedTable, roles: Mapping[str, str]
+) -> bool:
+    """A cueing task calls whole trials valid or invalid."""
+    if "valid" in source.options.columns or "trial" not in roles:
+        return False
+    flags, trial = table.text(roles["valid"]), table.text(roles["trial"])
+    if flags.n_unique() == 1 and not codes_of(flags).is_in(["false", "no", "invalid"]).any():
+        return False
+    if ((flags != flags.shift()) & (trial == trial.shift())).any():
+        return False
     source.note(
-        f"column '{roles[role]}' changes in no trial, so is not taken to mark lost gaze. "
-        f"If it does, give --columns {role}=NAME."
+        f"column '{roles['valid']}' changes in no trial, so is not taken to mark lost gaze. "
+        "If it does, give --columns valid=NAME."
     )
-    return invalid & False
+    return True
 
 
-def _marked(samples: pl.DataFrame, prefix: str, unit: Unit) -> pl.Series:
-    x, y = pl.col(f"{prefix}x"), pl.col(f"{prefix}y")
-    near = (x == y) & x.is_in([0.0, -1.0])
-    held = (x == x.shift()) & (y == y.shift())
-    away, noisy = samples.select(
-        away=(x.filter(~near).quantile(0.2) > 0) & (y.filter(~near).quantile(0.2) > 0),
-        noisy=(held.filter(~near).mean() < 0.1) & (held.filter(near).mean() > 0.5),
-    ).row(0)
-    marked = (x == y) & x.is_in(_FAR_MARKS)
-    # Gaze that lies about the origin may well hit it, but noisy gaze does not stay there.
-    if away and unit != Unit.DEG:
-        marked |= near
-    elif noisy:
-        marked |= near & (held | held.shift(-1))
-    if f"{prefix}pupil" in samples:  # Turning y over leaves such a mark at 0, 1080.
-        marked |= (pl.col(f"{prefix}pupil") <= 0) & (x == 0)
-    return samples.select(marked).to_series()
+def _with_blinks(
+    samples: pl.DataFrame, table: TypedTable, roles: Mapping[str, str]
+) -> pl.DataFrame:
+    """A table may hold or fill in gaze through blinks, and mark them in a column instead."""
+    blinks = {}
+    for prefix in PREFIXES:
+        if column := roles.get(f"{prefix}blink"):
+            codes = codes_of(table.text(column))
+            if column.endswith("id"):  # Blinks are numbered, and the other rows are empty or 0.
+                blinks[prefix] = (codes != "0").fill_null(False)
+            elif codes.count() and codes.drop_nulls().is_in([*_NO, *_YES]).all():
+                blinks[prefix] = codes.is_in(_YES).fill_null(False)
+    closed = blinks[""] if "" in blinks else _in_every_eye(samples, blinks)
+    if closed is None:
+        return _lose_by_eye(samples, blinks)
+    samples = _lose_by_eye(samples, blinks | {"": closed})
+    across = [name for name in _GAZE[::2] if name in samples]
+    unseen = pl.all_horizontal(pl.col("x" if "x" in across else across).is_null())
+    state = pl.when(closed).then(pl.lit(EyeState.CLOSED.value))
+    state = state.when(unseen).then(pl.lit(EyeState.NOT_SEEN.value))
+    return samples.with_columns(state=state.otherwise(pl.lit(EyeState.OPEN.value)))

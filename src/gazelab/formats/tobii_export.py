@@ -6,13 +6,22 @@ import polars as pl
 
 from gazelab.core.screen import Screen
 from gazelab.core.units import Unit
-from gazelab.formats.assembly import EYES, PREFIXES, Draft, labelled_events, lose, slope, trials_of
+from gazelab.formats.assembly import (
+    EYES,
+    PREFIXES,
+    Draft,
+    labelled_events,
+    slope,
+    trials_of,
+    without_stuck,
+)
 from gazelab.formats.clock import TICKS_PER_SECOND, UNIT_SPELLINGS, infer_unit
 from gazelab.formats.column_roles import stated_unit
+from gazelab.formats.coordinates import from_top_left
 from gazelab.formats.plain_table import one_recording
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import name_participant
-from gazelab.formats.table_units import unstated_unit
+from gazelab.formats.table_loss import without_invalid
 from gazelab.formats.typed_table import TypedTable
 
 _CLOCKS = [f"{clock}timestamp(ms|us)?" for clock in ("recording", "computer", "eyetracker", "")]
@@ -20,7 +29,12 @@ _EXPORT = (
     "|".join(_CLOCKS[:-1]),
     "gazepoint(left|right)?x.*|fixationpointx.*|eyemovementtype|gazeeventtype|validityleft",
 )
-_OLD_EXPORT = ("timestamp", "(mapped)?fixationpointx|gazepointx(left|right)")
+# Many labs' own logs have Studio's names for gaze, so one of its other columns must be there.
+_OLD_EXPORT = (
+    "timestamp",
+    "(mapped)?fixationpointx|gazepointx(left|right)",
+    "(mapped)?fixationpointx|datetimestamp|stimuliname|eventkey|descriptor|camxleft",
+)
 _DURATION = "(gaze|eyemovement)eventduration(ms)?"
 _WANTED = (
     f"{'|'.join(_CLOCKS)}|recording(name|resolution.*|date|starttime)|sensor"
@@ -29,7 +43,14 @@ _WANTED = (
     f"|{_DURATION}"
     "|(studio|external|keypress|mouse)?event(value|data)?|descriptor|gyrox.*"
     "|presented(stimulus|media)name|medianame|stimuliname"
+    "|(presented)?media(width|height|pos(ition)?[xy]).*"
 )
+_MEDIA_PLACE = {
+    "stimulus_left": "(presented)?mediapos(ition)?x((dacs|adcs)px)?",
+    "stimulus_top": "(presented)?mediapos(ition)?y((dacs|adcs)px)?",
+    "stimulus_width": "(presented)?mediawidth(px)?",
+    "stimulus_height": "(presented)?mediaheight(px)?",
+}
 # The spaces that gaze is exported in, the most useful first, and the factor to gazelab's unit.
 _SPACES = {
     "(dacs|adcs)?(px)?": (Unit.PX, 1.0),
@@ -78,13 +99,15 @@ def read(source: TableSource) -> Draft:
         source.note("it has no gaze points. Export it with them to analyse the samples.")
         space = next((space for space in _SPACES if rows.find(f"fixationpointx{space}")), "")
     draft.unit = _SPACES.get(space, (Unit.PX,))[0]
-    draft.samples = _samples(rows, _sample_times(rows, time, draft.time_unit), space)
-    if not any(re.search("px|mm|norm", name) for name in _gaze_columns(rows, space).values()):
-        draft.unit = unstated_unit(source, draft.samples) if draft.unit == Unit.PX else draft.unit
-    draft.tables |= {
-        "vendor_events": _events(rows, draft.samples, space, draft.time_unit),
-        "trials": _trials(rows, draft.samples),
-    }
+    draft.samples = _samples(source, rows, _sample_times(rows, time, draft.time_unit), space)
+    events = _events(rows, draft.samples, space, draft.time_unit)
+    names = _gaze_columns(rows, space).values()
+    if draft.unit == Unit.PX and not any(re.search("px|mm|norm", name) for name in names):
+        tables = {"samples": draft.samples, "events": events}
+        draft.unit, tables = from_top_left(source, tables, screen=draft.screen)
+        draft.samples, events = tables.values()
+    trials = _trials(rows, draft.samples, on_screen=not space.startswith("mcs"))
+    draft.tables |= {"vendor_events": events, "trials": trials}
     if "left_openness" in draft.samples or "right_openness" in draft.samples:
         draft.metadata["openness_unit"] = "mm"
     has_gyroscope = "sensor" in table and (table.text("sensor") == "Gyroscope").any()
@@ -126,13 +149,13 @@ def _gaze_columns(rows: TypedTable, space: str) -> dict[str, str]:
     return {name: column for name, form in forms.items() if (column := rows.find(form))}
 
 
-def _samples(rows: TypedTable, times: pl.Series, space: str) -> pl.DataFrame:
+def _samples(source: TableSource, rows: TypedTable, times: pl.Series, space: str) -> pl.DataFrame:
     factor = _SPACES.get(space, (None, 1.0))[1]
     gaze = {
         name: rows.numbers(column) * factor for name, column in _gaze_columns(rows, space).items()
     }
     samples = pl.DataFrame({"time": times, **gaze})
-    invalid = []
+    flags = {}
     for eye in EYES:
         forms = {"pupil": f"pupil(diameter)?{eye}(mm)?", "openness": f"eyeopenness{eye}(mm)?"}
         for name, form in forms.items():
@@ -141,13 +164,11 @@ def _samples(rows: TypedTable, times: pl.Series, space: str) -> pl.DataFrame:
                     rows.numbers(column, could_be_grouped=False).alias(f"{eye}_{name}")
                 )
         if validity := rows.find(f"validity{eye}"):
-            # Studio grades from 0 to 4; from 2 on it cannot tell which eye it saw.
-            invalid.append(rows.text(validity).str.contains("(?i)^(invalid|[234])"))
-            samples = lose(samples, invalid[-1], f"{eye}_x", f"{eye}_y", f"{eye}_pupil")
+            flags[f"{eye}_"] = rows.text(validity)
     filtered = rows.find("pupildiameterfiltered(mm)?")
     if filtered and not rows.find("pupil(diameter)?(left|right)(mm)?"):
         samples = samples.with_columns(pupil=rows.numbers(filtered, could_be_grouped=False))
-    return lose(samples, invalid[0] & invalid[1], "x", "y") if len(invalid) == 2 else samples
+    return without_stuck(source, without_invalid(source, samples, flags, {}))
 
 
 def _events(rows: TypedTable, samples: pl.DataFrame, space: str, unit: str) -> pl.DataFrame:
@@ -205,13 +226,17 @@ def _messages(table: TypedTable, stamps: pl.Series) -> pl.DataFrame:
     return pl.concat(parts)
 
 
-def _trials(rows: TypedTable, samples: pl.DataFrame) -> pl.DataFrame:
+def _trials(rows: TypedTable, samples: pl.DataFrame, on_screen: bool) -> pl.DataFrame:
     name = rows.find("presentedstimulusname", "presentedmedianame|medianame|stimuliname")
     if name is None:
         return pl.DataFrame()
-    return trials_of(
-        samples, rows.labels(name), rows.labels(rows.find("presentedmedianame") or name)
-    )
+    names = rows.labels(name)
+    names = names.set(names.str.contains("(?i)^no media$").fill_null(False), None)
+    columns = {own: rows.find(form) for own, form in _MEDIA_PLACE.items()}
+    place = {own: rows.numbers(column) for own, column in columns.items() if column}
+    stimulus = rows.labels(rows.find("presentedmedianame") or name)
+    is_placed = on_screen and len(place) == len(_MEDIA_PLACE)
+    return trials_of(samples, names, stimulus, by_stimulus=False, **(place if is_placed else {}))
 
 
 def _first(rows: TypedTable, form: str) -> str | None:

@@ -3,6 +3,7 @@
 import polars as pl
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."]
+MISSING += ["-nan", "-nan(ind)", "-1.#ind", "-1.#ind0", "-1.#ind00", "1.#qnan", "1.#qnan0"]  # C's
 _DOUBTFUL = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 

@@ -9,16 +9,16 @@ import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.core.extras import require
-from gazelab.core.units import Unit
-from gazelab.formats.assembly import EYES, Draft, stacked, unique_names
-from gazelab.formats.column_roles import find_roles, has_gaze
+from gazelab.formats.assembly import EYES, Draft, lose, stacked, unique_names
+from gazelab.formats.column_roles import MEASURES, find_roles, has_gaze
 from gazelab.formats.plain_table import samples_draft
+from gazelab.formats.pupil_core import MIN_CONFIDENCE
 from gazelab.formats.source import Source, listing
 from gazelab.formats.typed_table import TypedTable, column_name
 
 # The channel types and units of the format's own description of gaze streams.
 _TYPES = {"screenx": "x", "screeny": "y", "diameter": "pupil", "confidence": "confidence"}
-_UNITS = {"pixels": Unit.PX, "normalized": Unit.FRACTION, "degrees": Unit.DEG}
+_UNITS = {"pixels": "px", "normalized": "fraction", "degrees": "deg"}
 _CLOCK = "lsl time"
 
 
@@ -98,7 +98,9 @@ def channel_labels(stream: dict[str, Any]) -> list[str]:
 def _roles(source: Source, stream: dict[str, Any]) -> dict[str, str]:
     labels = channel_labels(stream)
     typed: dict[str, str] = {}
-    for label, channel in zip(labels, channels(stream), strict=True):
+    described = zip(labels, channels(stream), strict=True)
+    # A pupil may come both in the camera's pixels and in mm.
+    for label, channel in sorted(described, key=lambda pair: field(pair[1], "unit") != "mm"):
         role, eye = _TYPES.get(field(channel, "type").lower()), field(channel, "eye").lower()
         if role:
             typed.setdefault(f"{eye}_{role}" if eye in EYES else role, label)
@@ -110,12 +112,25 @@ def _gaze(source: Source, stream: dict[str, Any]) -> Draft:
     values = np.asarray(stream["time_series"], dtype=float).reshape(-1, len(labels))
     frame = pl.DataFrame(values, labels, orient="row").fill_nan(None)
     across = next(roles[name] for name in ("x", "left_x", "right_x") if name in roles)
-    unit = _UNITS.get(field(channels(stream)[labels.index(across)], "unit").lower())
+    first = channels(stream)[labels.index(across)]
+    unit = _UNITS.get(field(first, "unit").lower())
     if roles.get("y") == "norm_pos_y":  # Pupil Capture's relay counts from the bottom.
         frame = frame.with_columns(norm_pos_y=1 - pl.col("norm_pos_y"))
+    maker = field(field(field(stream["info"], "desc"), "acquisition"), "manufacturer")
+    from_pupil = "norm_pos" in across or "pupil labs" in maker.lower()
+    system = field(first, "coordinate_system").lower()
+    in_scene = system in ("world", "camera", "scene") or (from_pupil and not system)
+    if from_pupil and "confidence" in roles:
+        measures = [name for role, name in roles.items() if role in MEASURES]
+        unsure = pl.col(roles["confidence"]) < MIN_CONFIDENCE
+        frame = lose(frame, unsure, *(name for name in measures if name != roles["confidence"]))
     table = TypedTable.of(source.path, frame.with_columns(pl.Series(_CLOCK, stream["time_stamps"])))
     options = replace(source.options, time_unit="s", unit=source.options.unit or unit)
-    draft = samples_draft(Source(source.path, options, source.notes), table, roles)
+    draft = samples_draft(replace(source, options=options), table, roles)
+    pupil = next((name for role, name in roles.items() if role.endswith("pupil")), None)
+    if pupil and (size := field(channels(stream)[labels.index(pupil)], "unit").lower()):
+        draft.metadata["pupil_unit"] = _UNITS.get(size, size)
+    draft.metadata["head_mounted"] = in_scene or None
     draft.metadata["declared_rate_hz"] = float(field(stream["info"], "nominal_srate")) or None
     return replace(draft, format="xdf")
 

@@ -1,0 +1,156 @@
+"""Lost gaze that a file does not leave empty, known by how the samples behave."""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.arrays import Booleans, Floats
+from gazelab.core.errors import InputError
+from gazelab.formats.source import Source, listing
+
+_FEWEST_STEPS = 20
+_FEWEST_STILL = 60
+_FALSE_ALARMS = 1e-3
+_JUMP_STEPS = 10
+_GOOD_WORDS = "true|yes|y|valid|good|ok|tracked"
+_BAD_WORDS = "false|no|n|invalid|bad|lost|missing"
+_MOST_CODES = 16
+_ROUGHER = 3
+
+
+def stuck(x: Floats, y: Floats) -> Booleans:
+    """Where gaze sits on exactly one value, although the rest of it has noise, or never moves."""
+    found = np.zeros(len(x), bool)
+    seen = np.flatnonzero(~np.isnan(x + y))
+    points = (x + 1j * y)[seen]
+    starts = np.flatnonzero(np.r_[True, points[1:] != points[:-1]])
+    if len(starts) == 1:
+        found[seen] = len(seen) >= _FEWEST_STILL
+        return found
+    lengths, values = np.diff(starts, append=len(points)), points[starts[: len(points)]]
+    steps = np.diff(values)
+    if not _has_noise(steps, lengths):
+        return found
+    sizes = np.abs(steps)
+    jump = _JUMP_STEPS * np.median(sizes[:: len(sizes) // 100_000 + 1])
+    entered, left = np.r_[np.inf, sizes], np.r_[sizes, np.inf]
+    held = lengths >= _too_long(lengths, sizes)
+    # A code for a short loss is reached by a jump, left by the jump back, and comes again.
+    reach = np.minimum(entered, left)
+    spikes = np.flatnonzero(reach[1:-1] > jump) + 1
+    spikes = spikes[np.abs(values[spikes + 1] - values[spikes - 1]) < reach[spikes] / 2]
+    codes, visits = np.unique(values[spikes], return_counts=True)
+    codes = np.r_[codes[visits >= max(3, len(spikes) / 10)], values[held & (reach > jump)]]
+    lost = held.copy()
+    lost[spikes] |= np.isin(values[spikes], codes)
+    rows = np.repeat(lost, lengths)
+    rows[starts[held & (entered <= jump)]] = False  # The last true sample, which was then held.
+    found[seen] = rows
+    return found
+
+
+def _has_noise(steps: np.ndarray, lengths: np.ndarray) -> bool:
+    """Noise turns back often. Filtered gaze rests, and moves one way in its saccades."""
+    brief = (lengths[1:-1] <= 2 * np.median(lengths))[:200_000] if len(lengths) > 2 else []
+    if np.count_nonzero(brief) < _FEWEST_STEPS:
+        return False
+    first, second = steps[:-1][:200_000][brief], steps[1:][:200_000][brief]
+    turns = (first.real * second.real < 0) | (first.imag * second.imag < 0)
+    return bool(turns.mean() > 0.15)
+
+
+def _too_long(lengths: np.ndarray, sizes: Floats) -> float:
+    """How many equal samples in a row neither rounding nor a repeating source would give."""
+    usual = float(np.median(lengths))
+    longer = (np.count_nonzero(lengths > usual) + 1) / (len(lengths) + 2)
+    # Gaze repeats more in some fixations than on average, and far more if rounding hides its noise.
+    margin = 1.5 if np.median(sizes[:200_000]) >= 1.9 * sizes.min() else 15
+    return margin * usual * (1 + math.log(_FALSE_ALARMS / len(lengths)) / math.log(longer))
+
+
+def placeholders(x: pl.Series, y: pl.Series, in_degrees: bool) -> pl.Series:
+    """Positions that stand for loss even if they come once: off any screen, or in its corner."""
+    corner = (x == y) & x.is_in([0.0, -1.0])
+    far = (x == y) & ~x.is_between(-999, 9999, closed="none")
+    if in_degrees or not corner.any():
+        return far.fill_null(False)
+    # Gaze that lies about the origin may well hit it.
+    others = (axis.filter(~corner & ~far).quantile(0.2) for axis in (x, y))
+    return (far | (corner & all((low or 0) > 0 for low in others))).fill_null(False)
+
+
+def invalid_rows(
+    source: Source, flags: pl.Series, x: Floats, y: Floats, good: Collection[str] = ()
+) -> pl.Series:
+    """The rows that a validity column marks as lost, if its meaning agrees with those rows.
+
+    `good` are the codes that the format has for tracked gaze. Without them, the usual meanings
+    are tried. `x` and `y` are NaN where gaze is lost already.
+    """
+    codes = codes_of(flags)
+    found = sorted(codes.drop_nulls().unique().head(_MOST_CODES + 1))
+    if len(found) > _MOST_CODES and not good:  # A grade, not a code.
+        return (codes == "0").fill_null(False)
+    is_stated = bool(good) or all(_is(f"{_GOOD_WORDS}|{_BAD_WORDS}", code) for code in found)
+    if len(found) < 2 and not is_stated:
+        return codes.is_null() & False
+    good = set(good) or _usually_good(found)
+    bad = (~codes.is_in(list(good))).fill_null(False)
+    roughness = _roughness(codes, x, y)
+    best = min(roughness.values(), default=math.inf)
+    poor = {code for code, value in roughness.items() if value > _ROUGHER * best}
+    best_good, best_bad = (
+        min((value for code, value in roughness.items() if (code in good) == side), default=None)
+        for side in (True, False)
+    )
+    is_refuted = best_bad is not None and (best_good or 0) > _ROUGHER * best_bad
+    is_borne_out = best_good is not None and (best_bad or math.inf) > _ROUGHER * best_good
+    is_usual = 0 < bad.sum() <= len(bad) / 2 or not (poor or bad.any())
+    if not is_refuted and (is_stated or is_usual or (is_borne_out and bad.any())):
+        return bad
+    if poor and not is_stated:
+        return codes.is_in(list(poor)).fill_null(False)
+    raise InputError(
+        f"{source.path}: the samples do not show which codes of column '{flags.name}' "
+        f"({listing(found)}) mean that gaze was tracked. Name them after a colon, as in "
+        f"--columns valid={flags.name}:{found[-1]}, and join several with +."
+    )
+
+
+def codes_of(flags: pl.Series) -> pl.Series:
+    """Flags in one spelling: lower case, `1` for `1.0`, and null for an empty cell."""
+    text = flags.cast(pl.String)
+    spellings = text.unique().drop_nulls()
+    usual = spellings.str.to_lowercase().str.replace(r"[.,]0*$", "")
+    usual = usual.replace(["", "-", "na", "n/a", "nan"], None)
+    return text.replace_strict(spellings, usual, default=None, return_dtype=pl.String)
+
+
+def _is(pattern: str, code: str) -> bool:
+    return code in pattern.split("|")
+
+
+def _usually_good(found: list[str]) -> set[str]:
+    if "0" in found and {*found} <= {*"01234"} and {*found} & {*"234"}:
+        return {"0", "1"}  # Tobii's grades, from 0 to 4.
+    positive = {code for code in found if code.isdecimal() and code != "0"}
+    return positive or {code for code in found if _is(f"0|{_GOOD_WORDS}", code)}
+
+
+def _roughness(codes: pl.Series, x: Floats, y: Floats) -> dict[str, float]:
+    """By code, the usual step between its samples. It is infinite if they are empty or still."""
+    step = pl.Series(np.hypot(np.diff(x, prepend=np.nan), np.diff(y, prepend=np.nan)))
+    rows = pl.DataFrame({"code": codes, "step": step.fill_nan(None), "empty": np.isnan(x + y)})
+    within = pl.col("step").filter("goes_on")
+    facts = (
+        rows.with_columns(goes_on=pl.col("code") == pl.col("code").shift())
+        .drop_nulls("code")
+        .group_by("code")
+        .agg(
+            dead=(pl.col("empty").mean() > 0.9) | ((within.max() == 0) & (within.count() > 2)),
+            step=pl.when(within.count() > 2).then(within.filter(within > 0).median()),
+        )
+    )
+    return {code: math.inf if dead else step for code, dead, step in facts.rows() if dead or step}
