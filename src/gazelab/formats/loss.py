@@ -46,7 +46,8 @@ def stuck(x: Floats, y: Floats) -> Booleans:
     lost = held.copy()
     lost[spikes] |= np.isin(values[spikes], codes)
     rows = np.repeat(lost, lengths)
-    rows[starts[held & (entered <= jump)]] = False  # The last true sample, which was then held.
+    # A tracker that holds its last true sample gave that one rightly.
+    rows[starts[held & (entered <= jump) & (values.real != values.imag)]] = False
     found[seen] = rows
     return found
 
