@@ -7,12 +7,14 @@ many threads a machine has. The process ends with its parent, however that dies.
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import warnings
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import suppress
 from functools import cache
+from multiprocessing import resource_tracker
 
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor
@@ -89,10 +91,15 @@ def _start() -> ProcessPoolExecutor:
     multiprocessing.current_process().daemon = False
     # loky replaces a process whose memory has grown, which is welcome.
     warnings.filterwarnings("ignore", "A worker stopped while", module="joblib")
-    # Ctrl-C is the parent's to handle, during the slow imports too.
-    return ProcessPoolExecutor(
-        1, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN), env=_ENVIRONMENT
-    )
+    ignoring = (signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    pool = ProcessPoolExecutor(1, initializer=signal.signal, initargs=ignoring, env=_ENVIRONMENT)
+    if sys.platform != "win32":
+        # A process inherits this thread's mask, which covers the imports before that initializer.
+        resource_tracker.ensure_running()  # Its start would lift the mask.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        pool.submit(_follow, os.getpid())
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    return pool
 
 
 def _work(task: Task, parent: int) -> str | None:
