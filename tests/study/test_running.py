@@ -280,3 +280,28 @@ def test_the_cross_is_not_the_stimulus(shared_cases, tmp_path, run_here):
     assert areas["aoi"].to_list() == ["face", "house"]
     assert areas["time_to_first_fixation"].max() < 0.1
     assert areas["dwell_share"].min() > 0.95
+
+
+def test_the_origin_and_psychopys_units_are_settings(tmp_path, run_here):
+    (study := tmp_path / "study").mkdir()
+    x, y = np.random.default_rng(0).normal(0.5, 0.001, (2, 300))
+    pl.DataFrame({"time": np.arange(300) / 100, "x": x, "y": y}).write_csv(study / "p1.csv")
+    (study / "study.toml").write_text('origin = "centre"\nunit = "norm"\nscreen = "800x600"\n')
+    (study / "aois.csv").write_text("name,left,top,right,bottom\ntop_right,590,140,610,160\n")
+    run_here(study, tmp_path / "out", pages="none")
+    assert pl.read_csv(tmp_path / "out" / "aoi_measures.csv")["dwell_share"].to_list() == [1]
+
+
+def test_recordings_with_the_suffixes_of_other_programs(shared_cases, tmp_path, run_here):
+    for case in ("eprime", "data-viewer-fixations", "iohub", "cloud-surface-gaze"):
+        shutil.copytree(shared_cases / "files" / case, tmp_path / "study" / case)
+    (tmp_path / "study" / "budget.xls").write_text("item\tprice\nchin rest\t300\n")
+    run = run_here(tmp_path / "study", tmp_path / "out", pages="none", method="engbert-kliegl")
+    assert run.failed.rows() == []
+    assert (len(run.status), run.recordings, list(run.passed_over)) == (4, 5, ["budget.xls"])
+
+
+def test_recordings_that_sit_on_a_loss_code_are_excluded(shared_cases, tmp_path, run_here):
+    assert run_here(shared_cases / "files/loss-codes/data", tmp_path).failed.rows() == []
+    people = pl.read_csv(tmp_path / "participants.csv")
+    assert people.filter("excluded")["participant"].to_list() == ["p03", "p04"]

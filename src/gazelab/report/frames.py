@@ -94,7 +94,7 @@ def _frame(
         return Frame("window", window, "scaled to each window")
     if in_browser and not screen:
         return Frame(None)
-    size_px = recording.screen and f"{recording.screen.width_px} x {recording.screen.height_px}"
+    size_px = recording.screen and f"{recording.screen.width_px} x {recording.screen.height_px} px"
     return Frame(f"{recording.unit} {screen} {place}", screen, size_px or "", problem=problem)
 
 

@@ -22,7 +22,7 @@ _WHOLE = (0.0, 1.0, 0.0, 1.0)
 class GroupMap:
     """The density of `people`'s looks at a scene, in one `level` or in all.
 
-    It covers the image, or else the screen. `shape` is that frame's height over its width.
+    It covers the image, or else what `frame` describes. `shape` is its height over its width.
     """
 
     scene: str
@@ -31,6 +31,7 @@ class GroupMap:
     density: Floats
     shape: float
     image: Path | None
+    frame: str = ""
 
 
 def map_pictures(maps: Sequence[GroupMap]) -> Iterator[Picture]:
@@ -45,7 +46,8 @@ def map_pictures(maps: Sequence[GroupMap]) -> Iterator[Picture]:
             axes.set(aspect="auto", box_aspect=shape, xticks=[], yticks=[])
             who = "everyone" if one.level is None else literal(one.level)
             title(axes, f"{literal(one.scene)}\n{who}, n = {one.people}")
-        yield Picture.of(figure, "; ".join(dict.fromkeys(one.scene for one in row)), "webp")
+        names = (f"{one.scene} ({one.frame})" if one.frame else one.scene for one in row)
+        yield Picture.of(figure, "; ".join(dict.fromkeys(names)), "webp")
 
 
 def _behind(file: Path) -> Stimulus:

@@ -161,7 +161,7 @@ def _quality_picture(people: pl.DataFrame) -> Picture:
 def _maps(results: StudyResults) -> Iterator[Block]:
     if not results.maps:
         return
-    drawn = len({one.scene for one in results.maps})
+    drawn = len({(one.scene, one.frame) for one in results.maps})
     some = f" These are the {drawn} of {results.scenes:,} scenes that most people saw."
     yield Text(
         "Looking time, with the same weight for each participant. Each map is scaled to its own "

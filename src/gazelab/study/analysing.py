@@ -104,7 +104,7 @@ def _open(job: Job, part: str | None) -> tuple[Recording, dict[str, Any], dict[s
     if one.is_face:
         return *tracked_recording(job), {}
     reading: dict[str, Any] = settings.reading | {"select": part or settings.select}
-    if settings.columns and _is_no_table(one.path):
+    if (settings.columns or settings.origin) and _is_no_table(one.path):
         reading = {"select": reading["select"]}
     with consulted_files() as paths:
         recording = read(one.path, **settings.geometry, **reading)

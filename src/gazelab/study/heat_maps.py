@@ -59,7 +59,6 @@ def group_maps(
         people=pl.n_unique("participant"),
         levels=pl.col("level").drop_nulls().n_unique(),
     )
-    scenes = scenes.with_columns(has_twin=pl.col("stimulus").is_duplicated())
     ranked = scenes.sort(
         pl.col("image").is_null(), -pl.col("people").cast(int), maintain_order=True
     )
@@ -79,11 +78,11 @@ def group_maps(
         )
         image = settings.stimuli / scene["image"] if settings.stimuli and scene["image"] else None
         name = scene["image"] or scene["stimulus"] or "The whole screen"
-        if scene["label"] and (scene["has_twin"] or not scene["label"][0].isdigit()):
-            name += f" ({scene['label']})"
         for level in [None, *(levels if scene["levels"] > 1 else [])]:
             if (key := (scene["scene"], level)) in sums:
-                maps.append(GroupMap(name, level, people[key], sums[key][0], shape, image))
+                maps.append(
+                    GroupMap(name, level, people[key], sums[key][0], shape, image, scene["label"])
+                )
     return maps, len(scenes)
 
 

@@ -75,6 +75,7 @@ class Settings(BaseModel):
     time_unit: str | None = None
     rate: Positive | None = None
     unit: str | None = None
+    origin: Annotated[str, _Lower] | None = None
     select: str | None = None
 
     camera_at: Size | None = None
@@ -120,7 +121,7 @@ class Settings(BaseModel):
     @property
     def reading(self) -> dict[str, Any]:
         """The other keywords of `gazelab.read`."""
-        return self.some("columns", "time_unit", "unit", "select") | {
+        return self.some("columns", "time_unit", "unit", "origin", "select") | {
             "rate_hz": self.rate
         }
 
