@@ -21,7 +21,7 @@ EXTRAS = {
         "sqlalchemy": "sqlalchemy>=2",
         "alembic": "alembic",
         "psycopg": "psycopg[binary]>=3",
-        "pylsl": "pylsl",
+        "pylsl": "pylsl>=1.17.6",
     },
     "formats": {
         "mne": "mne",

@@ -289,14 +289,17 @@ def with_blink_state(samples: pl.DataFrame, events: pl.DataFrame) -> pl.DataFram
     begun, ended = (
         np.searchsorted(blinks[edge].sort(), times, "right") for edge in ("onset", "offset")
     )
-    state = (
-        pl.when(pl.Series(begun > ended))
+    return samples.with_columns(state=eye_state(pl.Series(begun > ended), pl.col("x").is_null()))
+
+
+def eye_state(closed: pl.Series, unseen: pl.Expr) -> pl.Expr:
+    return (
+        pl.when(closed)
         .then(pl.lit(EyeState.CLOSED.value))
-        .when(pl.col("x").is_null())
+        .when(unseen)
         .then(pl.lit(EyeState.NOT_SEEN.value))
         .otherwise(pl.lit(EyeState.OPEN.value))
     )
-    return samples.with_columns(state=state)
 
 
 def slope(values: pl.Series, against: pl.Series) -> float | None:

@@ -205,7 +205,7 @@ def _as_timestamps(source: Source, onset: pl.Series, physio: TypedTable, column:
     elapsed = (known["stamp"] - known["stamp"][0]).to_numpy()
     # Before the first sample and after the last, the clock is taken to run on.
     beyond = (at - at.clip(place[0], place[-1])) * usual_step(stamps) / usual_step(known["place"])
-    return pl.Series(np.interp(at, place, elapsed) + beyond).fill_nan(None) + known["stamp"][0]
+    return pl.Series(np.interp(at, place, elapsed) + beyond + known["stamp"][0]).fill_nan(None)
 
 
 def _trials(source: TableSource, origin: Any, ticks: int) -> pl.DataFrame:

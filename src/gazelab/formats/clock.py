@@ -12,6 +12,7 @@ from gazelab.core.errors import InputError
 from gazelab.formats.source import Source
 
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_FASTEST_HZ = 2500
 UNIT_SPELLINGS = {
     "s": "s|secs?|seconds?",
     "ms": "ms|msecs?|millis|milliseconds?",
@@ -25,11 +26,15 @@ def usual_step(stamps: pl.Series) -> float:
     return sampling_interval(stamps.drop_nulls().sort().to_numpy())
 
 
+def is_too_fast(stamps: pl.Series, unit: str) -> bool:
+    return 0 < usual_step(stamps.head(10_000).unique()) < TICKS_PER_SECOND[unit] / _FASTEST_HZ
+
+
 def infer_unit(
     source: Source,
     stamps: pl.Series,
     units: Collection[str] = tuple(TICKS_PER_SECOND),
-    rates_hz: tuple[float, float] = (0.99, 2500),
+    rates_hz: tuple[float, float] = (0.99, _FASTEST_HZ),
 ) -> str:
     """The one unit in which the stamps show a rate that trackers have, unless the user gave it."""
     if source.options.time_unit:

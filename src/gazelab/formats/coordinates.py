@@ -101,7 +101,7 @@ def _points(table: pl.DataFrame) -> pl.DataFrame:
 
 def _share_within(points: pl.DataFrame, low: tuple[float, ...], high: tuple[float, ...]) -> float:
     inside = points["x"].is_between(low[0], high[0]) & points["y"].is_between(low[1], high[1])
-    return inside.sum() / len(points)
+    return int(inside.sum()) / len(points)
 
 
 def _is_within(points: pl.DataFrame, reach: float) -> bool:

@@ -6,7 +6,7 @@ and `{e}` for their first letters; `{axis}` stands for `x` and `y`, and `z` in a
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ class Layout:
     format: str
     signature: tuple[str, ...] = ()
     """Columns that must all be there."""
-    columns: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By role. If x and y find the same column, its cells hold both, as in `(0.2, 0.7)`."""
     clocks: tuple[Stamps, ...] = ()
     unit: str | None = None

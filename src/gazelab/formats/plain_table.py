@@ -113,7 +113,7 @@ def _refuse_direction(source: Source, table: TypedTable, roles: Mapping[str, str
     if not all(part.dtype.is_numeric() for part in parts):
         return
     squares = parts[0] ** 2 + parts[1] ** 2 + parts[2] ** 2
-    if squares.is_between(0.9, 1.1).sum() > 0.9 * (squares > 0).sum():
+    if squares.is_between(0.9, 1.1).sum() * 10 > (squares > 0).sum() * 9:
         raise source.unusable(
             f"columns '{x}', '{y}' and '{z}' hold a direction, and the file does not say which "
             "way its axes point. Turn it into degrees, and give --unit deg"
@@ -197,7 +197,7 @@ def samples_draft(
 
 
 def _measures(table: TypedTable, roles: Mapping[str, str], layout: Layout) -> dict[str, pl.Series]:
-    columns = {}
+    columns: dict[str, pl.Series] = {}
     for eye in PREFIXES:
         if f"{eye}x" not in roles or f"{eye}y" not in roles:
             continue

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from gazelab.core.errors import InputError
-from gazelab.formats.clock import UNIT_SPELLINGS, infer_unit
+from gazelab.formats.clock import UNIT_SPELLINGS, infer_unit, is_too_fast
 from gazelab.formats.column_roles import stated_unit
 from gazelab.formats.layouts import PLAIN, Layout
 from gazelab.formats.source import Source, listing
@@ -54,8 +54,10 @@ def table_clock(
         )
     unit = unit or source.options.time_unit
     if known := next((c for c in layout.clocks if re.fullmatch(c.column, key(column))), None):
-        unit = unit or known.unit
         stamps = stamps if known.divisor == 1 else stamps // known.divisor
+        # A clock that is faster than any tracker's has been rescaled since.
+        if not unit and known.unit and not is_too_fast(stamps, known.unit):
+            unit = known.unit
     unit = unit or stated_unit(column, UNIT_SPELLINGS)
     if unit is None and {*table.columns} >= _OWN_COLUMNS:
         unit = "s"

@@ -4,8 +4,7 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from gazelab.core.recording import EyeState
-from gazelab.formats.assembly import EYES, PREFIXES, lose, without_stuck
+from gazelab.formats.assembly import EYES, PREFIXES, eye_state, lose, without_stuck
 from gazelab.formats.loss import codes_of, invalid_rows, placeholders
 from gazelab.formats.source import Source
 from gazelab.formats.typed_table import TypedTable
@@ -139,6 +138,4 @@ def _with_blinks(
     samples = _lose_by_eye(samples, blinks | {"": closed})
     across = [name for name in _GAZE[::2] if name in samples]
     unseen = pl.all_horizontal(pl.col("x" if "x" in across else across).is_null())
-    state = pl.when(closed).then(pl.lit(EyeState.CLOSED.value))
-    state = state.when(unseen).then(pl.lit(EyeState.NOT_SEEN.value))
-    return samples.with_columns(state=state.otherwise(pl.lit(EyeState.OPEN.value)))
+    return samples.with_columns(state=eye_state(closed, unseen))

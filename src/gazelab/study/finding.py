@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gazelab.core.errors import GazelabError, InputError
 from gazelab.core.file_names import is_footage, natural_order
-from gazelab.formats import bids, plain_table, pupil_cloud
+from gazelab.formats import bids, plain_table
 from gazelab.formats.bids_layout import data_files, folders_above, stem
 from gazelab.formats.recognition import READERS
 from gazelab.formats.recorded_table import TableSource
@@ -156,7 +156,7 @@ def _is_one_recording(files: list[Path]) -> bool:
 
 def _is_from_cloud(file: Path) -> bool:
     try:
-        return pupil_cloud.recognises(TableSource(file))
+        return TableSource(file).has_columns("timestampns", "gaze.*x(px|normalized)")
     except GazelabError:
         return False
 
