@@ -41,8 +41,6 @@ def test_part_of_a_result_goes_beside_a_whole_one(result):
 
 
 def test_outputs_are_checked_before_the_work(result):
-    with pytest.raises(OutputError, match="already used"):
-        check_writable(result, None, result.parent / "." / result.name)
     with pytest.raises(OutputError, match="is a folder"):
         check_writable(result.parent)
     with pytest.raises(OutputError, match="Cannot write"):

@@ -6,7 +6,8 @@ import sys
 sys.modules["torch"] = None
 from gazelab.report.page import Table
 from gazelab.study.attention_demo import attention_sections
-(section,) = attention_sections(sys.argv[1])
+from gazelab.core.outputs import Kind, Outputs
+(section,) = attention_sections(Outputs().folder(sys.argv[1], Kind('demo')))
 effects = next(block.table for block in section.blocks if isinstance(block, Table))
 print(*sorted(cause.replace(" \\u00b7", "") for cause in effects["Cause"]), sep="\\n")
 """

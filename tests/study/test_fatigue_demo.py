@@ -1,3 +1,5 @@
+from gazelab.core.outputs import Outputs
+from gazelab.core.result_kinds import DEMO
 from gazelab.fatigue.evaluation import evaluate
 from gazelab.fatigue.sessions import read_sessions
 from gazelab.report.page import Headlines, Picture
@@ -5,7 +7,7 @@ from gazelab.study.fatigue_demo import fatigue_sections
 
 
 def test_the_section_shows_the_scores_of_the_table_beside_it(tmp_path):
-    (section,) = fatigue_sections(tmp_path)
+    (section,) = fatigue_sections(Outputs().folder(tmp_path, DEMO))
     means = evaluate(read_sessions([tmp_path / "fatigue_features.csv"])).means
     headlines = next(block for block in section.blocks if isinstance(block, Headlines))
     assert headlines.items[0].value == f"{means['r']:.2f}"

@@ -28,12 +28,14 @@ from gazelab.attention.session_detector import SessionDetector
 from gazelab.attention.session_features import frame_table
 from gazelab.attention.sessions import find_sessions, gaze_events
 from gazelab.core.arrays import Floats, Image
-from gazelab.core.atomic import check_writable
 from gazelab.core.clock import sampling_interval
-from gazelab.core.errors import InputError, OutputError
+from gazelab.core.errors import InputError
+from gazelab.core.outputs import Kind, Outputs, ResultFolder
 from gazelab.core.provenance import provenance
+from gazelab.core.result_kinds import SCENE_VIDEO
 from gazelab.formats.camera_files import eye_videos
-from gazelab.formats.table_output import check_table_output, write_table
+from gazelab.formats.source import consulted_files
+from gazelab.formats.table_output import save_table
 from gazelab.formats.triplet_table import read_triplets
 from gazelab.models import ModelStore, catalog
 from gazelab.wearable import Footage, Profile, measure_head_motion, open_footage, profile_named
@@ -41,6 +43,7 @@ from gazelab.wearable import Footage, Profile, measure_head_motion, open_footage
 WEIGHTINGS = ("after", "mask", "none")
 AOI_FILE = "aois.csv"
 _RATES_HZ = (0.25, 240)  # The frames of a step are held in memory, so it cannot be long.
+_CACHE = Kind("cache", recognises=lambda _: True, describes_itself=True)  # also when damaged
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,7 @@ def describe(
     session_detector: str | Path | None = None,
     overlay: str | Path | None = None,
     faces: bool = False,
+    overwrite: bool = False,
     progress: Progress | None = None,
     **opening: Any,
 ) -> Description:
@@ -96,10 +100,14 @@ def describe(
     networks saw is kept in the folder, so a second run skips them.
     """
     folder, settings, profile = Path(folder), settings or SceneSettings(), profile_named(species)
-    footage = source if isinstance(source, Footage) else open_footage(source, **opening)
+    with consulted_files() as read:
+        footage = source if isinstance(source, Footage) else open_footage(source, **opening)
     origin = None if isinstance(source, Footage) else Path(source)
     videos = [*footage.scene.files, *_eye_videos(origin)]
-    _check_outputs(folder, overlay, origin, triplets, session_detector, *videos)
+    outputs = Outputs(origin, triplets, session_detector, *videos, overwrite=overwrite)
+    files, pictures = _claim(outputs, folder)
+    video = outputs.optional(overlay, SCENE_VIDEO)
+    outputs.spare(*read)
     learned = None if session_detector is None else SessionDetector.load(session_detector)
     vocabulary, times = settings.vocabulary, footage.scene.times
     gaze = footage.gaze_at(times)
@@ -189,14 +197,14 @@ def describe(
         events=events,
     )
     # These show an earlier run, which may have been of someone else.
-    for stale in (folder / layout.PAGE_FILE, *layout.key_frame_files(folder)):
-        stale.unlink(missing_ok=True)
-    description.save()
-    write_table(dwell.as_aois(objects), folder / AOI_FILE)
-    video = None if overlay is None else Path(overlay)
+    files.remove(pictures)
+    description.save(files)
+    save_table(dwell.as_aois(objects), files.claim(AOI_FILE))
     # Another generator's table does not say where everybody is.
     blur = None if faces else people_blurred if triplets is None else all_blurred
-    write_pictures(description, footage.scene, survey, placed(), labels, video, blur, progress)
+    write_pictures(
+        description, footage.scene, survey, placed(), labels, files, video, blur, progress
+    )
     return description
 
 
@@ -206,26 +214,15 @@ def _eye_videos(origin: Path | None) -> list[Path]:
     return [file for parts in found.values() for file in parts]
 
 
-def _check_outputs(folder: Path, overlay: str | Path | None, *inputs: str | Path | None) -> None:
-    if folder.is_file():
-        raise OutputError(f"{folder} is a file. Give a folder for the results.")
-    tables = [folder / name for name in (*layout.TABLE_FILES.values(), AOI_FILE)]
-    others = [folder / name for name in (layout.FACTS_FILE, layout.PAGE_FILE)]
-    for table in tables:
-        check_table_output(table, *inputs)
-    for other in (*others, folder / layout.CACHE_FILE):
-        check_writable(other, *inputs)
-    if overlay is not None:
-        if Path(overlay).suffix.lower() != ".mp4":
-            raise OutputError(f"{overlay}: end the name of a video in .mp4.")
-        check_writable(overlay, *inputs)
-    # Names such as aois.csv and sessions.csv are likely ones for a user's own work.
-    taken = [path for path in (*tables, *others, *layout.key_frame_files(folder)) if path.exists()]
-    if taken and not layout.is_description(folder):
-        raise OutputError(
-            f"{taken[0]} would be replaced, and is not from an earlier description. "
-            "Choose another folder."
-        )
+def _claim(outputs: Outputs, folder: Path) -> tuple[ResultFolder, list[str]]:
+    """The folder, and the names of the page and of the key frames that are in it."""
+    files = layout.claim_description(outputs, folder)
+    frames = (file.relative_to(folder).as_posix() for file in layout.key_frame_files(folder))
+    pictures = [layout.PAGE_FILE, *frames]
+    for name in (AOI_FILE, *pictures):
+        files.claim(name)
+    outputs.claim(folder / layout.CACHE_FILE, _CACHE)
+    return files, pictures
 
 
 def _survey(

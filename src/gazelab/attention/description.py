@@ -8,9 +8,11 @@ from typing import Any, Self
 
 import polars as pl
 
-from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import InputError
-from gazelab.formats.table_output import FORMULA_START, write_table
+from gazelab.core.outputs import Kind, Outputs, ResultFolder, write_result
+from gazelab.core.result_kinds import DESCRIPTION_PAGE, came_with
+from gazelab.core.stored_json import parse_json
+from gazelab.formats.table_output import FORMULA_START, save_table
 
 FORMAT, FORMAT_VERSION = "gazelab description", 1
 FACTS_FILE, CACHE_FILE, PAGE_FILE = "description.json", "detections.cache", "description.html"
@@ -61,29 +63,29 @@ class Description:
     frames: pl.DataFrame
     events: pl.DataFrame
 
-    def save(self) -> None:
-        # The facts go first, since they mark the folder as one whose tables may be replaced.
+    def save(self, files: ResultFolder | None = None, *, overwrite: bool = False) -> None:
+        files = files or claim_description(Outputs(overwrite=overwrite), self.folder)
         facts = {"format": FORMAT, "format_version": FORMAT_VERSION, **self.facts}
-        with atomic_write(self.folder / FACTS_FILE) as scratch:
+        with write_result(files.claim(FACTS_FILE)) as scratch:
             scratch.write_text(json.dumps(facts, indent=2) + "\n", encoding="utf-8")
         for name, file in TABLE_FILES.items():
             table = getattr(self, name)
             if file.endswith(".csv"):
                 table = table.with_columns(pl.col(pl.Float64).round(6))
-            write_table(table, self.folder / file)
+            save_table(table, files.claim(file))
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
         folder = Path(folder)
         try:
-            facts = json.loads((folder / FACTS_FILE).read_text(encoding="utf-8"))
+            facts = parse_json((folder / FACTS_FILE).read_bytes())
             if facts["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{folder} was written by a later gazelab. Upgrade to open it.")
             tables = {name: _read(folder / file) for name, file in TABLE_FILES.items()}
         except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
             raise InputError(
-                f"{folder} is not as 'gazelab attention describe' wrote it ({error}). "
-                "Check the name, or run that command again."
+                f"{folder} is not as 'gazelab attention describe' wrote it: a file is missing or "
+                "damaged. Check the name, or run that command again."
             ) from error
         return cls(folder, facts, **tables)
 
@@ -121,3 +123,18 @@ def key_frame(folder: str | Path, session: int | str) -> Path | None:
 def is_description(folder: str | Path) -> bool:
     facts = Path(folder) / FACTS_FILE
     return facts.is_file() and f'"{FORMAT}"'.encode() in facts.read_bytes()
+
+
+def claim_description(outputs: Outputs, folder: Path) -> ResultFolder:
+    """Names such as aois.csv and sessions.csv are likely ones for a user's own work."""
+
+    def is_earlier(path: Path) -> bool:
+        # The pictures come long after the facts. A corrected folder has no scores.
+        dated = folder / FACTS_FILE if path.suffix in (".jpg", ".html") else path
+        is_whole = is_description(folder) and (folder / TABLE_FILES["scores"]).exists()
+        return is_whole and came_with(folder / FACTS_FILE, dated)
+
+    files = outputs.folder(folder, Kind(DESCRIPTION_PAGE.name, recognises=is_earlier))
+    for name in (FACTS_FILE, *TABLE_FILES.values()):
+        files.claim(name)
+    return files

@@ -17,6 +17,7 @@ from gazelab.attention.sessions import join_stretches
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import GazelabWarning, InputError
+from gazelab.core.outputs import Destination
 from gazelab.core.provenance import provenance
 from gazelab.wearable import Profile, profile_named
 
@@ -134,10 +135,10 @@ class SessionDetector:
     def sha256(self) -> str:
         return hashlib.sha256(b"".join(layer.tobytes() for layer in self.layers)).hexdigest()
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: Destination, *, overwrite: bool = False) -> None:
         np.savez_compressed(weights := io.BytesIO(), *self.layers)
         manifest = {"triplets": self.triplets, "masked": self.masked, "provenance": self.provenance}
-        FORMAT.write(path, manifest, {_WEIGHTS: weights.getvalue()})
+        FORMAT.save(path, manifest, {_WEIGHTS: weights.getvalue()}, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -15,6 +15,7 @@ from gazelab.camera.gaze_model import ModelReference
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.camera import Camera
 from gazelab.core.errors import CalibrationError
+from gazelab.core.outputs import Destination
 from gazelab.core.screen import Screen
 
 FORMAT = ArchiveFormat("gazelab calibration", version=1)
@@ -70,11 +71,11 @@ class Calibration:
     provenance: Mapping[str, Any]
     model: ModelReference | None = None
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: Destination, *, overwrite: bool = False) -> None:
         manifest = asdict(self)
         arrays = io.BytesIO()
         np.savez(arrays, allow_pickle=False, **manifest.pop("gaze_map"))
-        FORMAT.write(path, manifest, {"gaze_map.npz": arrays.getvalue()})
+        FORMAT.save(path, manifest, {"gaze_map.npz": arrays.getvalue()}, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -1,7 +1,6 @@
 """A network from `gazelab itracker export`, run without PyTorch."""
 
 import hashlib
-import json
 import math
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from gazelab.camera.network_crops import CROPPERS, SHIFTS
 from gazelab.camera.observation import Observation, frame_size
 from gazelab.core.camera import Camera
 from gazelab.core.errors import ModelError
+from gazelab.core.stored_json import parse_json
 from gazelab.models.onnx_session import open_session
 
 FORMAT, FORMAT_VERSION = "gazelab gaze network", 1
@@ -32,7 +32,7 @@ class ExportedNetwork(GazeModel):
         content = _content(path)
         try:
             self._session = open_session(content, batch=1)
-            self.details = json.loads(self._session.get_modelmeta().custom_metadata_map["gazelab"])
+            self.details = parse_json(self._session.get_modelmeta().custom_metadata_map["gazelab"])
             self._describe()
         except ModelError:
             raise

@@ -10,7 +10,9 @@ from gazelab.camera.overlay import draw_overlay
 from gazelab.camera.sample_table import SampleTable
 from gazelab.camera.tracker import Sample, Tracker
 from gazelab.core.errors import CalibrationError, GazelabWarning, InputError
+from gazelab.core.outputs import Destination, Outputs
 from gazelab.core.recording import EyeState, Recording
+from gazelab.core.result_kinds import TRACKING_VIDEO
 from gazelab.media import Frame, FrameSource, open_frames, read_ahead, write_video
 
 _STILL_S = 0.5  # how long an overlay video shows each still
@@ -29,7 +31,8 @@ def track(
     tracker: Tracker,
     *,
     fps: float | None = None,
-    overlay: str | Path | None = None,
+    overlay: Destination | None = None,
+    overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Recording:
     """Track a video, a folder of images or a live camera into a `Recording`.
@@ -40,6 +43,7 @@ def track(
     down. A live camera runs until Ctrl-C, or until it fails, and then returns what it has.
     """
     source = open_frames(frames, fps)
+    video = Outputs(*source.videos, overwrite=overwrite).optional(overlay, TRACKING_VIDEO)
     tracker.reset()
     rows = SampleTable()
     any_face, brightest = False, 0.0
@@ -47,7 +51,11 @@ def track(
     interrupted = False
     with ExitStack() as stack:
         add_frame = (
-            stack.enter_context(write_video(overlay, lambda: interrupted)) if overlay else None
+            stack.enter_context(
+                write_video(video, lambda: interrupted, provenance=tracker.provenance)
+            )
+            if video
+            else None
         )
         try:
             for frame in stack.enter_context(closing(read_ahead(source))):

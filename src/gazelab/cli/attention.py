@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gazelab.cli import attention_causes, attention_sessions
-from gazelab.cli.options import Reader, reading_options
+from gazelab.cli.options import Overwrite, Reader, reading_options
 from gazelab.cli.progress import progress_bar
 from gazelab.cli.wearable import Scene, SceneFov, Species
 
@@ -73,6 +73,7 @@ def describe(
         float | None,
         typer.Option(metavar="S", help="The time of the video's first frame on the gaze's clock."),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find when the wearer attended, to what, and what happened around it."""
     from dataclasses import replace
@@ -100,6 +101,7 @@ def describe(
             session_detector=detector,
             overlay=overlay,
             faces=faces,
+            overwrite=overwrite,
             progress=progress,
             scene=scene,
             fov_deg=fov,

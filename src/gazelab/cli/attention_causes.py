@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gazelab.cli.options import Overwrite
+
 if TYPE_CHECKING:
     from gazelab.attention.causes import Evaluation
 
@@ -70,10 +72,12 @@ def explain(
     offset: Offset = None,
     permutations: Permutations = 199,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Name what the wearer saw that explains each coded behaviour."""
     from gazelab.attention import causes
-    from gazelab.report.cause_outputs import EXPLANATION_FILES, output_paths, write_explanation
+    from gazelab.core import result_kinds as kinds
+    from gazelab.report.cause_outputs import claim_files, write_explanation
 
     study = causes.load_study(
         triplets,
@@ -84,11 +88,11 @@ def explain(
         only=only or (),
         wearers=wearer or (),
     )
-    table, *_, page = output_paths(output, EXPLANATION_FILES, study.files)
+    table, *_, page = claim_files(output, kinds.EXPLANATION, study.files, overwrite)
     result = causes.explain(
         study, method, manipulated=manipulated or (), permutations=permutations, seed=seed
     )
-    write_explanation(result, output)
+    write_explanation(result, output, overwrite=overwrite)
     typer.echo(result.evaluation.text)
     for effect in result.effects.head(12).iter_rows(named=True):
         cause = " ".join(filter(None, (effect[part] for part in ("subject", "relation", "object"))))
@@ -121,11 +125,13 @@ def evaluate(
     offset: Offset = None,
     permutations: Permutations = 199,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Score the prediction of behaviour on wearers left out, against chance."""
     from gazelab.attention import causes
     from gazelab.attention.causes.evaluation import METHODS
-    from gazelab.report.cause_outputs import EVALUATION_FILES, output_paths, write_evaluation
+    from gazelab.core import result_kinds as kinds
+    from gazelab.report.cause_outputs import claim_files, write_evaluation
 
     study = causes.load_study(
         triplets,
@@ -137,13 +143,13 @@ def evaluate(
         wearers=wearer or (),
     )
     if output:
-        output_paths(output, EVALUATION_FILES, study.files)
+        claim_files(output, kinds.BEHAVIOUR_SCORES, study.files, overwrite)
     methods = METHODS if "all" in (method or ()) else method or ["sparse"]
     result = causes.evaluate(
         study, methods, without_gaze=without_gaze, permutations=permutations, seed=seed
     )
     if output:
-        write_evaluation(result, output, study.files)
+        write_evaluation(result, output, study.files, overwrite=overwrite)
     _print_scores(result)
     if output:
         typer.echo(f"Wrote {output}")
@@ -160,6 +166,7 @@ def share(
             help="Group by this. May be repeated. [default: place, category, species]",
         ),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Compare the share of time spent attending between places, species or videos."""
     from gazelab.attention.causes import read_described, share_attending
@@ -167,7 +174,7 @@ def share(
 
     described = read_described(folders, recordings)
     shares = share_attending(described, by or ())
-    write_shares(shares, output, described.files)
+    write_shares(shares, output, described.files, overwrite=overwrite)
     for row, value in zip(shares.rows(), shares["share"], strict=True):
         names = ", ".join(name or "not given" for name in row[: shares.columns.index("wearers")])
         typer.echo(f"{names}: {value:.1%}")
@@ -180,12 +187,13 @@ def to_boris(
         Path, typer.Option("-o", "--output", metavar="OUT.boris", help="The new project.")
     ],
     recordings: Recordings = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Put the sessions and actions into a BORIS project, to correct them and code behaviour."""
     from gazelab.attention.causes import correction, read_described
 
     described = read_described(folders, recordings)
-    correction.to_boris(described, output)
+    correction.to_boris(described, output, overwrite=overwrite)
     typer.echo(f"Wrote {output}: {len(described.sessions)} sessions. Open it in BORIS.")
 
 
@@ -195,11 +203,14 @@ def from_boris(
         Path, typer.Option("--project", metavar="FILE", help="As corrected, or its export.")
     ],
     output: Output,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write the folders again, with the sessions and actions as corrected in BORIS."""
     from gazelab.attention.causes import correction, read_described
 
-    for folder in correction.from_boris(read_described(folders), project, output):
+    for folder in correction.from_boris(
+        read_described(folders), project, output, overwrite=overwrite
+    ):
         typer.echo(f"Wrote {folder}")
 
 
@@ -211,12 +222,15 @@ def dataset(
         typer.Option(metavar="TABLE", help="Explain's explanations.csv, for behaviour and cause."),
     ] = None,
     recordings: Recordings = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write the recordings and their sessions as a data set in DogsView's layout."""
     from gazelab.attention.causes import read_described
     from gazelab.attention.causes.data_set import write_data_set
 
-    for folder in write_data_set(read_described(folders, recordings), output, explanations):
+    for folder in write_data_set(
+        read_described(folders, recordings), output, explanations, overwrite=overwrite
+    ):
         typer.echo(f"Wrote {folder}")
 
 

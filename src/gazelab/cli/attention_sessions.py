@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from gazelab.cli.options import Overwrite
 from gazelab.cli.progress import progress_bar
 
 
@@ -33,20 +34,22 @@ def fit_sessions(
         typer.Option(metavar="OUT", help="Also write the comparison, .csv or .parquet."),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="For the network's start.")] = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Train the session detector on your labels, and score it beside the baselines."""
     from gazelab.attention.session_baselines import with_saliency
-    from gazelab.attention.session_detector import SessionDetector
+    from gazelab.attention.session_detector import FORMAT, SessionDetector
     from gazelab.attention.session_evaluation import evaluate_sessions, summary
     from gazelab.attention.session_labels import input_files, load_labelled
-    from gazelab.core.atomic import check_writable
-    from gazelab.formats.table_output import check_table_output, write_table
+    from gazelab.core import result_kinds as kinds
+    from gazelab.core.outputs import Outputs
+    from gazelab.formats.table_output import save_table
 
+    outputs = Outputs(labels, saliency, *input_files(folders), overwrite=overwrite)
+    target = outputs.claim(output, FORMAT.kind)
+    table_file = outputs.optional(table, kinds.SESSION_SCORES)
     clips = load_labelled(folders, labels, state=state)
-    inputs = [labels, saliency, *input_files(folders), *(f for clip in clips for f in clip.scene)]
-    check_writable(output, *inputs)
-    if table is not None:
-        check_table_output(table, output, *inputs)
+    outputs.spare(*(Path(file) for clip in clips for file in clip.scene))
     detector = SessionDetector.fit(clips, seed=seed)
     if saliency is not None:
         from gazelab.saliency import load_model
@@ -55,7 +58,7 @@ def fit_sessions(
         clips = [with_saliency(clip, predict) for clip in clips]
     with progress_bar("Scoring") as progress:
         scores = evaluate_sessions(clips, seed=seed, progress=progress)
-    detector.save(output)
-    if table is not None:
-        write_table(scores, table)
+    detector.save(target)
+    if table_file:
+        save_table(scores, table_file, detector.provenance)
     typer.echo(f"{summary(scores)}\nWrote {output}, for describe --session-detector.")

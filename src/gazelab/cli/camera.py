@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gazelab.cli.options import DistanceCm, Fps, ScreenCm, ScreenPx
+from gazelab.cli.options import DistanceCm, Fps, Overwrite, ScreenCm, ScreenPx
 from gazelab.cli.progress import progress_bar
-from gazelab.core.atomic import check_writable, spare_name
 from gazelab.core.errors import InputError
 from gazelab.core.pairs import parse_screen
 
@@ -69,11 +68,15 @@ def calibrate(
         Path | None,
         typer.Option(metavar="CAL", help="Shift this calibration instead; one dot is enough."),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Fit a calibration to frames of a person looking at known targets."""
     from gazelab import camera as library
+    from gazelab.camera.calibration import FORMAT
+    from gazelab.core.outputs import Outputs
 
-    check_writable(output, *frames, *targets, model)
+    outputs = Outputs(*frames, *targets, model, overwrite=overwrite)
+    target = outputs.claim(output, FORMAT.kind)
     geometry = parse_screen(screen, screen_cm, camera_at)
     lens = _camera(fov, rotate, mirrored=False)
     if geometry is not None:
@@ -82,7 +85,8 @@ def calibrate(
         if recentre is not None:
             earlier = library.Calibration.load(recentre)
             earlier.check_setup(geometry, lens)
-            check_writable(output, earlier.model.source if earlier.model else None)
+            if earlier.model:
+                outputs.spare(Path(earlier.model.source))
             result = library.recentre(
                 earlier, frames, targets, fps=fps, model=model, progress=progress
             )
@@ -92,7 +96,7 @@ def calibrate(
             result = library.calibrate(
                 frames, targets, geometry, camera=lens, fps=fps, model=model, progress=progress
             )
-    result.save(output)
+    result.save(target)
     if recentre is None:
         _describe_calibration(result)
     typer.echo(f"Wrote {output}")
@@ -134,18 +138,22 @@ def track(
     overlay: Annotated[
         Path | None, typer.Option(metavar="OUT.mp4", help="Also write a video of the tracking.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Turn a face video, images or a live camera into gaze on the screen."""
     from gazelab import camera as library
     from gazelab import formats, media
+    from gazelab.core import result_kinds as kinds
+    from gazelab.core.outputs import Outputs
+    from gazelab.formats.recording_output import claim_recording
 
     if (frames is None) == (camera is None):
         raise InputError("Give a video or a folder of images, or --camera 0, and not both.")
     if (fps if frames is None else duration) is not None:
         raise InputError("--fps is for a folder of images, and --duration for --camera.")
-    formats.check_output(output, frames, calibration, model)
-    if overlay is not None:
-        check_writable(overlay, frames, calibration, model, output)
+    outputs = Outputs(frames, calibration, model, overwrite=overwrite)
+    target = claim_recording(outputs, output, "tracked recording", [frames] if frames else [])
+    video = outputs.optional(overlay, kinds.TRACKING_VIDEO)
     source = None if frames is None else media.open_frames(frames, fps)
     if smooth and isinstance(source, media.ImageFolder) and fps is None:
         raise InputError("Stills have no time to smooth over. Give their rate with --fps.")
@@ -169,12 +177,12 @@ def track(
     source = source or media.LiveCamera(camera or 0, tracker.capture_size, duration)
     try:
         with progress_bar("Tracking until Ctrl-C" if source.live else "Tracking") as progress:
-            recording = library.track(source, tracker, overlay=overlay, progress=progress)
+            recording = library.track(source, tracker, overlay=video, progress=progress)
     except library.TrackingInterrupted as interruption:
         recording = interruption.recording
-        output = spare_name(output)
-    formats.write(library.smooth(recording) if smooth else recording, output)
-    _describe_recording(recording, output)
+        target = target.spare()
+    formats.write(library.smooth(recording) if smooth else recording, target)
+    _describe_recording(recording, target.path)
     if not recording.metadata["complete"]:
         typer.echo("Interrupted: only these frames were tracked.", err=True)
         raise typer.Exit(130)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gazelab.cli.options import Reader, reading_options
+from gazelab.cli.options import Overwrite, Reader, reading_options
 from gazelab.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,10 +52,14 @@ def events(
         float | None,
         typer.Option(metavar="MS", help="A shorter loss does not end an event. [default: 40]"),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find fixations, saccades, pursuit and blinks in a recording."""
+    from gazelab.core import result_kinds as kinds
+    from gazelab.core.outputs import Outputs
     from gazelab.events import describe_detection, detect_events
-    from gazelab.formats.table_output import check_table_output, write_table
+    from gazelab.formats.recording_output import sparing
+    from gazelab.formats.table_output import save_table
 
     detector = _detector(
         method.lower(),
@@ -68,11 +72,13 @@ def events(
         max_dropout_ms=max_dropout_ms,
     )
     eye = eye and eye.lower()
-    check_table_output(output, file)
-    recording = read(file)
+    outputs = Outputs(file, overwrite=overwrite)
+    table = outputs.claim(output, kinds.EVENTS)
+    with sparing(outputs):
+        recording = read(file)
     found = detect_events(recording, detector, eye=eye)
-    write_table(found, output)
     record = describe_detection(recording, detector, eye=eye)
+    save_table(found, table, record)
     counts = ", ".join(f"{(found['kind'] == kind).sum()} {kind}" for kind in record["kinds"])
     typer.echo(f"{output}: {counts}\n{record['text']}")
 

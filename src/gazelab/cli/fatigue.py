@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gazelab.cli import fatigue_model, perclos
-from gazelab.cli.options import bound_options
+from gazelab.cli.options import Overwrite, bound_options
 from gazelab.cli.progress import progress_bar
 from gazelab.core.errors import InputError
 
@@ -85,17 +85,19 @@ def eog(
     slow_method: Annotated[
         str, typer.Option(metavar="wavelet|fourier", help="For slow eye movements.")
     ] = "wavelet",
+    overwrite: Overwrite = False,
 ) -> None:
     """Find blinks, and slow and rapid eye movements, in EOG."""
+    from gazelab.core import result_kinds as kinds
+    from gazelab.core.outputs import Outputs
+    from gazelab.core.provenance import with_parameters
     from gazelab.fatigue.eog import eog_events
-    from gazelab.formats.provenance_file import write_provenance
-    from gazelab.formats.table_output import write_table
+    from gazelab.formats.table_output import save_table
 
-    _check_output(output, file)
+    target = Outputs(file, overwrite=overwrite).claim(output, kinds.EOG_EVENTS)
     found = find(file)
     events = eog_events(found, slow_method=slow_method.lower())
-    write_table(events, output)
-    write_provenance(output, found.provenance, slow_method=slow_method.lower())
+    save_table(events, target, with_parameters(found.provenance, slow_method=slow_method.lower()))
     counts = [f"{(events['kind'] == kind).sum()} {kind}" for kind in ("blink", "slow", "rapid")]
     typer.echo(f"{output}: {', '.join(counts)}\n{found.text}")
 
@@ -122,23 +124,28 @@ def features(
     window: Annotated[float, typer.Option(metavar="S", help="A window's length.")] = 60,
     step: Annotated[float, typer.Option(metavar="S", help="From one window to the next.")] = 10,
     smooth: Annotated[float, typer.Option(metavar="S", help="The sliding average's span.")] = 30,
+    overwrite: Overwrite = False,
 ) -> None:
     """EOG features in sliding windows, with PERCLOS from an eye tracker beside them."""
+    from gazelab.core import result_kinds as kinds
+    from gazelab.core.outputs import Outputs
+    from gazelab.core.provenance import with_parameters
     from gazelab.fatigue import eog as analysis
     from gazelab.fatigue.eye_sources import read_eyes
     from gazelab.fatigue.windows import Windows
-    from gazelab.formats.provenance_file import write_provenance
-    from gazelab.formats.table_output import write_table
+    from gazelab.formats.recording_output import sparing
+    from gazelab.formats.table_output import save_table
 
     if eyes is None and (definition or offset is not None or align != "auto"):
         raise InputError("--definition, --align and --offset need the tracker's file: give --eyes.")
     if offset is not None and align != "auto":
         raise InputError("--offset replaces --align. Give one of them.")
-    _check_output(output, file, eyes)
+    outputs = Outputs(file, eyes, overwrite=overwrite)
+    target = outputs.claim(output, kinds.EOG_FEATURES)
     windows, found = Windows(window, step, smooth), find(file)
     tracker = clocks = None
     if eyes is not None:
-        with progress_bar("Tracking") as progress:
+        with progress_bar("Tracking") as progress, sparing(outputs):
             tracker = read_eyes(eyes, progress=progress)
         clocks = (
             analysis.align(found, tracker, align.lower(), definition=definition)
@@ -148,21 +155,11 @@ def features(
     table = analysis.eog_features(
         found, tracker, windows=windows, definition=definition, alignment=clocks, person=person
     )
-    write_table(table, output)
     label = {"eyes": str(eyes), "alignment": asdict(clocks)} if clocks else {}
-    write_provenance(output, found.provenance, windows=asdict(windows), **label)
+    save_table(table, target, with_parameters(found.provenance, windows=asdict(windows), **label))
     typer.echo(f"{output}: {len(table)} windows\n{found.text}")
     if clocks:
         typer.echo(f"{clocks.text} {table['perclos'].count()} windows have PERCLOS.")
-
-
-def _check_output(output: Path, file: Path, eyes: Path | None = None) -> None:
-    from gazelab.core.atomic import check_writable
-    from gazelab.formats.provenance_file import provenance_path
-    from gazelab.formats.table_output import check_table_output
-
-    check_table_output(output, file, eyes)
-    check_writable(provenance_path(output), file, eyes)
 
 
 for _command in (

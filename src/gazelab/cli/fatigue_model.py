@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gazelab.cli.options import Overwrite
 from gazelab.core.errors import InputError
 
 if TYPE_CHECKING:
+    from gazelab.core.outputs import Outputs
     from gazelab.fatigue.evaluation import Evaluation
     from gazelab.fatigue.sessions import Session
 
@@ -26,13 +28,14 @@ def fit(
         Path, typer.Option("-o", "--output", metavar="MODEL", help="The model to write.")
     ],
     people: People = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Fit support vector regression from EOG features to PERCLOS."""
-    from gazelab.fatigue.model import FatigueModel
+    from gazelab.fatigue.model import FORMAT, FatigueModel
 
-    _check_outputs([output], tables)
+    target = _outputs(tables, overwrite).claim(output, FORMAT.kind)
     model = FatigueModel.fit(_sessions(tables, people))
-    model.save(output)
+    model.save(target)
     typer.echo(
         f"{output}: fitted on {model.training['windows']} windows of {len(model.features)} "
         "features. For its error on unseen data, run gazelab fatigue evaluate."
@@ -45,17 +48,18 @@ def predict(
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="OUT", help="A .csv or .parquet file.")
     ],
+    overwrite: Overwrite = False,
 ) -> None:
     """Estimate PERCLOS from EOG features with a fitted model."""
+    from gazelab.core import result_kinds as kinds
+    from gazelab.core.provenance import with_parameters
     from gazelab.fatigue.model import FatigueModel
-    from gazelab.formats.provenance_file import provenance_path, write_provenance
-    from gazelab.formats.table_output import write_table
+    from gazelab.formats.table_output import save_table
 
-    _check_outputs([output, provenance_path(output)], [*tables, model])
+    target = _outputs([*tables, model], overwrite).claim(output, kinds.FATIGUE_PREDICTIONS)
     fitted = FatigueModel.load(model)
     table = fitted.predict(_sessions(tables, None))
-    write_table(table, output)
-    write_provenance(output, fitted.provenance, model=str(model))
+    save_table(table, target, with_parameters(fitted.provenance, model=str(model)))
     typer.echo(f"{output}: predictions for {table['prediction'].count()} of {len(table)} windows.")
 
 
@@ -89,44 +93,42 @@ def evaluate(
     offset: Annotated[
         float, typer.Option(metavar="S", help="With --against: its time at the predictions' 0.")
     ] = 0.0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Score the model, or your own detector's predictions, against PERCLOS on held-out time."""
+    from gazelab.core import result_kinds as kinds
     from gazelab.fatigue import evaluation
-    from gazelab.formats.provenance_file import provenance_path, write_provenance
-    from gazelab.formats.table_output import check_table_output, write_table
+    from gazelab.formats.table_output import save_table
 
-    if output and not report and output.suffix.lower() in (".html", ".htm"):
+    if output and not report and output.suffix.lower() in kinds.PAGE_SUFFIXES:
         output, report = None, output
-    for path in filter(None, (output, windows)):
-        check_table_output(path)
-    records = [provenance_path(path) for path in (output, windows) if path]
-    _check_outputs([output, report, windows, *records], [*tables, *(against or [])])
+    outputs = _outputs([*tables, *(against or [])], overwrite)
+    scores_file = outputs.optional(output, kinds.FATIGUE_SCORES)
+    windows_file = outputs.optional(windows, kinds.FATIGUE_WINDOWS)
+    page = outputs.optional(report, kinds.FATIGUE_PAGE)
     if offset and not against:
         raise InputError("--offset shifts predictions against a PERCLOS table. Give --against.")
     sessions = _sessions(tables, people, against, offset)
     has_predictions = any("prediction" in session.table for session in sessions)
     run = evaluation.grade if has_predictions else evaluation.evaluate
     result = run(sessions, protocol.lower(), folds=folds, gap_s=gap)
-    for table, target in ((result.scores, output), (result.windows, windows)):
+    for table, target in ((result.scores, scores_file), (result.windows, windows_file)):
         if target:
-            write_table(table, target)
-            write_provenance(target, result.provenance)
-    if report:
+            save_table(table, target, result.provenance)
+    if page:
         from gazelab.report.fatigue_section import fatigue_section
         from gazelab.report.page import write_page
 
-        write_page(report, "Predictions against PERCLOS", [fatigue_section(result)])
+        sections = [fatigue_section(result)]
+        write_page(page, "Predictions against PERCLOS", sections, provenance=result.provenance)
     _print_scores(result)
 
 
-def _check_outputs(outputs: list[Path | None], inputs: list[Path]) -> None:
-    from gazelab.core.atomic import check_writable
+def _outputs(inputs: list[Path], overwrite: bool) -> "Outputs":
+    from gazelab.core.outputs import Outputs
     from gazelab.formats.seed_vig import files_of
 
-    taken = [file for path in inputs for file in files_of(path)]
-    for output in filter(None, outputs):
-        check_writable(output, *taken)
-        taken.append(output)
+    return Outputs(*(file for path in inputs for file in files_of(path)), overwrite=overwrite)
 
 
 def _sessions(

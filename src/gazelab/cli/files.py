@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gazelab.cli.options import Reader, reading_options
+from gazelab.cli.options import Overwrite, Reader, reading_options
 from gazelab.core.errors import InputError
 
 File = Annotated[
@@ -56,26 +56,31 @@ def convert(
     session: Annotated[str | None, typer.Option(metavar="NAME", help="BIDS session.")] = None,
     task: Annotated[str, typer.Option(metavar="NAME", help="BIDS task.")] = "gaze",
     run: Annotated[int | None, typer.Option(metavar="N", help="BIDS run.")] = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a BIDS recording of the same name.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a recording in another format, losing nothing."""
-    from gazelab.formats import check_output, write, write_bids
+    from gazelab.core.outputs import Outputs
+    from gazelab.formats import write, write_bids
+    from gazelab.formats.recording_output import claim_recording, sparing
+    from gazelab.formats.source import consulted_files
 
     if bids:
+        with consulted_files() as further:
+            recording = read(file)
         output = write_bids(
-            read(file),
+            recording,
             output,
             subject=subject,
             task=task,
             session=session,
             run=run,
             overwrite=overwrite,
+            inputs=[file, *further],
         )
     elif (subject, session, run) != (None, None, None):
         raise InputError("--subject, --session and --run name a BIDS recording. Add --bids.")
     else:
-        check_output(output, file)
-        write(read(file), output)
+        outputs = Outputs(file, overwrite=overwrite)
+        target = claim_recording(outputs, output, "converted recording", [file])
+        write(sparing(outputs)(read)(file), target)
     typer.echo(f"Wrote {output}")

@@ -10,9 +10,8 @@ import typer
 
 from gazelab.cli import itracker_evaluation
 from gazelab.cli.itracker_data import OpenData, data_options
-from gazelab.cli.options import Command, bound_options
+from gazelab.cli.options import Command, Overwrite, bound_options
 from gazelab.cli.progress import progress_bar
-from gazelab.core.atomic import check_writable
 from gazelab.itracker.settings import PAPER_PASSES, Settings
 
 if TYPE_CHECKING:
@@ -80,12 +79,13 @@ def train(
     alexnet: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Start the full network from AlexNet.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Train a gaze network on frames of people looking at known targets."""
     from gazelab import itracker
 
-    dataset = _opened(open_data, output)
-    _run(partial(itracker.train, settings=settings, alexnet=alexnet), dataset, output)
+    dataset = _opened(open_data, output, overwrite)
+    _run(partial(itracker.train, settings=settings, alexnet=alexnet), dataset, output, overwrite)
 
 
 @app.command()
@@ -107,13 +107,14 @@ def distill(
     fc1_weight: Annotated[
         float, typer.Option(metavar="W", help="Of the teacher's fc1, against 1 for its gaze.")
     ] = 0.6,
+    overwrite: Overwrite = False,
 ) -> None:
     """Train a network on the dots and on a teacher's last two layers."""
     from gazelab.itracker import distillation
 
     settings = replace(settings, truth_weight=truth_weight, fc1_weight=fc1_weight)
     fit = partial(distillation.distill, distillation.load_teacher(teacher), settings=settings)
-    _run(fit, _opened(open_data, output), output)
+    _run(fit, _opened(open_data, output, overwrite, teacher), output, overwrite)
 
 
 @app.command()
@@ -133,17 +134,24 @@ def finetune(
     rate: Rate = 0.0001,
     batch_size: BatchSize = None,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Train a copy further for each kind of device and orientation, each in its own folder."""
     from gazelab.itracker import TrainedNetwork, finetuning, processes
+    from gazelab.itracker.run_folder import RunFolder
 
     fit = partial(finetuning.finetune, TrainedNetwork.load(start))
     fit = partial(fit, passes=passes, rate=rate, batch_size=batch_size, seed=seed)
-    groups = list(finetuning.device_groups(_opened(open_data, output), device, orientation))
+    groups = list(
+        finetuning.device_groups(_opened(open_data, output, overwrite), device, orientation)
+    )
+    folders = [output / name if len(groups) > 1 else output for name, _ in groups]
+    for folder in folders:
+        RunFolder(folder, overwrite).claim(start)
     with processes.joined():
-        for name, dataset in groups:
+        for (name, dataset), folder in zip(groups, folders, strict=True):
             _say(f"{name}: {len(dataset.split('train'))} frames")
-            _run(fit, dataset, output / name if len(groups) > 1 else output)
+            _run(fit, dataset, folder, overwrite)
 
 
 app.command()(itracker_evaluation.evaluate)
@@ -155,19 +163,20 @@ def export(
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="OUT.onnx", help="The network to write.")
     ],
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a network for --model in track, calibrate and live, which need no PyTorch."""
     from gazelab import itracker
 
-    difference = itracker.export(run, output)
+    difference = itracker.export(run, output, overwrite=overwrite)
     typer.echo(f"Wrote {output}. Its gaze is within {difference:.1g} of PyTorch's.")
 
 
-def _opened(open_data: OpenData, output: Path) -> "Dataset":
+def _opened(open_data: OpenData, output: Path, overwrite: bool, *start: str | Path) -> "Dataset":
+    from gazelab.itracker.run_folder import RunFolder
     from gazelab.itracker.sources import SPLITS
-    from gazelab.itracker.trained import MODEL_FILE
 
-    check_writable(output / MODEL_FILE)
+    RunFolder(output, overwrite).claim(*start)
     dataset = open_data(output / "cache")
     for name in SPLITS:
         if len(frames := dataset.split(name).frames):
@@ -176,8 +185,11 @@ def _opened(open_data: OpenData, output: Path) -> "Dataset":
     return dataset
 
 
-def _run(fit: Callable[..., "TrainedNetwork"], dataset: "Dataset", folder: Path) -> None:
+def _run(
+    fit: Callable[..., "TrainedNetwork"], dataset: "Dataset", folder: Path, overwrite: bool
+) -> None:
     from gazelab.itracker import predict, processes, recurrent
+    from gazelab.itracker.run_folder import CURVES_PICTURE, RunFolder
     from gazelab.report.training_curves import save_curves
 
     def on_pass(row: dict[str, Any]) -> None:
@@ -187,10 +199,10 @@ def _run(fit: Callable[..., "TrainedNetwork"], dataset: "Dataset", folder: Path)
         _say(line)
 
     with progress_bar("Training") as progress:
-        trained = fit(dataset, folder, progress=progress, on_pass=on_pass)
+        trained = fit(dataset, folder, progress=progress, on_pass=on_pass, overwrite=overwrite)
     if not processes.is_first():
         return
-    save_curves(trained.curves, folder / "curves.png")
+    save_curves(trained.curves, RunFolder(folder, overwrite).claim().claim(CURVES_PICTURE))
     last = trained.curves[-1]
     if last["val_error"] is not None and last["val_error"] >= last["val_centre_error"]:
         _say("On val this is no better than the screen's centre. Add data, or check the targets.")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gazelab.cli.itracker_data import OpenData, data_options
+from gazelab.cli.options import Overwrite
 from gazelab.cli.progress import progress_bar
 from gazelab.core.errors import InputError
 
@@ -68,17 +69,19 @@ def evaluate(
     faces: Annotated[
         bool, typer.Option("--faces", help="Put the best and worst samples' faces in the page.")
     ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Score a network on held-out data, beside baselines, and write one report."""
     from gazelab import itracker
+    from gazelab.core.outputs import Outputs
     from gazelab.core.pairs import parse_screen
-    from gazelab.report.itracker_evaluation import check_evaluation_folder, write_evaluation
+    from gazelab.report.itracker_evaluation import claim_evaluation, write_evaluation
 
     if not (ablations or growth) and (passes is not None or alexnet):
         raise InputError("--passes and --alexnet are for --ablations and --growth.")
     if carry_to is None and (carry_screen or carry_screen_cm):
         raise InputError("--carry-screen and --carry-screen-cm describe the data of --carry-to.")
-    check_evaluation_folder(output)
+    files = claim_evaluation(Outputs(overwrite=overwrite), output)
     trained = itracker.load_run(run)
     others = {os.path.normpath(path): itracker.load_run(path) for path in compare or ()}
     # Crops are faces. They join those that training keeps, or else last only for this command.
@@ -112,7 +115,7 @@ def evaluate(
             faces=faces,
             stage=stage,
         )
-    page = write_evaluation(found, output)
+    page = write_evaluation(found, files)
     _describe(found)
     typer.echo(f"Wrote {page}, and its tables beside it.")
 

@@ -1,11 +1,12 @@
 """`gazelab fatigue perclos`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from gazelab.cli.options import Fps, Reader, reading_options
+from gazelab.cli.options import Fps, Overwrite, Reader, reading_options
 from gazelab.cli.progress import progress_bar
 from gazelab.cli.pupil import RegionText, parse_region
 from gazelab.core.errors import InputError
@@ -62,28 +63,32 @@ def perclos(
     ] = None,
     fps: Fps = None,
     region: RegionText = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """The share of time with the eyes closed, with blinks and microsleeps, in sliding windows."""
-    from gazelab.core.atomic import check_writable
+    from gazelab.core import result_kinds as kinds
+    from gazelab.core.outputs import Outputs
+    from gazelab.core.provenance import provenance
     from gazelab.fatigue import episodes
     from gazelab.fatigue.agreement import agreement
     from gazelab.fatigue.closure import Definition, eye_closure
     from gazelab.fatigue.eye_sources import holds_frames, read_eyes
     from gazelab.fatigue.perclos import overall_perclos
     from gazelab.fatigue.windows import Windows
-    from gazelab.formats.table_output import check_table_output, write_table
+    from gazelab.formats.recording_output import sparing
+    from gazelab.formats.table_output import save_table
 
     if compare is None and (compare_definition or compare_offset is not None):
         raise InputError("Name the second file with --compare.")
-    taken = [file, compare]
-    for path in filter(None, (output, closures, report)):
-        (check_writable if path is report else check_table_output)(path, *taken)
-        taken.append(path)
+    outputs = Outputs(file, compare, overwrite=overwrite)
+    table_file = outputs.claim(output, kinds.PERCLOS)
+    closures_file = outputs.optional(closures, kinds.CLOSURES)
+    page = outputs.optional(report, kinds.PERCLOS_PAGE)
     windows = Windows(window, step, smooth)
     for name in filter(None, (definition, compare_definition)):
         Definition.named(name)  # A slip should not cost the tracking of a long video.
     video: dict[str, Any] = {"view": view, "fps": fps, "region": parse_region(region)}
-    with progress_bar("Tracking") as progress:
+    with progress_bar("Tracking") as progress, sparing(outputs):
         if compare is None or compare == file:
             recording = second = read_eyes(file, read, **video, progress=progress)
         elif holds_frames(compare) and not holds_frames(file):
@@ -103,14 +108,17 @@ def perclos(
         levels = levels if second is recording else {}
         other = eye_closure(second, compare_definition, longest_loss_s=longest_loss, **levels)
         agreed = agreement(closure, other, windows, offset_s=compare_offset, min_valid=min_valid)
-    write_table(table, output)
-    if closures:
-        write_table(found, closures)
-    if report:
+    settings = {**whole["parameters"], "windows": asdict(windows), "min_valid": min_valid}
+    made = provenance(settings, whole["models"]) | {"text": whole["text"]}
+    save_table(table, table_file, made)
+    if closures_file:
+        save_table(found, closures_file, made)
+    if page:
         from gazelab.report.page import write_page
         from gazelab.report.perclos_section import perclos_section
 
-        write_page(report, closure.name, [perclos_section(table, found, whole, agreed)])
+        section = perclos_section(table, found, whole, agreed)
+        write_page(page, closure.name, [section], provenance=made)
     blinks, sleeps = ((found["kind"] == kind).sum() for kind in ("blink", "microsleep"))
     typer.echo(
         f"{output}: {len(table)} windows, {table['perclos'].null_count()} with too little observed."

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gazelab.cli.options import Fps
+from gazelab.cli.options import Fps, Overwrite
 from gazelab.cli.progress import progress_bar
 from gazelab.core.errors import InputError
 
@@ -30,25 +30,28 @@ def pupil(
     overlay: Annotated[
         Path | None, typer.Option(metavar="OUT.mp4", help="Also write a video with the ellipses.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find the pupil in each frame of an infrared eye camera."""
     from gazelab import formats
-    from gazelab.core.atomic import check_writable, spare_name
+    from gazelab.core import result_kinds as kinds
+    from gazelab.core.outputs import Outputs
+    from gazelab.formats.recording_output import claim_recording
     from gazelab.wearable import track_pupil
 
-    formats.check_output(output, frames)
-    if overlay is not None:
-        check_writable(overlay, frames, output)
+    outputs = Outputs(frames, overwrite=overwrite)
+    target = claim_recording(outputs, output, "recording of pupils", [frames])
+    video = outputs.optional(overlay, kinds.PUPIL_VIDEO)
     with progress_bar("Finding pupils") as progress:
         recording = track_pupil(
-            frames, fps=fps, region=parse_region(region), overlay=overlay, progress=progress
+            frames, fps=fps, region=parse_region(region), overlay=video, progress=progress
         )
     complete, samples = recording.metadata["complete"], recording.samples
-    output = output if complete else spare_name(output)
-    formats.write(recording, output)
+    target = target if complete else target.spare()
+    formats.write(recording, target)
     hidden, unseen = ((samples["state"] == state).sum() for state in ("closed", "not_seen"))
     typer.echo(
-        f"Wrote {output}: {len(samples)} frames (pupil visible in {samples['visible'].sum()}, "
+        f"Wrote {target}: {len(samples)} frames (pupil visible in {samples['visible'].sum()}, "
         f"hidden in {hidden}; {unseen} with no picture)."
     )
     if not complete:

@@ -7,7 +7,14 @@ from typing import Annotated
 
 import typer
 
-from gazelab.cli.options import Reader, StimulusPlacement, TrialEnd, Trials, reading_options
+from gazelab.cli.options import (
+    Overwrite,
+    Reader,
+    StimulusPlacement,
+    TrialEnd,
+    Trials,
+    reading_options,
+)
 
 
 @reading_options
@@ -41,18 +48,22 @@ def report(
     tables: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write the numbers, as CSV files.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write one web page on data quality, eye movements and where people looked."""
+    from gazelab.core.outputs import Outputs
     from gazelab.events.stimuli import Placement
     from gazelab.formats.aois import read_aois
-    from gazelab.report.gaze_report import check_report_output, write_report
+    from gazelab.formats.recording_output import sparing
+    from gazelab.report.gaze_report import claim_report, write_report
 
-    check_report_output(output, tables, *files, aois)
+    outputs = Outputs(*files, aois, overwrite=overwrite)
+    page, folder = claim_report(outputs, output, tables)
     findings = write_report(
-        {name: partial(read, file) for name, file in _by_name(files).items()},
-        output,
+        {name: partial(sparing(outputs)(read), file) for name, file in _by_name(files).items()},
+        page,
         scenes=scenes,
-        tables=tables,
+        tables=folder,
         stimuli=stimuli,
         aois=None if aois is None else read_aois(aois),
         aois_move_with_head=aois_move_with_head,

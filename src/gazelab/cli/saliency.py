@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gazelab.cli import saliency_gaze
-from gazelab.cli.options import Fps
+from gazelab.cli.options import Fps, Overwrite
 from gazelab.cli.progress import progress_bar
 from gazelab.cli.saliency_gaze import Model, Seed
 from gazelab.core.pairs import parse_pair
@@ -32,13 +32,20 @@ def predict(
     model: Model = "dinov2",
     px_per_degree: PxPerDegree = None,
     fps: Fps = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a density and a heat map for each image, and an overlay video for each clip."""
     from gazelab.saliency import predict
 
     with progress_bar("Predicting") as update:
         written = predict(
-            media, output, model=model, px_per_degree=px_per_degree, fps=fps, progress=update
+            media,
+            output,
+            model=model,
+            px_per_degree=px_per_degree,
+            fps=fps,
+            overwrite=overwrite,
+            progress=update,
         )
     _list(written, px_per_degree)
 
@@ -64,6 +71,7 @@ def scanpath(
     ] = None,
     px_per_degree: PxPerDegree = None,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Sample scanpaths, and write the density of the next fixation."""
     from gazelab.saliency import predict_scanpaths
@@ -79,6 +87,7 @@ def scanpath(
             after=[parse_pair(place, "--after", "400x300") for place in after or []],
             px_per_degree=px_per_degree,
             seed=seed,
+            overwrite=overwrite,
             progress=update,
         )
     _list(written, px_per_degree)

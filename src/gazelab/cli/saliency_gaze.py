@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from gazelab.cli.options import (
+    Overwrite,
     Reader,
     StimulusPlacement,
     TrialEnd,
@@ -67,7 +68,7 @@ def _gaze(
     options = {"trials": trials, "trial_end": trial_end, "placement": placement, **read.keywords}
     shown = [f for f in stimuli.rglob("*") if f.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES]
     load = partial(load_gaze, stimuli, files, events=events.lower(), **options)
-    return Gaze(load, [*files, stimuli, *shown])
+    return Gaze(load, [*files, *shown])
 
 
 @bound_options(_gaze)
@@ -97,21 +98,25 @@ def fit(
     spikes: Spikes = None,
     fields: Fields = None,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Fit a model to your own stimuli and gaze, or spikes."""
-    from gazelab.core.atomic import check_writable
-    from gazelab.report.saliency_scores import check_scores_output, write_fit
+    from gazelab.core.outputs import Outputs
+    from gazelab.formats.recording_output import sparing
+    from gazelab.report.saliency_scores import claim_scores, write_fit
     from gazelab.saliency import fit
+    from gazelab.saliency.model import FORMAT as MODEL
+    from gazelab.saliency.saccades import FORMAT as SACCADES
 
     inputs = [*gaze.inputs, *(spikes or []), fields, model if Path(model).is_file() else None]
-    check_writable(output, *inputs)
-    if saccades:
-        check_writable(saccades, output, *inputs)
-    if report:
-        check_scores_output(report, output, saccades, *inputs)
-        if not folds:
-            raise InputError("--report holds the scores of the folds. Leave out --folds 0.")
-    loaded = gaze.load()
+    outputs = Outputs(*inputs, overwrite=overwrite)
+    model_file = outputs.claim(output, MODEL.kind)
+    saccades_file = outputs.optional(saccades, SACCADES.kind)
+    scores_file = claim_scores(outputs, report) if report else None
+    if report and not folds:
+        raise InputError("--report holds the scores of the folds. Leave out --folds 0.")
+    with sparing(outputs):
+        loaded = gaze.load()
     rates = _rates(loaded.stimuli, spikes, fields)
     with progress_bar("Fitting") as update:
         result = fit(
@@ -123,15 +128,15 @@ def fit(
             seed=seed,
             progress=update,
         )
-    result.model.save(output)
-    if result.saccades and saccades:
-        result.saccades.save(saccades)
+    result.model.save(model_file)
+    if result.saccades and saccades_file:
+        result.saccades.save(saccades_file)
     if result.evaluation:
         _print_scores(result.evaluation)
     elif folds:
         typer.echo("There are too few stimuli to hold one out, so the model is not scored.")
-    if report:
-        write_fit(result, report, notes=loaded.notes, rates=rates)
+    if scores_file:
+        write_fit(result, scores_file, notes=loaded.notes, rates=rates)
     typer.echo(f"Wrote {', '.join(str(path) for path in (output, saccades, report) if path)}")
 
 
@@ -172,10 +177,14 @@ def evaluate(
     spikes: Spikes = None,
     fields: Fields = None,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Score models on your gaze, beside the centre bias and other observers."""
-    from gazelab.formats.table_output import write_table
-    from gazelab.report.saliency_scores import check_scores_output, write_scores
+    from gazelab.core import result_kinds as kinds
+    from gazelab.core.outputs import Outputs
+    from gazelab.formats.recording_output import sparing
+    from gazelab.formats.table_output import save_table
+    from gazelab.report.saliency_scores import claim_scores, write_scores
     from gazelab.saliency import SaccadeModel, evaluate, load_model, validate_hmax
     from gazelab.saliency.evaluation import with_notes
 
@@ -184,13 +193,13 @@ def evaluate(
     if not refit and (split or spikes or fields):
         raise InputError("--split, --spikes and --fields need a method, as in --refit regression.")
     inputs = [*gaze.inputs, *(model or []), *(spikes or []), fields, saccades]
-    if output:
-        check_scores_output(output, *inputs)
-    if by_stimulus:
-        check_scores_output(by_stimulus, output, *inputs, page=False)
+    outputs = Outputs(*inputs, overwrite=overwrite)
+    scores_file = claim_scores(outputs, output) if output else None
+    stimulus_file = outputs.optional(by_stimulus, kinds.STIMULUS_SCORES)
     models = {} if refit else {name: load_model(name) for name in model or ["dinov2"]}
     stepper = SaccadeModel.load(saccades) if next_fixation or saccades else None
-    loaded = gaze.load()
+    with sparing(outputs):
+        loaded = gaze.load()
     rates = _rates(loaded.stimuli, spikes, fields)
     with progress_bar("Scoring") as update:
         if refit:
@@ -211,10 +220,10 @@ def evaluate(
                 progress=update,
             )
     _print_scores(result)
-    if output:
-        write_scores(with_notes(result, loaded.notes), output)
-    if by_stimulus:
-        write_table(result.scores, by_stimulus)
+    if scores_file:
+        write_scores(with_notes(result, loaded.notes), scores_file)
+    if stimulus_file:
+        save_table(result.scores, stimulus_file, result.provenance)
 
 
 @bound_options(_gaze)
@@ -233,23 +242,26 @@ def compare(
         Path | None,
         typer.Option("--table", metavar="OUT", help="Also write a row for each fixation."),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a page of what the model expected against where a participant looked."""
-    from gazelab.formats.table_output import write_table
-    from gazelab.report.gaze_report import check_report_output
+    from gazelab.core import result_kinds as kinds
+    from gazelab.core.outputs import Outputs
+    from gazelab.formats.recording_output import sparing
+    from gazelab.formats.table_output import save_table
     from gazelab.report.saliency_comparison import write_comparison
-    from gazelab.report.saliency_scores import check_scores_output
     from gazelab.saliency import compare
 
-    check_report_output(output, None, *gaze.inputs, model)
-    if table:
-        check_scores_output(table, *gaze.inputs, model, page=False)
-    loaded = gaze.load()
+    outputs = Outputs(*gaze.inputs, model, overwrite=overwrite)
+    page = outputs.claim(output, kinds.COMPARISON_PAGE)
+    table_file = outputs.optional(table, kinds.SCORED_FIXATIONS)
+    with sparing(outputs):
+        loaded = gaze.load()
     with progress_bar("Comparing") as update:
         result = compare(loaded.stimuli, model=model, participant=participant, progress=update)
-    write_comparison(result, output, scenes=scenes, notes=loaded.notes)
-    if table:
-        write_table(result.fixations, table)
+    write_comparison(result, page, scenes=scenes, notes=loaded.notes)
+    if table_file:
+        save_table(result.fixations, table_file, result.evaluation.provenance)
     _print_scores(result.evaluation)
     typer.echo(f"Wrote {output}")
 

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gazelab.cli.options import Overwrite
 from gazelab.cli.progress import progress_bar
 from gazelab.cli.pupil import RegionText, parse_region
 from gazelab.core.errors import InputError
 
 if TYPE_CHECKING:
+    from gazelab.core.outputs import Outputs
     from gazelab.wearable import Calibration
 
 app = typer.Typer(no_args_is_help=True, help="Gaze in the scene video from head-mounted cameras.")
@@ -61,15 +63,16 @@ def calibrate(
     pupils: Pupils = None,
     eye_start: EyeStart = None,
     region: RegionText = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Learn where the eye looks in the scene, from marked points or Pupil's markers."""
     from gazelab import wearable
-    from gazelab.core.atomic import check_writable
-    from gazelab.formats.camera_files import check_spares_recording
+    from gazelab.formats.recording_output import sparing
+    from gazelab.wearable.calibration import FORMAT
 
-    check_writable(output, *source, points, scene)
-    check_spares_recording(output)
-    with progress_bar("Finding pupils") as progress:
+    outputs = _outputs(source, points, scene, overwrite=overwrite)
+    target = outputs.claim(output, FORMAT.kind)
+    with progress_bar("Finding pupils") as progress, sparing(outputs):
         calibration = wearable.calibrate(
             source,
             points,
@@ -82,7 +85,7 @@ def calibrate(
             region=parse_region(region),
             progress=progress,
         )
-    calibration.save(output)
+    calibration.save(target)
     typer.echo(f"Wrote {output}. {_verdict(calibration)}")
 
 
@@ -104,19 +107,20 @@ def track(
     pupils: Pupils = None,
     eye_start: EyeStart = None,
     region: RegionText = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Gaze in the scene video's pixels and on its clock, ready for attention describe."""
-    from gazelab import formats, wearable
+    from gazelab import wearable
     from gazelab.core.file_names import is_video
-    from gazelab.formats.camera_files import check_spares_recording
+    from gazelab.formats.recording_output import claim_recording, sparing
     from gazelab.formats.targets import read_targets
 
-    formats.check_output(output, *source, calibration, offsets, scene)
-    check_spares_recording(output)
+    outputs = _outputs(source, calibration, offsets, scene, overwrite=overwrite)
+    target = claim_recording(outputs, output, "head-mounted recording", source)
     if offsets is not None:
         read_targets(offsets)  # A fault in it should not wait for the whole video.
     if calibration is not None:
-        with progress_bar("Finding pupils") as progress:
+        with progress_bar("Finding pupils") as progress, sparing(outputs):
             footage = wearable.track_gaze(
                 source,
                 calibration,
@@ -129,14 +133,23 @@ def track(
     elif any(map(is_video, source)) or source[1:] or pupils or region or eye_start is not None:
         raise InputError("Eye videos need --calibration. Make one with gazelab wearable calibrate.")
     else:
-        footage = wearable.open_footage(source[0], scene)
+        with sparing(outputs):
+            footage = wearable.open_footage(source[0], scene)
     if offsets is not None:
         footage = wearable.correct_offsets(footage, offsets)
         for check in footage.recording.metadata["offsets"]:
             typer.echo("From {onset:.2f} s: moved by {dx:+.0f}, {dy:+.0f} px.".format(**check))
-    wearable.write_footage(footage, output)
+    wearable.write_footage(footage, target)
     gaze = footage.recording.samples["x"]
     typer.echo(f"Wrote {output}: {len(gaze)} samples, {gaze.count() / len(gaze):.0%} with gaze.")
+
+
+def _outputs(source: list[Path], *inputs: Path | None, overwrite: bool) -> "Outputs":
+    from gazelab.core.outputs import Outputs
+    from gazelab.formats.camera_files import recorded_files
+
+    recorded = (file for path in source for file in recorded_files(path))
+    return Outputs(*source, *inputs, *recorded, overwrite=overwrite)
 
 
 def _verdict(calibration: "Calibration") -> str:

@@ -36,15 +36,13 @@ def atomic_write(path: str | Path, final: Callable[[], Path] | None = None) -> I
             scratch.unlink()
 
 
-def check_writable(path: str | Path, *inputs: str | Path | None) -> None:
-    """Fail before long work if `path` cannot take the result or is one of the `inputs`."""
+def check_writable(path: str | Path) -> None:
+    """Fail before long work if `path` cannot take the result."""
     target = Path(path).resolve()
     if target.is_dir():
         raise OutputError(f"{path} is a folder. Give the name of a file.")
     if target.exists() and not target.is_file():
         raise OutputError(f"{path} is a device or a pipe. Give the name of a file.")
-    if any(source is not None and Path(source).resolve() == target for source in inputs):
-        raise OutputError(f"{path} is already used by this command. Choose another name.")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         scratch = _scratch_beside(target)

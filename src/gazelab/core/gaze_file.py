@@ -17,14 +17,15 @@ from gazelab.core.units import Unit
 FORMAT = ArchiveFormat("gazelab recording", version=1)
 
 
-def write_gaze(recording: Recording, path: str | Path) -> None:
+def write_gaze(recording: Recording, path: str | Path, **more: Any) -> None:
+    """It replaces what is there. `gazelab.write` is for results."""
     members = {}
     for name, table in {"samples": recording.samples, **recording.tables}.items():
         if name == "samples" or len(table):
             content = io.BytesIO()
             table.write_parquet(content)
             members[f"{name}.parquet"] = content.getvalue()
-    FORMAT.write(path, describe(recording), members)
+    FORMAT.write(path, describe(recording) | more, members)
 
 
 def read_gaze(path: str | Path) -> Recording:

@@ -17,7 +17,7 @@ what earlier runs left.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -34,13 +34,14 @@ class Kind:
     """A kind of result. Its `name` is stored with each one, and so must never change.
 
     `recognises` tells a file of this kind that has no record, by what is in it. A kind that
-    `describes_itself` holds its own provenance, and gets no record.
+    `describes_itself` holds its own provenance, and gets no record. `doubt` words the refusal.
     """
 
     name: str
     suffixes: tuple[str, ...] = ()
     recognises: Callable[[Path], bool] = lambda _: False
     describes_itself: bool = False
+    doubt: str = ""
 
 
 @dataclass(frozen=True)
@@ -71,17 +72,19 @@ class Output:
     def objection(self) -> str | None:
         """Why what is there may not be replaced unasked, if it may not."""
         file = self.record_file
-        if file and _holds_data(file) and result_record.read(file) is None:
+        if file and not self.record and _holds_data(file) and result_record.read(file) is None:
             return f"{file} is there already, and gazelab did not write it"
         if not _holds_data(self.path):
             return None
-        record = (file and result_record.read(file)) or result_record.read_inside(self.path)
+        beside = result_record.read(file) if file else None
+        record = beside or result_record.read_inside(self.path)
         if not record or "kind" not in record:
             with suppress(OSError):
                 if self.kind.recognises(self.path):
                     return None
-            return f"{self.path} is there already, and is not an earlier {self.kind.name}"
-        if not result_record.matches(record, self.path, is_inside=not (file and file.exists())):
+            doubt = self.kind.doubt or f"is not known as gazelab's {self.kind.name}"
+            return f"{self.path} is there already, and {doubt}"
+        if not result_record.matches(record, self.path, is_inside=not beside):
             return f"{self.path} has changed since gazelab wrote it"
         if record["kind"] != self.kind.name:
             return f"{self.path} holds gazelab's {record['kind']}, not its {self.kind.name}"
@@ -100,6 +103,7 @@ class Outputs:
         self.inputs = [Path(path) for path in inputs if path is not None]
         self._read = {_identity(path) for path in self.inputs} - {None}
         self._taken = {path.resolve() for path in self.inputs}
+        self._overwritten: list[Path] = []
 
     def claim(self, path: Destination, kind: Kind, record: Path | None = None) -> Output:
         """Fail now, rather than after long work, if the result may not or cannot go there."""
@@ -125,6 +129,7 @@ class Outputs:
                 )
             if not self.overwrite:
                 raise OutputError(f"{objection}. Choose another name, or give --overwrite.")
+            self._overwritten.append(path)
         self._taken.update(file.resolve() for file in files)
         return output
 
@@ -133,6 +138,12 @@ class Outputs:
 
     def folder(self, path: str | Path, kind: Kind) -> "ResultFolder":
         return ResultFolder(self, Path(path), kind)
+
+    def spare(self, *inputs: Path) -> None:
+        """Fail if inputs that came to light after the claims would be overwritten."""
+        for path in self._overwritten:
+            if _identity(path) in set(map(_identity, inputs)) - {None}:
+                raise OutputError(f"{path} is read by this command. Choose another name.")
 
     def uses(self, path: Path) -> bool:
         """Whether it is an input or is claimed, under this name or another."""
@@ -149,15 +160,8 @@ class ResultFolder:
     def __init__(self, outputs: Outputs, path: Path, kind: Kind) -> None:
         if path.exists() and not path.is_dir():
             raise OutputError(f"{path} is a file. Give a folder for the results.")
-        self.path, self._outputs = path, outputs
+        self.path, self.kind, self._outputs = path, kind, outputs
         self._claimed: dict[str, Output] = {}
-        self._recorded = [
-            file.relative_to(path / RECORDS).as_posix().removesuffix(".json")
-            for file in (path / RECORDS).rglob("*.json")
-            if (result_record.read(file) or {}).get("kind") == kind.name
-        ]
-        # Where the earlier run kept records, a file without one is not from that run.
-        self.kind = Kind(kind.name) if self._recorded else kind
 
     def claim(self, name: str) -> Output:
         """`name` may lead through folders, as in "key_frames/1.jpg". It may be claimed again."""
@@ -177,14 +181,18 @@ class ResultFolder:
     def remove(self, names: Iterable[str]) -> None:
         """Remove those of these files that are unchanged results, or were claimed."""
         for name in names:
-            claimed = self._claimed.get(name)
-            if (claimed and claimed.stamp == _stamp(claimed.path)) or self.is_free(name):
-                (self.path / name).unlink(missing_ok=True)
+            claimed, path = self._claimed.get(name), self.path / name
+            if (claimed and claimed.stamp == _stamp(path)) or self.is_free(name):
+                path.unlink(missing_ok=True)
                 self._record(name).unlink(missing_ok=True)
 
     def remove_unclaimed(self) -> None:
         """What earlier runs left would pass for this one's. A file that was edited stays."""
-        self.remove(name for name in self._recorded if name not in self._claimed)
+        records = self.path / RECORDS
+        names = (
+            f.relative_to(records).as_posix()[: -len(".json")] for f in records.rglob("*.json")
+        )
+        self.remove([name for name in names if name not in self._claimed])
 
     def _record(self, name: str) -> Path:
         return self.path / RECORDS / f"{name}.json"
@@ -202,12 +210,14 @@ def write_result(
     output: Output,
     provenance: Mapping[str, Any] | None = None,
     is_partial: Callable[[], bool] = lambda: False,
+    afterwards: Callable[[Path], None] | None = None,
 ) -> Iterator[Path]:
     """Yield a scratch path that becomes the result, with its record, if the block ends well.
 
     The record is the `provenance`, the kind and the SHA-256. It goes at the end of a page or a
     video, and beside any other file as `NAME.provenance.json`. A result that `is_partial` takes a
     spare name. So does one whose name has been taken since the claim, and that is an error.
+    `afterwards` is given the name that the result took.
     """
     final, objection = output, None
     # The record's scratch file is complete before the result moves in, and follows it at once.
@@ -218,12 +228,16 @@ def write_result(
         if objection or is_partial():
             final = output.spare()
         if final.path == output.path:
-            final = replace(final, record=output.record)
-        if not final.kind.describes_itself and result_record.fits_inside(final.path):
+            final = output
+        if not final.record_file and not final.kind.describes_itself:
             result_record.append(scratch, final.kind.name, provenance)
         if file := final.record_file:
             text = result_record.as_text(scratch, final.kind.name, provenance)
             records.enter_context(atomic_write(file)).write_text(text, encoding="utf-8")
+    if final.kind.describes_itself and result_record.read(result_record.sidecar(final.path)):
+        result_record.sidecar(final.path).unlink()  # It told of what has just been replaced.
+    if afterwards:
+        afterwards(final.path)
     if objection:
         raise OutputError(f"{objection}. It came during the work, so the result is in {final}.")
 

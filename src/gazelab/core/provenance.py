@@ -9,3 +9,8 @@ from gazelab.core.version import __version__
 def provenance(parameters: Mapping[str, Any], models: Mapping[str, str]) -> dict[str, Any]:
     """The gazelab version, the parameters, and each model's SHA-256 by name."""
     return {"gazelab": __version__, "parameters": dict(parameters), "models": dict(models)}
+
+
+def with_parameters(record: Mapping[str, Any], **parameters: Any) -> dict[str, Any]:
+    """`parameters` are those of the steps after the one that made the `record`."""
+    return {**record, "parameters": {**record["parameters"], **parameters}}

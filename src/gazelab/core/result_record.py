@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gazelab.core.provenance import provenance as bare_provenance
+from gazelab.core.stored_json import BadJson, parse_json
 
 _MARK, _END = b"<!--gazelab-result ", b" -->\n"
 _PAGES, _VIDEO = (".html", ".htm"), ".mp4"
@@ -72,8 +73,8 @@ def matches(record: Mapping[str, Any], path: Path, *, is_inside: bool) -> bool:
 
 def _parsed(text: bytes) -> dict[str, Any] | None:
     try:
-        record = json.loads(text)
-    except (ValueError, RecursionError):
+        record = parse_json(text)
+    except BadJson:
         return None
     return record if isinstance(record, dict) and "gazelab" in record else None
 

@@ -13,6 +13,7 @@ import polars as pl
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import GazelabWarning, InputError
+from gazelab.core.outputs import Destination
 from gazelab.core.provenance import provenance
 from gazelab.fatigue.sessions import Session, Sessions, as_sessions, shared_features
 from gazelab.fatigue.splits import apart
@@ -122,13 +123,13 @@ class FatigueModel:
                 stacklevel=3,
             )
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: Destination, *, overwrite: bool = False) -> None:
         manifest = {
             "features": dict(zip(self.features, self.fill.tolist(), strict=True)),
             "training": dict(self.training),
             "provenance": dict(self.provenance),
         }
-        FORMAT.write(path, manifest, {_MACHINE: self.machine.to_bytes()})
+        FORMAT.save(path, manifest, {_MACHINE: self.machine.to_bytes()}, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -7,25 +7,20 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from gazelab.core.atomic import check_writable
-from gazelab.core.errors import GazelabWarning, InputError, OutputError
-from gazelab.core.gaze_file import write_gaze
+from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.recording import Recording
 from gazelab.formats.bids_output import write_bids
 from gazelab.formats.clock import TICKS_PER_SECOND
 from gazelab.formats.column_roles import ROLES
 from gazelab.formats.coordinates import UNITS, Origin
-from gazelab.formats.own_tables import write_csv, write_parquet
 from gazelab.formats.recognition import open_recording
 from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.recording_output import check_output, write
 from gazelab.formats.source import ReadOptions
 from gazelab.formats.summary import summarise
-from gazelab.formats.table_output import TABLE_SUFFIXES, check_table_output
 from gazelab.formats.typed_table import key
 
 __all__ = ["check_output", "read", "summarise", "write", "write_bids"]
-
-_WRITERS = {".gaze": write_gaze, ".csv": write_csv, ".parquet": write_parquet}
 
 
 def read(
@@ -118,20 +113,3 @@ def _one_of(value: str, what: str, choices: tuple[str, ...]) -> str:
     if value.lower() not in choices:
         raise InputError(f"{what} is '{value}'. Give one of: {', '.join(choices)}.")
     return value.lower()
-
-
-def write(recording: Recording, path: str | Path) -> None:
-    """Store a recording whole, as `.gaze`, `.parquet` or `.csv`.
-
-    A CSV holds the samples; the rest goes beside it, in `NAME.csv.gazelab.json`.
-    """
-    check_output(path)
-    _WRITERS[Path(path).suffix.lower()](recording, Path(path))
-
-
-def check_output(path: str | Path, *inputs: str | Path | None) -> None:
-    """Fail now, rather than after long work, if `write` could not store a recording here."""
-    if Path(path).suffix.lower() not in _WRITERS:
-        raise OutputError(f"{path}: end the name in .csv, .parquet or .gaze to choose a format.")
-    is_table = Path(path).suffix.lower() in TABLE_SUFFIXES
-    (check_table_output if is_table else check_writable)(path, *inputs)

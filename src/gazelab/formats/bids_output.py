@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import polars as pl
 
 from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import OutputError
+from gazelab.core.outputs import Outputs
 from gazelab.core.recording import Recording
 from gazelab.core.tables import SCHEMAS
 from gazelab.core.version import __version__
@@ -48,10 +50,12 @@ def write_bids(
     session: str | None = None,
     run: int | None = None,
     overwrite: bool = False,
+    inputs: Iterable[Path] = (),
 ) -> Path:
     """Add a recording to the BIDS data set in `folder`, which is made if need be.
 
     `subject` defaults to the name of the source file. Returns the folder of the recording's files.
+    `inputs` are the files that it was read from, which not even `overwrite` replaces.
     """
     root, rate = Path(folder), recording.rate_hz
     if rate is None:
@@ -67,6 +71,8 @@ def write_bids(
     name = "_".join(entities)
     place = root.joinpath(*entities[: 2 if session is not None else 1], "beh")
     earlier = data_files(place, name) if place.is_dir() else []
+    if read := next(filter(Outputs(*inputs).uses, earlier), None):
+        raise OutputError(f"{read} is read by this command. Give another --run, or another folder.")
     if earlier and not overwrite:
         raise OutputError(
             f"{root} already holds {name}. Give another --subject, --session, --task or --run, "

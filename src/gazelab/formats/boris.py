@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import InputError
+from gazelab.core.outputs import Output, write_result
 from gazelab.formats.source import Source
 from gazelab.formats.typed_table import column_name
 
@@ -112,14 +112,14 @@ def paired(events: pl.DataFrame, source: Source) -> pl.DataFrame:
 
 
 def write_project(
-    path: str | Path, observations: Sequence[Observation], ethogram: pl.DataFrame
+    output: Output, observations: Sequence[Observation], ethogram: pl.DataFrame
 ) -> None:
     """`ethogram` has `behaviour`, `category` and `modifiers`, a list; all are states."""
     now = datetime.now().isoformat(timespec="seconds")
     subjects = dict.fromkeys(name for one in observations for name in one.bouts["subject"])
     project = {
         "project_format_version": "7.0",
-        "project_name": Path(path).stem,
+        "project_name": output.path.stem,
         "project_date": now,
         "project_description": "Attention sessions and actions found by gazelab, to be corrected.",
         "time_format": "s",
@@ -132,7 +132,7 @@ def write_project(
         "converters": {},
         "observations": {one.name: _observation(one, now) for one in observations},
     }
-    with atomic_write(path) as scratch:
+    with write_result(output) as scratch:
         scratch.write_text(json.dumps(project, indent=1), encoding="utf-8")
 
 

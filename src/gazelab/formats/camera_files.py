@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazelab.core.arrays import Floats
-from gazelab.core.errors import InputError, OutputError
+from gazelab.core.errors import InputError
 from gazelab.core.file_names import is_video, natural_order
 from gazelab.formats import dogsview
 from gazelab.formats.clock import TICKS_PER_SECOND
@@ -73,10 +73,15 @@ def eye_videos(folder: Path) -> dict[str, list[Path]]:
     return {eye: parts for eye, parts in found.items() if parts}
 
 
-def check_spares_recording(output: Path) -> None:
-    """A folder is given as a whole, so an output could land on one of the files read from it."""
-    if output.is_file() and (is_video(output) or re.fullmatch(_RECORDED, output.name)):
-        raise OutputError(f"{output} is one of a recording's own files. Choose another name.")
+def recorded_files(source: Path) -> list[Path]:
+    """What a device wrote with a file or into a folder: more than was named may be read."""
+    folder = source if source.is_dir() else source.parent
+    named = "|".join((*_SCENE_NAMES, *_EYE_NAMES.values(), re.escape(source.stem)))
+    return [
+        file
+        for file in folder.glob("*")
+        if re.fullmatch(_RECORDED, file.name) or (is_video(file) and re.fullmatch(named, file.stem))
+    ]
 
 
 def eye_of(video: Path) -> str | None:

@@ -15,6 +15,7 @@ from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import InputError
 from gazelab.core.gaze_file import describe, restore
 from gazelab.core.recording import Recording
+from gazelab.core.stored_json import BadJson, parse_json
 from gazelab.formats.source import Source
 
 FORMAT, VERSION = "gazelab remainder", 1
@@ -77,12 +78,22 @@ def write_beside(path: Path, recording: Recording, data_files: Iterable[Path], *
         scratch.write_text(as_json(remainder), encoding="utf-8")
 
 
+def is_remainder(path: Path) -> bool:
+    with path.open("rb") as file:
+        return f'"{FORMAT}"'.encode() in file.read(100)
+
+
 def read_beside(source: Source, path: Path, data_files: Iterable[Path]) -> dict[str, Any] | None:
     """The remainder at `path`, if there is one and it was written with these very files."""
     stored = source.at(path)
     if not path.is_file():
         return None
-    remainder: dict[str, Any] = stored.json()
+    try:
+        remainder: dict[str, Any] = parse_json(stored.content())
+    except BadJson as error:
+        raise InputError(
+            f"{path} {error}. Copy it again from its source, or delete it to read the rest alone."
+        ) from error
     if remainder["sha256"] != _digest(data_files):
         source.note(f"it has changed since {path.name} was written, so that file is not used.")
         return None

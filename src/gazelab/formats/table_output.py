@@ -1,6 +1,5 @@
 """Result tables as CSV or Parquet."""
 
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,32 +8,13 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
-from gazelab.core.atomic import atomic_write, check_writable
+from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import OutputError
 from gazelab.core.outputs import Output, write_result
-
-TABLE_SUFFIXES = (".csv", ".parquet")
 
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe leads.
 # Apostrophes already in front get one more, so that reading can always take one off.
 FORMULA_START = r"'*[=+\-@\t\r]"
-
-
-# Pupil Labs' tables are read together, and have likely names for an output, such as events.csv.
-_PUPIL_LABS_HEADER = re.compile(
-    rb"\W*(section id|recording id|(gaze|pupil)_timestamp|id\W+start_timestamp|index\W+timestamp)"
-)
-
-
-def check_table_output(path: str | Path, *inputs: str | Path | None) -> None:
-    """Fail before long work if `write_table` could not store a table here, or would lose data."""
-    if Path(path).suffix.lower() not in TABLE_SUFFIXES:
-        raise OutputError(f"{path}: end the name in .csv or .parquet to choose a format.")
-    check_writable(path, *inputs)
-    if Path(path).is_file() and os.access(path, os.R_OK):
-        with Path(path).open("rb") as existing:
-            if _PUPIL_LABS_HEADER.match(existing.read(80)):
-                raise OutputError(f"{path} belongs to a Pupil Labs export. Choose another name.")
 
 
 def save_table(
@@ -47,7 +27,6 @@ def save_table(
 
 def write_table(table: pl.DataFrame, path: str | Path) -> None:
     """Write a working file, in a folder that is gazelab's alone. It replaces what is there."""
-    check_table_output(path)
     with atomic_write(path) as scratch:
         fill_table(table, scratch)
 

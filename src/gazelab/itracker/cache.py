@@ -25,6 +25,7 @@ from gazelab.core.arrays import Image, Integers
 from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import InputError, OutputError
 from gazelab.core.file_names import IMAGE_SUFFIXES
+from gazelab.core.stored_json import parse_json
 from gazelab.formats.gazecapture_layout import FRAMES_FOLDER
 from gazelab.itracker.sources import Source
 from gazelab.itracker.survey import Survey, pictures, survey
@@ -68,7 +69,7 @@ class Shard:
         state = _digest(_VERSION, FACE_MODELS, sorted(self._file_states()))
         with self._locked():
             with suppress(OSError, ValueError, KeyError, pl.exceptions.PolarsError):
-                about = json.loads((self.folder / _ABOUT).read_bytes())
+                about = parse_json((self.folder / _ABOUT).read_bytes())
                 # A recording that gave nothing is tried again: its fault may have been passing.
                 if about["state"] == state and len(table := self._table()):
                     return Survey(table, Counter(about["faults"]), about["note"])
@@ -144,7 +145,7 @@ def prepare_folder(cache: Path) -> None:
         ) from error
     for about in cache.glob(f"{_PREFIX}*/{_ABOUT}"):
         with suppress(OSError, ValueError, KeyError):
-            source = Path(json.loads(about.read_bytes())["source"])
+            source = Path(parse_json(about.read_bytes())["source"])
             if source.parent.exists() and not source.exists():
                 shutil.rmtree(about.parent)
 

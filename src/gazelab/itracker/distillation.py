@@ -51,6 +51,7 @@ def distill(
     progress: Progress | None = None,
     *,
     on_pass: OnPass | None = None,
+    overwrite: bool = False,
 ) -> TrainedNetwork:
     """Train a network on the dots and on a teacher's last layers.
 
@@ -64,7 +65,9 @@ def distill(
         dataset.check_unknown_to(teacher.people, "The teacher")
         check_frames_unseen(teacher, "The teacher", dataset)
     lessons = TeacherLessons(teacher, dataset.split("train"), progress)
-    return train(dataset, folder, settings, progress, lessons=lessons, on_pass=on_pass)
+    return train(
+        dataset, folder, settings, progress, lessons=lessons, on_pass=on_pass, overwrite=overwrite
+    )
 
 
 class TeacherLessons:

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 
 from gazelab.camera.exported_network import FORMAT, FORMAT_VERSION
 from gazelab.camera.network_crops import PICTURES, Inputs
-from gazelab.core.atomic import atomic_write, check_writable
-from gazelab.core.errors import ModelError, OutputError
+from gazelab.core.errors import ModelError
 from gazelab.core.extras import require
+from gazelab.core.outputs import Kind, claim, write_result
 from gazelab.formats.device_motion import N_MOTION
 from gazelab.formats.gazecapture_layout import GRID_CELLS
 from gazelab.itracker.recurrent import STATE_SIZE
@@ -48,12 +48,23 @@ class _Graph(nn.Module):
         return gaze, features, *closed, *steady
 
 
-def export(trained: TrainedNetwork | str | Path, path: str | Path) -> float:
+def _is_exported(path: Path) -> bool:
+    """The description comes after the weights."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 2**20, 0))
+        return json.dumps({"format": FORMAT})[:-1].encode() in file.read()
+
+
+_KIND = Kind("exported network", (".onnx",), _is_exported, describes_itself=True)
+
+
+def export(
+    trained: TrainedNetwork | str | Path, path: str | Path, *, overwrite: bool = False
+) -> float:
     """Write the file, and return how far its gaze is from PyTorch's, in the network's unit."""
     onnx = require("Exporting a network", "onnx")
-    if Path(path).suffix.lower() != ".onnx":
-        raise OutputError(f"{path}: end the name in .onnx.")
-    check_writable(path, None if isinstance(trained, TrainedNetwork) else trained)
+    source = None if isinstance(trained, TrainedNetwork) else trained
+    output = claim(path, _KIND, source, overwrite=overwrite)
     if not isinstance(trained, TrainedNetwork):
         trained = TrainedNetwork.load(trained)
     graph, stream = _Graph(trained).eval(), io.BytesIO()
@@ -85,7 +96,7 @@ def export(trained: TrainedNetwork | str | Path, path: str | Path) -> float:
             f"The exported network differs from PyTorch's by {difference:.2g} {trained.unit}, so "
             f"{path} was not written. Upgrade onnxruntime and PyTorch, and export again."
         )
-    with atomic_write(path) as scratch:
+    with write_result(output) as scratch:
         scratch.write_bytes(content)
     return difference
 

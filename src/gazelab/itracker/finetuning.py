@@ -50,6 +50,7 @@ def finetune(
     progress: Progress | None = None,
     *,
     on_pass: OnPass | None = None,
+    overwrite: bool = False,
     **changes: Any,
 ) -> TrainedNetwork:
     """Go on training with these frames alone, by default for the schedule's last stage again.
@@ -61,4 +62,6 @@ def finetune(
     dataset.check_unknown_to(start.people, "The network")
     check_frames_unseen(start, "The network", dataset)
     settings = replace(Settings(**start.settings), **_DEFAULTS | changes)
-    return train(dataset, folder, settings, progress, start=start, on_pass=on_pass)
+    return train(
+        dataset, folder, settings, progress, start=start, on_pass=on_pass, overwrite=overwrite
+    )

@@ -10,23 +10,41 @@ from torch import Tensor
 
 from gazelab.core.atomic import check_writable
 from gazelab.core.errors import OutputError
-from gazelab.formats.table_output import write_table
-from gazelab.itracker.trained import CHECKPOINT_FILE, MODEL_FILE, TrainedNetwork
+from gazelab.core.outputs import Kind, Outputs, ResultFolder
+from gazelab.core.result_kinds import came_with
+from gazelab.formats.table_output import save_table
+from gazelab.itracker.trained import CHECKPOINT_FILE, FORMAT, MODEL_FILE, TrainedNetwork
 
-CURVES_FILE, PROBLEMS_FILE = "curves.csv", "frames-used.csv"
+CURVES_FILE, CURVES_PICTURE, PROBLEMS_FILE = "curves.csv", "curves.png", "frames-used.csv"
 _WHAT = {"data": "other frames", "start": "other first weights", "teacher": "another teacher"}
 
 
 class RunFolder:
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+    def __init__(self, path: str | Path, overwrite: bool = False) -> None:
+        self.path, self.overwrite = Path(path), overwrite
         self.model, self.checkpoint = self.path / MODEL_FILE, self.path / CHECKPOINT_FILE
+
+    def claim(self, *starts: str | Path) -> ResultFolder:
+        """Fail before the work if a file that the run writes is someone else's, or in a run
+        that it `starts` from."""
+        read = (Path(run, name) for run in starts for name in ("", MODEL_FILE, CHECKPOINT_FILE))
+        outputs = Outputs(*(file for file in read if file.is_file()), overwrite=self.overwrite)
+        files = outputs.folder(self.path, Kind("training run", recognises=self._came_with_run))
+        for name in (CURVES_FILE, CURVES_PICTURE, PROBLEMS_FILE):
+            files.claim(name)
+        for file in (self.model, self.checkpoint):
+            outputs.claim(file, FORMAT.kind)
+        return files
+
+    def _came_with_run(self, path: Path) -> bool:
+        return came_with(self.model, path) or came_with(self.checkpoint, path)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         check_writable(self.model)
         try:
             with FileLock(self.path / ".lock", timeout=0):
+                self._files = self.claim()
                 yield
         except Timeout as error:
             raise OutputError(
@@ -34,12 +52,12 @@ class RunFolder:
             ) from error
 
     def earlier(self, wanted: TrainedNetwork) -> tuple[TrainedNetwork, dict[str, Tensor]] | None:
-        """This same run as far as it got. Another run's results are never replaced.
+        """This same run as far as it got. Another run's results need `overwrite`.
 
         An unfinished run may go on at another rate, which is the way out of a loss that is NaN.
         """
         file = next((each for each in (self.model, self.checkpoint) if each.exists()), None)
-        if file is None:
+        if file is None or (self.overwrite and not FORMAT.manifest_of(file)):
             return None
         found, extra = TrainedNetwork.load_with_extra(file)
         if found.run.get("step") == 0:  # It was stopped before it had anything to lose.
@@ -56,17 +74,28 @@ class RunFolder:
             if found.settings.get(key) != value and (key != "rate" or file == self.model)
         ]
         if differences or changed:
+            if self.overwrite:
+                return None
             raise OutputError(
                 f"{self.path} holds a run with {(changed or differences)[0]}. "
-                "Choose another folder, or delete that one."
+                "Choose another folder, or give --overwrite."
             )
         found.settings = wanted.settings
         return found, extra
 
+    def begin(self, problems: pl.DataFrame, *, afresh: bool) -> None:
+        if afresh:
+            for other_run in (self.model, self.checkpoint):
+                other_run.unlink(missing_ok=True)
+            self._files.remove([CURVES_FILE, CURVES_PICTURE])
+        save_table(problems, self._files.claim(PROBLEMS_FILE))
+
     def keep(self, trained: TrainedNetwork, extra: dict[str, Tensor]) -> None:
         trained.save(self.checkpoint, extra)
         if trained.curves:
-            write_table(pl.DataFrame(trained.curves), self.path / CURVES_FILE)
+            save_table(
+                pl.DataFrame(trained.curves), self._files.claim(CURVES_FILE), trained.provenance
+            )
 
     def finish(self, trained: TrainedNetwork) -> None:
         trained.save(self.model)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.errors import GeometryError, InputError
+from gazelab.core.outputs import Destination
 from gazelab.itracker.compact import CompactITracker
 from gazelab.itracker.dataset import Dataset, Unit
 from gazelab.itracker.networks import GazeNetwork, ITracker, RealtimeITracker
@@ -57,14 +58,23 @@ class TrainedNetwork:
                 "they were given in training."
             )
 
-    def save(self, path: str | Path, extra: Mapping[str, Tensor] | None = None) -> None:
+    def save(
+        self,
+        path: Destination,
+        extra: Mapping[str, Tensor] | None = None,
+        *,
+        overwrite: bool = False,
+    ) -> None:
         """A checkpoint has the trainer's own state as `extra`."""
         manifest = {name: getattr(self, name) for name in _PLAIN}
         manifest |= {"network": self.network.name, "switches": self.network.switches}
         head = self.head and self.head.state_dict()
         parts = {"network": self.network.state_dict(), "head": head, "extra": extra}
-        FORMAT.write(
-            path, manifest, {f"{k}.safetensors": _packed(v) for k, v in parts.items() if v}
+        FORMAT.save(
+            path,
+            manifest,
+            {f"{k}.safetensors": _packed(v) for k, v in parts.items() if v},
+            overwrite=overwrite,
         )
 
     @classmethod

@@ -20,7 +20,6 @@ from gazelab.camera.follower import FACE_MODELS
 from gazelab.camera.footage import Progress
 from gazelab.core.errors import GazelabError, GazelabWarning, InputError
 from gazelab.core.provenance import provenance
-from gazelab.formats.table_output import write_table
 from gazelab.itracker.alexnet import load_alexnet
 from gazelab.itracker.batches import Batches, Lessons
 from gazelab.itracker.dataset import Dataset
@@ -28,7 +27,7 @@ from gazelab.itracker.objective import Objective, initialise, new_optimiser
 from gazelab.itracker.prediction import as_tensors, predict
 from gazelab.itracker.processes import Place, joined
 from gazelab.itracker.recurrent import fit_head, window_starts
-from gazelab.itracker.run_folder import PROBLEMS_FILE, RunFolder
+from gazelab.itracker.run_folder import RunFolder
 from gazelab.itracker.seen_frames import seen_by, with_frames
 from gazelab.itracker.settings import Settings
 from gazelab.itracker.trained import NETWORKS, TrainedNetwork, channels_last
@@ -58,6 +57,7 @@ def train(
     start: TrainedNetwork | None = None,
     lessons: Lessons | None = None,
     on_pass: OnPass | None = None,
+    overwrite: bool = False,
 ) -> TrainedNetwork:
     """Train on the split `train`, with curves on `val`. The split `test` is never read.
 
@@ -65,20 +65,23 @@ def train(
     `progress` counts the recordings whose crops are cut, and then the steps.
     `finetune` gives the network to `start` from, and `distill` the `lessons`.
     """
-    settings, frames, run = settings or Settings(), dataset.split("train"), RunFolder(folder)
+    settings, frames = settings or Settings(), dataset.split("train")
+    run = RunFolder(folder, overwrite)
     check_dots(frames)
     if start is None:
         _check_extras(frames, settings)
     with joined() as place, run.claimed() if place.rank == 0 else nullcontext():
         wanted = _untrained(frames, settings, alexnet, start, lessons)
-        trained, extra = run.earlier(wanted) or (wanted, {})
-        standing = torch.tensor(trained.run["step"] + run.model.exists(), device=place.device)
+        earlier = run.earlier(wanted)
+        trained, extra = earlier or (wanted, {})
+        is_finished = earlier is not None and run.model.exists()
+        standing = torch.tensor(trained.run["step"] + is_finished, device=place.device)
         if place.total((place.total(standing.clone()) != standing * place.world).int()):
             raise InputError(f"{folder} differs between machines. Give a folder that all share.")
-        if run.model.exists():
+        if is_finished:
             return trained
         if place.rank == 0:
-            write_table(dataset.problems, run.path / PROBLEMS_FILE)
+            run.begin(dataset.problems, afresh=earlier is None)
         frames.prepare(trained.network.cropper, progress)
         trainer = _Trainer(trained, frames, settings, lessons, place)
         trainer.restore(extra)

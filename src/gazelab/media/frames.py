@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from gazelab.core.arrays import Image
@@ -34,6 +35,8 @@ class FrameSource(ABC):
     metadata: dict[str, Any]
     count: int | None = None
     live = False
+    videos: Sequence[Path] = ()
+    """The video files behind it, which no result may replace."""
 
     @abstractmethod
     def __iter__(self) -> Generator[Frame]: ...

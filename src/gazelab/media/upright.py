@@ -1,5 +1,7 @@
 """From decoded video frames to the RGB pictures that a player would show."""
 
+from typing import Any
+
 import av
 import cv2
 import numpy as np
@@ -7,6 +9,9 @@ from av.sidedata.sidedata import Type
 from av.video.reformatter import VideoReformatter
 
 from gazelab.core.arrays import Image
+
+# PyAV before 17, which is the newest for ARM Macs before macOS 14, has one thread and no argument.
+_ONE_THREAD: dict[str, Any] = {"threads": 1} if int(av.__version__.partition(".")[0]) >= 17 else {}
 
 
 class Upright:
@@ -28,7 +33,7 @@ class Upright:
         if abs(width * self._height / (height * self._width) - 1) < 0.01:
             width, height = self._width, self._height
         image: cv2.typing.MatLike = self._reformatter.reformat(
-            frame, round(width * self._aspect), height, "rgb24", threads=1
+            frame, round(width * self._aspect), height, "rgb24", **_ONE_THREAD
         ).to_ndarray()
         if self._transposed:
             image = cv2.transpose(image)

@@ -33,7 +33,7 @@ class Video(FrameSource):
 
     def __init__(self, path: str | Path, fps: float | None = None) -> None:
         self.path = Path(path)
-        self.name = str(path)
+        self.name, self.videos = str(path), [self.path]
         self.metadata = {"kind": "video", "name": self.path.name, "fps": fps}
         self._fps = fps
         with self._open() as container:

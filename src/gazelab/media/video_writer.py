@@ -1,31 +1,36 @@
 """Writing an MP4 file whose frames keep their own time stamps."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from fractions import Fraction
-from pathlib import Path
+from typing import Any
 
 import av
 
 from gazelab.core.arrays import Image
-from gazelab.core.atomic import atomic_write, spare_name
-from gazelab.core.errors import OutputError
+from gazelab.core.outputs import Destination, claim, write_result
+from gazelab.core.result_kinds import VIDEO
 
 _TICK = Fraction(1, 90_000)
 
 
 @contextmanager
 def write_video(
-    path: str | Path, is_partial: Callable[[], bool] = lambda: False
+    path: Destination,
+    is_partial: Callable[[], bool] = lambda: False,
+    *,
+    provenance: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
 ) -> Iterator[Callable[[Image, float], None]]:
     """Write a video frame by frame.
 
     Yield `add(image, time)`. All frames are scaled to the first one's size.
     """
-    if Path(path).suffix.lower() != ".mp4":
-        raise OutputError(f"{path}: end the name of a video in .mp4.")
-    final = lambda: spare_name(path) if is_partial() else Path(path)  # noqa: E731
-    with atomic_write(path, final) as scratch, av.open(str(scratch), "w") as container:
+    output = claim(path, VIDEO, overwrite=overwrite)
+    with (
+        write_result(output, provenance, is_partial) as scratch,
+        av.open(str(scratch), "w") as container,
+    ):
         stream = container.add_stream("libx264", rate=30, options={"preset": "veryfast"})
         stream.codec_context.time_base = stream.time_base = _TICK
         last_tick = -1

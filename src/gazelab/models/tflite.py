@@ -2,21 +2,35 @@
 
 import copy
 from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
 
 import flatbuffers
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
+from gazelab.core.errors import MissingExtraError
+
 Tensor = NDArray[np.float32]
+
+
+def litert(module: str = "interpreter") -> ModuleType:
+    """A module of the runtime, which gazelab is installed without where it has no wheel."""
+    try:
+        return import_module(f"ai_edge_litert.{module}")
+    except ImportError as error:
+        raise MissingExtraError(
+            "The face and body models cannot run on this computer: they need LiteRT (the package "
+            "ai-edge-litert), which is not made for Intel Macs. Track faces on another computer, "
+            "and analyse the recordings here. For attention describe, give --no-poses."
+        ) from error
 
 
 class Network:
     """A model on one CPU thread, which is the cheapest way to run one this small."""
 
     def __init__(self, content: bytes) -> None:
-        self._interpreter = Interpreter(model_content=content, num_threads=1)
+        self._interpreter = litert().Interpreter(model_content=content, num_threads=1)
         self._interpreter.allocate_tensors()
         self._inputs = [tensor["index"] for tensor in self._interpreter.get_input_details()]
         self._outputs = [tensor["index"] for tensor in self._interpreter.get_output_details()]
@@ -33,7 +47,7 @@ class Graph:
     """A model's operators, from which parts can be cut that avoid those LiteRT lacks."""
 
     def __init__(self, content: bytes) -> None:
-        self._model = schema.ModelT.InitFromPackedBuf(content, 0)
+        self._model = litert("schema_py_generated").ModelT.InitFromPackedBuf(content, 0)
         self._graph = self._model.subgraphs[0]
         self._index = {tensor.name.decode(): i for i, tensor in enumerate(self._graph.tensors)}
 

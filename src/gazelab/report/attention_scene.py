@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 
 from gazelab.attention.description import PAGE_FILE, Description, key_frame
 from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER, phrase
+from gazelab.core.outputs import claim
+from gazelab.core.result_kinds import DESCRIPTION_PAGE
 from gazelab.media.still import UNREADABLE, read_still
 from gazelab.report import cells, style
 from gazelab.report.aoi_plots import plot_dwell
@@ -28,11 +30,18 @@ _MOST_LANES, _MOST_KEY_FRAMES, _MOST_CLAUSES = 10, 24, 3
 _TRIPLET = ("subject", "relation", "object")
 
 
-def write_description_page(description: Description, path: str | Path | None = None) -> Path:
+def write_description_page(
+    description: Description, path: str | Path | None = None, *, overwrite: bool = False
+) -> Path:
     """Write the page, by default into the description's folder, and return its path."""
     path = Path(path or description.folder / PAGE_FILE)
     name = Path(description.facts["recording"] or description.facts["scene"][0]).name
-    write_page(path, f"What the wearer saw: {name}", description_sections(description))
+    write_page(
+        claim(path, DESCRIPTION_PAGE, overwrite=overwrite),
+        f"What the wearer saw: {name}",
+        description_sections(description),
+        provenance=description.facts["provenance"],
+    )
     return path
 
 

@@ -8,10 +8,12 @@ from typing import Any
 
 import polars as pl
 
-from gazelab.core.atomic import atomic_write, check_writable
-from gazelab.core.errors import GazelabError, InputError, OutputError
+from gazelab.core.errors import GazelabError, InputError
+from gazelab.core.outputs import Destination, Output, Outputs, ResultFolder, write_result
+from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
-from gazelab.formats.table_output import write_table
+from gazelab.core.result_kinds import REPORT, REPORT_TABLE
+from gazelab.formats.table_output import save_table
 from gazelab.report.analysis import Analysis, analyse, recorded_s, stacked
 from gazelab.report.aoi_section import aoi_section
 from gazelab.report.cells import AS_IS, NUMBER, SECONDS, shown
@@ -39,10 +41,11 @@ def recording_sections(recording: Recording, **options: Any) -> list[Section]:
 
 def write_report(
     recordings: Recording | Mapping[str, Recording | Callable[[], Recording]],
-    path: str | Path,
+    path: Destination,
     *,
     scenes: int | None = None,
-    tables: str | Path | None = None,
+    tables: str | Path | ResultFolder | None = None,
+    overwrite: bool = False,
     **options: Any,
 ) -> dict[str, list[str]]:
     """Write one self-contained page, and return each recording's findings by its name.
@@ -51,7 +54,7 @@ def write_report(
     so that only one is in memory. `scenes` is the most scanpaths to draw, and `tables` a folder for
     the numbers as CSV files. The other options are those of `analyse`.
     """
-    check_report_output(path, tables)
+    page, folder = claim_report(Outputs(overwrite=overwrite), path, tables)
     if isinstance(recordings, Recording):
         recordings = {str(recordings.metadata.get("source", "Recording")): recordings}
     if not recordings:
@@ -70,32 +73,28 @@ def write_report(
         analyses.append(analysis := replace(analysis, recording=bare, cleaned=None))
 
     if alone:
-        write_page(path, *sections.popitem())
+        write_page(page, *sections.popitem(), provenance=next(iter(records.values())))
     else:
         together = [_overview(rows, notes), scene_section(analyses, scenes), aoi_section(analyses)]
         folded = [Folded.of(name, own) for name, own in sections.items()]
-        page = [*filter(None, together), Section("Each recording", folded)]
-        write_page(path, f"{len(analyses)} recordings", page)
-    if tables is not None:
-        _write_tables(Path(tables), analyses, records)
+        whole = [*filter(None, together), Section("Each recording", folded)]
+        made = provenance({"recordings": records}, {})
+        write_page(page, f"{len(analyses)} recordings", whole, provenance=made)
+    if folder is not None:
+        _write_tables(folder, analyses, records)
     return news
 
 
-def check_report_output(
-    path: str | Path, tables: str | Path | None = None, *inputs: str | Path | None
-) -> None:
-    """Fail before the work if the page or a table cannot be written, or would replace an input."""
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise OutputError(f"{path}: a report is a web page. End its name in .html.")
-    check_writable(path, *inputs)
-    if tables is not None:
-        files = [Path(tables, f"{name}.csv") for name in TABLES]
-        record = Path(tables, _PROVENANCE)
-        # Exports have files called events.csv too.
-        if not record.exists() and (found := [file for file in files if file.exists()]):
-            raise OutputError(f"{found[0]} is not from an earlier report. Choose another folder.")
-        for file in (*files, record):
-            check_writable(file, *inputs)
+def claim_report(
+    outputs: Outputs, path: Destination, tables: str | Path | ResultFolder | None
+) -> tuple[Output, ResultFolder | None]:
+    page = outputs.claim(path, REPORT)
+    if tables is None or isinstance(tables, ResultFolder):
+        return page, tables
+    folder = outputs.folder(tables, REPORT_TABLE)
+    for name in (*(f"{table}.csv" for table in TABLES), _PROVENANCE):
+        folder.claim(name)
+    return page, folder
 
 
 def _analyse(recording: Recording, name: str, options: Mapping[str, Any]) -> Analysis:
@@ -137,12 +136,14 @@ def _overview(rows: Sequence[Mapping[str, Any]], notes: Mapping[str, list[str]])
     return Section("Data quality", blocks)
 
 
-def _write_tables(folder: Path, analyses: Sequence[Analysis], records: Mapping[str, Any]) -> None:
-    with atomic_write(folder / _PROVENANCE) as scratch:
+def _write_tables(
+    folder: ResultFolder, analyses: Sequence[Analysis], records: Mapping[str, Any]
+) -> None:
+    with write_result(folder.claim(_PROVENANCE)) as scratch:
         scratch.write_text(json.dumps(records, indent=1), encoding="utf-8")
     for name in TABLES:
         if (table := stacked(analyses, name)) is not None:
-            write_table(table, folder / f"{name}.csv")
+            save_table(table, folder.claim(f"{name}.csv"))
         else:
             # One left by an earlier report would pass for this one's.
-            (folder / f"{name}.csv").unlink(missing_ok=True)
+            folder.remove([f"{name}.csv"])

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from gazelab.core.atomic import atomic_write, check_writable
-from gazelab.core.errors import OutputError
-from gazelab.formats.table_output import write_table
+from gazelab.core.outputs import Kind, Outputs, ResultFolder, write_result
+from gazelab.core.result_kinds import came_with
+from gazelab.core.stored_json import parse_json
+from gazelab.formats.table_output import save_table
 from gazelab.itracker.findings import NETWORK, TABLES, Evaluation
 from gazelab.report import cells
 from gazelab.report import itracker_plots as plots
@@ -38,38 +39,46 @@ _OPTIONAL = {
 }
 
 
-def check_evaluation_folder(folder: str | Path) -> list[str]:
-    """Fail before the work if any file but an earlier evaluation's would be replaced.
+def _is_listed(path: Path) -> bool:
+    with suppress(ValueError, KeyError, TypeError):
+        listed = parse_json(path.with_name(RECORD).read_bytes())["files"]
+        return path.name in (RECORD, *listed) and came_with(path.with_name(RECORD), path)
+    return False
 
-    Returns the files of that evaluation.
-    """
-    folder, earlier = Path(folder), []
-    check_writable(folder / PAGE)
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        listed = json.loads((folder / RECORD).read_bytes())["files"]
-        earlier = [RECORD, *(name for name in _FILES if name in listed)]
+
+def claim_evaluation(outputs: Outputs, folder: str | Path | ResultFolder) -> ResultFolder:
+    if isinstance(folder, ResultFolder):
+        return folder
+    files = outputs.folder(folder, Kind("evaluation of a gaze network", recognises=_is_listed))
     for name in (RECORD, *_FILES):
-        if (folder / name).exists() and name not in earlier:
-            raise OutputError(f"{folder / name} is not from an evaluation. Choose another folder.")
-    return earlier
+        files.claim(name)
+    return files
 
 
-def write_evaluation(found: Evaluation, folder: str | Path, *, notice: str | None = None) -> Path:
+def write_evaluation(
+    found: Evaluation,
+    folder: str | Path | ResultFolder,
+    *,
+    notice: str | None = None,
+    overwrite: bool = False,
+) -> Path:
     """Write the page and each table. No table of an earlier evaluation there is left behind."""
-    folder, sections = Path(folder), evaluation_sections(found)
-    for name in check_evaluation_folder(folder)[1:]:
-        (folder / name).unlink(missing_ok=True)
+    folder = claim_evaluation(Outputs(overwrite=overwrite), folder)
+    sections = evaluation_sections(found)
+    folder.remove(_FILES)
     units = {"unit": found.unit, "transfer_unit": found.transfer_unit}
     files = [PAGE, *(f"{name}.csv" for name in found.tables)]
     record = {**found.provenance, **units, "notes": found.notes, "files": files}
-    with atomic_write(folder / RECORD) as scratch:
+    with write_result(folder.claim(RECORD)) as scratch:
         scratch.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
     for name, table in found.tables.items():
         unit = found.transfer_unit if name == "transfer" else found.unit
         measured = table.with_columns(unit=pl.lit(unit)) if "error" in table else table
-        write_table(measured, folder / f"{name}.csv")
-    write_page(folder / PAGE, "Gaze network", sections, notice=notice)
-    return folder / PAGE
+        save_table(measured, folder.claim(f"{name}.csv"), found.provenance)
+    write_page(
+        folder.claim(PAGE), "Gaze network", sections, notice=notice, provenance=found.provenance
+    )
+    return folder.path / PAGE
 
 
 def evaluation_sections(found: Evaluation) -> list[Section]:

@@ -5,7 +5,6 @@ import io
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal, Self
 
 import jinja2
@@ -14,7 +13,8 @@ import polars as pl
 from matplotlib.figure import Figure
 from PIL.Image import Image
 
-from gazelab.core.atomic import atomic_write
+from gazelab.core.outputs import Destination, claim, write_result
+from gazelab.core.result_kinds import PAGE
 from gazelab.core.version import __version__
 
 _TEMPLATES = jinja2.Environment(
@@ -141,12 +141,17 @@ class Section:
 
 
 def write_page(
-    path: str | Path, title: str, sections: Sequence[Section], *, notice: str | None = None
+    path: Destination,
+    title: str,
+    sections: Sequence[Section],
+    *,
+    notice: str | None = None,
+    provenance: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Write the page. `notice` stands above everything, as for simulated data."""
-    html = page_text(title, sections, notice=notice)
-    with atomic_write(path) as scratch:
-        scratch.write_text(html, encoding="utf-8")
+    with write_result(claim(path, PAGE, overwrite=overwrite), provenance) as scratch:
+        scratch.write_text(page_text(title, sections, notice=notice), encoding="utf-8")
 
 
 def page_text(title: str, sections: Sequence[Section], *, notice: str | None = None) -> str:

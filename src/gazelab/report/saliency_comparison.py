@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,6 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gazelab.core.arrays import Image
+from gazelab.core.outputs import Destination, claim
+from gazelab.core.result_kinds import COMPARISON_PAGE
 from gazelab.report.cells import AS_IS, NUMBER, count, shown
 from gazelab.report.page import (
     Block,
@@ -39,12 +40,22 @@ _USUAL_FIXATION_S = 0.25
 
 
 def write_comparison(
-    comparison: Comparison, path: str | Path, *, scenes: int = SCENES, notes: Sequence[str] = ()
+    comparison: Comparison,
+    path: Destination,
+    *,
+    scenes: int = SCENES,
+    notes: Sequence[str] = (),
+    overwrite: bool = False,
 ) -> None:
     """One self-contained page, which draws at most `scenes` stimuli. `notes` join its findings."""
     comparison = replace(comparison, evaluation=with_notes(comparison.evaluation, notes))
     who = comparison.participant or "everyone"
-    write_page(path, f"Expected and looked at: {who}", comparison_sections(comparison, scenes))
+    write_page(
+        claim(path, COMPARISON_PAGE, overwrite=overwrite),
+        f"Expected and looked at: {who}",
+        comparison_sections(comparison, scenes),
+        provenance=comparison.evaluation.provenance,
+    )
 
 
 def comparison_sections(comparison: Comparison, scenes: int = SCENES) -> list[Section]:

@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 from matplotlib.figure import Figure
 
-from gazelab.core.atomic import check_writable
 from gazelab.core.errors import OutputError
-from gazelab.formats.table_output import TABLE_SUFFIXES, write_table
+from gazelab.core.outputs import Destination, Output, Outputs
+from gazelab.core.result_kinds import PAGE_SUFFIXES, SALIENCY_PAGE, SALIENCY_SCORES, TABLE_SUFFIXES
+from gazelab.formats.table_output import save_table
 from gazelab.report.neural_section import neural_section
 from gazelab.report.page import Block, Findings, Folded, Picture, Section, Table, Text, write_page
 from gazelab.report.style import BLUE, INK, MUTED, literal, new_figure, tidy, title
@@ -18,7 +20,6 @@ from gazelab.saliency.fitting import Fit
 from gazelab.saliency.neural import FiringRates
 from gazelab.saliency.scoring import METRICS
 
-PAGE_SUFFIXES = (".html", ".htm")
 _PLOTTED = ("information_gain", "auc_judd", "nss", "cc")
 _HALVES = (
     " For CC, SIM and map KL, half of the observers predict the other half, so a good model can "
@@ -47,33 +48,45 @@ def scores_blocks(evaluation: Evaluation) -> list[Block]:
     ]
 
 
-def check_scores_output(path: str | Path, *inputs: str | Path | None, page: bool = True) -> None:
-    """Fail before the work if `write_scores` cannot write there, or would replace an input."""
-    suffixes = PAGE_SUFFIXES * page + TABLE_SUFFIXES
-    if Path(path).suffix.lower() not in suffixes:
-        raise OutputError(f"{path}: end the name in one of {', '.join(suffixes)}.")
-    check_writable(path, *inputs)
+def claim_scores(outputs: Outputs, path: Destination) -> Output:
+    """A page or a table, as the name's suffix says."""
+    kind = SALIENCY_PAGE if Path(path).suffix.lower() in PAGE_SUFFIXES else SALIENCY_SCORES
+    return outputs.claim(path, replace(kind, suffixes=PAGE_SUFFIXES + TABLE_SUFFIXES))
 
 
-def write_scores(evaluation: Evaluation, path: str | Path, more: Sequence[Section] = ()) -> None:
+def write_scores(
+    evaluation: Evaluation,
+    path: Destination,
+    more: Sequence[Section] = (),
+    *,
+    overwrite: bool = False,
+) -> None:
     """A page, with `more` sections, or the summary as a table, as the name's suffix says."""
-    if Path(path).suffix.lower() in PAGE_SUFFIXES:
-        write_page(path, "Saliency", [Section("Scores", scores_blocks(evaluation)), *more])
+    output, made = claim_scores(Outputs(overwrite=overwrite), path), evaluation.provenance
+    if output.path.suffix.lower() in PAGE_SUFFIXES:
+        sections = [Section("Scores", scores_blocks(evaluation)), *more]
+        write_page(output, "Saliency", sections, provenance=made)
     else:
-        made = pl.lit(json.dumps(evaluation.provenance))
-        write_table(evaluation.summary.with_columns(provenance=made), path)
+        summary = evaluation.summary.with_columns(provenance=pl.lit(json.dumps(made)))
+        save_table(summary, output, made)
 
 
 def write_fit(
-    fit: Fit, path: str | Path, *, notes: Sequence[str] = (), rates: FiringRates | None = None
+    fit: Fit,
+    path: Destination,
+    *,
+    notes: Sequence[str] = (),
+    rates: FiringRates | None = None,
+    overwrite: bool = False,
 ) -> None:
     """The scores on stimuli held out and, on a page, the rasters and rates of any spikes."""
+    output = claim_scores(Outputs(overwrite=overwrite), path)
     more = [neural_section(rates)] if rates else []
     if fit.evaluation:
-        write_scores(with_notes(fit.evaluation, notes), path, more)
-    elif Path(path).suffix.lower() in PAGE_SUFFIXES:
+        write_scores(with_notes(fit.evaluation, notes), output, more)
+    elif output.path.suffix.lower() in PAGE_SUFFIXES:
         unscored = Findings([*notes, "No stimulus was held out, so the model is not scored."])
-        write_page(path, "Saliency", [Section("Scores", [unscored]), *more])
+        write_page(output, "Saliency", [Section("Scores", [unscored]), *more])
     else:
         raise OutputError(f"There are no scores for {path}, since no stimulus was held out.")
 

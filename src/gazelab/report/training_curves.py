@@ -1,10 +1,9 @@
 """A gaze network's errors over the passes of its training."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-from gazelab.core.atomic import atomic_write
+from gazelab.core.outputs import Output, write_result
 from gazelab.report import style
 
 _LINES = {
@@ -14,7 +13,7 @@ _LINES = {
 }
 
 
-def save_curves(curves: Sequence[Mapping[str, Any]], path: str | Path) -> None:
+def save_curves(curves: Sequence[Mapping[str, Any]], output: Output) -> None:
     figure = style.new_figure(4)
     axes = figure.subplots()
     for column, (label, colour, form) in _LINES.items():
@@ -25,5 +24,5 @@ def save_curves(curves: Sequence[Mapping[str, Any]], path: str | Path) -> None:
     axes.set(xlim=(0, None), ylim=(0, None))
     axes.legend(frameon=False)
     style.tidy(axes)
-    with atomic_write(path) as scratch:
+    with write_result(output) as scratch:
         figure.savefig(scratch, dpi=120)

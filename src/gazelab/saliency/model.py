@@ -13,6 +13,7 @@ import numpy as np
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.arrays import Image
 from gazelab.core.errors import InputError
+from gazelab.core.outputs import Destination
 from gazelab.media import Frame
 from gazelab.saliency.maps import Map, as_density, size_of
 from gazelab.saliency.viewed import ViewedStimulus
@@ -70,11 +71,11 @@ class SaliencyModel(ABC):
     @abstractmethod
     def from_stored(cls, settings: Mapping[str, Any], members: Mapping[str, bytes]) -> Self: ...
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: Destination, *, overwrite: bool = False) -> None:
         """Write the model as plain data. `load_model` reads it."""
         settings, members = self.to_stored()
         manifest = {"kind": self.kind, "settings": settings, "trained_on": sorted(self.trained_on)}
-        FORMAT.write(path, manifest, members)
+        FORMAT.save(path, manifest, members, overwrite=overwrite)
 
     def hashes(self) -> dict[str, str]:
         """For provenance: the SHA-256 of the model, and of any network under it, by name."""

@@ -11,11 +11,11 @@ import polars as pl
 from numpy.lib import format as npy
 
 from gazelab.core.arrays import Image
-from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import InputError
+from gazelab.core.outputs import Output, write_result
 from gazelab.core.provenance import provenance
 from gazelab.events.stimuli import is_video, read_stimulus
-from gazelab.formats.table_output import write_table
+from gazelab.formats.table_output import save_table
 from gazelab.media import FrameSource, open_frames, write_video
 from gazelab.saliency.loading import DEFAULT, load_model
 from gazelab.saliency.maps import ASSUMED_DIAGONAL_DEG, Map, as_density, degree_px, shrunk, size_of
@@ -39,16 +39,17 @@ def predict(
     model: str | Path | SaliencyModel = DEFAULT,
     px_per_degree: float | None = None,
     fps: float | None = None,
+    overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Written:
     """Write `NAME.npy` and `NAME.png` for an image, and `.npy`, `.mp4` and `.csv` for a video.
 
     A folder stands for the images and videos in it or, given `fps`, is a film of its images.
     """
-    out = _output(folder, media, px_per_degree, films=fps is not None)
+    out = _output(folder, media, px_per_degree, films=fps is not None, overwrite=overwrite)
     loaded = load_model(model)
 
-    def write(source: Path) -> list[Path]:
+    def write(source: Path) -> list[Output]:
         if is_video(source) or source.is_dir() or source.suffix.lower() == ".h264":
             paths = out.claim(source, ".npy", ".mp4", ".csv")
             _write_film(open_frames(source, fps), loaded, px_per_degree, paths, progress)
@@ -72,15 +73,16 @@ def predict_scanpaths(
     after: Sequence[tuple[float, float]] = (),
     px_per_degree: float | None = None,
     seed: int = 0,
+    overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Written:
     """Write `NAME-scanpaths.csv` and `.png`, which go on from the fixations `after`, and the
     density of the next fixation as `NAME-next.npy` and `.png`."""
     check_sample_size(count, fixations, seed)
-    out = _output(folder, images, px_per_degree, films=False)
+    out = _output(folder, images, px_per_degree, films=False, overwrite=overwrite)
     loaded, stepper = load_model(model), SaccadeModel.load(saccades)
 
-    def write(source: Path) -> list[Path]:
+    def write(source: Path) -> list[Output]:
         if is_video(source):
             raise InputError(f"{source} is a video. Scanpaths are sampled on images: give a frame.")
         image = read_stimulus(source)
@@ -92,7 +94,7 @@ def predict_scanpaths(
         sampled = stepper.sample(
             density, after, count=count, fixations=fixations, px_per_degree=px_per_degree, seed=seed
         )
-        write_table(sampled, paths[0])
+        save_table(sampled, paths[0])
         _write_png(
             draw_scanpaths(image, sampled.filter(pl.col("scanpath") <= _MOST_DRAWN)), paths[1]
         )
@@ -105,10 +107,15 @@ def predict_scanpaths(
 
 
 def _output(
-    folder: str | Path, media: Media, px_per_degree: float | None, *, films: bool
+    folder: str | Path, media: Media, px_per_degree: float | None, *, films: bool, overwrite: bool
 ) -> OutputFolder:
     degree_px((1, 1), px_per_degree)  # Refuses an impossible value before any work.
-    return OutputFolder(folder, [media] if isinstance(media, str | Path) else media, films=films)
+    return OutputFolder(
+        folder,
+        [media] if isinstance(media, str | Path) else media,
+        films=films,
+        overwrite=overwrite,
+    )
 
 
 def _geometry(px_per_degree: float | None) -> dict[str, float | None]:
@@ -119,7 +126,7 @@ def _geometry(px_per_degree: float | None) -> dict[str, float | None]:
 
 def _each(
     out: OutputFolder,
-    write: Callable[[Path], list[Path]],
+    write: Callable[[Path], list[Output]],
     made: Mapping[str, Any],
     progress: Progress | None,
 ) -> Written:
@@ -128,7 +135,7 @@ def _each(
     try:
         for done, source in enumerate(out.inputs, 1):
             try:
-                written[source] = write(source)
+                written[source] = [output.path for output in write(source)]
                 out.note(source, written[source], made)
             except InputError as error:
                 failures.append(str(error))
@@ -142,14 +149,14 @@ def _each(
     return written
 
 
-def _write_density(image: Image, density: Map, array: Path, picture: Path) -> None:
-    with atomic_write(array) as scratch:
+def _write_density(image: Image, density: Map, array: Output, picture: Output) -> None:
+    with write_result(array) as scratch:
         np.save(scratch, density)
     _write_png(draw_density(image, density), picture)
 
 
-def _write_png(image: Image, path: Path) -> None:
-    with atomic_write(path) as scratch:
+def _write_png(image: Image, path: Output) -> None:
+    with write_result(path) as scratch:
         PIL.Image.fromarray(image).save(scratch, compress_level=2)
 
 
@@ -157,14 +164,14 @@ def _write_film(
     film: FrameSource,
     model: SaliencyModel,
     px_per_degree: float | None,
-    paths: Sequence[Path],
+    paths: Sequence[Output],
     progress: Progress | None,
 ) -> None:
     array, video, table = paths
     rows: list[tuple[float, ...]] = []
     with (
         closing(iter(film)) as frames,
-        atomic_write(array) as scratch,
+        write_result(array) as scratch,
         scratch.open("wb") as file,
         write_video(video) as add,
     ):
@@ -189,4 +196,4 @@ def _write_film(
                 progress(len(rows), film.count)
         file.seek(0)
         write_header()
-    write_table(pl.DataFrame(rows, ["frame", "time", "peak_x", "peak_y"], orient="row"), table)
+    save_table(pl.DataFrame(rows, ["frame", "time", "peak_x", "peak_y"], orient="row"), table)

@@ -14,6 +14,7 @@ from scipy.special import logsumexp, softmax
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError
+from gazelab.core.outputs import Destination
 from gazelab.saliency.maps import Map, Size, as_density, degree_px, shrunk, size_of, values_at
 from gazelab.saliency.model import pack, unpack
 from gazelab.saliency.saccade_cues import Scene
@@ -39,8 +40,8 @@ class SaccadeModel:
             stored = unpack(archive.read("network.npz"))
             return cls({name: stored[name] for name in ("hidden", "bias", "out", "direct")})
 
-    def save(self, path: str | Path) -> None:
-        FORMAT.write(path, {}, {"network.npz": pack(self.weights)})
+    def save(self, path: Destination, *, overwrite: bool = False) -> None:
+        FORMAT.save(path, {}, {"network.npz": pack(self.weights)}, overwrite=overwrite)
 
     @property
     def sha256(self) -> str:

@@ -91,7 +91,7 @@ class Sitting(FrameSource):
         for index, time in enumerate(self._times.tolist()):
             yield Frame(index, time, self.image(index))
 
-    def save_video(self, path: str | Path) -> None:
-        with write_video(path) as add:
+    def save_video(self, path: str | Path, *, overwrite: bool = False) -> None:
+        with write_video(path, overwrite=overwrite) as add:
             for index, time in enumerate(self._times.tolist()):
                 add(self.image(index), time)

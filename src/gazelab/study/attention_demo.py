@@ -1,10 +1,9 @@
 """The demo's two-choice study: simulated dogs go through the real search for causes."""
 
-from pathlib import Path
-
 from gazelab.attention.causes import Described, Study, explain
 from gazelab.attention.causes.statistics import known_shares
-from gazelab.formats.table_output import write_table
+from gazelab.core.outputs import ResultFolder
+from gazelab.formats.table_output import save_table
 from gazelab.report import cause_sections
 from gazelab.report.page import Commands, Section, Text
 from gazelab.simulate.two_choice import CUES, two_choice_study
@@ -15,11 +14,11 @@ OWN_DATA_COMMANDS = (
 )
 
 
-def attention_sections(folder: str | Path, seed: int = 0) -> list[Section]:
+def attention_sections(folder: ResultFolder, seed: int = 0) -> list[Section]:
     """Also writes `two_choice_triplets.csv` and `two_choice_behaviours.csv`, for `explain`."""
     simulated = two_choice_study(seed=seed)
-    write_table(simulated.triplets, Path(folder) / "two_choice_triplets.csv")
-    write_table(simulated.behaviours, Path(folder) / "two_choice_behaviours.csv")
+    save_table(simulated.triplets, folder.claim("two_choice_triplets.csv"))
+    save_table(simulated.behaviours, folder.claim("two_choice_behaviours.csv"))
     described = Described.of(simulated.triplets, simulated.sessions).listed(simulated.recordings)
     study = Study.of(described, simulated.behaviours.drop("cause"))
     result = explain(study, manipulated=[cue for cue in CUES.values() if cue])

@@ -1,12 +1,11 @@
 """The demo's drowsy hour: simulated EOG and glasses go through the real fatigue analysis."""
 
-from pathlib import Path
-
 import numpy as np
 
+from gazelab.core.outputs import ResultFolder
 from gazelab.fatigue.eog import Movements, align, eog_features
 from gazelab.fatigue.evaluation import evaluate
-from gazelab.formats.table_output import write_table
+from gazelab.formats.table_output import save_table
 from gazelab.report.fatigue_section import eog_figure, fatigue_section
 from gazelab.report.page import Commands, Picture, Section, Text
 from gazelab.simulate.drowsy import Amplifier, drowsy_session
@@ -17,13 +16,13 @@ OWN_DATA_COMMANDS = (
 )
 
 
-def fatigue_sections(folder: str | Path, seed: int = 0) -> list[Section]:
+def fatigue_sections(folder: ResultFolder, seed: int = 0) -> list[Section]:
     """Also writes `fatigue_features.csv`, which `gazelab fatigue evaluate` takes."""
     session = drowsy_session(3600, amplifier=Amplifier(rate_hz=125), seed=seed)
     found = Movements.of(session.eog)
     clocks = align(found, session.tracker, "blinks")
     features = eog_features(found, session.tracker, alignment=clocks)
-    write_table(features, Path(folder) / "fatigue_features.csv")
+    save_table(features, folder.claim("fatigue_features.csv"))
     scored = fatigue_section(evaluate({"Simulated hour": features}))
     drowsiest = features["onset"][int(np.nanargmax(features["slow_share_wavelet"]))]
     blocks = [

@@ -1,13 +1,12 @@
 """The demo's saliency section: the shipped HMAX model on drawn scenes, and simulated viewers."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 import polars as pl
 
 from gazelab.core.arrays import Floats, Image
-from gazelab.formats.table_output import write_table
+from gazelab.core.outputs import ResultFolder
+from gazelab.formats.table_output import save_table
 from gazelab.report.page import Commands, Picture, Section, Text
 from gazelab.report.saliency_comparison import scene_blocks
 from gazelab.report.saliency_scores import scores_blocks
@@ -24,13 +23,13 @@ _PX_PER_DEGREE = 14
 _SCENES, _VIEWERS, _FIXATIONS = 4, 8, 8
 
 
-def saliency_sections(folder: str | Path, seed: int = 0) -> list[Section]:
+def saliency_sections(folder: ResultFolder, seed: int = 0) -> list[Section]:
     """Also writes the scores, as `saliency.csv`."""
     random = np.random.default_rng(seed)
     stimuli = [viewed_scene(random, f"Scene {number + 1}") for number in range(_SCENES)]
     model = load_model("hmax")
     comparison = compare(stimuli, model=model, participant="viewer 1")
-    write_table(comparison.evaluation.summary, Path(folder) / "saliency.csv")
+    save_table(comparison.evaluation.summary, folder.claim("saliency.csv"))
 
     image, saccades = stimuli[0].image(), SaccadeModel.load()
     density = model.density(image, _PX_PER_DEGREE)

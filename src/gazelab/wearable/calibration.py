@@ -10,6 +10,7 @@ import numpy as np
 
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.arrays import Floats
+from gazelab.core.outputs import Destination
 from gazelab.wearable.eyeball import Eyeball
 
 FORMAT = ArchiveFormat("gazelab wearable calibration", 1)
@@ -79,8 +80,8 @@ class Calibration:
         total = np.where(good, np.sum(weights * seen, axis=0), np.nan)
         return np.asarray(np.nansum(stack * weights[..., None], axis=0) / total[:, None])
 
-    def save(self, path: str | Path) -> None:
-        FORMAT.write(path, {"calibration": asdict(self)}, {})
+    def save(self, path: Destination, *, overwrite: bool = False) -> None:
+        FORMAT.save(path, {"calibration": asdict(self)}, {}, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

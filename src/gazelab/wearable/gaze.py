@@ -1,6 +1,5 @@
 """From the eye cameras to gaze in the scene frame."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,10 +10,12 @@ import polars as pl
 
 from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import CalibrationError
+from gazelab.core.outputs import Destination
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import EyeState, Recording
 from gazelab.core.screen import Screen
-from gazelab.formats import check_output, write
+from gazelab.formats import write
+from gazelab.formats.recording_output import relative
 from gazelab.wearable.calibrating import pupil_source
 from gazelab.wearable.calibration import Calibration
 from gazelab.wearable.cameras import Box, Progress, Sources, open_cameras
@@ -112,13 +113,8 @@ def map_pupils(pupils: Mapping[str, pl.DataFrame], calibration: Calibration) -> 
     )
 
 
-def write_footage(footage: Footage, path: str | Path) -> None:
+def write_footage(footage: Footage, path: Destination, *, overwrite: bool = False) -> None:
     """Store the gaze with the way to its scene video, so that `open_footage(path)` finds both."""
-    check_output(path, *footage.scene.files)
-    folder = Path(path).absolute().parent.resolve()
-    files = [
-        Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()
-        for file in map(Path.resolve, footage.scene.files)
-    ]
+    files = [relative(file, Path(path)) for file in footage.scene.files]
     metadata = {**footage.recording.metadata, "scene_files": files, "on_video_clock": True}
-    write(replace(footage.recording, metadata=metadata), path)
+    write(replace(footage.recording, metadata=metadata), path, overwrite=overwrite)

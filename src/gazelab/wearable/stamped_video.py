@@ -72,7 +72,7 @@ class StampedVideo(FrameSource):
                     f"{later.video.path} starts {overlap:.2f} s before {earlier.video.path.name} "
                     "ends, so they are not parts of one recording. Keep each in its own folder."
                 )
-        self.files = [part.video.path for part in self.parts]
+        self.videos = self.files = [part.video.path for part in self.parts]
         self.times: Floats = np.concatenate([part.times for part in self.parts])
         self.name, self.count = str(self.files[0]), len(self.times)
         self.metadata = {"kind": "video", "name": ", ".join(path.name for path in self.files)}

@@ -13,7 +13,9 @@ import polars as pl
 
 from gazelab.core.arrays import Image
 from gazelab.core.errors import GazelabWarning, InputError
+from gazelab.core.outputs import Destination, Outputs
 from gazelab.core.recording import Recording
+from gazelab.core.result_kinds import PUPIL_VIDEO
 from gazelab.media import FrameSource, open_frames, read_ahead, write_video
 from gazelab.wearable.pupil import Pupil, PupilDetector
 
@@ -48,7 +50,8 @@ def track_pupil(
     *,
     fps: float | None = None,
     region: tuple[int, int, int, int] | None = None,
-    overlay: str | Path | None = None,
+    overlay: Destination | None = None,
+    overwrite: bool = False,
     progress: Callable[[int, int | None], None] | None = None,
 ) -> Recording:
     """Find the pupil in a video or a folder of images.
@@ -60,12 +63,19 @@ def track_pupil(
     far are returned, and `metadata["complete"]` is false.
     """
     source, detector = open_frames(frames, fps), PupilDetector()
+    video = Outputs(*source.videos, overwrite=overwrite).optional(overlay, PUPIL_VIDEO)
     part = Region(*region) if region else _one_of_two_eyes(source)
     chunks: list[pl.DataFrame] = []
     rows: list[tuple[Any, ...]] = []
     size, interrupted = None, False
     with ExitStack() as stack:
-        add = stack.enter_context(write_video(overlay, lambda: interrupted)) if overlay else None
+        add = (
+            stack.enter_context(
+                write_video(video, lambda: interrupted, provenance=detector.provenance)
+            )
+            if video
+            else None
+        )
         try:
             for frame in stack.enter_context(closing(read_ahead(source))):
                 pupil = Pupil()

@@ -11,17 +11,19 @@ from gazelab.attention.causes.described import Described
 from gazelab.attention.causes.pooling import PARTS
 from gazelab.attention.causes.spans import covered, merged, pieces
 from gazelab.attention.causes.timed_coding import OWN_CATEGORY, SESSIONS_CATEGORY
-from gazelab.attention.description import FACTS_FILE, TABLE_FILES, key_frame
+from gazelab.attention.description import FACTS_FILE, TABLE_FILES, is_description, key_frame
 from gazelab.attention.playlist import Playlist
 from gazelab.attention.scene.graph import FAINTEST
 from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER
-from gazelab.core.atomic import atomic_write, check_writable
 from gazelab.core.clock import sampling_interval
-from gazelab.core.errors import InputError, OutputError
+from gazelab.core.errors import InputError
+from gazelab.core.outputs import Kind, Outputs, claim, write_result
+from gazelab.core.provenance import provenance
+from gazelab.core.result_kinds import BORIS_PROJECT, came_with
 from gazelab.formats.behaviour_coding import read_coding
 from gazelab.formats.boris import Observation, write_project
 from gazelab.formats.source import listing
-from gazelab.formats.table_output import write_table
+from gazelab.formats.table_output import save_table
 from gazelab.formats.triplet_table import read_triplets
 from gazelab.media import Video
 
@@ -31,13 +33,9 @@ _IS_ACTION = pl.col("relation").is_in(HUMAN_ACTIONS) & (pl.col("subject") != WEA
 _STEP_S, _ROUNDING_S = 0.5, 0.002  # BORIS keeps milliseconds.
 
 
-def to_boris(described: Described, path: str | Path) -> None:
+def to_boris(described: Described, path: str | Path, *, overwrite: bool = False) -> None:
     """A BORIS project with an observation for each recording, to correct and to code in."""
-    if Path(path).suffix.lower() != ".boris":
-        raise OutputError(f"{path}: end the name of a BORIS project in .boris.")
-    check_writable(path, *described.files)
-    if Path(path).exists():
-        raise OutputError(f"{path} exists, and may hold someone's coding. Choose another name.")
+    output = claim(path, BORIS_PROJECT, *described.files, overwrite=overwrite)
     observations = []
     for facts in described.recordings.iter_rows(named=True):
         sessions = _sessions_of(described, facts).select(
@@ -61,10 +59,12 @@ def to_boris(described: Described, path: str | Path) -> None:
         {"behaviour": pl.String, "category": pl.String, "modifiers": pl.List(pl.String)},
         orient="row",
     )
-    write_project(path, observations, ethogram)
+    write_project(output, observations, ethogram)
 
 
-def from_boris(described: Described, project: str | Path, folder: str | Path) -> list[Path]:
+def from_boris(
+    described: Described, project: str | Path, folder: str | Path, *, overwrite: bool = False
+) -> list[Path]:
     """Write each recording in the project, or in its export, as a corrected folder in `folder`."""
     coding = read_coding(project)
     names = described.resolve({*coding.observations, *coding.table["recording"]})
@@ -75,7 +75,7 @@ def from_boris(described: Described, project: str | Path, folder: str | Path) ->
         )
     if len(set(names.values())) < len(names):
         raise InputError(f"{project} has two observations of one recording. Keep one of each.")
-    results = []
+    outputs, results = Outputs(project, *described.files, overwrite=overwrite), []
     for observation, name in sorted(names.items()):
         facts = described.recordings.row(by_predicate=pl.col("recording") == name, named=True)
         bouts = Playlist.of(facts).recorded(coding.table.filter(recording=observation))
@@ -86,19 +86,25 @@ def from_boris(described: Described, project: str | Path, folder: str | Path) ->
                 f"{endless['onset'][0]:g} s and never stops. Pair its starts and stops in BORIS."
             )
         target = Path(folder) / "/".join(part for part in name.split("/") if part.strip("."))
-        for file in ("sessions.csv", "triplets.csv"):
-            check_writable(target / file, project, *described.files)
-        results.append((target, facts, *_corrected(described, facts, bouts)))
+        sessions, triplets = _corrected(described, facts, bouts)
+        copies = _taken_along(facts["folder"], sessions["session"])
+        files = outputs.folder(target, _CORRECTED)
+        for file in ("sessions.csv", "triplets.csv", *copies):
+            files.claim(file)
+        results.append((files, copies, sessions, triplets))
     if all(sessions.is_empty() for *_, sessions, _ in results):
         raise InputError(
             f"{project} has no '{ATTENTION}' in the category '{SESSIONS_CATEGORY}' to bring back."
         )
-    for target, facts, sessions, triplets in results:
-        write_table(sessions, target / "sessions.csv")
-        write_table(triplets, target / "triplets.csv")
-        if facts["folder"]:
-            _copy_along(Path(facts["folder"]), sessions["session"], target)
-    return [target for target, *_ in results]
+    made = provenance({"project": Path(project).name}, {})
+    for files, copies, sessions, triplets in results:
+        save_table(sessions, files.claim("sessions.csv"), made)
+        save_table(triplets, files.claim("triplets.csv"), made)
+        for file, source in copies.items():
+            with write_result(files.claim(file)) as scratch:
+                shutil.copyfile(source, scratch)
+        files.remove_unclaimed()
+    return [files.path for files, *_ in results]
 
 
 def _sessions_of(described: Described, facts: dict[str, Any]) -> pl.DataFrame:
@@ -208,11 +214,20 @@ def _numbered(sessions: pl.DataFrame, before: pl.DataFrame) -> pl.DataFrame:
     return sessions.insert_column(0, pl.Series("session", names, pl.String))
 
 
-def _copy_along(source: Path, sessions: pl.Series, target: Path) -> None:
-    """What else `explain` and `dataset` read from a folder."""
-    frames = filter(None, (key_frame(source, session) for session in sessions))
+def _taken_along(folder: str | None, sessions: pl.Series) -> dict[str, Path]:
+    """What else `explain` and `dataset` read from a folder, by its name there."""
+    if not folder:
+        return {}
+    frames = filter(None, (key_frame(folder, session) for session in sessions))
     kept = (FACTS_FILE, TABLE_FILES["episodes"], TABLE_FILES["frames"])
-    for file in (*(source / name for name in kept), *frames):
-        if file.is_file():
-            with atomic_write(target / file.relative_to(source)) as scratch:
-                shutil.copyfile(file, scratch)
+    files = (*(Path(folder, name) for name in kept), *frames)
+    return {file.relative_to(folder).as_posix(): file for file in files if file.is_file()}
+
+
+def _is_corrected(path: Path) -> bool:
+    folder = path.parents[path.suffix == ".jpg"]
+    has_facts_alone = is_description(folder) and not (folder / TABLE_FILES["scores"]).exists()
+    return has_facts_alone and came_with(folder / FACTS_FILE, path)
+
+
+_CORRECTED = Kind("corrected description", recognises=_is_corrected)

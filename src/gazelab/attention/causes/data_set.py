@@ -13,9 +13,11 @@ from gazelab.attention.causes.described import KEY, Described
 from gazelab.attention.description import TABLE_FILES
 from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER
 from gazelab.core.arrays import Floats, Image
-from gazelab.core.errors import InputError, OutputError
+from gazelab.core.errors import InputError
+from gazelab.core.outputs import Outputs, ResultFolder
+from gazelab.core.result_kinds import DATA_SET
 from gazelab.formats import dogsview
-from gazelab.formats.camera_files import eye_videos
+from gazelab.formats.camera_files import eye_videos, recorded_files
 from gazelab.formats.dogsview_output import write_annotations, write_film, write_gaze
 from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.stimulus_tables import names_in
@@ -23,9 +25,15 @@ from gazelab.media import Video
 from gazelab.wearable.cameras import open_cameras
 from gazelab.wearable.stamped_video import StampedVideo
 
+_FILES = (dogsview.WORLD_VIDEO, dogsview.EYE_VIDEO, dogsview.GAZE_FILE, dogsview.ANNOTATION_FILE)
+
 
 def write_data_set(
-    described: Described, folder: str | Path, explanations: str | Path | None = None
+    described: Described,
+    folder: str | Path,
+    explanations: str | Path | None = None,
+    *,
+    overwrite: bool = False,
 ) -> list[Path]:
     """A folder for each recording, with its videos, its gaze and its annotated sessions.
 
@@ -37,18 +45,21 @@ def write_data_set(
         raise InputError(f"{explanations} is not of these recordings. Explain the same folders.")
     sessions = described.sessions.join(told, KEY, "left", maintain_order="left")
     recordings = described.recordings.rows(named=True)
-    targets = [Path(folder) / name for name in _folder_names(described)]
+    videos = [Path(video) for facts in recordings for video in facts["scene"] or ()]
+    recorded = (file for video in videos for file in (video, *recorded_files(video)))
+    outputs = Outputs(*described.files, explanations, *recorded, overwrite=overwrite)
+    targets = [outputs.folder(Path(folder) / name, DATA_SET) for name in _folder_names(described)]
     for facts, target in zip(recordings, targets, strict=True):
         if not facts["scene"] or not Path(facts["folder"], TABLE_FILES["frames"]).is_file():
             raise InputError(
                 f"{facts['recording']} has no video or gaze to write. Give the folder that "
                 "'gazelab attention describe' filled."
             )
-        if target.exists():
-            raise OutputError(f"{target} exists, and may be a recording. Choose a new folder.")
+        for name in _FILES:
+            target.claim(name)
     for facts, target in zip(recordings, targets, strict=True):
         _write(facts, sessions.filter(recording=facts["recording"]), target)
-    return targets
+    return [target.path for target in targets]
 
 
 def _folder_names(described: Described) -> Iterator[str]:
@@ -81,19 +92,21 @@ def _seen_actions(described: Described) -> pl.DataFrame:
     return most.select(*KEY, action="relation", behaviour=pl.lit(None, pl.String))
 
 
-def _write(facts: dict[str, Any], sessions: pl.DataFrame, target: Path) -> None:
+def _write(facts: dict[str, Any], sessions: pl.DataFrame, target: ResultFolder) -> None:
     frames = pl.read_parquet(Path(facts["folder"], TABLE_FILES["frames"]).read_bytes())
     times, videos = frames["time"].to_numpy(), [Video(path) for path in facts["scene"]]
     images = (frame.image for video in videos for frame in video)
     files = [video.path for video in videos]
-    write_film(target / dogsview.WORLD_VIDEO, zip(images, times, strict=False), files)
+    write_film(target.claim(dogsview.WORLD_VIDEO), zip(images, times, strict=False), files)
     write_gaze(target, frames.select("x", "y").to_numpy(), videos[0].size())
     write_annotations(target, sessions, times)
     if eye_videos(files[0].parent):
         cameras = open_cameras(files[0].parent, files[0] if len(files) == 1 else None)
         eye = next(iter(cameras.eyes.values()))
         in_step = zip(_at(eye, times), times, strict=False)
-        write_film(target / dogsview.EYE_VIDEO, in_step)
+        write_film(target.claim(dogsview.EYE_VIDEO), in_step)
+    else:
+        target.remove([dogsview.EYE_VIDEO])
 
 
 def _at(video: StampedVideo, times: Floats) -> Iterator[Image | None]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import PIL.Image
 import polars as pl
@@ -13,7 +12,7 @@ from gazelab.attention.scene.overlay import Marks, draw
 from gazelab.attention.scene.survey import Progress, Survey
 from gazelab.attention.scene.tracks import Placed
 from gazelab.attention.scene.vocabulary import PERSON, WEARER, phrase
-from gazelab.core.atomic import atomic_write
+from gazelab.core.outputs import Output, ResultFolder, write_result
 from gazelab.media import FrameSource, read_ahead, write_video
 
 _KEY_FRAME_PX, _OVERLAY_PX = 640, 960
@@ -27,7 +26,8 @@ def write_pictures(
     survey: Survey,
     placed: Iterable[Placed],
     labels: Mapping[int, str],
-    overlay: Path | None,
+    files: ResultFolder,
+    overlay: Output | None,
     blur: Blur | None,
     progress: Progress | None = None,
 ) -> None:
@@ -39,10 +39,11 @@ def write_pictures(
     looked_at = description.frames["track"].to_list()
     radius = description.facts["accuracy_px"]
     lines = _captions(description.scores)
+    made = description.facts["provenance"]
     steps = enumerate(placed)
     index, step = next(steps)
     with ExitStack() as stack:
-        add = stack.enter_context(write_video(overlay)) if overlay else None
+        add = stack.enter_context(write_video(overlay, provenance=made)) if overlay else None
         for frame in stack.enter_context(closing(read_ahead(scene))):
             number = frame.index
             if not add and number > max(keys):
@@ -66,7 +67,9 @@ def write_pictures(
                 if blur:
                     image = blur(image, _people(survey, index, step, number, moment))
                 picture = draw(image, Marks(gaze[number], radius, boxes, bodies, []), _KEY_FRAME_PX)
-                with atomic_write(key_frame_path(description.folder, keys[number])) as scratch:
+                with write_result(
+                    files.claim(key_frame_path("", keys[number]).as_posix())
+                ) as scratch:
                     PIL.Image.fromarray(picture).save(scratch, quality=85)
             if add:
                 time = frame.time or 0.0

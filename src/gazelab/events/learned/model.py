@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from gazelab.core.archive import ArchiveFormat
+from gazelab.core.outputs import Destination
 from gazelab.events.learned.network import Network
 
 FORMAT = ArchiveFormat("gazelab event model", version=1)
@@ -27,13 +28,13 @@ class EventModel:
             members = (io.BytesIO(archive.read(f"{name}.npz")) for name in _NETWORKS)
             return cls(*(Network(dict(np.load(member))) for member in members))
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: Destination, *, overwrite: bool = False) -> None:
         members = {}
         for name in _NETWORKS:
             member = io.BytesIO()
             np.savez_compressed(member, **getattr(self, name).weights)
             members[f"{name}.npz"] = member.getvalue()
-        FORMAT.write(path, {"weights_sha256": self.sha256}, members)
+        FORMAT.save(path, {"weights_sha256": self.sha256}, members, overwrite=overwrite)
 
     @cached_property
     def sha256(self) -> str:
