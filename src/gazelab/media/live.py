@@ -50,9 +50,11 @@ class LiveCamera(FrameSource):
 
     def _open(self) -> cv2.VideoCapture:
         # OpenCV logs each back end that it tries, which buries the message below.
-        level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+        # Its switch moved in 4.13, which has no wheel for Intel Macs before macOS 14.
+        set_log_level = getattr(cv2.utils, "logging", cv2).setLogLevel
+        level = set_log_level(0)
         capture = cv2.VideoCapture(self._number)
-        cv2.utils.logging.setLogLevel(level)
+        set_log_level(level)
         if not capture.isOpened():
             raise InputError(
                 f"{self.name} cannot be opened. Check that it is plugged in, that no other program "

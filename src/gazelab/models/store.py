@@ -18,6 +18,7 @@ from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import ModelError
 from gazelab.core.extras import require
 from gazelab.models.catalog import CATALOG, HubRepository, Model, WebFolder, Wheel
+from gazelab.models.tflite import litert
 
 FOLDER_VARIABLE = "GAZELAB_MODELS"
 _OFFLINE_ADVICE = (
@@ -61,6 +62,8 @@ class ModelStore:
 
     def load(self, model: Model) -> bytes:
         """The model's verified content."""
+        if model.file_name.endswith(".tflite"):
+            litert()  # Where it cannot run, that is said before any download.
         return self.path(model).read_bytes()
 
     def fetch(self) -> None:
