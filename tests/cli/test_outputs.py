@@ -68,7 +68,10 @@ COMMANDS = {
         "rex/triplets.csv --project rex.boris",
         {"output": "out/rex/sessions.csv"},
     ),
-    "attention dataset": ("rex/triplets.csv", {"output": "out/DATASET/gaze_positions.csv"}),
+    "attention dataset": (
+        "rex/triplets.csv",
+        {"output": "out/scenario_1_dog_rex_1/gaze_positions.csv"},
+    ),
     "itracker train": (DATA, {"output": "out/curves.csv"}),
     "itracker distill": (f"{DATA} --teacher network.zip", {"output": "out/model.zip"}),
     "itracker finetune": (f"network.zip {DATA}", {"output": "out/curves.png"}),
@@ -232,6 +235,7 @@ def test_a_file_that_is_read_along_stays(recordings):
         run("events p.csv -o e.csv --overwrite")
 
 
+@pytest.mark.filterwarnings("ignore:BIDS asks for")
 def test_a_bids_recording_is_not_converted_onto_itself(recordings):
     run("convert raw1.csv --bids -o bids --subject 1")
     with pytest.raises(OutputError, match="is read by this command"):

@@ -176,8 +176,8 @@ def _opened(open_data: OpenData, output: Path, overwrite: bool, *start: str | Pa
     from gazelab.itracker.run_folder import RunFolder
     from gazelab.itracker.sources import SPLITS
 
-    RunFolder(output, overwrite).claim(*start)
-    dataset = open_data(output / "cache")
+    RunFolder(output, overwrite).claim(*start, *open_data.inputs)
+    dataset = open_data.open(output / "cache")
     for name in SPLITS:
         if len(frames := dataset.split(name).frames):
             people = frames["person"].n_unique()

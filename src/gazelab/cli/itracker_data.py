@@ -1,8 +1,9 @@
 """The options that name a gaze network's data, which `gazelab itracker` commands share."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,8 +16,13 @@ from gazelab.core.pairs import parse_screen
 if TYPE_CHECKING:
     from gazelab.itracker import Dataset
 
-OpenData: TypeAlias = Callable[[Path], "Dataset"]
-"""Opens the data that was named, given the cache to use without --cache."""
+
+@dataclass(frozen=True)
+class OpenData:
+    """`open` opens the data that was named, given the cache to use without --cache."""
+
+    open: Callable[[Path], "Dataset"]
+    inputs: list[Path]
 
 
 def _opener(
@@ -70,7 +76,7 @@ def _opener(
         with progress_bar("Finding faces") as progress:
             return open_dataset(sources, cache or default_cache, progress)
 
-    return open_data
+    return OpenData(open_data, [*data, *(targets or ())])
 
 
 data_options = bound_options(_opener)

@@ -81,7 +81,8 @@ def evaluate(
         raise InputError("--passes and --alexnet are for --ablations and --growth.")
     if carry_to is None and (carry_screen or carry_screen_cm):
         raise InputError("--carry-screen and --carry-screen-cm describe the data of --carry-to.")
-    files = claim_evaluation(Outputs(overwrite=overwrite), output)
+    networks = (path for path in (run, alexnet, *(compare or ())) if path and path.is_file())
+    files = claim_evaluation(Outputs(*open_data.inputs, *networks, overwrite=overwrite), output)
     trained = itracker.load_run(run)
     others = {os.path.normpath(path): itracker.load_run(path) for path in compare or ()}
     # Crops are faces. They join those that training keeps, or else last only for this command.
@@ -93,7 +94,7 @@ def evaluate(
             bars.close()
             return bars.enter_context(progress_bar(name.replace("[", "(")))
 
-        dataset, other = open_data(_kept_cache(run) or Path(scratch)), None
+        dataset, other = open_data.open(_kept_cache(run) or Path(scratch)), None
         if carry_to is not None:
             screen = parse_screen(carry_screen, carry_screen_cm)
             sources = itracker.find_recordings(carry_to, screen=screen)

@@ -24,10 +24,12 @@ class RunFolder:
         self.path, self.overwrite = Path(path), overwrite
         self.model, self.checkpoint = self.path / MODEL_FILE, self.path / CHECKPOINT_FILE
 
-    def claim(self, *starts: str | Path) -> ResultFolder:
-        """Fail before the work if a file that the run writes is someone else's, or in a run
-        that it `starts` from."""
-        read = (Path(run, name) for run in starts for name in ("", MODEL_FILE, CHECKPOINT_FILE))
+    def claim(self, *inputs: str | Path) -> ResultFolder:
+        """Fail before the work if the run would replace what is not its own.
+
+        `inputs` are files, or the folders of other runs.
+        """
+        read = (Path(run, name) for run in inputs for name in ("", MODEL_FILE, CHECKPOINT_FILE))
         outputs = Outputs(*(file for file in read if file.is_file()), overwrite=self.overwrite)
         files = outputs.folder(self.path, Kind("training run", recognises=self._came_with_run))
         for name in (CURVES_FILE, CURVES_PICTURE, PROBLEMS_FILE):
