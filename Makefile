@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test pytest lint benchmarks
+.PHONY: demo test pytest lint installs benchmarks
 
 demo: .venv/installed
 	$(BIN)/gazelab demo
@@ -18,6 +18,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+installs:
+	PYTHON=$(PYTHON) .ci/installs
+
 benchmarks: .venv/installed-dev
 	$(BIN)/python -m pip install --quiet -c constraints.txt remodnav==1.1.2 I2MC==2.2.8 neurokit2==0.3.0
 	$(BIN)/python -m benchmarks $(ONLY)
@@ -26,7 +29,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
+	$(BIN)/python -m pip install --quiet --prefer-binary -c constraints.txt -e .
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
