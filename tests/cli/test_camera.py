@@ -7,9 +7,12 @@ import time
 import PIL.Image
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 import gazelab
 from gazelab.camera import calibration_dots
+from gazelab.cli import app
+from gazelab.core.errors import GazelabError
 from gazelab.media import Video, write_video
 from gazelab.simulate import Participant, Sitting, dots
 
@@ -93,7 +96,7 @@ def test_rough_tracking_says_what_it_assumes(cli, folder):
 )
 def test_mistakes_get_a_message_and_leave_results_alone(cli, folder, arguments, cause):
     (folder / "x.csv").write_text("earlier")
-    run = cli(*arguments.split(), cwd=folder)
+    run = cli(*arguments.split(), "--overwrite", cwd=folder)
     assert (run.returncode, "Traceback" in run.stderr) == (1, False)
     assert cause in run.stderr
     assert (folder / "x.csv").read_text() == "earlier"
@@ -107,7 +110,7 @@ def test_ctrl_c_keeps_the_new_part_and_the_old_whole(folder, tmp_path):
     (tmp_path / "gaze.csv").write_text("earlier")
     command = [sys.executable, "-m", "gazelab", "track", "long.mp4", *GEOMETRY, "-o", "gaze.csv"]
     with subprocess.Popen(
-        [*command, "--overlay", "seen.mp4"],
+        [*command, "--overlay", "seen.mp4", "--overwrite"],
         cwd=tmp_path,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # CI may ignore it
     ) as process:
@@ -133,3 +136,17 @@ def test_help_loads_nothing_heavy(cli):
     assert "calibrate" in run.stdout
     assert "typer" in loaded
     assert not loaded & {"numpy", "polars", "cv2", "av", "matplotlib", "scipy"}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "track dots.mp4 --screen 1920x1080 --screen-cm 34.4x19.4 -o none.csv",
+        "calibrate dots.mp4 --targets dots.csv --screen 1920x1080 -o none.cal",
+    ],
+)
+def test_without_litert_the_camera_commands_say_so(folder, monkeypatch, arguments):
+    monkeypatch.chdir(folder)
+    monkeypatch.setitem(sys.modules, "ai_edge_litert.interpreter", None)
+    with pytest.raises(GazelabError, match="cannot run on this computer"):
+        CliRunner().invoke(app, arguments.split(), catch_exceptions=False)

@@ -73,11 +73,13 @@ def test_an_exports_own_blinks_are_not_overwritten(shared_data, tmp_path, file):
         shutil.copyfile(table, tmp_path / table.name)
     before = (tmp_path / "blinks.csv").read_bytes()
     command = ["fatigue", "perclos", tmp_path / file, "--window", 5, "-o", tmp_path / "o.csv"]
-    with pytest.raises(GazelabError, match="Pupil Labs export"):
+    with pytest.raises(GazelabError, match=r"blinks\.csv is there already"):
         run(*command, "--closures", tmp_path / "blinks.csv")
     for other in ("events", "convert"):
-        with pytest.raises(GazelabError, match="Pupil Labs export"):
+        with pytest.raises(GazelabError, match=r"blinks\.csv is there already"):
             run(other, tmp_path / file, "-o", tmp_path / "blinks.csv")
+    with pytest.raises(GazelabError, match="hoose another name"):
+        run(*command, "--closures", tmp_path / "blinks.csv", "--overwrite")
     assert (tmp_path / "blinks.csv").read_bytes() == before
     for _ in range(2):
         assert "2 windows" in run(*command, "--closures", tmp_path / "my_blinks.csv")

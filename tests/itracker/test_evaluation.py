@@ -35,7 +35,7 @@ def test_the_command_writes_every_table_and_keeps_no_face(run, people, dataset, 
     result = CliRunner().invoke(app, [*map(str, command), f"--cache={tmp_path / 'cache'}"])
     assert result.exit_code == 0, result.exception
     expected = {"report.html", "evaluation.json", "runs", *(f"{name}.csv" for name in TABLES)}
-    assert {path.name for path in out.iterdir()} == expected
+    assert {path.name for path in out.glob("[!.]*")} == expected
     assert "image/webp" not in (out / "report.html").read_text()
 
     test, network = dataset.split("test"), itracker.load_run(run).network
@@ -69,11 +69,12 @@ def test_a_second_evaluation_replaces_only_the_first(run, dataset, tmp_path):
         found.faces[0],
         few.inputs(network.cropper, [found.tables["samples"]["frame"][0]])["face"][0],
     )
+    # As release 0.3 left a folder.
     record = tmp_path / "evaluation.json"
     record.write_text(json.dumps({"files": ["ablations.csv", "mine.csv"]}))
     for name in ("ablations.csv", "mine.csv", "people.csv"):
         (tmp_path / name).write_text("kept")
-    with pytest.raises(OutputError, match=r"people\.csv is not from an evaluation"):
+    with pytest.raises(OutputError, match=r"people\.csv is there already"):
         write_evaluation(found, tmp_path)
     (tmp_path / "people.csv").unlink()
     page = write_evaluation(found, tmp_path).read_text()

@@ -164,9 +164,9 @@ def test_a_real_eyelink_files_trials_and_accuracy(shared_data):
 
 def test_nothing_of_the_users_is_overwritten(viewing, tmp_path):
     (tmp_path / "events.csv").write_text("mine")
-    with pytest.raises(GazelabError, match="not from an earlier report"):
+    with pytest.raises(GazelabError, match="is there already"):
         write_report(viewing, tmp_path / "r.html", tables=tmp_path)
-    with pytest.raises(GazelabError, match=r"End its name in \.html"):
+    with pytest.raises(GazelabError, match=r"end the name in \.html"):
         write_report(viewing, tmp_path / "events.csv")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 

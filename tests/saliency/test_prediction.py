@@ -79,7 +79,7 @@ def test_another_runs_overlays_are_not_taken_for_pictures(tmp_path):
     ("record", "message"),
     [
         ('{"format_version": 2, "files": {}}', "newer gazelab"),
-        ('{"format_version": 1, "files": {"a.npy": 3}}', "Cannot read"),
+        ('{"format_version": 1, "files": {"a.npy": 3}}', "is damaged"),
     ],
 )
 def test_a_record_that_cannot_be_understood_is_kept(tmp_path, record, message):

@@ -148,5 +148,5 @@ def test_real_markers_of_the_day_before_are_not_used_unasked(shared_data, tmp_pa
 def test_an_output_never_replaces_a_file_of_the_recording(cli, tmp_path):
     scene = numbered_video(tmp_path / "world.mp4", 2)
     before = scene.read_bytes()
-    assert "recording's own files" in cli("wearable", "calibrate", tmp_path, "-o", scene).stderr
+    assert "already used" in cli("wearable", "calibrate", tmp_path, "-o", scene).stderr
     assert scene.read_bytes() == before

@@ -69,15 +69,15 @@ def _table(name: str, columns: str) -> Kind:
     return Kind(name, TABLE_SUFFIXES, _has_columns(columns))
 
 
-def _page(name: str, pattern: str) -> Kind:
-    return Kind(name, PAGE_SUFFIXES, _is_page(pattern))
+def _page(name: str, pattern: str, suffixes: tuple[str, ...] = ()) -> Kind:
+    return Kind(name, suffixes, _is_page(pattern))
 
 
-PAGE = Kind("page", (), _is_page(""))
+PAGE = _page("page", "")
 VIDEO = Kind("video", (".mp4",))
 
 EVENTS = _table("table of events", "kind,onset,offset,duration,x,y,.*,stretch,detector")
-REPORT = _page("report", "<h2>Data quality</h2>")
+REPORT = _page("report", "<h2>Data quality</h2>", PAGE_SUFFIXES)
 REPORT_TABLE = Kind(
     "table of a report",
     recognises=lambda path: (
@@ -104,10 +104,10 @@ FATIGUE_PAGE = _page("page of fatigue scores", "<title>Predictions against PERCL
 SALIENCY_SCORES = _table("table of saliency scores", "model,metric,mean,low,high,.*,provenance")
 SALIENCY_PAGE = _page("page of saliency scores", "<title>Saliency</title>")
 STIMULUS_SCORES = _table("table of scores by stimulus", "model,stimulus,fixations,.*_kl.*")
-COMPARISON_PAGE = _page("page of a comparison", "<title>Expected and looked at: ")
+COMPARISON_PAGE = _page("page of a comparison", "<title>Expected and looked at: ", PAGE_SUFFIXES)
 SCORED_FIXATIONS = _table("table of scored fixations", "stimulus,time,x,y,bits,rank,viewing")
 
-DESCRIPTION_PAGE = Kind("description", (), _is_page("<title>What the wearer saw: "))
+DESCRIPTION_PAGE = _page("description", "<title>What the wearer saw: ")
 SESSION_SCORES = _table("table of session scores", "method,.*,left_out")
 EXPLANATION = Kind("explanation", recognises=_came_with_page("report.html", "Causal attention"))
 BEHAVIOUR_SCORES = Kind(

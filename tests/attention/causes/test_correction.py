@@ -106,7 +106,7 @@ def test_the_gap_between_a_videos_parts_is_taken_out_for_boris_and_put_back(desc
 
 def test_neither_coding_nor_the_folders_are_overwritten(described, tmp_path):
     project = edited(described, tmp_path / "p.boris", list)
-    with pytest.raises(OutputError, match="someone's coding"):
+    with pytest.raises(OutputError, match="has changed since"):
         to_boris(described, project)
     with pytest.raises(OutputError, match="already used"):
         from_boris(described, project, tmp_path)
@@ -130,5 +130,7 @@ def test_the_data_set_reads_back_as_dogsview(described, tmp_path):
     assert last == (pytest.approx(4), pytest.approx(5), "staring", "crouching")
     eye = [frame.image.mean() for frame in Video(folder / "eye video.mp4")]
     assert eye == pytest.approx(np.repeat(np.arange(8) * 20, 10), abs=4)
-    with pytest.raises(OutputError, match="exists"):
+    assert write_data_set(described, tmp_path / "set") == [folder]
+    (folder / "gaze_positions.csv").write_text("corrected")
+    with pytest.raises(OutputError, match="has changed since"):
         write_data_set(described, tmp_path / "set")

@@ -278,7 +278,7 @@ def test_triplets_without_boxes_count_wherever_the_gaze_is(gaze, tmp_path):
 
 def test_no_input_and_no_work_of_the_users_is_replaced(gaze, copy, tmp_path):
     (tmp_path / "aois.csv").write_text("mine")
-    with pytest.raises(OutputError, match=r"aois\.csv would be replaced"):
+    with pytest.raises(OutputError, match=r"aois\.csv is there already"):
         run(gaze, tmp_path)
     with pytest.raises(OutputError, match="already used"):
         run(gaze, copy, overlay=gaze.with_suffix(".mp4"))
@@ -286,7 +286,7 @@ def test_no_input_and_no_work_of_the_users_is_replaced(gaze, copy, tmp_path):
         describe(gaze, copy, triplets=copy / "triplets.csv")
     assert (tmp_path / "aois.csv").read_text() == "mine"
     shutil.copytree(copy / "key_frames", tmp_path / "mine" / "key_frames")
-    with pytest.raises(OutputError, match=r"\.jpg would be replaced"):
+    with pytest.raises(OutputError, match=r"\.jpg is there already"):
         run(gaze, tmp_path / "mine")
     eye = shutil.copy(gaze.with_suffix(".mp4"), tmp_path / "eye0.mp4")
     with pytest.raises(OutputError, match="already used"):
