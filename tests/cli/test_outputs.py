@@ -74,7 +74,7 @@ COMMANDS = {
     ),
     "itracker train": (DATA, {"output": "out/curves.csv"}),
     "itracker distill": (f"{DATA} --teacher network.zip", {"output": "out/model.zip"}),
-    "itracker finetune": (f"network.zip {DATA}", {"output": "out/curves.png"}),
+    "itracker finetune": (f"trained {DATA}", {"output": "out/curves.png"}),
     "itracker evaluate": (f"network.zip {DATA}", {"output": "out/scores.csv"}),
     "itracker export": ("in.csv", {"output": "out.onnx"}),
 }
@@ -132,6 +132,8 @@ def inputs(tmp_path_factory):
     gaze = {"time": np.arange(10) / 10, "x": 20.0 + np.arange(10), "y": 9.0 + np.arange(10)}
     pl.DataFrame(gaze).write_csv(folder / "scene.csv")
     shutil.copy(STORED / "v1-gaze-network.zip", folder / "network.zip")
+    (folder / "trained").mkdir()
+    shutil.copy(folder / "network.zip", folder / "trained/model.zip")
     shutil.unpack_archive(STORED / "v1-description.zip", folder / "rex")
     facts = json.loads((folder / "rex/description.json").read_text())
     facts["scene"] = [str(folder / "scene.mp4")]
@@ -181,11 +183,14 @@ def test_raw_data_is_replaced_only_when_asked(line_and_file, command):
 )
 def test_an_input_is_not_replaced_even_when_asked(line_and_file):
     line, file = line_and_file
-    os.link(next(word for word in line.split() if Path(word).is_file()), file)
-    before = contents()
-    with pytest.raises(OutputError, match="Choose another name"):
-        run(f"{line} --overwrite")
-    assert contents() == before
+    for source in {word for word in line.split() if Path(word).is_file()}:
+        file.unlink(missing_ok=True)
+        os.link(source, file)
+        before = contents()
+        with pytest.raises(OutputError, match="Choose another name"):
+            run(f"{line} --overwrite")
+        assert contents() == before
+    assert file.exists()
 
 
 @pytest.fixture

@@ -10,15 +10,11 @@ import polars.selectors as cs
 
 from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import OutputError
-from gazelab.core.outputs import Kind, Output, claim, write_result
+from gazelab.core.outputs import Output, write_result
 
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe leads.
 # Apostrophes already in front get one more, so that reading can always take one off.
 FORMULA_START = r"'*[=+\-@\t\r]"
-
-
-def check_table_output(path: str | Path, *inputs: str | Path | None) -> None:
-    claim(path, Kind("table", (".csv", ".parquet")), *inputs, overwrite=True)
 
 
 def save_table(

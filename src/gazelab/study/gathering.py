@@ -14,7 +14,7 @@ from gazelab.core.errors import GazelabError
 from gazelab.core.provenance import provenance
 from gazelab.formats.source import listing
 from gazelab.formats.table_output import as_spreadsheet_text, write_table
-from gazelab.report.page import write_page
+from gazelab.report.page import page_text
 from gazelab.report.study_report import StudyResults, study_sections
 from gazelab.study.comparisons import compare_conditions, compared, condition_means
 from gazelab.study.heat_maps import group_maps
@@ -55,7 +55,8 @@ def gather(
         one.name: {"sha256": dict(one.job.content), **one.facts["record"]} for one in analysed
     }
     (folder / PROVENANCE).write_text(json.dumps(record, indent=1), encoding="utf-8")
-    write_page(folder / REPORT, f"Study: {settings.folder.name}", study_sections(results))
+    page = page_text(f"Study: {settings.folder.name}", study_sections(results))
+    (folder / REPORT).write_text(page, encoding="utf-8")
     return {
         "participants": len(results.participants),
         "recordings": len(results.recordings),

@@ -15,6 +15,7 @@ from gazelab.core import result_record
 from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import OutputError
 from gazelab.core.outputs import RECORDS, Kind, Outputs, ResultFolder, write_result
+from gazelab.core.stored_json import parse_json
 from gazelab.study.inputs import visible_files
 from gazelab.study.settings import Settings
 
@@ -87,8 +88,8 @@ class Output:
 
     def _record(self) -> dict[str, Any]:
         try:
-            return dict(json.loads((self.cache / "written.json").read_bytes()))
-        except (OSError, ValueError):
+            return dict(parse_json((self.cache / "written.json").read_bytes()))
+        except (OSError, ValueError, TypeError):
             return {}
 
     def _note(self, record: dict[str, Any]) -> None:
@@ -102,7 +103,8 @@ def _names_in(folder: Path, top: Path) -> list[str]:
 
 def _kind(path: Path) -> Kind:
     """Where files have no records, the study's own record says that the folder is a run's."""
-    study = result_record.read(path / PROVENANCE)
+    has_records = (path / RECORDS / f"{PROVENANCE}.json").exists()
+    study = None if has_records else result_record.read(path / PROVENANCE)
     inputs = {name.partition(" [")[0] for name in (study or {}).get("recordings", ())}
 
     def recognises(file: Path) -> bool:
