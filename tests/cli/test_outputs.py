@@ -30,7 +30,7 @@ CODED = "seen.csv --behaviours coding.csv --permutations 1"
 # Most inputs are unusable, which shows that the refusal comes before the work.
 COMMANDS = {
     "demo": ("", {"output": "out/targets.csv"}),
-    "run": ("study", {"output": "out/trials.csv"}),
+    "run": ("study --jobs 1", {"output": "out/status.csv"}),
     "calibrate": ("in.mp4 --targets in.csv --screen 800x600", {"output": "out.mp4"}),
     "track": ("in.mp4", {"output": "out.csv", "overlay": "out.mp4"}),
     "pupil": ("in.mp4", {"output": "out.gaze", "overlay": "out.mp4"}),
@@ -125,6 +125,7 @@ def inputs(tmp_path_factory):
     for name in ("in.csv", "in.mp4"):
         (folder / name).write_bytes(b"\0unusable")
     (folder / "study").mkdir()
+    (folder / "study/p1.csv").write_bytes(RAW)
     study = two_choice_study()
     study.triplets.write_csv(folder / "seen.csv")
     study.behaviours.write_csv(folder / "coding.csv")
