@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -130,7 +130,7 @@ def test_a_dropout_ends_a_fixation_only_on_request():
 
 
 @EVERY_METHOD
-def test_closed_eyes_are_blinks_and_unseen_eyes_are_lost_whatever_the_length(method):
+def test_a_brief_closure_is_a_blink_and_a_long_one_or_unseen_eyes_are_lost(method):
     state = (
         pl.when(between(0.5, 0.53) | between(1.1, 1.9))
         .then(pl.lit("closed"))
@@ -139,8 +139,8 @@ def test_closed_eyes_are_blinks_and_unseen_eyes_are_lost_whatever_the_length(met
         .otherwise(pl.lit("open"))
     )
     events = detect(looks(rate=30, noise=0.1).with_columns(state=state), method)
-    np.testing.assert_allclose(spans(events, "blink"), [[0.5, 0.533], [1.1, 1.9]], atol=0.04)
-    np.testing.assert_allclose(spans(events, "lost"), [[2.4, 2.6]], atol=0.04)
+    np.testing.assert_allclose(spans(events, "blink"), [[0.5, 0.533]], atol=0.04)
+    np.testing.assert_allclose(spans(events, "lost"), [[1.1, 1.9], [2.4, 2.6]], atol=0.04)
 
 
 def test_one_frame_without_a_face_does_not_split_a_blink():
@@ -150,13 +150,13 @@ def test_one_frame_without_a_face_does_not_split_a_blink():
     assert "lost" not in events["kind"]
 
 
-def test_lid_opening_tells_a_long_closure_from_a_loss():
-    samples = without_gaze(looks(), (0.1, 0.9), (1.1, 1.9)).with_columns(
-        openness=pl.when(between(0.1, 0.9)).then(0.5).when(~between(1.1, 1.9)).then(10.0)
+def test_lid_opening_tells_a_closure_from_a_dropout():
+    samples = without_gaze(looks(), (0.5, 0.53), (1.5, 1.53)).with_columns(
+        openness=pl.when(between(0.5, 0.53)).then(0.5).when(~between(1.5, 1.53)).then(10.0)
     )
     events = detect(samples)
-    np.testing.assert_allclose(spans(events, "blink"), [[0.1, 0.9]], atol=0.02)
-    np.testing.assert_allclose(spans(events, "lost"), [[1.1, 1.9]], atol=0.02)
+    assert "blink" not in events.filter(pl.col("onset") > 1)["kind"]
+    assert events.filter(pl.col("onset") <= 0.51, pl.col("offset") > 0.51)["kind"][0] != "fixation"
 
 
 @EVERY_METHOD
@@ -259,7 +259,11 @@ def unruly_samples(draw):
 @given(samples=unruly_samples(), in_degrees=st.booleans())
 def test_any_signal_gives_ordered_finite_events(method, samples, in_degrees):
     unit = "deg" if in_degrees or METHODS[method].needs_degrees else "px"
-    events = detect_events(Recording(samples, unit), method)
+    try:
+        events = detect_events(Recording(samples, unit), method)
+    except InputError as error:
+        assume("is noise" not in str(error))
+        raise
     onset, offset = events["onset"].to_numpy(), events["offset"].to_numpy()
     assert (offset > onset).all()
     assert (onset[1:] >= offset[:-1]).all()

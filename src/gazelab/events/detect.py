@@ -12,6 +12,7 @@ from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit
 from gazelab.core.version import __version__
+from gazelab.events.blinks import LONGEST_BLINK_S
 from gazelab.events.detector import Detector
 from gazelab.events.engbert_kliegl import EngbertKliegl
 from gazelab.events.event_table import MEASURES, MEASURES_IN_UNIT, measure_events
@@ -20,7 +21,7 @@ from gazelab.events.idt import IDT
 from gazelab.events.ivt import IVT
 from gazelab.events.kinds import EventKind, Labels
 from gazelab.events.learned.detector import Learned
-from gazelab.events.losses import BLINK_S, drop_short_fixations, mark_losses
+from gazelab.events.losses import drop_short_fixations, mark_losses
 from gazelab.events.trace import Signal, Trace
 
 METHODS: dict[str, type[Detector]] = {
@@ -93,7 +94,7 @@ def _label(trace: Trace, detector: Detector, signal: Signal) -> tuple[Floats, La
         labels = np.zeros(len(at), dtype=np.int8)
     usable = trace.usable(detector.max_dropout_ms / 1000)
     sight, usable = trace.hold(trace.sight, at), trace.hold(usable, at)
-    labels = mark_losses(edges, labels, sight, usable, signal.tells_closed_eyes)
+    labels = mark_losses(edges, labels, sight, usable, signal.blinks_by)
     if detector.min_fixation_s:
         drop_short_fixations(edges, labels, detector.min_fixation_s)
     return edges, labels
@@ -140,13 +141,11 @@ def _sentences(
         )
     if detector.max_dropout_ms:
         yield f"Losses under {detector.max_dropout_ms:g} ms did not end an event."
+    lasting = f"{signal.blinks_by.value * 1000:g} to {LONGEST_BLINK_S * 1000:g} ms"
     if signal.tells_closed_eyes:
-        yield "Closed eyes counted as blinks, and eyes that were not seen as lost data."
-        return
-    shortest, longest = (f"{seconds * 1000:g}" for seconds in BLINK_S)
-    yield f"A loss of {shortest} to {longest} ms counted as a blink unless tracking flickered."
-    if "openness" in recording.samples.columns:
-        yield "So did any loss with the lids less than half open."
+        yield f"Eyes closed for {lasting} counted as a blink, and all else unseen as lost data."
+    else:
+        yield f"A loss of {lasting} counted as a blink unless tracking flickered."
 
 
 def method_named(name: str) -> type[Detector]:

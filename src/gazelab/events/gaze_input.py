@@ -9,7 +9,9 @@ import polars as pl
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState, Recording
+from gazelab.events.blinks import Evidence, flagged_blinks
 from gazelab.events.kinds import Labels
+from gazelab.events.noise import gaze_noise
 from gazelab.events.trace import Sight, Signal, Trace, split_into_traces, step_of
 
 MIN_RATE_HZ = 4
@@ -25,7 +27,7 @@ def signal_of(recording: Recording) -> Signal:
         rate_hz=_rate(recording, _name(recording)),
         in_degrees=recording.has_degrees,
         head_mounted=bool(recording.metadata.get("head_mounted")),
-        tells_closed_eyes="state" in recording.samples.columns,
+        blinks_by=_evidence(recording.samples),
     )
 
 
@@ -38,12 +40,20 @@ def traces_of(
     gaze = _gaze(samples, eye, name)
     sight = _sight(samples, gaze, name)
     gaze[:, sight != Sight.SEEN.value] = np.nan
+    noise = gaze_noise(recording, gaze, name)
+    gaze[:, noise], sight[noise] = np.nan, Sight.NOT_SEEN
     block = samples["block"].rle_id().to_numpy() if "block" in samples.columns else None
     for trace in split_into_traces(time, gaze, sight, block, 1 / signal.rate_hz):
         if signal.in_degrees:
             yield replace(trace, gaze=_degrees(recording, trace.gaze)), trace.gaze
         else:
             yield trace, trace.gaze
+
+
+def _evidence(samples: pl.DataFrame) -> Evidence:
+    if "state" not in samples.columns:
+        return Evidence.LOSS
+    return Evidence.LIDS if {"openness", "visible"} & set(samples.columns) else Evidence.STATE
 
 
 def _name(recording: Recording) -> str:
@@ -100,6 +110,8 @@ def _sight(samples: pl.DataFrame, gaze: Floats, name: str) -> Labels:
         openness = samples["openness"].cast(pl.Float64).fill_nan(None)
         shut = (openness < _SHUT_SHARE * (openness.quantile(0.9) or 0)).fill_null(False)
         sight[(sight == Sight.MISSING.value) & shut.to_numpy()] = Sight.CLOSED
+    if "state" not in samples.columns:
+        sight[flagged_blinks(samples)] = Sight.CLOSED
     return sight
 
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.clock import gaps, sampling_interval, spread_bursts
 from gazelab.core.errors import GazelabWarning
+from gazelab.events.blinks import Evidence
 from gazelab.events.kinds import Labels, runs
 
 # Stamps that step back by less than this are late arrivals. A longer step is another clock.
@@ -43,7 +44,11 @@ class Signal:
     rate_hz: float
     in_degrees: bool
     head_mounted: bool = False
-    tells_closed_eyes: bool = False
+    blinks_by: Evidence = Evidence.LOSS
+
+    @property
+    def tells_closed_eyes(self) -> bool:
+        return self.blinks_by != Evidence.LOSS
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState
-from gazelab.fatigue.episodes import LONGEST_DROPOUT_S, LONGEST_GLIMPSE_S
+from gazelab.events.blinks import LONGEST_DROPOUT_S, LONGEST_GLIMPSE_S
 from gazelab.fatigue.lids import DIP, LONGEST_DIP_S, OPEN_QUANTILE, SHUT_FROM, shut_level
 from gazelab.fatigue.perclos import DROWSY_FROM, MIN_VALID, QUESTIONABLE_FROM
 

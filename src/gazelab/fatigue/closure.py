@@ -11,6 +11,7 @@ from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState, Recording
 from gazelab.events.kinds import true_runs
+from gazelab.events.noise import check_closure, gaze_noise
 from gazelab.events.sampling import Sampling
 from gazelab.fatigue.lids import LONGEST_MICROSLEEP_S, lid_closure
 from gazelab.fatigue.tracker_states import closed_between_events, closed_samples
@@ -100,8 +101,12 @@ def eye_closure(
         (onset, offset), states = _stretches(recording, name), _states(samples, name)
         if chosen == Definition.TRACKER:
             value, is_inferred = closed_samples(recording, states, name)
+            gaze = samples.select("x", "y").to_numpy().T
+            value[gaze_noise(recording, gaze, name)] = np.nan
+            check_closure(value, recording.rate_hz or 0, name)
         elif chosen == Definition.PUPIL:
             value = _pupil_hidden(samples["visible"], states, name)
+            check_closure(value, recording.rate_hz or 0, name)
         else:
             lids, shut, parameters = lid_closure(recording, states, name, open_level, shut_level)
             value = lids**2

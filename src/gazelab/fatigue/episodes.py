@@ -8,17 +8,12 @@ import polars as pl
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.recording import Recording
 from gazelab.events import detect_events
+from gazelab.events.blinks import Evidence, shut_spells
 from gazelab.fatigue.closure import Closure, Definition, as_closure
 from gazelab.fatigue.perclos import MIN_VALID, perclos
 from gazelab.fatigue.tracker_states import within
 from gazelab.fatigue.windows import Windows, mean_in, ratio, sum_in
 
-MICROSLEEP_S = 0.5
-LONGEST_GLIMPSE_S = 0.05
-LONGEST_DROPOUT_S = 0.25
-"""Eyes that seem open, or go unseen, for less than these two do not end a closure."""
-
-_SHORTEST_LOSS_S, _SHORTEST_CLOSURE_S = 0.05, 0.015
 _TIMES_SACCADES_FROM_HZ = 45
 _FASTEST_EYE_DEG_S = 1000
 
@@ -30,19 +25,12 @@ def closures(source: Recording | Closure, definition: str | None = None) -> pl.D
     the lids are 80% closed or the tracker says closed.
     """
     closure = as_closure(source, definition)
-    at = np.flatnonzero(closure.shut)
-    lengths = (closure.offset - closure.onset) * closure.observed
-    seen_before = np.concatenate([[0], np.cumsum(lengths)])
-    glimpse = seen_before[at[1:]] - seen_before[at[:-1] + 1]
-    apart = closure.onset[at[1:]] - closure.offset[at[:-1]]
-    ends = (glimpse >= LONGEST_GLIMPSE_S - 1e-9) | (apart > LONGEST_DROPOUT_S)
-    first, last = at[:1], at[-1:]
-    onset = closure.onset[np.concatenate([first, at[1:][ends]])]
-    offset = closure.offset[np.concatenate([at[:-1][ends], last])]
-    is_long = offset - onset >= MICROSLEEP_S - 1e-9
-    by_loss = closure.definition == Definition.TRACKER and "absences" in closure.parameters
-    is_blink = offset - onset >= (_SHORTEST_LOSS_S if by_loss else _SHORTEST_CLOSURE_S) - 1e-9
-    if by_loss and len(closure.vendor_blinks):  # Its other short losses are lapses of tracking.
+    evidence = Evidence.LIDS
+    if closure.definition == Definition.TRACKER:
+        evidence = Evidence.LOSS if "absences" in closure.parameters else Evidence.STATE
+    spells = shut_spells(closure.onset, closure.offset, closure.shut, closure.observed, evidence)
+    (onset, offset, is_blink), is_long = spells, spells.is_long
+    if evidence == Evidence.LOSS and len(closure.vendor_blinks):  # Its other losses are lapses.
         is_blink &= within((onset + offset) / 2, closure.vendor_blinks)
     table = pl.DataFrame({"onset": onset, "offset": offset, "duration": offset - onset})
     kind = pl.when(pl.Series(is_long)).then(pl.lit("microsleep")).otherwise(pl.lit("blink"))

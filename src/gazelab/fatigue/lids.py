@@ -11,6 +11,7 @@ from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState, Recording
 from gazelab.events.kinds import true_runs
+from gazelab.events.noise import lid_noise
 
 OPEN_QUANTILE = 0.9
 """Of the samples with open eyes. A drowsy person's median is half shut."""
@@ -66,6 +67,8 @@ def lid_closure(
     elif not 0 < open_level < math.inf:
         raise InputError(f"The open level is {open_level:g}. Give a positive number.")
     opening = np.where(seen, opening, np.nan)
+    noise = lid_noise(opening, open_level, recording.rate_hz or 0, name)
+    opening[noise], said_closed = np.nan, said_closed & ~noise
     is_ratio = unit is None and _ASPECT_RATIOS[0] <= open_level <= _ASPECT_RATIOS[1]
     dips = _dips(time, opening, open_level) if from_camera or is_ratio else []
     if shut is None:

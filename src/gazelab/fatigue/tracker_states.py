@@ -10,9 +10,9 @@ import polars as pl
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState, Recording
+from gazelab.events.blinks import flagged_blinks
 
 _NOT_OPEN = ("blink", "lost")
-_YES, _NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no")
 # These give gaze with the eyes shut, and lose it only when the glasses are off.
 _LOSE_GAZE_WHEN_OFF = ("pupil_cloud", "pupil_native")
 
@@ -39,7 +39,7 @@ def closed_samples(
     # SMI keeps writing positions through CLOS, so only its labels show it.
     if recording.metadata.get("manufacturer") == "SMI" and _tells_open_eyes(events):
         return (~_open_at(samples["time"].to_numpy(), events)).astype(float), True
-    closed = closed | _flagged_blinks(samples)
+    closed = closed | flagged_blinks(samples)
     if len(events):
         times, eyes = samples["time"].to_numpy(), events.partition_by("eye")
         closed = closed | np.all([within(times, eye.filter(kind="blink")) for eye in eyes], axis=0)
@@ -69,15 +69,6 @@ def closed_between_events(recording: Recording, name: str) -> tuple[Floats, Floa
 
 def _is(states: pl.Series, state: EyeState) -> Booleans:
     return (states == state.value).to_numpy()
-
-
-def _flagged_blinks(samples: pl.DataFrame) -> Booleans:
-    """A table may hold or fill in gaze through blinks, and mark them in a column instead."""
-    for column in samples.select(pl.col(r"^(?i)(is_?)?blink(ing)?$")):
-        flags = column.cast(pl.String).str.to_lowercase()
-        if flags.drop_nulls().is_in([*_YES, *_NO]).all():
-            return flags.is_in(_YES).fill_null(False).to_numpy()
-    return np.zeros(len(samples), bool)
 
 
 def _tells_open_eyes(events: pl.DataFrame) -> bool:

@@ -1,0 +1,57 @@
+"""Events and PERCLOS count the same blinks."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import gazelab
+from gazelab import Recording, detect_events
+from gazelab.events.measures import data_quality
+from gazelab.fatigue import closures, overall_perclos
+
+
+def blinks(recording, method="learned"):
+    """The middles of the blinks, once it is checked that both ways find them."""
+    found = (detect_events(recording, method), closures(recording))
+    events, lids = (
+        table.filter(kind="blink").select((pl.col("onset") + pl.col("offset")) / 2).to_series()
+        for table in found
+    )
+    assert events.to_list() == pytest.approx(lids.to_list(), abs=0.06)
+    return lids.to_list()
+
+
+def with_spells(spells, rate, marked_by):
+    time = np.arange(30 * rate) / rate
+    x, y = np.random.default_rng(0).normal(500, 0.5, (2, len(time)))
+    shut = pl.Series(np.any([(time >= at) & (time < at + s) for at, s in spells], axis=0))
+    samples = pl.DataFrame({"time": time, "x": x + 200 * (time // 1.3 % 2), "y": y})
+    if marked_by == "flag":
+        return Recording(samples.with_columns(blink=shut))
+    if marked_by == "state":
+        samples = samples.with_columns(state=shut.replace_strict({True: "closed", False: "open"}))
+    return Recording(samples.with_columns(pl.when(~shut).then(pl.col("x", "y")).name.keep()))
+
+
+@pytest.mark.parametrize("marked_by", ["loss", "state", "flag"])
+def test_only_a_spell_of_a_blinks_length_is_one(marked_by):
+    spells = [(3, 0.02), (6, 0.1), (9, 0.4), (12, 0.6), (15, 4)]
+    assert blinks(with_spells(spells, 250, marked_by)) == pytest.approx([6.05, 9.2], abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("marked_by", ["loss", "state"])
+def test_any_spells_count_alike(marked_by, seed):
+    random = np.random.default_rng(seed)
+    spells = zip(random.uniform(0, 30, 25), random.lognormal(-2.3, 1, 25), strict=True)
+    assert blinks(with_spells(list(spells), (30, 120, 500)[seed % 3], marked_by), "engbert-kliegl")
+
+
+@pytest.mark.filterwarnings("ignore::gazelab.core.errors.GazelabWarning")
+def test_a_tracker_that_slows_while_lost_is_counted_by_time(shared_cases):
+    recording = gazelab.read(shared_cases / "files" / "smi-slow-while-lost" / "a.txt")
+    quality = data_quality(recording).row(0, named=True)
+    assert (quality["rate_hz"], quality["loss"]) == pytest.approx((120, 0.6), rel=0.01)
+    assert overall_perclos(recording)["perclos"] == pytest.approx(0.6, abs=0.01)
+    lost = detect_events(recording).filter(kind="lost")["duration"]
+    assert lost.to_list() == pytest.approx([9], abs=0.1)
