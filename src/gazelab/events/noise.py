@@ -80,7 +80,9 @@ def _is_noise(signal: Floats, rate_hz: float, steady: float) -> bool:
 def _wild_stretches(signal: Floats, rate_hz: float, scatter: float) -> Booleans:
     lag, wild = _lag(rate_hz), np.zeros(signal.shape[1], dtype=bool)
     size = _STRETCH_MOMENTS * lag
-    for start in range(0, len(wild), size):
+    leaps = np.linalg.norm(np.diff(signal[:, ::lag]), axis=0) > scatter / 2
+    restless = np.bincount(np.flatnonzero(leaps) // _STRETCH_MOMENTS) >= _FEWEST / 2
+    for start in np.flatnonzero(restless) * size:
         part = signal[:, start : start + size : lag]
         seen = part[:, np.isfinite(part).all(axis=0)]
         if seen.shape[1] >= _FEWEST and _scatter(seen) > scatter:
