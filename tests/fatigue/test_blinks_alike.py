@@ -8,6 +8,9 @@ import gazelab
 from gazelab import Recording, detect_events
 from gazelab.events.measures import data_quality
 from gazelab.fatigue import closures, overall_perclos
+from gazelab.fatigue.tracker_states import within
+from gazelab.simulate.gaze_signal import Viewer, simulate_gaze
+from gazelab.simulate.gaze_signal_tracker import TrackerModel
 
 
 def blinks(recording, method="learned"):
@@ -55,3 +58,12 @@ def test_a_tracker_that_slows_while_lost_is_counted_by_time(shared_cases):
     assert overall_perclos(recording)["perclos"] == pytest.approx(0.6, abs=0.01)
     lost = detect_events(recording).filter(kind="lost")["duration"]
     assert lost.to_list() == pytest.approx([9], abs=0.1)
+
+
+def test_where_tracking_flickers_the_lid_tells_blinks_in_both():
+    made = simulate_gaze(60, Viewer(), TrackerModel(rate_hz=300, loss_share=0.1, loss_ms=30))
+    true = made.events.filter(kind="blink")
+    found = closures(made.recording).filter(kind="blink")
+    middles = ((found["onset"] + found["offset"]) / 2).to_numpy()
+    assert within(middles, detect_events(made.recording).filter(kind="blink")).all()
+    assert within(middles, true).sum() > 0.7 * len(true) > 3

@@ -34,6 +34,8 @@ class Spells(NamedTuple):
     onset: Floats
     offset: Floats
     is_blink: Booleans
+    in_doubt: Booleans
+    """A blink's length, but amid flickering tracking: only the lid's movement can tell."""
 
     @property
     def is_long(self) -> Booleans:
@@ -52,7 +54,7 @@ def shut_spells(
         lasting = offset[stops - 1] - onset[starts] >= _FLICKER_SPELL_S
         starts, stops = starts[lasting], stops[lasting]
     if not len(starts):
-        return Spells(onset[:0], offset[:0], shut[:0])
+        return Spells(onset[:0], offset[:0], shut[:0], shut[:0])
     marks = np.zeros(len(shut) + 1, dtype=np.int8)
     marks[starts], marks[stops] = 1, -1
     at = np.flatnonzero(np.cumsum(marks[:-1], dtype=np.int8))
@@ -63,12 +65,14 @@ def shut_spells(
     first, last = at[np.r_[True, ends]], at[np.r_[ends, True]]
     begin, end = onset[first], offset[last]
     timely = (end - begin >= evidence.value - _SLACK_S) & (end - begin < LONGEST_BLINK_S - _SLACK_S)
+    steady = np.ones(len(begin), dtype=bool)
     if evidence == Evidence.LOSS:
         before, after = np.append(-np.inf, offset)[first], np.append(onset, np.inf)[last + 1]
         timely &= np.maximum(begin - before, after - end) <= LONGEST_GLIMPSE_S
-        near = np.searchsorted(begin, end + _FLICKER_REACH_S)
-        timely &= near - np.searchsorted(begin, begin - _FLICKER_REACH_S) - 1 <= _FLICKER_SPELLS
-    return Spells(begin, end, timely)
+        bounds = [begin - _FLICKER_REACH_S, begin, end, end + _FLICKER_REACH_S]
+        far_before, before, after, far_after = np.searchsorted(onset[starts], bounds)
+        steady = before - far_before + far_after - after <= _FLICKER_SPELLS
+    return Spells(begin, end, timely & steady, timely & ~steady)
 
 
 def flagged_blinks(samples: pl.DataFrame) -> Booleans:

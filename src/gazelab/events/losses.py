@@ -8,6 +8,7 @@ from gazelab.events.kinds import Label, Labels, runs
 from gazelab.events.trace import Sight
 
 _AWAY_S = 0.05
+_LID_MOVEMENT_S, _LID_REACH_S = 0.04, 0.08
 
 
 def mark_losses(
@@ -24,8 +25,19 @@ def mark_losses(
     if evidence == Evidence.LOSS:
         shut |= sight == Sight.MISSING.value
     spells = shut_spells(edges[:-1], edges[1:], shut, sight != Sight.NOT_SEEN.value, evidence)
+    lid = disturbed & (sight == Sight.SEEN.value)
+    lid_onset, lid_time = edges[:-1][lid], np.append(0, np.cumsum(np.diff(edges)[lid]))
+    around = [
+        spells.onset - _LID_REACH_S,
+        spells.onset,
+        spells.offset,
+        spells.offset + _LID_REACH_S,
+    ]
+    early, begun, ended, late = lid_time[np.searchsorted(lid_onset, around)]
+    shows_lid = begun - early + late - ended >= _LID_MOVEMENT_S
+    is_blink = spells.is_blink | (spells.in_doubt & shows_lid)
     in_blink = np.zeros(len(sight), dtype=bool)
-    for start, stop in np.searchsorted(edges, np.transpose(spells[:2])[spells.is_blink]):
+    for start, stop in np.searchsorted(edges, np.transpose(spells[:2])[is_blink]):
         in_blink[start:stop] = True
     disturbed |= in_blink
     starts, stops = runs(sight)

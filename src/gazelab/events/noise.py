@@ -49,13 +49,12 @@ def lid_noise(opening: Floats, open_level: float, rate_hz: float, name: str) -> 
 
 
 def check_closure(closed: Floats, rate_hz: float, name: str) -> None:
-    """Refuse 1, 0 or NaN for each sample that says nothing of the moment after it."""
+    """Refuse 1, 0 or NaN for each sample that says nothing of the next sample."""
     part = _piece(closed[None])
     known = part[np.isfinite(part)]
     if rate_hz < _FLICKERS_FROM_HZ or len(known) < _FEWEST:
         return
-    lag = min(_lag(rate_hz), len(known) // _FEWEST)
-    if _FLICKERING_SHARE < known.mean() < 1 and not _stays(part, lag):
+    if _FLICKERING_SHARE < known.mean() < 1 and not _stays(part, 1):
         raise InputError(
             f"{name}: the eyes are lost and found from one sample to the next, faster than lids "
             "move, so that cannot stand for closure. Give the lid opening or a video of the eyes."

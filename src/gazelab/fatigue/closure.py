@@ -1,7 +1,9 @@
 """How closed the eyes were at each moment, from whatever a recording holds."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import polars as pl
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState, Recording
+from gazelab.events import detect_events
 from gazelab.events.kinds import true_runs
 from gazelab.events.noise import check_closure, gaze_noise
 from gazelab.events.sampling import Sampling
@@ -63,7 +66,16 @@ class Closure:
     name: str
     parameters: dict[str, Any]
     models: dict[str, str]
-    vendor_blinks: pl.DataFrame
+    recording: Recording
+
+    @cached_property
+    def known_blinks(self) -> pl.DataFrame:
+        """The tracker's own blinks, or else those that `detect_events` finds in the gaze."""
+        blinks = self.recording.vendor_events.filter(kind="blink")
+        if blinks.is_empty():
+            with suppress(InputError):
+                return detect_events(self.recording).filter(kind="blink")
+        return blinks
 
     @property
     def span(self) -> tuple[float, float]:
@@ -114,8 +126,7 @@ def eye_closure(
                 value = np.where(np.isnan(lids), np.nan, lids >= _THRESHOLDS[chosen] - 1e-9)
     shut = value == 1 if shut is None else shut
     models = dict(recording.metadata.get("models", {}))
-    blinks = recording.vendor_events.filter(kind="blink")
-    closure = Closure(onset, offset, value, shut, chosen, name, parameters, models, blinks)
+    closure = Closure(onset, offset, value, shut, chosen, name, parameters, models, recording)
     if is_inferred:
         if not (value == 0).any():
             raise InputError(

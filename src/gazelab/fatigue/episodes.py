@@ -29,9 +29,12 @@ def closures(source: Recording | Closure, definition: str | None = None) -> pl.D
     if closure.definition == Definition.TRACKER:
         evidence = Evidence.LOSS if "absences" in closure.parameters else Evidence.STATE
     spells = shut_spells(closure.onset, closure.offset, closure.shut, closure.observed, evidence)
-    (onset, offset, is_blink), is_long = spells, spells.is_long
-    if evidence == Evidence.LOSS and len(closure.vendor_blinks):  # Its other losses are lapses.
-        is_blink &= within((onset + offset) / 2, closure.vendor_blinks)
+    (onset, offset, is_blink, in_doubt), is_long = spells, spells.is_long
+    if evidence == Evidence.LOSS:
+        if "blink" in closure.recording.vendor_events["kind"]:  # Its other losses are lapses.
+            is_blink, in_doubt = np.zeros_like(is_blink), is_blink | in_doubt
+        if in_doubt.any():
+            is_blink |= in_doubt & within((onset + offset) / 2, closure.known_blinks)
     table = pl.DataFrame({"onset": onset, "offset": offset, "duration": offset - onset})
     kind = pl.when(pl.Series(is_long)).then(pl.lit("microsleep")).otherwise(pl.lit("blink"))
     return table.select(kind.alias("kind"), pl.all()).filter(is_long | is_blink)
