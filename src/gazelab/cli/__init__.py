@@ -26,6 +26,7 @@ from gazelab.cli import (
     study,
     wearable,
 )
+from gazelab.cli.messages import in_flags
 from gazelab.core.errors import GazelabError
 from gazelab.core.version import __version__
 
@@ -73,8 +74,10 @@ def _options(
 
 def main() -> None:
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: print(f"Warning: {message}", file=sys.stderr)
+        warnings.showwarning = lambda message, *_: typer.echo(
+            in_flags(f"Warning: {message}"), err=True
+        )
         try:
             app(prog_name="gazelab")
         except GazelabError as error:
-            sys.exit(f"Error: {error}")
+            sys.exit(in_flags(f"Error: {error}"))

@@ -1,4 +1,10 @@
-"""The one family of errors. A message names the file, the place, the cause and the way out."""
+"""The one family of errors. A message names the file, the place, the cause and the way out.
+
+The way out names a Python argument in backticks, as in "Give `screen_px=(1920, 1080)`". The command
+line shows it as its own flag.
+"""
+
+from collections.abc import Iterable
 
 
 class GazelabError(Exception):
@@ -31,3 +37,9 @@ class CalibrationError(GazelabError):
 
 class GazelabWarning(UserWarning):
     """The result is usable, with a limit that the user should know of."""
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    """Names for a message, however many and long they are."""
+    shown = [name[:80] for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" * (len(shown) > most))

@@ -10,8 +10,8 @@ VIDEO_SUFFIXES = (
 )
 
 
-def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
+def is_video(path: str | Path) -> bool:
+    return Path(path).suffix.lower() in VIDEO_SUFFIXES
 
 
 def is_footage(path: Path) -> bool:

@@ -1,6 +1,8 @@
 """What a result says about how it was made."""
 
+import hashlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from gazelab.core.version import __version__
@@ -14,3 +16,8 @@ def provenance(parameters: Mapping[str, Any], models: Mapping[str, str]) -> dict
 def with_parameters(record: Mapping[str, Any], **parameters: Any) -> dict[str, Any]:
     """`parameters` are those of the steps after the one that made the `record`."""
     return {**record, "parameters": {**record["parameters"], **parameters}}
+
+
+def file_sha256(path: str | Path) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
