@@ -5,7 +5,7 @@ python -m benchmarks.attention.behaviour_table
 
 import polars as pl
 
-from benchmarks.events.scoring import print_row
+from benchmarks.printing import print_row
 from gazelab.attention.causes import Described, Study, evaluate
 from gazelab.simulate.two_choice import two_choice_study
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.events.scoring import print_row
+from benchmarks.printing import print_row
 from gazelab.attention.causes import Study, explain
 
 HICO = Path("../shared/data/wearable/hico/instances_test2015.json.gz")

@@ -10,44 +10,20 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from benchmarks.saliency.spectral_residual import _residual
 from gazelab.attention.session_baselines import saliency_at_gaze
 from gazelab.attention.session_evaluation import evaluate_sessions, summary
-from gazelab.attention.session_features import frame_table
-from gazelab.attention.session_labels import LabelledClip
-from gazelab.attention.sessions import gaze_events
-from gazelab.media import write_video
 from gazelab.saliency.maps import blurred
-from gazelab.simulate.attending import FPS, PX_PER_DEGREE, SIZE, attending_wearer
-from gazelab.wearable import Footage, profile_named
-from gazelab.wearable.head_motion import TERMS
-from gazelab.wearable.stamped_video import Part, StampedVideo
+from tests.attention.simulated_wearer import (
+    FPS,
+    SIZE,
+    blank_scene,
+    simulated_clip,
+)
 
 DOGS, DURATION_S, STUDIES = 5, 390, (1, 2, 3)
-FLOW_NOISE_PX = 0.3
-
-
-def blank_scene(path, duration_s):
-    """Only the stamps are used."""
-    with write_video(path) as add:
-        for frame in range(round(duration_s * FPS)):
-            add(np.zeros((16, 16, 3), np.uint8), frame / FPS)
-    return StampedVideo([Part.starting_at(path, 0.0)])
-
-
-def simulated_clip(scene, seed):
-    wearer = attending_wearer(scene.count / FPS, seed)
-    footage = Footage(wearer.recording, scene, SIZE)
-    flow = -np.diff(wearer.head, axis=0, prepend=wearer.head[:1]) * PX_PER_DEGREE
-    dx, dy = np.random.default_rng(seed).normal(flow, FLOW_NOISE_PX).T
-    motion = pl.DataFrame({"time": scene.times, **dict.fromkeys(TERMS, 0.0), "dx": dx, "dy": dy})
-    tables = frame_table(footage, motion), wearer.scores, gaze_events(footage, motion)
-    return wearer, LabelledClip(
-        f"{seed}", f"{seed}", profile_named("dog"), *tables, wearer.attentive
-    )
 
 
 def salient(wearer, clip):

@@ -7,8 +7,8 @@ Test dots are never calibration dots. A frame with no answer counts as the scree
 
 import polars as pl
 
-from benchmarks.camera.recordings import DATA, DESKTOP, IPAD, LAPTOP, ipad, laptop, pursuit
 from gazelab.camera import Tracker, calibrate, errors_against, track
+from tests.camera.recordings import DATA, DESKTOP, IPAD, LAPTOP, ipad, laptop, pursuit
 
 
 def score(screen, lessons, tests, model=None):

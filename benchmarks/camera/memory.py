@@ -11,9 +11,9 @@ from pathlib import Path
 
 import av
 
-from benchmarks.camera import recordings
 from gazelab import read
 from gazelab.camera import calibrate
+from tests.camera import recordings
 
 
 def repeat(video, path, minutes):

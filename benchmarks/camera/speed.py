@@ -14,10 +14,10 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.camera import recordings
 from benchmarks.peer_environment import peer_python
 from gazelab.camera import Tracker, calibrate, track
 from gazelab.media import Video
+from tests.camera import recordings
 
 ROUNDS = 7
 

@@ -6,11 +6,12 @@ python -m training.events --folds; python -m benchmarks.events.lund [--peers]
 import argparse
 
 from benchmarks.events import peers
-from benchmarks.events.datasets import FOLDS, fold_model_path, lund, lund_folds
-from benchmarks.events.scoring import SCORED, detected, pooled_kappas, print_row
+from benchmarks.printing import print_row
 from gazelab.events import Learned
 from gazelab.events.kinds import Label
 from gazelab.events.learned.model import EventModel
+from tests.events.datasets import FOLDS, fold_model_path, lund, lund_folds
+from tests.events.scoring import SCORED, detected, pooled_kappas
 
 KINDS = (*SCORED, Label.BLINK)
 

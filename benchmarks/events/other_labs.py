@@ -8,9 +8,10 @@ from itertools import combinations
 import numpy as np
 
 from benchmarks.events import peers
-from benchmarks.events.datasets import gazecom, hooge
-from benchmarks.events.scoring import SCORED, detected, kappa, pooled_kappas, print_row
+from benchmarks.printing import print_row
 from gazelab.events.kinds import Label, true_runs
+from tests.events.datasets import gazecom, hooge
+from tests.events.scoring import SCORED, detected, kappa, pooled_kappas
 
 
 def _unit_free(trial):

@@ -5,12 +5,11 @@ python -m benchmarks.events.simulated
 
 from dataclasses import replace
 
-import numpy as np
-
-from benchmarks.events.scoring import print_row
+from benchmarks.printing import print_row
 from gazelab import detect_events
 from gazelab.simulate.gaze_signal import Viewer, simulate_gaze
 from gazelab.simulate.gaze_signal_tracker import WEBCAM, TrackerModel
+from tests.events.scoring import matched
 
 TRACKERS = {
     "2000 Hz, 0.01 deg": TrackerModel(rate_hz=2000, noise_deg=0.01),
@@ -22,14 +21,6 @@ TRACKERS = {
     "Webcam, 15 Hz, 2.5 deg": replace(WEBCAM, rate_hz=15, noise_deg=2.5, jitter=0.5),
 }
 """The last is noisier and more uneven than any tracker in training."""
-
-
-def matched(these, those, slack_s=0.06):
-    """The share of `these` events whose middle is near the middle of one of `those`."""
-    if these.is_empty() or those.is_empty():
-        return np.nan if these.is_empty() else 0.0
-    these, those = (((each["onset"] + each["offset"]) / 2).to_numpy() for each in (these, those))
-    return (np.abs(these[:, None] - those).min(axis=1) <= slack_s).mean()
 
 
 def main():

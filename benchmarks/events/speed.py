@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from benchmarks.events import peers
-from benchmarks.events.datasets import gazecom, lund
-from benchmarks.events.scoring import print_row
+from benchmarks.printing import print_row
 from gazelab import Recording, Screen, detect_events
 from gazelab.simulate.gaze_signal import Viewer, simulate_gaze
 from gazelab.simulate.gaze_signal_tracker import TrackerModel
+from tests.events.datasets import gazecom, lund
 
 
 def cpu_seconds(work, items, repeats=3):

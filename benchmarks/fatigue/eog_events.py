@@ -9,11 +9,11 @@ from functools import partial
 import numpy as np
 from scipy import signal
 
-from benchmarks.events.scoring import print_row
-from benchmarks.fatigue import eog_data as data
 from benchmarks.fatigue import eog_peers
+from benchmarks.printing import print_row
 from gazelab.fatigue.eog import Movements
 from gazelab.simulate.drowsy import drowsy_session
+from tests.fatigue import eog_data as data
 
 RATES = {50: (1, 2), 83.3: (5, 6), 128: (32, 25), 333.3: (10, 3), 500: (5, 1), 2000: (20, 1)}
 

@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 import gazelab
-from benchmarks.events.scoring import print_row
-from benchmarks.fatigue import eog_data as data
+from benchmarks.printing import print_row
 from gazelab.fatigue.eog import Alignment, Movements, align, eog_features
 from gazelab.fatigue.evaluation import evaluate
 from gazelab.fatigue.model import FatigueModel
 from gazelab.formats.biosignals import read_eog
 from gazelab.simulate.drowsy import Amplifier, drowsy_session
 from gazelab.simulate.drowsy_eyes import Sleeper
+from tests.fatigue import eog_data as data
 
 SEEDS = range(100, 116)  # No setting was chosen on these.
 _HEADINGS = ["r", "MSE", "mean MSE", "linear r", "linear MSE"]

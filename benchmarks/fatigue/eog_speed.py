@@ -14,9 +14,9 @@ import edfio
 import numpy as np
 import polars as pl
 
-from benchmarks.events.scoring import print_row
 from benchmarks.events.speed import cpu_seconds
 from benchmarks.fatigue.eog_peers import neurokit
+from benchmarks.printing import print_row
 from gazelab.core.eog import Eog
 from gazelab.fatigue.eog import eog_features
 from gazelab.simulate.drowsy import Amplifier, drowsy_session

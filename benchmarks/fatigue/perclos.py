@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 import gazelab
-from benchmarks.fatigue.eye_pictures import CLOSED_SHARES, DATA, EYES, video_labels
 from gazelab.fatigue.agreement import agreement
 from gazelab.fatigue.closure import eye_closure
 from gazelab.fatigue.episodes import closures
@@ -18,6 +17,7 @@ from gazelab.fatigue.eye_sources import read_eyes
 from gazelab.fatigue.perclos import overall_perclos, perclos
 from gazelab.fatigue.windows import Windows
 from gazelab.simulate.behaviour import lid_openness
+from tests.wearable.eye_pictures import CLOSED_SHARES, DATA, EYES, video_labels
 
 
 def videos():

@@ -6,8 +6,8 @@ python -m benchmarks.fatigue.pupil_accuracy
 import cv2
 import numpy as np
 
-from benchmarks.fatigue.eye_pictures import stills
 from gazelab.wearable import PupilDetector
+from tests.wearable.eye_pictures import stills
 
 RNG = np.random.default_rng(0)
 

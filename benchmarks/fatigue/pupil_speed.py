@@ -15,10 +15,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.fatigue.eye_pictures import EYES, stills
 from benchmarks.peer_environment import peer_python
 from gazelab.media import Video
 from gazelab.wearable import PupilDetector
+from tests.wearable.eye_pictures import EYES, stills
 
 ROUNDS, VIDEO_FRAMES = 3, 1000
 

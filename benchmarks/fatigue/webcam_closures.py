@@ -10,13 +10,13 @@ target up and down, show the false alarms.
 import numpy as np
 import polars as pl
 
-from benchmarks.camera.recordings import DESKTOP, PURSUIT_RUNS, pursuit
 from gazelab import Recording
 from gazelab.camera import Tracker, track
 from gazelab.camera.blinks import blinking
 from gazelab.camera.eyes import CLOSED_OPENNESS, TYPICAL_OPEN_GAP
 from gazelab.fatigue.alarm import Alarm
 from gazelab.fatigue.episodes import closures
+from tests.camera.recordings import DESKTOP, PURSUIT_RUNS, pursuit
 
 FPS, HELD_FRAMES, FROM_S = 30, 60, 10
 

@@ -1,8 +1,8 @@
 """The two data sets of the comparisons. Caches and runs are kept in a folder that you name."""
 
-from benchmarks.camera.recordings import DATA, LAPTOP, laptop
 from benchmarks.itracker.people import write_people
 from gazelab.itracker import find_recordings, open_dataset
+from tests.camera.recordings import DATA, LAPTOP, laptop
 
 INTEL = DATA.parent / "models" / "gaze-estimation-adas-0002"
 

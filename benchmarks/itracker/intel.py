@@ -8,8 +8,8 @@ MODEL is anything that --model takes. Without it, the test data's copy of Intel'
 import sys
 
 from benchmarks.camera.accuracy import accuracy
-from benchmarks.camera.recordings import DATA
 from gazelab.camera import load_model
+from tests.camera.recordings import DATA
 
 INTEL = DATA.parent / "models" / "gaze-estimation-adas-0002"
 

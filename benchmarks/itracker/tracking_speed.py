@@ -15,12 +15,12 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.camera.recordings import IPAD, ipad, pursuit
 from benchmarks.itracker.data import INTEL
 from gazelab.camera import Tracker, calibrate, load_model
 from gazelab.itracker import TrainedNetwork, export
 from gazelab.itracker.trained import NETWORKS
 from gazelab.media import Video
+from tests.camera.recordings import IPAD, ipad, pursuit
 
 FRAMES = 200
 

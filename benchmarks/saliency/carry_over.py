@@ -10,10 +10,10 @@ import polars as pl
 
 from benchmarks.saliency.images import show
 from benchmarks.saliency.kept_features import default_model
-from benchmarks.saliency.osie import PX_PER_DEGREE, load_osie
 from gazelab.saliency import CentreBias, metrics
 from gazelab.saliency.centre_bias import scored_points
 from gazelab.saliency.maps import as_density, resized, size_of
+from tests.saliency.osie import PX_PER_DEGREE, load_osie
 
 COUNT = 16
 

@@ -15,9 +15,9 @@ import cv2
 import numpy as np
 
 from benchmarks.saliency.clips import FOLDER
-from benchmarks.saliency.hmax_reference import direct_layers, filter2d_layers, largest_error
 from gazelab.media import Video, write_video
 from gazelab.saliency import hmax
+from tests.saliency.hmax_reference import direct_layers, filter2d_layers, largest_error
 
 
 def photograph(size=(640, 480)):

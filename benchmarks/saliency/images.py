@@ -3,9 +3,9 @@
 import polars as pl
 
 from benchmarks.saliency.kept_features import default_model
-from benchmarks.saliency.osie import load_osie
 from benchmarks.saliency.spectral_residual import SpectralResidual
 from gazelab.saliency import CentreBias, SaccadeModel, evaluate
+from tests.saliency.osie import load_osie
 
 
 def show(table):

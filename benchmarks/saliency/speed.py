@@ -14,9 +14,10 @@ import cv2
 import PIL.Image
 import torch
 
-from benchmarks.saliency import clips, osie
+from benchmarks.saliency import clips
 from gazelab.media import Video, write_video
 from gazelab.saliency import load_model, predict
+from tests.saliency import osie
 
 IMAGES, FILM_S = 5, 3
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.study.recordings import write_study
+from tests.study.recordings import write_study
 
 KILLS = 20
 

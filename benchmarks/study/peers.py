@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 from benchmarks.peer_environment import install_peers
-from benchmarks.study.recordings import PX_PER_DEGREE, SETTINGS, write_study
+from tests.study.recordings import PX_PER_DEGREE, SETTINGS, write_study
 
 SCRIPT = f"""
 import functools, logging, pathlib, sys, warnings

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.study.recordings import write_study
+from tests.study.recordings import write_study
 
 
 def run(study, output, *options):

@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from benchmarks.attention.sessions import blank_scene, simulated_clip
 from gazelab.attention import session_detector
 from gazelab.attention.description import TABLE_FILES, Description
 from gazelab.attention.session_detector import SessionDetector
@@ -14,6 +13,7 @@ from gazelab.attention.session_features import frame_spans
 from gazelab.attention.session_labels import frames_within, load_labelled
 from gazelab.cli import app
 from gazelab.core.errors import GazelabWarning, InputError
+from tests.attention.simulated_wearer import blank_scene, simulated_clip
 
 
 @pytest.fixture(autouse=True)

@@ -6,10 +6,10 @@ import polars as pl
 import pytest
 import torch
 
-from benchmarks.camera.recordings import IPAD, ipad
 from gazelab.camera import Calibration, Tracker, calibrate, errors_against, load_model, track
 from gazelab.core.errors import ModelError
 from gazelab.models import CATALOG, ModelStore
+from tests.camera.recordings import IPAD, ipad
 
 NAME = "gaze-estimation-adas-0002"
 

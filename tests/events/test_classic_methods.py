@@ -5,12 +5,12 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from benchmarks.events.scoring import labels_at
 from gazelab.core.errors import InputError
 from gazelab.events import IDT, IVT, EngbertKliegl, detect_events
 from gazelab.events.kinds import Label
 from gazelab.simulate.gaze_signal import Viewer, simulate_gaze
 from gazelab.simulate.gaze_signal_tracker import TrackerModel
+from tests.events.scoring import labels_at
 
 RATE = 250
 

@@ -6,11 +6,11 @@ import sys
 import numpy as np
 import polars as pl
 
-from benchmarks.capture.uploads import PHONE, as_jpeg
 from gazelab import Screen, itracker
 from gazelab.capture.crowd import Store, export_study
 from gazelab.simulate import Moment, Participant, draw
 from tests.capture.crowd.conftest import Lab
+from tests.capture.uploads import PHONE, as_jpeg
 
 SCREEN = Screen(**PHONE)
 CORE_INSTALL = """

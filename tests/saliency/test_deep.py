@@ -9,7 +9,6 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.saliency.osie import load_osie
 from gazelab.core.errors import GazelabError
 from gazelab.models import SALIENCY_CATALOG, ModelStore
 from gazelab.saliency import CentreBias, ViewedStimulus, fit, load_model, metrics
@@ -18,6 +17,7 @@ from gazelab.saliency.deep import features
 from gazelab.saliency.deep.backbone import Backbone
 from gazelab.saliency.maps import as_density
 from gazelab.saliency.model import fingerprint
+from tests.saliency.osie import load_osie
 from tests.saliency.planted import drawn_to, spots
 
 

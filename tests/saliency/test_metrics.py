@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.saliency.pysaliency_peer import case
 from gazelab.core.errors import InputError
 from gazelab.saliency import metrics
+from tests.saliency.random_maps import case
 
 # From python -m benchmarks.saliency.pysaliency_peer, with pysaliency 0.2.22.
 PYSALIENCY = {

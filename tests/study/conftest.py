@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.study.recordings import SETTINGS, write_recording
 from gazelab.study import run_study
 from gazelab.study.processes import Processes
+from tests.study.recordings import SETTINGS, write_recording
 
 AOIS = "name,left,top,right,bottom\nleft,0,0,960,1080\nright,960,0,1920,1080\n"
 

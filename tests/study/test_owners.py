@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 
 import gazelab
-from benchmarks.study.recordings import write_recording
 from gazelab.capture.live.shelf import Shelf
 from gazelab.formats.bids_output import write_bids
 from gazelab.study import gathering
 from gazelab.study.naming import match_people, read_participants
+from tests.study.recordings import write_recording
 
 QUICK = {"pages": "none", "method": "engbert-kliegl", "perclos": False}
 FIXATIONS = "onset,duration,x,y\n" + "".join(f"{n},0.25,{100 * n},300\n" for n in range(1, 9))

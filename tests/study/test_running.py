@@ -9,10 +9,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import gazelab
-from benchmarks.study.recordings import PX_PER_DEGREE, write_recording
 from gazelab.core.errors import InputError, OutputError
 from gazelab.study import analysing
 from gazelab.study.output import open_output
+from tests.study.recordings import PX_PER_DEGREE, write_recording
 
 
 def states(run):

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from benchmarks.fatigue.eye_pictures import stills
 from gazelab.core.errors import InputError
 from gazelab.wearable import Pupil, PupilDetector
+from tests.wearable.eye_pictures import stills
 from tests.wearable.plain_eyes import plain_eye
 
 detect = PupilDetector().detect

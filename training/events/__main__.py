@@ -5,8 +5,8 @@ Needs PyTorch and ../shared/data/events/lund2013.
 
 import argparse
 
-from benchmarks.events.datasets import FOLDS, fold_model_path, lund, lund_folds
 from gazelab.events.learned.model import SHIPPED
+from tests.events.datasets import FOLDS, fold_model_path, lund, lund_folds
 from training.events.recipe import Recipe
 
 

@@ -5,13 +5,13 @@ from enum import IntEnum
 
 import numpy as np
 
-from benchmarks.events.scoring import labels_at
 from gazelab.events.detector import Detector
 from gazelab.events.kinds import Label, true_runs
 from gazelab.events.learned.grid import STEP, Grid
 from gazelab.events.trace import Trace, step_of
 from gazelab.simulate.gaze_signal import Viewer, simulate_gaze
 from gazelab.simulate.gaze_signal_tracker import TrackerModel
+from tests.events.scoring import labels_at
 
 RATES_HZ = (
     6,

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from benchmarks.saliency.kept_features import features_folder
-from benchmarks.saliency.osie import SIZE, load_osie
 from gazelab.saliency import CentreBias, fit_saccades, saccades
 from gazelab.saliency.centre_bias import scored_points
 from gazelab.saliency.deep.learning import Example, mean_bits, trained
@@ -15,6 +14,7 @@ from gazelab.saliency.deep.model import DeepSaliency
 from gazelab.saliency.loading import SHIPPED
 from gazelab.saliency.maps import size_of, values_at
 from gazelab.saliency.model import fingerprint
+from tests.saliency.osie import SIZE, load_osie
 
 BLOCKS, HIDDEN = [5, 7, 9, 10, 11, 12], 32
 SCHEDULE = {"epochs": 8, "rate": 6e-3, "habit_rate": 3e-3}

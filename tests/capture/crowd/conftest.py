@@ -4,11 +4,11 @@ from functools import cache
 import pytest
 from starlette.testclient import TestClient
 
-from benchmarks.capture.uploads import as_jpeg, bearer, marked, new_token, packed
 from gazelab.camera.follower import FaceFollower
 from gazelab.capture.crowd import Store, create_app, faces, read_study
 from gazelab.simulate import Moment, Participant, draw
 from tests.capture.crowd import postgresql
+from tests.capture.uploads import as_jpeg, bearer, marked, new_token, packed
 
 
 @pytest.fixture(scope="session")

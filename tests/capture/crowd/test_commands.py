@@ -9,10 +9,10 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from benchmarks.capture import kill
-from benchmarks.capture.uploads import start_server
 from gazelab.cli import app
 from gazelab.core.errors import InputError, OutputError
+from tests.capture import killed_server
+from tests.capture.uploads import start_server
 
 
 def capture(data, *arguments, typed=None):
@@ -21,7 +21,9 @@ def capture(data, *arguments, typed=None):
 
 
 def test_what_was_acknowledged_survives_a_kill(tmp_path, face, database):
-    results = kill.run(tmp_path, face, n_participants=3, n_dots=13, n_frames=2, database=database)
+    results = killed_server.run(
+        tmp_path, face, n_participants=3, n_dots=13, n_frames=2, database=database
+    )
     assert 39 <= results["of them before the kill"] < results["frames acknowledged"] == 78
     assert (results["frames lost"], results["frames doubled"]) == (0, 0)
 

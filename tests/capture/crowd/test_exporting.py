@@ -5,11 +5,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.capture.uploads import as_jpeg
 from gazelab.capture.crowd import erase_person, export_study
 from gazelab.capture.crowd.splits import assign_splits
 from gazelab.core.camera import Camera
 from gazelab.core.errors import InputError, OutputError
+from tests.capture.uploads import as_jpeg
 
 BLANK = as_jpeg(np.full((320, 240, 3), 128, np.uint8))
 

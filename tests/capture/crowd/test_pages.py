@@ -10,12 +10,12 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.capture.uploads import start_server
 from gazelab import Screen
 from gazelab.camera import Calibration, calibrate
 from gazelab.capture.crowd import Store, create_app, export_study, read_study
 from gazelab.simulate import Participant
 from tests.capture.crowd.sitter import Sitter
+from tests.capture.uploads import start_server
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=60_000)

@@ -12,13 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from benchmarks.capture.uploads import PHONE, as_jpeg, bearer, new_token, packed
 from gazelab.capture import crowd
 from gazelab.capture.crowd import limits
 from gazelab.capture.crowd.dot import parse_upload
 from gazelab.capture.crowd.refusals import Refusal
 from gazelab.core.errors import InputError
 from gazelab.simulate import Moment, Participant, draw
+from tests.capture.uploads import PHONE, as_jpeg, bearer, new_token, packed
 
 GREY = np.full((64, 64, 3), 128, np.uint8)
 TINY = as_jpeg(GREY)

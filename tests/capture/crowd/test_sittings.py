@@ -6,10 +6,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.capture.uploads import packed
 from gazelab import Screen
 from gazelab.capture.crowd import code_table, create_app, erase_person, read_study
 from tests.capture.crowd.sitter import Sitter
+from tests.capture.uploads import packed
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=60_000)

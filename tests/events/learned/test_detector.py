@@ -4,13 +4,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.events import datasets
-from benchmarks.events.scoring import detected, kappa, labels_at, pooled_kappas
-from benchmarks.events.simulated import matched
 from gazelab import Recording, detect_events, read
 from gazelab.events.kinds import Label
 from gazelab.simulate.gaze_signal import Viewer, simulate_gaze
 from gazelab.simulate.gaze_signal_tracker import WEBCAM, TrackerModel
+from tests.events import datasets
+from tests.events.scoring import detected, kappa, labels_at, matched, pooled_kappas
 
 
 @pytest.mark.parametrize("rate", [60, 120, 250, 500, 1000, 2000])

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.signal import correlate
 
-from benchmarks.events import datasets
 from gazelab.core.errors import InputError
 from gazelab.events.learned.model import EventModel, shipped_model
+from tests.events import datasets
 
 
 def test_the_model_card_names_the_shipped_weights():

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import signal
 
-from benchmarks.fatigue import eog_data as data
 from gazelab import GazelabError
 from gazelab.core.eog import Eog
 from gazelab.fatigue.eog import Movements
+from tests.fatigue import eog_data as data
 
 ONSETS = np.arange(2, 58, 4.0)
 

@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gazelab
-from benchmarks.fatigue import eog_data as data
 from gazelab import GazelabError
 from gazelab.core.eog import Eog
 from gazelab.fatigue.eog import Alignment, Movements, align, eog_features
@@ -15,6 +14,7 @@ from gazelab.fatigue.eog.matching import match
 from gazelab.fatigue.evaluation import evaluate
 from gazelab.fatigue.windows import Windows, sum_in, time_in
 from gazelab.simulate.drowsy import Amplifier, drowsy_session
+from tests.fatigue import eog_data as data
 
 
 @pytest.fixture(scope="module")

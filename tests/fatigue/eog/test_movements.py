@@ -2,11 +2,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.fatigue import eog_data as data
 from gazelab import GazelabError
 from gazelab.core.eog import Eog
 from gazelab.core.errors import GazelabWarning
 from gazelab.fatigue.eog import Movements, eog_events
+from tests.fatigue import eog_data as data
 
 TIME = np.arange(200 * 250) / 250
 NOISE = 3 * data.noise("white", len(TIME))

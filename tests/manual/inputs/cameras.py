@@ -83,10 +83,10 @@ def face_models(path):
 @makes("capture.md:gazelab-capture")
 def crowd_study(path):
     """Twelve people have joined, and the first has finished."""
-    from benchmarks.capture.uploads import as_jpeg
     from gazelab.capture.crowd import Store
     from gazelab.simulate import Moment, draw
     from tests.capture.crowd.conftest import Lab
+    from tests.capture.uploads import as_jpeg
 
     face = as_jpeg(draw(Participant(distance=35), Moment((0, -5), (0, -2, 35)), (240, 320)))
     with Store(path, create=True) as store:

@@ -6,10 +6,10 @@ import re
 import numpy as np
 import polars as pl
 
-from benchmarks.study.recordings import write_recording
 from gazelab.simulate.drowsy import Amplifier, drowsy_session
 from tests.manual.inputs.registry import makes
 from tests.manual.pages import FENCE, ROOT
+from tests.study.recordings import write_recording
 
 
 @makes("p01.asc", "p02.asc")

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from benchmarks.saliency.hmax_reference import direct_layers, largest_error
 from gazelab.core.errors import InputError
 from gazelab.saliency import hmax
+from tests.saliency.hmax_reference import direct_layers, largest_error
 
 
 def noise(shape, seed=0):

@@ -12,7 +12,7 @@ def model():
 
 
 def test_the_shipped_model_beats_the_centre_bias_on_unseen_photographs(model, shared_data):
-    from benchmarks.saliency.osie import load_osie
+    from tests.saliency.osie import load_osie
 
     scores = evaluate({"hmax": model}, load_osie("test")[:6]).scores.filter(model="hmax")
     assert len(scores) == 6

@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.saliency.spikes import features_at, plant, write_spikes
 from gazelab.core.errors import InputError
 from gazelab.saliency import ViewedStimulus, evaluate, fit_hmax, load_firing_rates, load_model
 from gazelab.saliency.hmax import examples as collecting
@@ -15,6 +14,7 @@ from gazelab.saliency.hmax.paper_model import PaperModel
 from gazelab.saliency.hmax.regression import Feedback, Linear, fit_to_firing
 from gazelab.saliency.hmax.validation import validate_examples, validate_hmax
 from gazelab.saliency.labels import endpoints
+from tests.saliency.spikes import features_at, plant, write_spikes
 
 
 @pytest.mark.parametrize("method", ["regression", "regression-20", "svm", "feedback", "hmm"])

@@ -11,9 +11,16 @@ import cv2
 import numpy as np
 import polars as pl
 
+from gazelab.attention.session_features import frame_table
+from gazelab.attention.session_labels import LabelledClip
+from gazelab.attention.sessions import gaze_events
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.recording import Recording
 from gazelab.core.screen import Screen
+from gazelab.media import write_video
+from gazelab.wearable import Footage, profile_named
+from gazelab.wearable.head_motion import TERMS
+from gazelab.wearable.stamped_video import Part, StampedVideo
 
 SIZE, PX_PER_DEGREE, FPS = (960, 540), 10.0, 30.0
 _ANALYSED_EVERY = 6  # frames
@@ -153,3 +160,26 @@ def _detect(
     texts = dict.fromkeys(("subject", "relation", "object"), pl.String)
     schema = {"time": pl.Float64, **texts, "score": pl.Float64, "gaze_weight": pl.Float64}
     return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
+
+
+FLOW_NOISE_PX = 0.3
+
+
+def blank_scene(path, duration_s):
+    """Only the stamps are used."""
+    with write_video(path) as add:
+        for frame in range(round(duration_s * FPS)):
+            add(np.zeros((16, 16, 3), np.uint8), frame / FPS)
+    return StampedVideo([Part.starting_at(path, 0.0)])
+
+
+def simulated_clip(scene, seed):
+    wearer = attending_wearer(scene.count / FPS, seed)
+    footage = Footage(wearer.recording, scene, SIZE)
+    flow = -np.diff(wearer.head, axis=0, prepend=wearer.head[:1]) * PX_PER_DEGREE
+    dx, dy = np.random.default_rng(seed).normal(flow, FLOW_NOISE_PX).T
+    motion = pl.DataFrame({"time": scene.times, **dict.fromkeys(TERMS, 0.0), "dx": dx, "dy": dy})
+    tables = frame_table(footage, motion), wearer.scores, gaze_events(footage, motion)
+    return wearer, LabelledClip(
+        f"{seed}", f"{seed}", profile_named("dog"), *tables, wearer.attentive
+    )

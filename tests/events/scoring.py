@@ -34,6 +34,9 @@ def pooled_kappas(truth, found, kinds=SCORED):
     return [kappa(truth == k, found == k) if (truth == k).any() else np.nan for k in kinds]
 
 
-def print_row(title, values):
-    cells = (v if isinstance(v, str) else "-" if np.isnan(v) else f"{v:.3f}" for v in values)
-    print(f"{title:<44}" + "".join(f"{cell:>10}" for cell in cells), flush=True)
+def matched(these, those, slack_s=0.06):
+    """The share of `these` events whose middle is near the middle of one of `those`."""
+    if these.is_empty() or those.is_empty():
+        return np.nan if these.is_empty() else 0.0
+    these, those = (((each["onset"] + each["offset"]) / 2).to_numpy() for each in (these, those))
+    return (np.abs(these[:, None] - those).min(axis=1) <= slack_s).mean()
