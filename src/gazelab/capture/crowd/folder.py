@@ -17,6 +17,7 @@ from filelock import FileLock
 from gazelab.capture.crowd.study import TEMPLATE
 from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import InputError, OutputError
+from gazelab.core.stored_json import parse_json
 
 _FORMAT, _VERSION = "gazelab capture folder", 1
 _MIN_SECRET_LENGTH = 20
@@ -118,9 +119,11 @@ def writing(path: Path) -> Iterator[None]:
 
 def read_json(path: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads(path.read_bytes()))
+        return dict(parse_json(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"Cannot read {path}: {error}. Restore it from a backup.") from error
+        raise InputError(
+            f"Cannot read {path}: it is damaged or locked. Restore it from a backup."
+        ) from error
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

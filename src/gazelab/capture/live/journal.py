@@ -15,6 +15,7 @@ from gazelab.camera.sample_table import SampleTable
 from gazelab.core.errors import InputError, OutputError
 from gazelab.core.recording import Recording
 from gazelab.core.screen import Screen
+from gazelab.core.stored_json import parse_json
 
 FORMAT_VERSION = 1
 MAX_MESSAGES = 1_000_000
@@ -127,7 +128,7 @@ def _entries(path: Path) -> Iterator[list[Any]]:
     with path.open(encoding="ascii") as file:
         for line in file:
             try:
-                yield json.loads(line)
+                yield parse_json(line)
             except ValueError:  # A kill or a full disk cut this line short.
                 continue
 
