@@ -75,7 +75,7 @@ def loads_of(recording: Recording) -> list[Load]:
         if match := _IMGLOAD.search(text):
             numbers, place = [*map(float, match["numbers"].split())], None
             if match["anchor"] == "FILL":
-                place = screen and Place(0, 0, (screen.width_px, screen.height_px))
+                place = Place(0, 0, (screen.width_px, screen.height_px)) if screen else None
             elif len(numbers) >= 2:
                 size = (numbers[2], numbers[3]) if len(numbers) >= 4 and all(numbers[2:4]) else None
                 x, y = origin.x(numbers[0]), origin.y(numbers[1])

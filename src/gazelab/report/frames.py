@@ -100,8 +100,10 @@ def _frame(
 
 def _windows(trials: pl.DataFrame) -> dict[str, Bounds]:
     """By trial, where its variables give the window's size."""
+    # A window that does not fill the screen is the better guide.
+    columns = sorted(trials.columns, key=lambda name: name.lower().startswith("screen"))
     names = [
-        next((name for name in trials.columns if re.fullmatch(_WINDOW.format(side), name)), "")
+        next((name for name in columns if re.fullmatch(_WINDOW.format(side), name)), "")
         for side in ("width", "height")
     ]
     if not all(names):

@@ -145,7 +145,7 @@ def _frame(
     analysis: Analysis, points: pl.DataFrame, file: Path | None, place: Place | None = None
 ) -> tuple[Bounds, Stimulus | None]:
     recording = analysis.recording
-    stimulus = file and load_stimulus(file, recording, analysis.placement, place=place)
+    stimulus = load_stimulus(file, recording, analysis.placement, place=place) if file else None
     return screen_bounds(recording) or (
         stimulus.bounds if stimulus else data_bounds(points)
     ), stimulus
