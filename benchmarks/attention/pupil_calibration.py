@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gazelab.formats.pupil_markers import read_marker_runs, scene_scale
+from gazelab.formats.pupil_labs.core import read_marker_runs, scene_scale
 from gazelab.wearable import fit_calibration
 from gazelab.wearable.stamped_video import position_at
 from tests.wearable.headset import GRID, SIZE, pupil_of, table

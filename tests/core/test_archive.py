@@ -84,7 +84,7 @@ def test_saving_replaces_only_the_same_format_in_a_version_that_is_known(tmp_pat
     for kind in (first, first, later):
         kind.save(tmp_path / "a", {}, {})
     for kind in (first, ArchiveFormat("gazelab other", 2)):
-        with pytest.raises(OutputError, match="--overwrite"):
+        with pytest.raises(OutputError, match="`overwrite=True`"):
             kind.save(tmp_path / "a", {}, {})
     first.save(tmp_path / "a", {}, {}, overwrite=True)
     assert first.manifest_of(tmp_path / "a")["format_version"] == 1

@@ -20,7 +20,7 @@ BLINKS = 200 * np.exp(-(((TIME % 4 - 2) / 0.1) ** 2)) + np.random.default_rng(0)
         ((np.full(500, np.nan), None), 100, "no row of numbers"),
         ((BLINKS, BLINKS[1:]), 100, "of one length"),
         ((None, None), 100, "needs a vertical channel"),
-        ((BLINKS, None), float("nan"), "Check --rate"),
+        ((BLINKS, None), float("nan"), "Check `rate_hz"),
     ],
 )
 def test_unusable_channels_are_refused(channels, rate, message):

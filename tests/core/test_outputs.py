@@ -22,7 +22,7 @@ def test_a_result_replaces_only_its_own_kind(tmp_path, name):
     write(claim(path, KIND), "first")
     write(claim(path, KIND), "second")
     assert path.read_bytes().startswith(b"second")
-    with pytest.raises(OutputError, match=r"holds gazelab's list, not its map.*--overwrite"):
+    with pytest.raises(OutputError, match=r"holds gazelab's list, not its map.*`overwrite=True`"):
         claim(path, OTHER)
     write(claim(path, OTHER, overwrite=True), "third")
     assert path.read_bytes().startswith(b"third")
@@ -36,7 +36,7 @@ def test_an_edited_or_replaced_result_is_not_ours(tmp_path, name, edit):
     path = tmp_path / name
     write(claim(path, KIND))
     path.write_bytes(edit(path.read_bytes()))
-    with pytest.raises(OutputError, match="--overwrite"):
+    with pytest.raises(OutputError, match="`overwrite=True`"):
         claim(path, KIND)
 
 

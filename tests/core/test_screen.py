@@ -47,7 +47,7 @@ def test_truncation_moves_only_what_is_off_the_screen(point):
 @pytest.mark.parametrize(
     ("attempt", "cause"),
     [
-        (lambda: Screen(1920, 1080).px_to_cm((1, 1)), "--screen-cm"),
+        (lambda: Screen(1920, 1080).px_to_cm((1, 1)), "`screen_cm"),
         (lambda: Screen(1920, 1080, 48, 27).px_to_deg((1, 1)), "distance"),
         (lambda: MONITOR.px_to_camera_cm((1, 1)), "camera's place"),
         (lambda: Screen(0, 1080), "width_px"),

@@ -10,7 +10,7 @@ from gazelab.core.recording import Recording
 from gazelab.core.screen import Screen
 from gazelab.events import measures
 from gazelab.events.aoi_layout import shapes_of
-from gazelab.formats.aois import conform_aois
+from gazelab.formats.annotations.aois import conform_aois
 
 TIME = np.arange(1000) / 100
 STILL = Recording(pl.DataFrame({"time": TIME, "x": 0.0, "y": 0.0}))

@@ -82,7 +82,7 @@ def test_the_samples_show_which_code_is_good(good, bad, mostly_lost, read_text):
 
 def test_codes_that_the_samples_do_not_explain_are_refused_until_named(read_text):
     text = table(*gaze(), validity=LOSS.astype(int))
-    with pytest.raises(GazelabError, match=r"'validity' \(0, 1\).*--columns valid=validity:1"):
+    with pytest.raises(GazelabError, match=r"'validity' \(0, 1\).*'valid': 'validity:1'"):
         read_text(text)
     assert (lost(read_text(text, columns={"valid": "validity:0"})) == LOSS).all()
 
@@ -108,7 +108,7 @@ def test_a_pupil_of_zero_loses_gaze_unless_none_was_measured(read_text):
 
 def test_centred_positions_are_refused_until_the_origin_is_given(read_text):
     x, y = gaze() - 550
-    with pytest.raises(GazelabError, match="give --origin centre"):
+    with pytest.raises(GazelabError, match="give `origin='centre'`"):
         read_text(table(x, y))
 
     def first(**options):
@@ -121,7 +121,7 @@ def test_centred_positions_are_refused_until_the_origin_is_given(read_text):
     assert first(origin="bottom-left", **screen) == ("px", x[0], 1080 - y[0])
     assert first(origin="centre") == ("centred_px", x[0], -y[0])
     assert first(unit="deg") == ("deg", x[0], y[0])
-    with pytest.raises(GazelabError, match="--screen 1920x1080"):
+    with pytest.raises(GazelabError, match=r"`screen_px=.1920, 1080.`"):
         first(origin="bottom-left")
 
 

@@ -79,7 +79,7 @@ def test_fixation_points_without_gaze_points(read_text, notes):
 
 def test_several_recordings_need_a_choice(read_text):
     text = exported(pro_lab(), pro_lab(30).with_columns(pl.lit("Rec 2").alias("Recording name")))
-    with pytest.raises(GazelabError, match=r"Rec 1, Rec 2\. Name one with --select"):
+    with pytest.raises(GazelabError, match=r"Rec 1, Rec 2\. Name one with `select"):
         read_text(text)
     assert len(read_text(text, select="Rec 2").samples) == 30
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from gazelab import GazelabError, Recording, Screen, write
 from gazelab.core.errors import GazelabWarning
 from gazelab.formats import write_bids
-from gazelab.formats.table_output import write_table
+from gazelab.formats.tables.output import write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore:BIDS asks for")
 
@@ -183,7 +183,7 @@ def test_bids_refuses_what_it_cannot_hold_and_asks_for_geometry(tmp_path):
     with pytest.raises(GazelabError, match="needs samples with time stamps"):
         write_bids(webcam([None, None]), tmp_path)
     assert not list(tmp_path.iterdir())
-    with pytest.warns(GazelabWarning, match="--distance-cm"):
+    with pytest.warns(GazelabWarning, match="`distance_cm"):
         write_bids(webcam([0.0, 0.1]), tmp_path)
 
 

@@ -65,7 +65,7 @@ def test_pupil_captures_relay_is_turned_upright(read_text):
 
 def test_unnamed_channels_need_a_map(read_text):
     content = xdf(stream(1, "tracker", ROWS))
-    with pytest.raises(GazelabError, match=r"tracker \(channel_1, channel_2\).*--columns"):
+    with pytest.raises(GazelabError, match=r"tracker \(channel_1, channel_2\).*`columns"):
         read_text(content)
     assert read_text(content, columns={"x": "channel_2", "y": "channel_1"}).samples["x"][0] == 0.25
 

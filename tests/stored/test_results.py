@@ -9,7 +9,7 @@ import pytest
 from gazelab.core import result_kinds as kinds
 from gazelab.core.errors import OutputError
 from gazelab.core.outputs import Kind, Outputs, claim
-from gazelab.formats.recording_output import claim_recording
+from gazelab.formats.writing import claim_recording
 
 KINDS = {
     "by.csv": kinds.STIMULUS_SCORES,

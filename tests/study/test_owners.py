@@ -8,7 +8,7 @@ import pytest
 
 import gazelab
 from gazelab.capture.live.shelf import Shelf
-from gazelab.formats.bids_output import write_bids
+from gazelab.formats.bids.writer import write_bids
 from gazelab.study import gathering
 from gazelab.study.naming import match_people, read_participants
 from tests.study.recordings import write_recording

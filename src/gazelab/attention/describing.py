@@ -33,10 +33,9 @@ from gazelab.core.errors import InputError
 from gazelab.core.outputs import Kind, Outputs, ResultFolder
 from gazelab.core.provenance import provenance
 from gazelab.core.result_kinds import SCENE_VIDEO
-from gazelab.formats.camera_files import eye_videos
-from gazelab.formats.source import consulted_files
-from gazelab.formats.table_output import save_table
-from gazelab.formats.triplet_table import read_triplets
+from gazelab.formats.annotations.triplets import read_triplets
+from gazelab.formats.glasses_videos import eye_videos
+from gazelab.formats.tables.output import save_table
 from gazelab.models import ModelStore, catalog
 from gazelab.wearable import Footage, Profile, measure_head_motion, open_footage, profile_named
 
@@ -100,14 +99,13 @@ def describe(
     networks saw is kept in the folder, so a second run skips them.
     """
     folder, settings, profile = Path(folder), settings or SceneSettings(), profile_named(species)
-    with consulted_files() as read:
-        footage = source if isinstance(source, Footage) else open_footage(source, **opening)
+    footage = source if isinstance(source, Footage) else open_footage(source, **opening)
     origin = None if isinstance(source, Footage) else Path(source)
     videos = [*footage.scene.files, *_eye_videos(origin)]
     outputs = Outputs(origin, triplets, session_detector, *videos, overwrite=overwrite)
     files, pictures = _claim(outputs, folder)
     video = outputs.optional(overlay, SCENE_VIDEO)
-    outputs.spare(*read)
+    outputs.spare(*footage.recording.files)
     learned = None if session_detector is None else SessionDetector.load(session_detector)
     vocabulary, times = settings.vocabulary, footage.scene.times
     gaze = footage.gaze_at(times)

@@ -12,7 +12,7 @@ from gazelab.core.errors import InputError
 from gazelab.core.outputs import Kind, Outputs, ResultFolder, write_result
 from gazelab.core.result_kinds import DESCRIPTION_PAGE, came_with
 from gazelab.core.stored_json import parse_json
-from gazelab.formats.table_output import FORMULA_START, save_table
+from gazelab.formats.tables.output import FORMULA_START, save_table
 
 FORMAT, FORMAT_VERSION = "gazelab description", 1
 FACTS_FILE, CACHE_FILE, PAGE_FILE = "description.json", "detections.cache", "description.html"

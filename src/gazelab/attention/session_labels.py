@@ -12,9 +12,8 @@ import polars as pl
 from gazelab.attention.description import FACTS_FILE, TABLE_FILES, Description
 from gazelab.attention.playlist import Playlist
 from gazelab.core.arrays import Booleans, Floats
-from gazelab.core.errors import GazelabWarning, InputError
-from gazelab.formats.attention_labels import ATTENTION, read_attention_labels
-from gazelab.formats.source import listing
+from gazelab.core.errors import GazelabWarning, InputError, listing
+from gazelab.formats.annotations.behaviour import ATTENTION, read_attention_labels
 from gazelab.wearable import Profile, profile_named
 
 _PAST_THE_END_S = 1.0

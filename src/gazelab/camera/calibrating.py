@@ -31,7 +31,7 @@ from gazelab.core.camera import Camera
 from gazelab.core.errors import CalibrationError
 from gazelab.core.provenance import provenance
 from gazelab.core.screen import Edge, Screen
-from gazelab.formats.targets import Targets, read_targets
+from gazelab.formats.annotations.targets import Targets, read_targets
 from gazelab.media import FrameSource, open_frames
 from gazelab.models import ModelStore
 

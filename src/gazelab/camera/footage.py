@@ -20,7 +20,7 @@ from gazelab.camera.observation import Observation, brightness, frame_size, why_
 from gazelab.core.arrays import Floats
 from gazelab.core.camera import Camera
 from gazelab.core.errors import CalibrationError, GazelabWarning
-from gazelab.formats.targets import Targets
+from gazelab.formats.annotations.targets import Targets
 from gazelab.media import Frame, FrameSource, ImageFolder, read_ahead
 
 Progress = Callable[[int, int | None], None]

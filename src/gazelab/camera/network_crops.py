@@ -15,7 +15,7 @@ from gazelab.camera.crop import cut
 from gazelab.camera.mesh import EYE_POINTS
 from gazelab.camera.observation import Observation, frame_size
 from gazelab.core.arrays import Floats, Image
-from gazelab.formats.gazecapture_layout import GRID_CELLS, face_grid
+from gazelab.formats.datasets.gazecapture import GRID_CELLS, face_grid
 
 SHIFTS = ((0, 0), (1, 0), (-1, 0), (0, 1), (0, -1))
 N_VIEWS = len(SHIFTS) ** 2

@@ -9,7 +9,7 @@ from gazelab.camera.wrong_labels import MIN_DOTS
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import CalibrationError, GazelabWarning
 from gazelab.core.screen import Screen
-from gazelab.formats.targets import Targets
+from gazelab.formats.annotations.targets import Targets
 
 _ON_A_LINE, _NARROW = 0.02, 0.1  # the targets' spread across their longest axis, in screens
 

@@ -43,7 +43,7 @@ def fit_sessions(
     from gazelab.attention.session_labels import input_files, load_labelled
     from gazelab.core import result_kinds as kinds
     from gazelab.core.outputs import Outputs
-    from gazelab.formats.table_output import save_table
+    from gazelab.formats.tables.output import save_table
 
     outputs = Outputs(labels, saliency, *input_files(folders), overwrite=overwrite)
     target = outputs.claim(output, FORMAT.kind)

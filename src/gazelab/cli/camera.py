@@ -145,7 +145,7 @@ def track(
     from gazelab import formats, media
     from gazelab.core import result_kinds as kinds
     from gazelab.core.outputs import Outputs
-    from gazelab.formats.recording_output import claim_recording
+    from gazelab.formats.writing import claim_recording
 
     if (frames is None) == (camera is None):
         raise InputError("Give a video or a folder of images, or --camera 0, and not both.")

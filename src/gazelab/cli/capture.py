@@ -111,7 +111,7 @@ def codes(
     from gazelab.capture.crowd.roster import CODE_TABLE
     from gazelab.core.outputs import Outputs
     from gazelab.core.provenance import provenance
-    from gazelab.formats.table_output import as_spreadsheet_text, save_table
+    from gazelab.formats.tables.output import as_spreadsheet_text, save_table
 
     claimed = Outputs(add, data, overwrite=overwrite).optional(output, CODE_TABLE)
     new = [crowd.new_code() for _ in range(count or 0)] + (crowd.read_codes(add) if add else [])

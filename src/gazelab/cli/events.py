@@ -58,8 +58,8 @@ def events(
     from gazelab.core import result_kinds as kinds
     from gazelab.core.outputs import Outputs
     from gazelab.events import describe_detection, detect_events
-    from gazelab.formats.recording_output import sparing
-    from gazelab.formats.table_output import save_table
+    from gazelab.formats.tables.output import save_table
+    from gazelab.formats.writing import read_input
 
     detector = _detector(
         method.lower(),
@@ -74,8 +74,7 @@ def events(
     eye = eye and eye.lower()
     outputs = Outputs(file, overwrite=overwrite)
     table = outputs.claim(output, kinds.EVENTS)
-    with sparing(outputs):
-        recording = read(file)
+    recording = read_input(outputs, read, file)
     found = detect_events(recording, detector, eye=eye)
     record = describe_detection(recording, detector, eye=eye)
     save_table(found, table, record)

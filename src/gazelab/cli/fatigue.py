@@ -92,7 +92,7 @@ def eog(
     from gazelab.core.outputs import Outputs
     from gazelab.core.provenance import with_parameters
     from gazelab.fatigue.eog import eog_events
-    from gazelab.formats.table_output import save_table
+    from gazelab.formats.tables.output import save_table
 
     target = Outputs(file, overwrite=overwrite).claim(output, kinds.EOG_EVENTS)
     found = find(file)
@@ -133,8 +133,7 @@ def features(
     from gazelab.fatigue import eog as analysis
     from gazelab.fatigue.eye_sources import read_eyes
     from gazelab.fatigue.windows import Windows
-    from gazelab.formats.recording_output import sparing
-    from gazelab.formats.table_output import save_table
+    from gazelab.formats.tables.output import save_table
 
     if eyes is None and (definition or offset is not None or align != "auto"):
         raise InputError("--definition, --align and --offset need the tracker's file: give --eyes.")
@@ -145,8 +144,9 @@ def features(
     windows, found = Windows(window, step, smooth), find(file)
     tracker = clocks = None
     if eyes is not None:
-        with progress_bar("Tracking") as progress, sparing(outputs):
+        with progress_bar("Tracking") as progress:
             tracker = read_eyes(eyes, progress=progress)
+        outputs.spare(*tracker.files)
         clocks = (
             analysis.align(found, tracker, align.lower(), definition=definition)
             if offset is None

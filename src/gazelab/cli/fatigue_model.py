@@ -54,7 +54,7 @@ def predict(
     from gazelab.core import result_kinds as kinds
     from gazelab.core.provenance import with_parameters
     from gazelab.fatigue.model import FatigueModel
-    from gazelab.formats.table_output import save_table
+    from gazelab.formats.tables.output import save_table
 
     target = _outputs([*tables, model], overwrite).claim(output, kinds.FATIGUE_PREDICTIONS)
     fitted = FatigueModel.load(model)
@@ -98,7 +98,7 @@ def evaluate(
     """Score the model, or your own detector's predictions, against PERCLOS on held-out time."""
     from gazelab.core import result_kinds as kinds
     from gazelab.fatigue import evaluation
-    from gazelab.formats.table_output import save_table
+    from gazelab.formats.tables.output import save_table
 
     if output and not report and output.suffix.lower() in kinds.PAGE_SUFFIXES:
         output, report = None, output

@@ -61,12 +61,10 @@ def convert(
     """Write a recording in another format, losing nothing."""
     from gazelab.core.outputs import Outputs
     from gazelab.formats import write, write_bids
-    from gazelab.formats.recording_output import claim_recording, sparing
-    from gazelab.formats.source import consulted_files
+    from gazelab.formats.writing import claim_recording, read_input
 
     if bids:
-        with consulted_files() as further:
-            recording = read(file)
+        recording = read(file)
         output = write_bids(
             recording,
             output,
@@ -75,12 +73,12 @@ def convert(
             session=session,
             run=run,
             overwrite=overwrite,
-            inputs=[file, *further],
+            inputs=recording.files,
         )
     elif (subject, session, run) != (None, None, None):
         raise InputError("--subject, --session and --run name a BIDS recording. Add --bids.")
     else:
         outputs = Outputs(file, overwrite=overwrite)
         target = claim_recording(outputs, output, "converted recording", [file])
-        write(sparing(outputs)(read)(file), target)
+        write(read_input(outputs, read, file), target)
     typer.echo(f"Wrote {output}")

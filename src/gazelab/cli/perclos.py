@@ -75,8 +75,7 @@ def perclos(
     from gazelab.fatigue.eye_sources import holds_frames, read_eyes
     from gazelab.fatigue.perclos import overall_perclos
     from gazelab.fatigue.windows import Windows
-    from gazelab.formats.recording_output import sparing
-    from gazelab.formats.table_output import save_table
+    from gazelab.formats.tables.output import save_table
 
     if compare is None and (compare_definition or compare_offset is not None):
         raise InputError("Name the second file with --compare.")
@@ -88,7 +87,7 @@ def perclos(
     for name in filter(None, (definition, compare_definition)):
         Definition.named(name)  # A slip should not cost the tracking of a long video.
     video: dict[str, Any] = {"view": view, "fps": fps, "region": parse_region(region)}
-    with progress_bar("Tracking") as progress, sparing(outputs):
+    with progress_bar("Tracking") as progress:
         if compare is None or compare == file:
             recording = second = read_eyes(file, read, **video, progress=progress)
         elif holds_frames(compare) and not holds_frames(file):
@@ -100,6 +99,7 @@ def perclos(
         else:
             recording = read_eyes(file, read, **video, progress=progress)
             second = read_eyes(compare, fps=fps if compare.is_dir() else None, progress=progress)
+    outputs.spare(*recording.files, *second.files)
     levels = {"open_level": open_level, "shut_level": shut_level}
     closure = eye_closure(recording, definition, longest_loss_s=longest_loss, **levels)
     table = episodes.eye_measures(recording, closure, windows, min_valid=min_valid)

@@ -36,7 +36,7 @@ def pupil(
     from gazelab import formats
     from gazelab.core import result_kinds as kinds
     from gazelab.core.outputs import Outputs
-    from gazelab.formats.recording_output import claim_recording
+    from gazelab.formats.writing import claim_recording
     from gazelab.wearable import track_pupil
 
     outputs = Outputs(frames, overwrite=overwrite)

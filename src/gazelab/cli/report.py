@@ -53,14 +53,14 @@ def report(
     """Write one web page on data quality, eye movements and where people looked."""
     from gazelab.core.outputs import Outputs
     from gazelab.events.stimuli import Placement
-    from gazelab.formats.aois import read_aois
-    from gazelab.formats.recording_output import sparing
+    from gazelab.formats.annotations.aois import read_aois
+    from gazelab.formats.writing import read_input
     from gazelab.report.gaze_report import claim_report, write_report
 
     outputs = Outputs(*files, aois, overwrite=overwrite)
     page, folder = claim_report(outputs, output, tables)
     findings = write_report(
-        {name: partial(sparing(outputs)(read), file) for name, file in _by_name(files).items()},
+        {name: partial(read_input, outputs, read, file) for name, file in _by_name(files).items()},
         page,
         scenes=scenes,
         tables=folder,

@@ -102,7 +102,6 @@ def fit(
 ) -> None:
     """Fit a model to your own stimuli and gaze, or spikes."""
     from gazelab.core.outputs import Outputs
-    from gazelab.formats.recording_output import sparing
     from gazelab.report.saliency_scores import claim_scores, write_fit
     from gazelab.saliency import fit
     from gazelab.saliency.model import FORMAT as MODEL
@@ -115,8 +114,7 @@ def fit(
     scores_file = claim_scores(outputs, report) if report else None
     if report and not folds:
         raise InputError("--report holds the scores of the folds. Leave out --folds 0.")
-    with sparing(outputs):
-        loaded = gaze.load()
+    loaded = gaze.load()
     rates = _rates(loaded.stimuli, spikes, fields)
     with progress_bar("Fitting") as update:
         result = fit(
@@ -182,8 +180,7 @@ def evaluate(
     """Score models on your gaze, beside the centre bias and other observers."""
     from gazelab.core import result_kinds as kinds
     from gazelab.core.outputs import Outputs
-    from gazelab.formats.recording_output import sparing
-    from gazelab.formats.table_output import save_table
+    from gazelab.formats.tables.output import save_table
     from gazelab.report.saliency_scores import claim_scores, write_scores
     from gazelab.saliency import SaccadeModel, evaluate, load_model, validate_hmax
     from gazelab.saliency.evaluation import with_notes
@@ -198,8 +195,7 @@ def evaluate(
     stimulus_file = outputs.optional(by_stimulus, kinds.STIMULUS_SCORES)
     models = {} if refit else {name: load_model(name) for name in model or ["dinov2"]}
     stepper = SaccadeModel.load(saccades) if next_fixation or saccades else None
-    with sparing(outputs):
-        loaded = gaze.load()
+    loaded = gaze.load()
     rates = _rates(loaded.stimuli, spikes, fields)
     with progress_bar("Scoring") as update:
         if refit:
@@ -247,16 +243,14 @@ def compare(
     """Write a page of what the model expected against where a participant looked."""
     from gazelab.core import result_kinds as kinds
     from gazelab.core.outputs import Outputs
-    from gazelab.formats.recording_output import sparing
-    from gazelab.formats.table_output import save_table
+    from gazelab.formats.tables.output import save_table
     from gazelab.report.saliency_comparison import write_comparison
     from gazelab.saliency import compare
 
     outputs = Outputs(*gaze.inputs, model, overwrite=overwrite)
     page = outputs.claim(output, kinds.COMPARISON_PAGE)
     table_file = outputs.optional(table, kinds.SCORED_FIXATIONS)
-    with sparing(outputs):
-        loaded = gaze.load()
+    loaded = gaze.load()
     with progress_bar("Comparing") as update:
         result = compare(loaded.stimuli, model=model, participant=participant, progress=update)
     write_comparison(result, page, scenes=scenes, notes=loaded.notes)

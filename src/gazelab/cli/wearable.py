@@ -67,12 +67,11 @@ def calibrate(
 ) -> None:
     """Learn where the eye looks in the scene, from marked points or Pupil's markers."""
     from gazelab import wearable
-    from gazelab.formats.recording_output import sparing
     from gazelab.wearable.calibration import FORMAT
 
     outputs = _outputs(source, points, scene, overwrite=overwrite)
     target = outputs.claim(output, FORMAT.kind)
-    with progress_bar("Finding pupils") as progress, sparing(outputs):
+    with progress_bar("Finding pupils") as progress:
         calibration = wearable.calibrate(
             source,
             points,
@@ -112,15 +111,15 @@ def track(
     """Gaze in the scene video's pixels and on its clock, ready for attention describe."""
     from gazelab import wearable
     from gazelab.core.file_names import is_video
-    from gazelab.formats.recording_output import claim_recording, sparing
-    from gazelab.formats.targets import read_targets
+    from gazelab.formats.annotations.targets import read_targets
+    from gazelab.formats.writing import claim_recording
 
     outputs = _outputs(source, calibration, offsets, scene, overwrite=overwrite)
     target = claim_recording(outputs, output, "head-mounted recording", source)
     if offsets is not None:
         read_targets(offsets)  # A fault in it should not wait for the whole video.
     if calibration is not None:
-        with progress_bar("Finding pupils") as progress, sparing(outputs):
+        with progress_bar("Finding pupils") as progress:
             footage = wearable.track_gaze(
                 source,
                 calibration,
@@ -133,8 +132,8 @@ def track(
     elif any(map(is_video, source)) or source[1:] or pupils or region or eye_start is not None:
         raise InputError("Eye videos need --calibration. Make one with gazelab wearable calibrate.")
     else:
-        with sparing(outputs):
-            footage = wearable.open_footage(source[0], scene)
+        footage = wearable.open_footage(source[0], scene)
+    outputs.spare(*footage.recording.files)
     if offsets is not None:
         footage = wearable.correct_offsets(footage, offsets)
         for check in footage.recording.metadata["offsets"]:
@@ -146,7 +145,7 @@ def track(
 
 def _outputs(source: list[Path], *inputs: Path | None, overwrite: bool) -> "Outputs":
     from gazelab.core.outputs import Outputs
-    from gazelab.formats.camera_files import recorded_files
+    from gazelab.formats.glasses_videos import recorded_files
 
     recorded = (file for path in source for file in recorded_files(path))
     return Outputs(*source, *inputs, *recorded, overwrite=overwrite)

@@ -73,7 +73,7 @@ def check_rate(rate_hz: float, name: str) -> None:
     if not RATES_HZ[0] <= rate_hz <= RATES_HZ[1]:
         raise InputError(
             f"{name} has {rate_hz:g} samples a second, and EOG needs {RATES_HZ[0]:g} to "
-            f"{RATES_HZ[1]:g}. Check --rate and the unit of time."
+            f"{RATES_HZ[1]:g}. Check `rate_hz` and the unit of time."
         )
 
 
@@ -99,7 +99,7 @@ def usable(values: ArrayLike, rate_hz: float, label: str, skip_clipped: bool) ->
     if often and not skip_clipped:
         raise InputError(
             f"{label} is clipped: it stays at its limit {clipped.sum()} times, {clipped_s:.3g} s "
-            "in all. Record with less gain, or leave those stretches out with --skip-clipped."
+            "in all. Record with less gain, or leave those stretches out with `skip_clipped`."
         )
     lost = flat | (clipped & (clipped_s >= 0.25))
     for start, stop in zip(starts[lost], stops[lost], strict=True):

@@ -128,7 +128,7 @@ class Outputs:
                     "another name."
                 )
             if not self.overwrite:
-                raise OutputError(f"{objection}. Choose another name, or give --overwrite.")
+                raise OutputError(f"{objection}. Choose another name, or give `overwrite=True`.")
             self._overwritten.append(path)
         self._taken.update(file.resolve() for file in files)
         return output

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -47,6 +48,8 @@ class Recording:
     `screen` is the scene camera's frame if `metadata["head_mounted"]` is true.
     `px_per_degree` is a scale for x and for y; it is used in place of the screen's geometry.
     `metadata` is plain JSON data: the `format`, the `source`, its `clock` and the provenance.
+    `files` are those that were read or looked for, and `participant` is whom they name. Neither
+    is stored, since a recording may be shared.
     """
 
     samples: pl.DataFrame
@@ -59,6 +62,8 @@ class Recording:
     trials: pl.DataFrame = field(default_factory=pl.DataFrame)
     interest_areas: pl.DataFrame = field(default_factory=pl.DataFrame)
     validations: pl.DataFrame = field(default_factory=pl.DataFrame)
+    files: tuple[Path, ...] = ()
+    participant: str | None = None
 
     def __post_init__(self) -> None:
         required = ("time", "x", "y")
@@ -146,7 +151,7 @@ class Recording:
             if screen is None:
                 raise GeometryError(
                     "The recording does not say how many pixels the screen has. "
-                    "Give that too, as in --screen 1920x1080."
+                    "Give that too, as in `screen_px=(1920, 1080)`."
                 )
             if screen_cm is not None:
                 screen = replace(screen, width_cm=screen_cm[0], height_cm=screen_cm[1])

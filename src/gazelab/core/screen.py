@@ -60,7 +60,7 @@ class Screen:
         if self.width_cm is None:
             raise GeometryError(
                 "This needs the screen's size in cm. Measure the lit area and give it, "
-                "as in --screen-cm 34.4x19.4."
+                "as in `screen_cm=(34.4, 19.4)`."
             )
         return np.array([self.width_cm, self.height_cm], dtype=float)
 

@@ -26,7 +26,7 @@ from gazelab.core.recording import Recording
 from gazelab.core.units import Unit, convert
 from gazelab.events.showings import named_otherwise
 from gazelab.events.trials import SOURCE_TRIAL, same_stimulus, stimulus_key
-from gazelab.formats.aois import AOI_SCHEMA, conform_aois
+from gazelab.formats.annotations.aois import AOI_SCHEMA, conform_aois
 
 MAX_PLACED = 5_000_000
 _MOST_CM_OR_DEG = 360

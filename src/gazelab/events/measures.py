@@ -24,7 +24,7 @@ from gazelab.events.summary import (
     vendor_events_of_one_eye,
 )
 from gazelab.events.trials import common_messages, find_trials, split_by_trial
-from gazelab.formats.aois import read_aois
+from gazelab.formats.annotations.aois import read_aois
 
 __all__ = [
     "Looks",

@@ -14,7 +14,7 @@ from gazelab.core.recording import Recording
 from gazelab.core.units import Unit, convert
 from gazelab.events.stimuli import Placement
 from gazelab.events.trials import stimulus_key
-from gazelab.formats.eyelink_messages import gaze_frame
+from gazelab.formats.eyelink.messages import gaze_frame
 
 if TYPE_CHECKING:
     from gazelab.events.summary import Bounds

@@ -11,7 +11,7 @@ from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
 from gazelab.fatigue.sessions import Session, named
 from gazelab.fatigue.windows import mean_in
-from gazelab.formats.window_table import read_window_table
+from gazelab.formats.datasets.windows import read_window_table
 
 
 def read_predictions(

@@ -12,11 +12,10 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.arrays import Booleans, Floats
-from gazelab.core.errors import InputError
+from gazelab.core.errors import InputError, listing
 from gazelab.fatigue.windows import Windows
+from gazelab.formats.datasets.windows import read_window_table
 from gazelab.formats.seed_vig import sessions_in
-from gazelab.formats.source import listing
-from gazelab.formats.window_table import read_window_table
 
 # These columns say where a window is or what its label is. A model must not learn from them.
 _NOT_FEATURES = re.compile(

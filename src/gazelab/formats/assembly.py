@@ -4,17 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from gazelab.core.errors import InputError
+from gazelab.core.intervals import within
 from gazelab.core.recording import EyeState, Recording
 from gazelab.core.screen import Screen
 from gazelab.core.units import Unit
 from gazelab.core.version import __version__
-from gazelab.formats.clock import TICKS_PER_SECOND, restarts, usual_step
 from gazelab.formats.loss import stuck
 from gazelab.formats.source import Source
+from gazelab.formats.stamps import TICKS_PER_SECOND, restarts, usual_step
 
 EYES = ("left", "right")
 PREFIXES = ("", "left_", "right_")
@@ -103,8 +103,8 @@ class Draft:
         if (different := (samples["time"].diff() != 0).sum() + 1) * 20 < len(samples):
             raise InputError(
                 f"{source.path}: {len(samples)} samples have only {different} different time "
-                "stamps. Name a finer clock, as in --columns time=T. If a spreadsheet rounded "
-                "them, export the file again."
+                "stamps. Name a finer clock, as in `columns={'time': 'T'}`. If a spreadsheet "
+                "rounded them, export the file again."
             )
         return samples
 
@@ -285,11 +285,8 @@ def with_blink_state(samples: pl.DataFrame, events: pl.DataFrame) -> pl.DataFram
     blinks = events.filter(pl.col("kind") == "blink").drop_nulls(["onset", "offset"])
     if not len(blinks):
         return samples
-    times = samples["time"].to_numpy()
-    begun, ended = (
-        np.searchsorted(blinks[edge].sort(), times, "right") for edge in ("onset", "offset")
-    )
-    return samples.with_columns(state=eye_state(pl.Series(begun > ended), pl.col("x").is_null()))
+    closed = pl.Series(within(samples["time"], blinks))
+    return samples.with_columns(state=eye_state(closed, pl.col("x").is_null()))
 
 
 def eye_state(closed: pl.Series, unseen: pl.Expr) -> pl.Expr:

@@ -47,7 +47,7 @@ def from_top_left(
     `unit`, `origin` and `screen` are what the file states. The user's word overrules them.
     """
     options, points = source.options, _points(next(iter(tables.values())))
-    source.obeyed.update(("unit", "origin"))
+    source.found.obeyed.update(("unit", "origin"))
     screen = options.screen(screen)
     unit, origin = options.unit or unit, options.origin or origin
     if unit in ("norm", "height"):
@@ -77,7 +77,7 @@ def _turned(
         across = screen.height_px if unit == Unit.HEIGHT else screen.width_px
         unit, x, y = Unit.PX, x * across, y * screen.height_px
     if unit != Unit.FRACTION and (screen is None or (unit == Unit.CM and not screen.width_cm)):
-        needed = "--screen 1920x1080" + " --screen-cm 53.1x29.9" * (unit == Unit.CM)
+        needed = "`screen_px=(1920, 1080)`" + " and `screen_cm=(53.1, 29.9)`" * (unit == Unit.CM)
         raise InputError(
             f"{source.path} counts its positions from the {origin}, y up, and does not say how "
             f"large the screen was. Give that, as in {needed}."
@@ -95,8 +95,7 @@ def _points(table: pl.DataFrame) -> pl.DataFrame:
         for eye in ("", "left_", "right_")
         if f"{eye}x" in some and f"{eye}y" in some
     ]
-    points = pl.concat([pl.DataFrame(schema={"x": pl.Float64, "y": pl.Float64}), *pairs])
-    return points
+    return pl.concat([pl.DataFrame(schema={"x": pl.Float64, "y": pl.Float64}), *pairs])
 
 
 def _share_within(points: pl.DataFrame, low: tuple[float, ...], high: tuple[float, ...]) -> float:
@@ -121,8 +120,8 @@ def _refuse_if_centred(
             return
     raise InputError(
         f"{source.path}: {negative:.0%} of its positions are negative, so they seem to count from "
-        "the screen's centre. If so give --origin centre, or --unit norm, height or deg. If not, "
-        "give --origin top-left."
+        "the screen's centre. If so give `origin='centre'`, or a `unit` of norm, height or deg. "
+        "If not, give `origin='top-left'`."
     )
 
 
@@ -138,7 +137,7 @@ def _unit_by_size(source: Source, points: pl.DataFrame, origin: str | None) -> s
     if is_centred or values.is_between(0, 1).sum() < 0.8 * len(values):
         raise InputError(
             f"{source.path} does not state the unit of its positions, and they are too small to "
-            f"be surely pixels. Give --unit, one of: {', '.join(UNITS)}."
+            f"be surely pixels. Give `unit`, one of: {', '.join(UNITS)}."
         )
     source.note("its positions lie between 0 and 1, and are read as fractions of the screen.")
     return "fraction"

@@ -6,9 +6,9 @@ import polars as pl
 
 from gazelab.core.units import Unit
 from gazelab.formats.assembly import EYES, Draft, lose, runs, stacked, trials_of
-from gazelab.formats.clock import end_to_end
-from gazelab.formats.recorded_table import TableSource
-from gazelab.formats.typed_table import TypedTable
+from gazelab.formats.stamps import end_to_end
+from gazelab.formats.tables.cells import TypedTable
+from gazelab.formats.tables.source import TableSource
 
 _TIME = r"time\d*"  # The name holds the date: TIME(2022/09/19 13:34:49.156).
 _COLUMNS = (_TIME, "[bf]pogx", "[bf]pogy")

@@ -7,10 +7,10 @@ import polars as pl
 
 from gazelab.core.extras import require
 from gazelab.formats.assembly import Draft, stacked
-from gazelab.formats.layouts import IOHUB_BINOCULAR, IOHUB_MONOCULAR
 from gazelab.formats.source import Source
-from gazelab.formats.table_reader import layout_draft, roles_in
-from gazelab.formats.typed_table import TypedTable
+from gazelab.formats.tables.cells import TypedTable
+from gazelab.formats.tables.layouts import IOHUB_BINOCULAR, IOHUB_MONOCULAR
+from gazelab.formats.tables.reader import layout_draft, roles_in
 
 _EVENTS = "data_collection/events"
 _SAMPLES = {

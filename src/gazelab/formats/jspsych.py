@@ -11,11 +11,11 @@ import polars as pl
 
 from gazelab.core.clock import sampling_interval
 from gazelab.formats.assembly import Draft, from_rows, trial_variables, unique_names, without_stuck
-from gazelab.formats.plain_table import one_recording
-from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import Source
-from gazelab.formats.typed_numbers import MISSING
-from gazelab.formats.typed_table import key
+from gazelab.formats.tables.cells import key
+from gazelab.formats.tables.numbers import MISSING
+from gazelab.formats.tables.plain import one_recording
+from gazelab.formats.tables.source import TableSource
 
 # These say who took part, not what the trial was.
 _PRIVATE = ("ip", "user_agent")

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.arrays import Booleans, Floats
-from gazelab.core.errors import InputError
-from gazelab.formats.source import Source, listing
+from gazelab.core.errors import InputError, listing
+from gazelab.formats.source import Source
 
 _FEWEST_STEPS = 20
 _FEWEST_STILL = 60
@@ -116,7 +116,7 @@ def invalid_rows(
     raise InputError(
         f"{source.path}: the samples do not show which codes of column '{flags.name}' "
         f"({listing(found)}) mean that gaze was tracked. Name them after a colon, as in "
-        f"--columns valid={flags.name}:{found[-1]}, and join several with +."
+        f"`columns={ {'valid': f'{flags.name}:{found[-1]}'} }`, and join several with +."
     )
 
 

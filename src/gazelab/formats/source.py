@@ -5,7 +5,6 @@ import json
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,13 +13,11 @@ from typing import Any, Self
 import charset_normalizer
 import polars as pl
 
-from gazelab.core.errors import InputError
+from gazelab.core.errors import InputError, listing
 from gazelab.core.screen import Screen
 
 MAX_WHOLE_BYTES = 2 * 2**30
 _HEAD_BYTES = 2**18
-_CONSULTED: ContextVar[set[Path]] = ContextVar("consulted")
-_NAMED: ContextVar[list[str]] = ContextVar("named")
 
 
 class SeveralRecordings(InputError):
@@ -29,30 +26,6 @@ class SeveralRecordings(InputError):
     def __init__(self, message: str, names: Iterable[str] = ()) -> None:
         super().__init__(message)
         self.names = list(names)
-
-
-@contextmanager
-def consulted_files() -> Iterator[set[Path]]:
-    """Collects the further files that readers open or look for: a result depends on them too."""
-    token = _CONSULTED.set(paths := set[Path]())
-    try:
-        yield paths
-    finally:
-        _CONSULTED.reset(token)
-
-
-@contextmanager
-def named_participants() -> Iterator[list[str]]:
-    """Collects whose data a file says it holds. A recording keeps no name, as it may be shared."""
-    token = _NAMED.set(names := list[str]())
-    try:
-        yield names
-    finally:
-        _NAMED.reset(token)
-
-
-def name_participant(labels: pl.Series) -> None:
-    _NAMED.get([]).extend(labels.drop_nulls().head(1))
 
 
 @dataclass(frozen=True)
@@ -80,14 +53,29 @@ class ReadOptions:
 
 
 @dataclass
+class Findings:
+    """What the readers of one recording's files come to know, beside its data."""
+
+    notes: list[str] = field(default_factory=list)
+    """What the user must be warned of."""
+    obeyed: set[str] = field(default_factory=set)
+    """The options that were acted on, of those that only some files leave open."""
+    files: set[Path] = field(default_factory=set)
+    """The further files that were opened or looked for."""
+    participant: str | None = None
+
+
+@dataclass
 class Source:
-    """One file, gzipped or not. `notes` collects what the user must be warned of."""
+    """One file, gzipped or not."""
 
     path: Path
     options: ReadOptions = field(default_factory=ReadOptions)
-    notes: list[str] = field(default_factory=list)
-    obeyed: set[str] = field(default_factory=set)
-    """The options that a reader has acted on, of those that only some files leave open."""
+    found: Findings = field(default_factory=Findings)
+
+    @property
+    def notes(self) -> list[str]:
+        return self.found.notes
 
     def pieces(self, size: int, limit: int) -> Iterator[bytes]:
         """The unpacked bytes, about `size` at a time, as far as they are intact."""
@@ -142,8 +130,8 @@ class Source:
 
     def at(self, path: Path) -> Self:
         """Another file of the same recording."""
-        _CONSULTED.get(set()).add(path)
-        return type(self)(path, self.options, self.notes, self.obeyed)
+        self.found.files.add(path)
+        return replace(self, path=path)
 
     def beside(self, name: str) -> Self | None:
         other = self.at(self.path.parent / name)
@@ -163,12 +151,12 @@ class Source:
         exact = [name for name in names if f" / {wanted} / " in f" / {name.casefold()} / "]
         matches = exact or [name for name in names if wanted in name.casefold()]
         if wanted and len(matches) == 1:
-            self.obeyed.add("select")
+            self.found.obeyed.add("select")
         if len(names) == 1:
             return names[0]
         if len(matches) != 1:
             message = (
-                f"{self.path} holds {len(names)} {what}: {listing(names)}. Name one with --select."
+                f"{self.path} holds {len(names)} {what}: {listing(names)}. Name one with `select`."
             )
             if not wanted and what in ("participants", "recordings"):
                 raise SeveralRecordings(message, names)
@@ -206,8 +194,3 @@ class Source:
             pl.exceptions.PolarsError,
         ) as error:
             raise self.damaged(error) from error
-
-
-def listing(names: Iterable[str], most: int = 12) -> str:
-    shown = [name[:80] for name in names]
-    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")

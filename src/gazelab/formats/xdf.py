@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gazelab.core.errors import InputError
+from gazelab.core.errors import InputError, listing
 from gazelab.core.extras import require
 from gazelab.formats.assembly import EYES, Draft, lose, stacked, unique_names
-from gazelab.formats.column_roles import MEASURES, find_roles, has_gaze
-from gazelab.formats.plain_table import samples_draft
-from gazelab.formats.pupil_core import MIN_CONFIDENCE
-from gazelab.formats.source import Source, listing
-from gazelab.formats.typed_table import TypedTable, column_name
+from gazelab.formats.pupil_labs.core import MIN_CONFIDENCE
+from gazelab.formats.source import Source
+from gazelab.formats.tables.cells import TypedTable, column_name
+from gazelab.formats.tables.plain import samples_draft
+from gazelab.formats.tables.roles import MEASURES, find_roles, has_gaze
 
 # The channel types and units of the format's own description of gaze streams.
 _TYPES = {"screenx": "x", "screeny": "y", "diameter": "pupil", "confidence": "confidence"}
@@ -56,7 +56,7 @@ def read(source: Source) -> Draft:
         ]
         raise InputError(
             f"{source.path}: no stream names gaze channels among {listing(found) or 'none'}. "
-            "Name them, as in --columns x=channel_1,y=channel_2."
+            "Name them, as in `columns={'x': 'channel_1', 'y': 'channel_2'}`."
         )
     stream = candidates[
         source.choose(candidates if source.options.select else typed or candidates, "gaze streams")

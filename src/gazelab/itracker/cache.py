@@ -26,7 +26,7 @@ from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import InputError, OutputError
 from gazelab.core.file_names import IMAGE_SUFFIXES
 from gazelab.core.stored_json import parse_json
-from gazelab.formats.gazecapture_layout import FRAMES_FOLDER
+from gazelab.formats.datasets.gazecapture import FRAMES_FOLDER
 from gazelab.itracker.sources import Source
 from gazelab.itracker.survey import Survey, pictures, survey
 

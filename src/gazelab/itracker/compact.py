@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from gazelab.camera.network_crops import TIGHT
-from gazelab.formats.gazecapture_layout import GRID_CELLS
+from gazelab.formats.datasets.gazecapture import GRID_CELLS
 from gazelab.itracker.networks import GazeNetwork
 
 

@@ -15,8 +15,7 @@ from gazelab.camera.network_crops import PICTURES, Inputs
 from gazelab.core.errors import ModelError
 from gazelab.core.extras import require
 from gazelab.core.outputs import Kind, claim, write_result
-from gazelab.formats.device_motion import N_MOTION
-from gazelab.formats.gazecapture_layout import GRID_CELLS
+from gazelab.formats.datasets.gazecapture import GRID_CELLS, N_MOTION
 from gazelab.itracker.recurrent import STATE_SIZE
 from gazelab.itracker.trained import TrainedNetwork
 from gazelab.models.onnx_session import open_session

@@ -8,8 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gazelab.camera.network_crops import LOOSE, TIGHT, Cropper
-from gazelab.formats.device_motion import N_MOTION
-from gazelab.formats.gazecapture_layout import GRID_CELLS
+from gazelab.formats.datasets.gazecapture import GRID_CELLS, N_MOTION
 
 N_FEATURES = 128
 _NOISE_VARIANCE = 4.0  # in levels of 255: a flat picture's noise is not stretched into contrast

@@ -12,7 +12,7 @@ from gazelab.core.atomic import check_writable
 from gazelab.core.errors import OutputError
 from gazelab.core.outputs import Kind, Outputs, ResultFolder
 from gazelab.core.result_kinds import came_with
-from gazelab.formats.table_output import save_table
+from gazelab.formats.tables.output import save_table
 from gazelab.itracker.trained import CHECKPOINT_FILE, FORMAT, MODEL_FILE, TrainedNetwork
 
 CURVES_FILE, CURVES_PICTURE, PROBLEMS_FILE = "curves.csv", "curves.png", "frames-used.csv"

@@ -13,8 +13,8 @@ import polars as pl
 from gazelab.core.camera import Camera
 from gazelab.core.errors import InputError
 from gazelab.core.screen import Screen
-from gazelab.formats.gazecapture import DamagedSubject, is_subject, read_info
-from gazelab.formats.typed_table import read_typed_table
+from gazelab.formats.datasets.gazecapture import DamagedSubject, is_subject, read_info
+from gazelab.formats.tables.cells import read_typed_table
 
 SPLITS = ("train", "val", "test")
 _SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}

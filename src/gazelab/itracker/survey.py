@@ -23,11 +23,17 @@ from gazelab.camera.target_checks import check_on_screen
 from gazelab.core.arrays import Booleans, Floats, Image
 from gazelab.core.errors import CalibrationError, GeometryError, InputError
 from gazelab.core.screen import Edge, Screen
-from gazelab.formats.device_motion import N_MOTION
-from gazelab.formats.gazecapture import DamagedSubject, count_frames, read_info, read_subject
-from gazelab.formats.gazecapture_devices import device_kind
-from gazelab.formats.gazecapture_layout import FRAMES_FOLDER, orientation_of
-from gazelab.formats.targets import Targets, read_targets
+from gazelab.formats.annotations.targets import Targets, read_targets
+from gazelab.formats.datasets.gazecapture import (
+    FRAMES_FOLDER,
+    N_MOTION,
+    DamagedSubject,
+    count_frames,
+    device_kind,
+    orientation_of,
+    read_info,
+    read_subject,
+)
 from gazelab.itracker.sources import Source
 from gazelab.media import ImageFolder, open_frames, read_ahead
 from gazelab.media.still import UNREADABLE, read_still

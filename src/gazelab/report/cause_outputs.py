@@ -10,7 +10,7 @@ from gazelab.attention.causes import Evaluation, Explanation
 from gazelab.core.outputs import Kind, Output, Outputs
 from gazelab.core.provenance import provenance
 from gazelab.core.result_kinds import BEHAVIOUR_SCORES, EXPLANATION, SHARES
-from gazelab.formats.table_output import save_table
+from gazelab.formats.tables.output import save_table
 from gazelab.report.cause_sections import evaluation_section, explanation_sections, share_blocks
 from gazelab.report.page import Section, write_page
 

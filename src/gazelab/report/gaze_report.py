@@ -13,7 +13,7 @@ from gazelab.core.outputs import Destination, Output, Outputs, ResultFolder, wri
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
 from gazelab.core.result_kinds import REPORT, REPORT_TABLE
-from gazelab.formats.table_output import save_table
+from gazelab.formats.tables.output import save_table
 from gazelab.report.analysis import Analysis, analyse, recorded_s, stacked
 from gazelab.report.aoi_section import aoi_section
 from gazelab.report.cells import AS_IS, NUMBER, SECONDS, shown

@@ -10,7 +10,7 @@ import polars as pl
 from gazelab.core.outputs import Kind, Outputs, ResultFolder, write_result
 from gazelab.core.result_kinds import came_with
 from gazelab.core.stored_json import parse_json
-from gazelab.formats.table_output import save_table
+from gazelab.formats.tables.output import save_table
 from gazelab.itracker.findings import NETWORK, TABLES, Evaluation
 from gazelab.report import cells
 from gazelab.report import itracker_plots as plots

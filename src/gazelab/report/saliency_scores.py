@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from gazelab.core.errors import OutputError
 from gazelab.core.outputs import Destination, Output, Outputs
 from gazelab.core.result_kinds import PAGE_SUFFIXES, SALIENCY_PAGE, SALIENCY_SCORES, TABLE_SUFFIXES
-from gazelab.formats.table_output import save_table
+from gazelab.formats.tables.output import save_table
 from gazelab.report.neural_section import neural_section
 from gazelab.report.page import Block, Findings, Folded, Picture, Section, Table, Text, write_page
 from gazelab.report.style import BLUE, INK, MUTED, literal, new_figure, tidy, title

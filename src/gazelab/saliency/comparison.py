@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gazelab.core.errors import InputError
-from gazelab.formats.source import listing
+from gazelab.core.errors import InputError, listing
 from gazelab.saliency.evaluation import Evaluation, evaluate, label_of
 from gazelab.saliency.loading import DEFAULT, load_model
 from gazelab.saliency.maps import Map, as_density, shrunk, size_of, values_at

@@ -10,9 +10,8 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
-from gazelab.core.errors import InputError
+from gazelab.core.errors import InputError, listing
 from gazelab.core.provenance import provenance
-from gazelab.formats.source import listing
 from gazelab.saliency.ceiling import Ceiling
 from gazelab.saliency.centre_bias import CentreBias, scored_points
 from gazelab.saliency.loading import load_model

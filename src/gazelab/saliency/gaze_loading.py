@@ -14,14 +14,13 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.arrays import Floats
-from gazelab.core.errors import GazelabWarning, GeometryError, InputError
+from gazelab.core.errors import GazelabWarning, GeometryError, InputError, listing
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit
 from gazelab.events.detector import Detector
 from gazelab.events.placing import Place, is_in_browser, place_among, place_stimulus
 from gazelab.events.stimuli import Placement, find_image, list_stimuli
 from gazelab.events.trials import stimulus_key
-from gazelab.formats.source import listing
 from gazelab.saliency.sittings import Sitting, SittingReader
 from gazelab.saliency.viewed import FIXATIONS, SAMPLES, ViewedStimulus, measure
 

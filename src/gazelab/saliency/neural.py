@@ -12,10 +12,9 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from gazelab.core.arrays import Floats, Integers
-from gazelab.core.errors import GazelabWarning, InputError
+from gazelab.core.errors import GazelabWarning, InputError, listing
 from gazelab.events.trials import same_stimulus
-from gazelab.formats.source import listing
-from gazelab.formats.spikes import Spikes, read_fields, read_spikes
+from gazelab.formats.datasets.spikes import Spikes, read_fields, read_spikes
 from gazelab.saliency.viewed import ViewedStimulus
 
 NEURAL_LATENCY_MS = 100.0

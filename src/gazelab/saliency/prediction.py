@@ -15,7 +15,7 @@ from gazelab.core.errors import InputError
 from gazelab.core.outputs import Output, write_result
 from gazelab.core.provenance import provenance
 from gazelab.events.stimuli import is_video, read_stimulus
-from gazelab.formats.table_output import save_table
+from gazelab.formats.tables.output import save_table
 from gazelab.media import FrameSource, open_frames, write_video
 from gazelab.saliency.loading import DEFAULT, load_model
 from gazelab.saliency.maps import ASSUMED_DIAGONAL_DEG, Map, as_density, degree_px, shrunk, size_of

@@ -10,17 +10,16 @@ import polars as pl
 
 from gazelab.core.arrays import Floats
 from gazelab.core.clock import sampling_interval
-from gazelab.core.errors import InputError
+from gazelab.core.errors import InputError, listing
 from gazelab.core.recording import Recording
 from gazelab.events.detector import Detector
 from gazelab.events.showings import Showing, Showings, find_showings, named_otherwise
 from gazelab.events.stimuli import is_video
 from gazelab.events.trials import find_trials, split_by_trial
 from gazelab.formats import read, read_options
-from gazelab.formats.clock import TICKS_PER_SECOND
-from gazelab.formats.recorded_table import TableSource
-from gazelab.formats.source import listing
-from gazelab.formats.stimulus_tables import read_stimulus_table
+from gazelab.formats.datasets.observers import read_stimulus_table
+from gazelab.formats.stamps import TICKS_PER_SECOND
+from gazelab.formats.tables.source import TableSource
 from gazelab.saliency.endpoints import find_fixations
 from gazelab.saliency.video_timing import INSTANT_S, FrameTimes, stalled, while_playing
 

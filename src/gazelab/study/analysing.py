@@ -15,11 +15,12 @@ from gazelab.fatigue.closure import Definition, eye_closure
 from gazelab.fatigue.episodes import closures, eye_measures
 from gazelab.fatigue.perclos import overall_perclos, perclos_in
 from gazelab.fatigue.windows import Windows
-from gazelab.formats import eyelink_asc, eyelink_edf, read
-from gazelab.formats.aois import read_aois
-from gazelab.formats.bids_layout import PHYSIO_NAME
-from gazelab.formats.recorded_table import parsing_once
-from gazelab.formats.source import SeveralRecordings, Source, consulted_files, named_participants
+from gazelab.formats import RecordingFile
+from gazelab.formats.annotations.aois import read_aois
+from gazelab.formats.bids.layout import PHYSIO_NAME
+from gazelab.formats.eyelink import asc as eyelink_asc
+from gazelab.formats.eyelink import edf as eyelink_edf
+from gazelab.formats.source import SeveralRecordings, Source
 from gazelab.report.analysis import Analysis, analyse
 from gazelab.report.findings import findings
 from gazelab.report.methods import methods_record, procedure_text
@@ -42,23 +43,25 @@ def analyse_input(job: Job) -> None:
     """The facts list the input's `recordings`, whose members start with their `number`."""
     result = Result({"recordings": [], "failures": [], "consulted": {}})
     parts: list[str] = []
+    file = _file_of(job)
     try:
-        _add_recording(job, result, 0, None)
+        _add_recording(job, file, result, 0, None)
     except SeveralRecordings as several:
         parts = several.names
-    with parsing_once():
-        for number, part in enumerate(parts):
-            try:
-                _add_recording(job, result, number, part)
-            except Exception as error:
-                result.facts["failures"].append(f"{part}: {describe_failure(error)}")
+    for number, part in enumerate(parts):
+        try:
+            _add_recording(job, file, result, number, part)
+        except Exception as error:
+            result.facts["failures"].append(f"{part}: {describe_failure(error)}")
     job.analysis.keep(result)
 
 
-def _add_recording(job: Job, result: Result, number: int, part: str | None) -> None:
+def _add_recording(
+    job: Job, file: RecordingFile, result: Result, number: int, part: str | None
+) -> None:
     settings, name = job.settings, job.input.file + (f" [{part}]" if part else "")
-    with noting() as notes, named_participants() as named:
-        recording, tracked, consulted = _open(job, part)
+    with noting() as notes:
+        recording, tracked, consulted = _open(job, file, part)
         detection = job.events(number, consulted)
         analysis = analyse(
             recording,
@@ -93,22 +96,27 @@ def _add_recording(job: Job, result: Result, number: int, part: str | None) -> N
     result.facts["recordings"].append(
         {"number": number, "name": name, "part": part, "row": row, "record": record}
         | {"notes": notes, "findings": findings(analysis, notes=False), "procedure": procedure}
-        | {"named": next(iter(named), None), "fingerprint": _fingerprint(recording)}
+        | {"named": recording.participant, "fingerprint": _fingerprint(recording)}
         | {"source": recording.metadata.get("source")}
         | {"is_empty": recording.samples.is_empty() and analysis.events.is_empty()}
     )
 
 
-def _open(job: Job, part: str | None) -> tuple[Recording, dict[str, Any], dict[str, str | None]]:
+def _open(
+    job: Job, file: RecordingFile, part: str | None
+) -> tuple[Recording, dict[str, Any], dict[str, str | None]]:
     one, settings = job.input, job.settings
     if one.is_face:
         return *tracked_recording(job), {}
-    reading: dict[str, Any] = settings.reading | {"select": part or settings.select}
-    if (settings.columns or settings.origin) and _is_no_table(one.path):
-        reading = {"select": reading["select"]}
-    with consulted_files() as paths:
-        recording = read(one.path, **settings.geometry, **reading)
-    return recording, {}, content_of(sorted(paths - set(one.content)), one.path.parent)
+    recording = file.read(part or settings.select)
+    further = sorted({*recording.files} - {*one.content, one.path})
+    return recording, {}, content_of(further, one.path.parent)
+
+
+def _file_of(job: Job) -> RecordingFile:
+    one, settings = job.input, job.settings
+    is_table = one.is_face or not ((settings.columns or settings.origin) and _is_no_table(one.path))
+    return RecordingFile(one.path, **settings.geometry, **(settings.reading if is_table else {}))
 
 
 def _is_no_table(path: Path) -> bool:

@@ -3,7 +3,7 @@
 from gazelab.attention.causes import Described, Study, explain
 from gazelab.attention.causes.statistics import known_shares
 from gazelab.core.outputs import ResultFolder
-from gazelab.formats.table_output import save_table
+from gazelab.formats.tables.output import save_table
 from gazelab.report import cause_sections
 from gazelab.report.page import Commands, Section, Text
 from gazelab.simulate.two_choice import CUES, two_choice_study

@@ -2,7 +2,7 @@
 
 from gazelab.core.pairs import parse_screen
 from gazelab.formats import read_options
-from gazelab.formats.aois import read_aois
+from gazelab.formats.annotations.aois import read_aois
 from gazelab.study.naming import read_participants
 from gazelab.study.settings import Settings
 

@@ -18,7 +18,7 @@ from gazelab.core.recording import Recording
 from gazelab.core.result_kinds import DEMO
 from gazelab.core.screen import Screen
 from gazelab.formats import write
-from gazelab.formats.table_output import save_table
+from gazelab.formats.tables.output import save_table
 from gazelab.models.tflite import litert
 from gazelab.report.accuracy import accuracy_section
 from gazelab.report.gaze_report import recording_sections

@@ -8,9 +8,9 @@ from pathlib import Path
 from gazelab.core.errors import GazelabError
 from gazelab.core.file_names import IMAGE_SUFFIXES, is_footage, is_video
 from gazelab.core.screen import Screen
-from gazelab.formats.gazecapture_layout import FRAMES_FOLDER
-from gazelab.formats.targets import read_targets
-from gazelab.formats.typed_table import read_typed_table
+from gazelab.formats.annotations.targets import read_targets
+from gazelab.formats.datasets.gazecapture import FRAMES_FOLDER
+from gazelab.formats.tables.cells import read_typed_table
 from gazelab.study.inputs import Input, name_in, visible_files
 from gazelab.study.naming import person_key, stated_participant
 from gazelab.study.settings import Settings

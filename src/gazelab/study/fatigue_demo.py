@@ -5,7 +5,7 @@ import numpy as np
 from gazelab.core.outputs import ResultFolder
 from gazelab.fatigue.eog import Movements, align, eog_features
 from gazelab.fatigue.evaluation import evaluate
-from gazelab.formats.table_output import save_table
+from gazelab.formats.tables.output import save_table
 from gazelab.report.fatigue_section import eog_figure, fatigue_section
 from gazelab.report.page import Commands, Picture, Section, Text
 from gazelab.simulate.drowsy import Amplifier, drowsy_session

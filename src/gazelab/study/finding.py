@@ -9,10 +9,11 @@ from pathlib import Path
 
 from gazelab.core.errors import GazelabError, InputError
 from gazelab.core.file_names import is_footage, natural_order
-from gazelab.formats import bids, plain_table
-from gazelab.formats.bids_layout import data_files, folders_above, stem
-from gazelab.formats.recognition import READERS
-from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.bids import reader as bids
+from gazelab.formats.bids.layout import data_files, folders_above, stem
+from gazelab.formats.registry import READERS
+from gazelab.formats.tables import plain as plain_table
+from gazelab.formats.tables.source import TableSource
 from gazelab.study.face_finding import capture_inputs, face_inputs, video_problems
 from gazelab.study.inputs import Input, visible_files
 from gazelab.study.output import is_output

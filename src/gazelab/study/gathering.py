@@ -10,10 +10,9 @@ from typing import Any
 
 import polars as pl
 
-from gazelab.core.errors import GazelabError
+from gazelab.core.errors import GazelabError, listing
 from gazelab.core.provenance import provenance
-from gazelab.formats.source import listing
-from gazelab.formats.table_output import as_spreadsheet_text, write_table
+from gazelab.formats.tables.output import as_spreadsheet_text, write_table
 from gazelab.report.page import page_text
 from gazelab.report.study_report import StudyResults, study_sections
 from gazelab.study.comparisons import compare_conditions, compared, condition_means

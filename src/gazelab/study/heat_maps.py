@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.arrays import Floats
+from gazelab.core.errors import listing
 from gazelab.core.file_names import natural_order
 from gazelab.events.summary import gaze_density
-from gazelab.formats.source import listing
 from gazelab.report.study_maps import GroupMap
 from gazelab.study.jobs import Analysed
 from gazelab.study.roster import Roster

@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 import polars as pl
 
 from gazelab.core.errors import InputError
-from gazelab.formats.typed_numbers import MISSING
-from gazelab.formats.typed_table import key, read_typed_table
+from gazelab.formats.tables.cells import key, read_typed_table
+from gazelab.formats.tables.numbers import MISSING
 
 _BIDS = re.compile(r"(?:^|[/_])(sub|ses|task|run)-([A-Za-z0-9]+)")
 _BIDS_COLUMNS = {"ses": "session", "task": "task", "run": "run"}

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from gazelab.formats.source import listing
-from gazelab.formats.typed_table import key
+from gazelab.core.errors import listing
+from gazelab.formats.tables.cells import key
 from gazelab.study.face_finding import name_words
 from gazelab.study.inputs import Input, name_in
 from gazelab.study.jobs import Analysed

@@ -7,10 +7,9 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
-from gazelab.core.errors import InputError
+from gazelab.core.errors import InputError, listing
 from gazelab.events.trials import stimulus_key
-from gazelab.formats.source import listing
-from gazelab.formats.typed_numbers import MISSING
+from gazelab.formats.tables.numbers import MISSING
 from gazelab.study.columns import RECORDING_MEASURES, RESERVED, TRIAL_MEASURES, as_variable
 from gazelab.study.inputs import Input, name_in
 from gazelab.study.jobs import Analysed

@@ -13,7 +13,7 @@ import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.core.provenance import provenance
-from gazelab.formats.table_output import write_table
+from gazelab.formats.tables.output import write_table
 from gazelab.study.cache import WHOLE_STUDY, content_of, forget, forget_others, key_of
 from gazelab.study.finding import Inventory, find_inputs
 from gazelab.study.inputs import Input, visible_files

@@ -6,7 +6,7 @@ import polars as pl
 
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.outputs import ResultFolder
-from gazelab.formats.table_output import save_table
+from gazelab.formats.tables.output import save_table
 from gazelab.report.page import Commands, Picture, Section, Text
 from gazelab.report.saliency_comparison import scene_blocks
 from gazelab.report.saliency_scores import scores_blocks

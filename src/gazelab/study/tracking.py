@@ -12,7 +12,7 @@ from gazelab.core.errors import InputError
 from gazelab.core.gaze_file import read_gaze, write_gaze
 from gazelab.core.pairs import parse_screen
 from gazelab.core.recording import Recording
-from gazelab.formats.targets import read_targets
+from gazelab.formats.annotations.targets import read_targets
 from gazelab.media import FrameSource, ImageFolder, open_frames
 from gazelab.study.cache import Result
 from gazelab.study.jobs import Job

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gazelab.core.errors import CalibrationError, GazelabWarning, InputError
-from gazelab.formats.pupil_markers import (
+from gazelab.formats.pupil_labs.core import (
     MARKERS_FILE,
     MarkerRun,
     read_marker_runs,

@@ -14,9 +14,9 @@ import polars as pl
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.recording import EyeState, Recording
-from gazelab.formats.camera_files import eye_of, eye_videos, scene_videos, stamps_beside
-from gazelab.formats.clock import TICKS_PER_SECOND
-from gazelab.formats.pupil_markers import PUPILS_FILE, read_device_pupils
+from gazelab.formats.glasses_videos import eye_of, eye_videos, scene_videos, stamps_beside
+from gazelab.formats.pupil_labs.core import PUPILS_FILE, read_device_pupils
+from gazelab.formats.stamps import TICKS_PER_SECOND
 from gazelab.media import Frame, FrameSource
 from gazelab.wearable.stamped_video import Part, StampedVideo
 from gazelab.wearable.tracking import track_pupil

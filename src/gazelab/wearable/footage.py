@@ -17,10 +17,10 @@ from gazelab.core.recording import Recording
 from gazelab.core.screen import Screen
 from gazelab.core.units import Unit
 from gazelab.formats import read, read_options
-from gazelab.formats.camera_files import scene_videos, stamps_beside
-from gazelab.formats.clock import TICKS_PER_SECOND
-from gazelab.formats.recognition import leading_file
-from gazelab.formats.recorded_table import TableSource
+from gazelab.formats.glasses_videos import scene_videos, stamps_beside
+from gazelab.formats.registry import leading_file
+from gazelab.formats.stamps import TICKS_PER_SECOND
+from gazelab.formats.tables.source import TableSource
 from gazelab.wearable.stamped_video import Part, StampedVideo, position_at
 
 ASSUMED_FOV_DEG = 90.0

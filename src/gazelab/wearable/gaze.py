@@ -15,7 +15,7 @@ from gazelab.core.provenance import provenance
 from gazelab.core.recording import EyeState, Recording
 from gazelab.core.screen import Screen
 from gazelab.formats import write
-from gazelab.formats.recording_output import relative
+from gazelab.formats.writing import relative
 from gazelab.wearable.calibrating import pupil_source
 from gazelab.wearable.calibration import Calibration
 from gazelab.wearable.cameras import Box, Progress, Sources, open_cameras

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.errors import InputError
-from gazelab.formats.targets import read_targets
+from gazelab.formats.annotations.targets import read_targets
 from gazelab.wearable.stamped_video import StampedVideo
 
 Marks = str | Path | pl.DataFrame

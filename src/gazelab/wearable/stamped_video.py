@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import GazelabWarning, InputError
-from gazelab.formats.camera_files import Stamps
+from gazelab.formats.glasses_videos import Stamps
 from gazelab.media import Frame, FrameSource, Video
 
 # A recording that stops abruptly leaves a few frames without a stamp, or the reverse.

@@ -21,7 +21,7 @@ from gazelab.attention.scene.graph import CLAIM_SCHEMA, weighed
 from gazelab.core.errors import GazelabWarning, InputError, OutputError
 from gazelab.events.aoi_measures import aoi_measures
 from gazelab.events.looks import find_looks
-from gazelab.formats.aois import read_aois
+from gazelab.formats.annotations.aois import read_aois
 from gazelab.media import Video
 from gazelab.media.still import read_still
 from gazelab.report.attention_scene import write_description_page

@@ -16,15 +16,14 @@ from gazelab.attention.playlist import Playlist
 from gazelab.attention.scene.graph import FAINTEST
 from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER
 from gazelab.core.clock import sampling_interval
-from gazelab.core.errors import InputError
+from gazelab.core.errors import InputError, listing
 from gazelab.core.outputs import Kind, Outputs, claim, write_result
 from gazelab.core.provenance import provenance
 from gazelab.core.result_kinds import BORIS_PROJECT, came_with
-from gazelab.formats.behaviour_coding import read_coding
-from gazelab.formats.boris import Observation, write_project
-from gazelab.formats.source import listing
-from gazelab.formats.table_output import save_table
-from gazelab.formats.triplet_table import read_triplets
+from gazelab.formats.annotations.behaviour import read_coding
+from gazelab.formats.annotations.boris import Observation, write_project
+from gazelab.formats.annotations.triplets import read_triplets
+from gazelab.formats.tables.output import save_table
 from gazelab.media import Video
 
 ATTENTION = "attention"

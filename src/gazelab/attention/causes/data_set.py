@@ -16,11 +16,11 @@ from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import InputError
 from gazelab.core.outputs import Outputs, ResultFolder
 from gazelab.core.result_kinds import DATA_SET
-from gazelab.formats import dogsview
-from gazelab.formats.camera_files import eye_videos, recorded_files
-from gazelab.formats.dogsview_output import write_annotations, write_film, write_gaze
-from gazelab.formats.recorded_table import TableSource
-from gazelab.formats.stimulus_tables import names_in
+from gazelab.formats.datasets import dogsview
+from gazelab.formats.datasets.dogsview import write_annotations, write_film, write_gaze
+from gazelab.formats.datasets.observers import names_in
+from gazelab.formats.glasses_videos import eye_videos, recorded_files
+from gazelab.formats.tables.source import TableSource
 from gazelab.media import Video
 from gazelab.wearable.cameras import open_cameras
 from gazelab.wearable.stamped_video import StampedVideo

@@ -12,10 +12,10 @@ from typing import Any
 import polars as pl
 
 from gazelab.attention.causes.pooling import PARTS
-from gazelab.core.errors import InputError
-from gazelab.formats.behaviour_coding import read_recording_list
-from gazelab.formats.source import Source, listing
-from gazelab.formats.triplet_table import read_sessions, read_triplets
+from gazelab.core.errors import InputError, listing
+from gazelab.formats.annotations.behaviour import read_recording_list
+from gazelab.formats.annotations.triplets import read_sessions, read_triplets
+from gazelab.formats.source import Source
 
 Paths = str | Path | Sequence[str | Path]
 OF_A_VIDEO = ("date", "condition")

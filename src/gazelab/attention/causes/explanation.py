@@ -16,8 +16,7 @@ from gazelab.attention.causes.selection import Features, sound_triplets
 from gazelab.attention.causes.sentences import sentence
 from gazelab.attention.causes.study import Study
 from gazelab.core.arrays import Booleans
-from gazelab.core.errors import InputError
-from gazelab.formats.source import listing
+from gazelab.core.errors import InputError, listing
 
 ATTRIBUTION, MANIPULATED = "model's attribution", "manipulated cue"
 CAVEAT = (

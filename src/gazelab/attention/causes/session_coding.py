@@ -3,9 +3,8 @@
 import polars as pl
 
 from gazelab.attention.causes.described import KEY, Described, plain
-from gazelab.core.errors import InputError
-from gazelab.formats.behaviour_coding import Coding
-from gazelab.formats.source import listing
+from gazelab.core.errors import InputError, listing
+from gazelab.formats.annotations.behaviour import Coding
 
 
 def join_sessions(described: Described, coding: Coding, notes: list[str]) -> pl.DataFrame:

@@ -11,8 +11,7 @@ from scipy.special import fdtrc
 from gazelab.attention.causes.described import Described
 from gazelab.attention.causes.scoring import ratio
 from gazelab.attention.causes.study import Study
-from gazelab.core.errors import InputError
-from gazelab.formats.source import listing
+from gazelab.core.errors import InputError, listing
 
 GROUPINGS = ("place", "category", "species")
 _SCORE = pl.col("rationale_score")

@@ -17,9 +17,8 @@ from gazelab.attention.causes.pooling import before_response, cuts, lacks_its_ti
 from gazelab.attention.causes.session_coding import join_sessions
 from gazelab.attention.causes.timed_coding import Pairing, join_bouts
 from gazelab.core.arrays import Integers
-from gazelab.core.errors import GazelabWarning, InputError
-from gazelab.formats.behaviour_coding import VARIABLES, Coding, read_coding
-from gazelab.formats.source import listing
+from gazelab.core.errors import GazelabWarning, InputError, listing
+from gazelab.formats.annotations.behaviour import VARIABLES, Coding, read_coding
 
 MOST_BEHAVIOURS, MOST_SESSIONS = 100, 100_000
 _BLOCKS_OF_ONE_WEARER = 5

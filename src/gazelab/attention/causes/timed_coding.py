@@ -12,9 +12,8 @@ from gazelab.attention.causes.described import OF_A_VIDEO, Described
 from gazelab.attention.causes.session_coding import own_recording
 from gazelab.attention.playlist import Playlist
 from gazelab.attention.scene.vocabulary import WEARER
-from gazelab.core.errors import InputError
-from gazelab.formats.behaviour_coding import VARIABLES, Coding
-from gazelab.formats.source import listing
+from gazelab.core.errors import InputError, listing
+from gazelab.formats.annotations.behaviour import VARIABLES, Coding
 
 NO_RESPONSE = "no response"
 OWN_CATEGORY = "gazelab"

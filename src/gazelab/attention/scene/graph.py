@@ -16,7 +16,7 @@ from gazelab.attention.scene.tracks import Placed
 from gazelab.attention.scene.vocabulary import SURFACES
 from gazelab.core.arrays import Floats
 from gazelab.core.clock import sampling_interval
-from gazelab.formats.triplet_table import BOX_COLUMNS
+from gazelab.formats.annotations.triplets import BOX_COLUMNS
 
 TRIPLET = ("subject", "relation", "object")
 TRACKS = ("subject_track", "object_track")

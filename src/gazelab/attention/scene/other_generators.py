@@ -9,7 +9,7 @@ from gazelab.attention.scene.survey import Schedule, Survey
 from gazelab.core.arrays import Floats
 from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
-from gazelab.formats.triplet_table import BOX_COLUMNS
+from gazelab.formats.annotations.triplets import BOX_COLUMNS
 
 _LONGEST_HOLD_S = 2.0
 _MOST_OVERHANG = 1.45  # Boxes may reach past the frame. Those of 1080p on 720p reach 1.5.

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from gazelab.attention.scene import gestures, handling, layout, postures
 from gazelab.attention.scene.moment import Rule
-from gazelab.core.errors import InputError
-from gazelab.formats.source import Source, listing
+from gazelab.core.errors import InputError, listing
+from gazelab.formats.source import Source
 
 MAX_WORDS = 500
 _MAX_FILE_BYTES = 2**20

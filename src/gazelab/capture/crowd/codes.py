@@ -13,7 +13,7 @@ from pathlib import Path
 from gazelab.capture.crowd.folder import DataFolder, read_json, write_json
 from gazelab.capture.crowd.limits import MAX_CODE_LENGTH, MAX_CODES
 from gazelab.core.errors import InputError
-from gazelab.formats.typed_table import read_typed_table
+from gazelab.formats.tables.cells import read_typed_table
 
 _ALPHABET = "23456789ABCDEFGHJKMNPQRSTVWXYZ"  # none that is mistaken for another
 

@@ -13,8 +13,8 @@ from gazelab.capture.crowd.store import Store
 from gazelab.core.errors import InputError, OutputError
 from gazelab.core.outputs import Kind, claim
 from gazelab.core.version import __version__
-from gazelab.formats.gazecapture_layout import subject_name
-from gazelab.formats.table_output import save_table
+from gazelab.formats.datasets.gazecapture import subject_name
+from gazelab.formats.tables.output import save_table
 
 _MARKER, _LIST = "gazelab-export.json", "participants.csv"
 # An export may be shared, so it has no codes and no IDs.

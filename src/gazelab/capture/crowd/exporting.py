@@ -24,9 +24,9 @@ from gazelab.capture.crowd.store import Store
 from gazelab.capture.web.face_check import decode_frame
 from gazelab.core.errors import GazelabError, InputError
 from gazelab.core.screen import Screen
-from gazelab.formats.gazecapture_layout import FRAMES_FOLDER, orientation_of
-from gazelab.formats.gazecapture_output import CapturedFrame, SubjectWriter
-from gazelab.formats.table_output import write_table
+from gazelab.formats.datasets.gazecapture import FRAMES_FOLDER, orientation_of
+from gazelab.formats.datasets.gazecapture_writer import CapturedFrame, SubjectWriter
+from gazelab.formats.tables.output import write_table
 
 _MAX_THREADS = 8
 _Setup = tuple[Screen, tuple[int, int]]  # what one calibration needs to stay the same

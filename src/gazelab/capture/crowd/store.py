@@ -25,7 +25,7 @@ from gazelab.capture.crowd.schema import dots, participants
 from gazelab.capture.crowd.study import FIXED_DOTS, Study
 from gazelab.core.errors import OutputError
 from gazelab.core.version import __version__
-from gazelab.formats.gazecapture_layout import orientation_of
+from gazelab.formats.datasets.gazecapture import orientation_of
 
 Row = sa.Row[*tuple[Any, ...]]
 _MAX_ORIENTATIONS = 4

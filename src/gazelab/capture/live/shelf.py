@@ -21,7 +21,7 @@ from gazelab.core.gaze_file import read_gaze, write_gaze
 from gazelab.core.outputs import Kind, claim
 from gazelab.events.stimuli import IMAGE_SUFFIXES
 from gazelab.fatigue.vigilance import has_signs, score_vigilance, vigilance_trials
-from gazelab.formats.table_output import save_table
+from gazelab.formats.tables.output import save_table
 from gazelab.media.still import UNREADABLE
 from gazelab.report.live_report import write_live_report
 

@@ -10,9 +10,9 @@ from gazelab.core.eog import Eog, Signal, check_rate, usable
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.formats.biosignals import edf, mne_formats, table, xdf
 from gazelab.formats.biosignals.leads import Leads, Request, microvolts_in
-from gazelab.formats.clock import TICKS_PER_SECOND
-from gazelab.formats.recorded_table import TableSource
 from gazelab.formats.source import ReadOptions
+from gazelab.formats.stamps import TICKS_PER_SECOND
+from gazelab.formats.tables.source import TableSource
 from gazelab.formats.xdf import recognises as is_xdf
 
 __all__ = ["read_eog"]
@@ -51,7 +51,7 @@ def read_eog(
     if rate_hz is not None and abs(rate_hz / leads.rate_hz - 1) > 0.01:
         raise InputError(
             f"{path} has {leads.rate_hz:.6g} samples a second by its own clock, not {rate_hz:g}. "
-            "Leave out --rate, or check --time-unit."
+            "Leave out `rate_hz`, or check `time_unit`."
         )
     check_rate(leads.rate_hz, str(path))
     for note in source.notes:
@@ -92,15 +92,15 @@ def _check_options(
     bits: int | None,
 ) -> None:
     if not request.typed:
-        raise InputError("Name a channel with --vertical, --horizontal or both.")
+        raise InputError("Name a channel with `vertical`, `horizontal` or both.")
     if rate_hz is not None:
-        check_rate(rate_hz, f"By --rate, {request.path}")
+        check_rate(rate_hz, f"By `rate_hz`, {request.path}")
     if unit is not None and microvolts_in(unit) is None:
-        raise InputError(f"--unit '{unit}' is an unknown unit. Give V, mV, uV or nV.")
+        raise InputError(f"`unit` '{unit}' is an unknown unit. Give V, mV, uV or nV.")
     if time_unit not in (None, *TICKS_PER_SECOND):
-        raise InputError(f"--time-unit is '{time_unit}'. Give s, ms, us or ns.")
+        raise InputError(f"`time_unit` is '{time_unit}'. Give s, ms, us or ns.")
     if bits not in (None, 16, 32):
-        raise InputError(f"--sample-bits is {bits}. Give 16 or 32.")
+        raise InputError(f"`sample_bits` is {bits}. Give 16 or 32.")
 
 
 def _read_leads(source: TableSource, request: Request, sample_bits: int | None) -> Leads:
@@ -124,7 +124,7 @@ def _scales(path: str | Path, leads: Leads, unit: str | None) -> dict[str, float
         if (scale := microvolts_in(unit or stated or "")) is None:
             raise InputError(
                 f"{path}: channel '{name}' has the unknown unit '{stated or ''}'. Check that it is "
-                "an EOG channel, and give its unit with --unit (V, mV, uV or nV)."
+                "an EOG channel, and give its unit with `unit` (V, mV, uV or nV)."
             )
         scales[name] = scale
     return scales
@@ -138,5 +138,5 @@ def _check_size(eog: Eog) -> None:
         if not _PLAUSIBLE_UV[0] < spread < _PLAUSIBLE_UV[1]:
             raise InputError(
                 f"{eog.name}: in its unit a channel spans {spread:.3g} microvolts, and EOG spans "
-                "tens to thousands. Give the true unit with --unit (V, mV, uV or nV)."
+                "tens to thousands. Give the true unit with `unit` (V, mV, uV or nV)."
             )

@@ -11,8 +11,7 @@ import polars as pl
 from gazelab.core.eog import Signal
 from gazelab.core.errors import InputError
 from gazelab.core.extras import require
-from gazelab.formats.biosignals.even import evenly
-from gazelab.formats.biosignals.leads import Leads, Request
+from gazelab.formats.biosignals.leads import Leads, Request, evenly
 from gazelab.formats.source import Source
 
 MAX_BYTES = 64 * 2**30

@@ -75,12 +75,12 @@ def _sample_bits(source: Source, given: int | None) -> int:
     if given and by_samples and given not in votes:
         raise InputError(
             f"{source.path} holds samples of {votes.pop()} bits, and read as {given} they would be "
-            "nonsense. Leave out --sample-bits."
+            "nonsense. Leave out `sample_bits`."
         )
     if not given and len(votes) != 1:
         raise InputError(
             f"{source.path}: its sample width is ambiguous, and the wrong one reads as nonsense. "
-            "Give --sample-bits 16 or --sample-bits 32, as the amplifier was set."
+            "Give `sample_bits=16` or `sample_bits=32`, as the amplifier was set."
         )
     return given or votes.pop()
 

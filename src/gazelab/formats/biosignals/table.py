@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.errors import InputError
-from gazelab.formats.biosignals.even import evenly
-from gazelab.formats.biosignals.leads import Leads, Request, microvolts_in, unit_in_name
-from gazelab.formats.clock import TICKS_PER_SECOND
-from gazelab.formats.column_roles import find_roles
-from gazelab.formats.recorded_table import TableSource
-from gazelab.formats.table_clock import table_clock
-from gazelab.formats.typed_numbers import MISSING
-from gazelab.formats.typed_table import Header, TypedTable, key
+from gazelab.formats.biosignals.leads import Leads, Request, evenly, microvolts_in, unit_in_name
+from gazelab.formats.stamps import TICKS_PER_SECOND
+from gazelab.formats.tables.cells import Header, TypedTable, key
+from gazelab.formats.tables.clock import table_clock
+from gazelab.formats.tables.numbers import MISSING
+from gazelab.formats.tables.roles import find_roles
+from gazelab.formats.tables.source import TableSource
 
 MAX_BYTES = 16 * 2**30
 _PIECE_BYTES = 2**22
@@ -30,7 +29,7 @@ def read(source: TableSource, request: Request) -> Leads:
     marker = next((name for name in header.names if re.fullmatch(_MARKERS, key(name))), None)
     if time is None and source.options.rate_hz is None:
         raise InputError(
-            f"{source.path} has no column of time. Give its sampling rate with --rate."
+            f"{source.path} has no column of time. Give its sampling rate with `rate_hz`."
         )
 
     # These grow in place. Many small arrays would leave as much memory again in fragments.

@@ -3,8 +3,7 @@
 import numpy as np
 import polars as pl
 
-from gazelab.formats.biosignals.even import evenly
-from gazelab.formats.biosignals.leads import Leads, Request
+from gazelab.formats.biosignals.leads import Leads, Request, evenly
 from gazelab.formats.source import Source
 from gazelab.formats.xdf import channel_labels, channels, field, load_streams
 

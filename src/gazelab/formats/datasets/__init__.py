@@ -1,0 +1,1 @@
+"""Public data sets' layouts, and the tables that models are fitted on."""

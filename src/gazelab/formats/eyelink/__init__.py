@@ -1,0 +1,1 @@
+"""SR Research's ASC and EDF files."""

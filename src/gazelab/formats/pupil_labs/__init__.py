@@ -1,0 +1,1 @@
+"""Pupil Core, Pupil Invisible and Neon."""

@@ -1,0 +1,1 @@
+"""SMI's exports of samples and of events."""

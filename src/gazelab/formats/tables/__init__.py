@@ -1,0 +1,1 @@
+"""Tables as people and programs save them, and the one reader for all their layouts."""

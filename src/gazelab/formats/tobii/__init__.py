@@ -1,0 +1,1 @@
+"""Tobii's exports and the raw data of its glasses."""
