@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.io import loadmat
 
-from gazelab.formats.spikes import read_spikes
+from gazelab.formats.datasets.spikes import read_spikes
 from gazelab.saliency import hmax
 from gazelab.saliency.hmax.examples import CELL_PX
 from gazelab.saliency.hmax.scale import grey_on, grid_of
