@@ -14,7 +14,7 @@ import polars as pl
 
 from gazelab import Recording
 from gazelab.attention import PictureDescriber, describe
-from gazelab.media.still import read_still
+from gazelab.media.images import read_still
 from gazelab.wearable import open_footage
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data" / "wearable"

@@ -19,9 +19,9 @@ import torch
 from benchmarks.itracker.people import write_people
 from gazelab.camera.network_crops import TIGHT
 from gazelab.itracker import Settings, find_recordings, open_dataset, train
-from gazelab.itracker.batches import Batches
-from gazelab.itracker.cache import Shard
+from gazelab.itracker.data.cache import Shard
 from gazelab.itracker.settings import PAPER_PASSES
+from gazelab.itracker.training.step import Batches
 
 PER_PERSON, BATCH, PAPER_FRAMES = 250, 256, 884_216
 

@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks.itracker.data import INTEL
 from gazelab.camera import Tracker, calibrate, load_model
 from gazelab.itracker import TrainedNetwork, export
-from gazelab.itracker.trained import NETWORKS
+from gazelab.itracker.networks.trained import NETWORKS
 from gazelab.media import Video
 from tests.camera.recordings import IPAD, ipad, pursuit
 

@@ -11,8 +11,8 @@ import polars as pl
 from benchmarks.saliency.images import show
 from benchmarks.saliency.kept_features import default_model
 from gazelab.saliency import CentreBias, metrics
-from gazelab.saliency.centre_bias import scored_points
 from gazelab.saliency.maps import as_density, resized, size_of
+from gazelab.saliency.models import scored_points
 from tests.saliency.osie import PX_PER_DEGREE, load_osie
 
 COUNT = 16

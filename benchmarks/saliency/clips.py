@@ -5,7 +5,7 @@ from pathlib import Path
 import h5py
 import polars as pl
 
-from gazelab.saliency.viewed import ViewedStimulus
+from gazelab.saliency.data import ViewedStimulus
 
 FOLDER = Path(__file__).resolve().parents[3] / "shared" / "data" / "saliency" / "video"
 VIDEO_INDEX = {

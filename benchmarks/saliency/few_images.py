@@ -13,7 +13,7 @@ import polars as pl
 from benchmarks.saliency.images import show
 from benchmarks.saliency.kept_features import default_model
 from gazelab.saliency import ViewedStimulus, fit, metrics
-from gazelab.saliency.centre_bias import scored_points
+from gazelab.saliency.models import scored_points
 from tests.saliency.osie import PX_PER_DEGREE, SIZE, load_osie
 
 COUNTS, SCORED = (1, 2, 5, 15, 40), 40

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from gazelab.saliency import CentreBias
-from gazelab.saliency.centre_bias import scored_points
 from gazelab.saliency.maps import as_density, blurred, resized, values_at
+from gazelab.saliency.models import scored_points
 
 SIDE = 64
 

@@ -4,7 +4,7 @@ from benchmarks.saliency.clips import load_clips
 from benchmarks.saliency.images import show
 from benchmarks.saliency.kept_features import default_model
 from gazelab.saliency import evaluate
-from gazelab.saliency.deep.adapting import Adapter
+from gazelab.saliency.models.dinov2_fitting import Adapter
 
 
 def main():

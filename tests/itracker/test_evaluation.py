@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from gazelab import itracker
 from gazelab.cli import app
 from gazelab.core.errors import InputError, OutputError
-from gazelab.itracker.findings import TABLES
+from gazelab.itracker.scores import TABLES
 from gazelab.report.itracker_evaluation import write_evaluation
 
 QUICK = itracker.Settings(network="compact", passes=1, blink=True)

@@ -8,9 +8,9 @@ import torch
 from gazelab import Screen
 from gazelab.camera import calibration_dots
 from gazelab.itracker import CompactITracker, PersonalCalibration
-from gazelab.itracker.linear_svr import LinearSvr
-from gazelab.itracker.personal import OTHER_DOT, calibrate_people, pattern_ranks
-from gazelab.itracker.prediction import Predictions
+from gazelab.itracker.evaluation.baselines import LinearSvr
+from gazelab.itracker.evaluation.calibration import OTHER_DOT, calibrate_people, pattern_ranks
+from gazelab.itracker.networks.prediction import Predictions
 
 SIZE = np.array([375, 667])
 USUAL = calibration_dots(Screen(*SIZE))

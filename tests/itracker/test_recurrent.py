@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 
 from gazelab.itracker import Dataset
-from gazelab.itracker.prediction import Predictions
-from gazelab.itracker.recurrent import compare_smoothing, fit_head, smoothed, steadied
+from gazelab.itracker.networks.prediction import Predictions
+from gazelab.itracker.networks.recurrent import compare_smoothing, fit_head, smoothed, steadied
 
 
 def fixations(seed):

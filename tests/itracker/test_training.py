@@ -14,11 +14,10 @@ import torch
 from gazelab.camera.network_crops import TIGHT
 from gazelab.core.errors import GeometryError, InputError, OutputError
 from gazelab.itracker import Settings, TrainedNetwork, distill, export, finetune, predict, train
-from gazelab.itracker.batches import Batches
-from gazelab.itracker.distillation import TeacherLessons, load_teacher
-from gazelab.itracker.finetuning import device_groups
-from gazelab.itracker.recurrent import STATE_SIZE, steadied
-from gazelab.itracker.training import TrainingDiverged
+from gazelab.itracker.networks.recurrent import STATE_SIZE, steadied
+from gazelab.itracker.training import TrainingDiverged, device_groups
+from gazelab.itracker.training.distillation import TeacherLessons, load_teacher
+from gazelab.itracker.training.step import Batches
 from gazelab.models.onnx_session import open_session
 from tests.itracker.test_networks import Trap
 

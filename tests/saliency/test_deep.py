@@ -12,11 +12,10 @@ from hypothesis import strategies as st
 from gazelab.core.errors import GazelabError
 from gazelab.models import SALIENCY_CATALOG, ModelStore
 from gazelab.saliency import CentreBias, ViewedStimulus, fit, load_model, metrics
-from gazelab.saliency.centre_bias import scored_points
-from gazelab.saliency.deep import features
-from gazelab.saliency.deep.backbone import Backbone
 from gazelab.saliency.maps import as_density
-from gazelab.saliency.model import fingerprint
+from gazelab.saliency.models import dinov2 as features
+from gazelab.saliency.models import fingerprint, scored_points
+from gazelab.saliency.models.dinov2_backbone import Backbone
 from tests.saliency.osie import load_osie
 from tests.saliency.planted import drawn_to, spots
 

@@ -8,7 +8,7 @@ from scipy import stats
 from gazelab.core.errors import InputError
 from gazelab.saliency import CentreBias, ViewedStimulus, compare, evaluate
 from gazelab.saliency.maps import as_density, values_at
-from gazelab.saliency.model import fingerprint
+from gazelab.saliency.models import fingerprint
 from tests.saliency.planted import Brightness, drawn_to, planted_film, planted_images, spots
 
 FLAT = CentreBias(np.ones((4, 4), np.float32) / 16)

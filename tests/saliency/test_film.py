@@ -3,10 +3,9 @@ import numpy as np
 import pytest
 
 from gazelab.media import Frame
-from gazelab.saliency.film import FilmRecipe
-from gazelab.saliency.film_fitting import FilmExample, fitted_recipe
 from gazelab.saliency.maps import fixation_map, size_of, values_at
-from gazelab.saliency.motion import steps
+from gazelab.saliency.models.film import FilmRecipe, steps
+from gazelab.saliency.models.film_fitting import FilmExample, fitted_recipe
 
 
 def texture(seed, shape=(120, 400)):

@@ -8,9 +8,9 @@ from gazelab.core.errors import GazelabWarning, GeometryError, InputError
 from gazelab.core.recording import Recording
 from gazelab.core.screen import Screen
 from gazelab.media import write_video
+from gazelab.saliency.data import ViewedStimulus
+from gazelab.saliency.data.gaze import load_gaze
 from gazelab.saliency.endpoints import saccade_endpoints
-from gazelab.saliency.gaze_loading import load_gaze
-from gazelab.saliency.viewed import ViewedStimulus
 
 PLACES = np.array([[40.0, 30], [160, 30], [160, 90], [40, 90]])
 

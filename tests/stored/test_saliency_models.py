@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from gazelab.saliency import SaccadeModel, load_model, predict
-from gazelab.saliency.deep.features import Features
+from gazelab.saliency.models.dinov2 import Features
 
 HERE = Path(__file__).parent
 

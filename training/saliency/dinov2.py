@@ -7,13 +7,11 @@ import numpy as np
 import torch
 
 from benchmarks.saliency.kept_features import features_folder
-from gazelab.saliency import CentreBias, fit_saccades, saccades
-from gazelab.saliency.centre_bias import scored_points
-from gazelab.saliency.deep.learning import Example, mean_bits, trained
-from gazelab.saliency.deep.model import DeepSaliency
-from gazelab.saliency.loading import SHIPPED
+from gazelab.saliency import CentreBias, fit_saccades
 from gazelab.saliency.maps import size_of, values_at
-from gazelab.saliency.model import fingerprint
+from gazelab.saliency.models import SHIPPED, fingerprint, saccades, scored_points
+from gazelab.saliency.models.dinov2 import DeepSaliency
+from gazelab.saliency.models.dinov2_fitting import Example, mean_bits, trained
 from tests.saliency.osie import SIZE, load_osie
 
 BLOCKS, HIDDEN = [5, 7, 9, 10, 11, 12], 32

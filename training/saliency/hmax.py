@@ -5,10 +5,14 @@ Run: python -m training.saliency.hmax
 
 import numpy as np
 
-from gazelab.saliency.hmax.network import HmaxSaliency
-from gazelab.saliency.hmax.network_training import log_likelihood, pictures_of, train, untrained
-from gazelab.saliency.loading import SHIPPED
-from gazelab.saliency.model import fingerprint
+from gazelab.saliency.hmax.network import (
+    HmaxSaliency,
+    log_likelihood,
+    pictures_of,
+    train,
+    untrained,
+)
+from gazelab.saliency.models import SHIPPED, fingerprint
 from tests.saliency.osie import load_osie
 
 STEPS, RATE = 2500, 4e-3

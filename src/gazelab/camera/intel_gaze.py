@@ -18,7 +18,6 @@ from gazelab.core.errors import ModelError
 from gazelab.models import ModelStore
 from gazelab.models.catalog import INTEL_CATALOG, INTEL_WEIGHTS, OPEN_MODEL_ZOO
 from gazelab.models.onnx_session import open_session
-from gazelab.models.openvino_ir import to_onnx
 
 _SIZE = 60
 _CROP = 1.8  # eye widths
@@ -39,6 +38,8 @@ class IntelGaze(GazeModel):
     def __init__(self, graph: bytes, weights: bytes, source: str) -> None:
         self.reference = ModelReference(INTEL_WEIGHTS.name, INTEL_WEIGHTS.sha256, source)
         layers = (_DIRECTION_LAYER, _LAST_HIDDEN_LAYER)
+        from gazelab.models.openvino_ir import to_onnx  # Only this model needs the onnx package.
+
         self._session = open_session(to_onnx(graph, weights, layers))
 
     @classmethod

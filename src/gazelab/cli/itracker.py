@@ -1,21 +1,93 @@
-"""`gazelab itracker train`, `distill`, `finetune` and `export`."""
+"""`gazelab itracker`: train, distill, finetune, evaluate and export."""
 
+import os
+import shutil
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from functools import partial, wraps
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gazelab.cli import itracker_evaluation
-from gazelab.cli.itracker_data import OpenData, data_options
-from gazelab.cli.options import Command, Overwrite, bound_options
+from gazelab.cli.camera import CameraAt, Fov, Rotate
+from gazelab.cli.options import Command, Fps, Overwrite, ScreenCm, ScreenPx, bound_options
 from gazelab.cli.progress import progress_bar
+from gazelab.core.errors import InputError
+from gazelab.core.extras import require
+from gazelab.core.pairs import parse_screen
 from gazelab.itracker.settings import PAPER_PASSES, Settings
 
 if TYPE_CHECKING:
-    from gazelab.itracker import Dataset, TrainedNetwork
+    from gazelab.itracker import Dataset, Evaluation, TrainedNetwork
+
+
+@dataclass(frozen=True)
+class OpenData:
+    """`open` opens the data that was named, given the cache to use without --cache."""
+
+    open: Callable[[Path], "Dataset"]
+    inputs: list[Path]
+
+
+def _opener(
+    *,
+    data: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="DATA...",
+            help="Folders in GazeCapture's layout, a table that lists recordings, "
+            "or videos and folders of images with their --targets.",
+        ),
+    ],
+    targets: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="TABLE", help="As for calibrate. Give it once for each of DATA."),
+    ] = None,
+    split: Annotated[
+        list[str] | None,
+        typer.Option(metavar="train|val|test", help="Once for each of DATA. One person needs it."),
+    ] = None,
+    person: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Once for each of DATA, if they show several people."),
+    ] = None,
+    screen: ScreenPx = None,
+    screen_cm: ScreenCm = None,
+    camera_at: CameraAt = None,
+    fov: Fov = None,
+    rotate: Rotate = 0,
+    fps: Fps = None,
+    cache: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where to keep the crops of faces, to share among runs."),
+    ] = None,
+) -> OpenData:
+    require("A gaze network", "torch", "safetensors")
+
+    def open_data(default_cache: Path) -> "Dataset":
+        from gazelab.core.camera import Camera
+        from gazelab.itracker import find_recordings, open_dataset
+
+        sources = find_recordings(
+            data,
+            targets or (),
+            splits=split or (),
+            people=person or (),
+            screen=parse_screen(screen, screen_cm, camera_at),
+            camera=Camera(fov, rotate),
+            fps=fps,
+        )
+        with progress_bar("Finding faces") as progress:
+            return open_dataset(sources, cache or default_cache, progress)
+
+    return OpenData(open_data, [*data, *(targets or ())])
+
+
+data_options = bound_options(_opener)
+
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Train, test and export a gaze network."
@@ -110,7 +182,7 @@ def distill(
     overwrite: Overwrite = False,
 ) -> None:
     """Train a network on the dots and on a teacher's last two layers."""
-    from gazelab.itracker import distillation
+    from gazelab.itracker.training import distillation
 
     settings = replace(settings, truth_weight=truth_weight, fc1_weight=fc1_weight)
     fit = partial(distillation.distill, distillation.load_teacher(teacher), settings=settings)
@@ -137,13 +209,14 @@ def finetune(
     overwrite: Overwrite = False,
 ) -> None:
     """Train a copy further for each kind of device and orientation, each in its own folder."""
-    from gazelab.itracker import TrainedNetwork, finetuning, processes
-    from gazelab.itracker.run_folder import RunFolder
+    from gazelab.itracker import TrainedNetwork, training
+    from gazelab.itracker.training import processes
+    from gazelab.itracker.training.run_folder import RunFolder
 
-    fit = partial(finetuning.finetune, TrainedNetwork.load(start))
+    fit = partial(training.finetune, TrainedNetwork.load(start))
     fit = partial(fit, passes=passes, rate=rate, batch_size=batch_size, seed=seed)
     groups = list(
-        finetuning.device_groups(_opened(open_data, output, overwrite), device, orientation)
+        training.device_groups(_opened(open_data, output, overwrite), device, orientation)
     )
     folders = [output / name if len(groups) > 1 else output for name, _ in groups]
     for folder in folders:
@@ -154,7 +227,105 @@ def finetune(
             _run(fit, dataset, folder, overwrite)
 
 
-app.command()(itracker_evaluation.evaluate)
+@app.command()
+@data_options
+def evaluate(
+    open_data: OpenData,
+    run: Annotated[
+        Path,
+        typer.Argument(metavar="RUN", help="A run's folder, or its model.zip or checkpoint.zip."),
+    ],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="DIR", help="For report.html and its tables.")
+    ],
+    on: Annotated[str, typer.Option(metavar="test|val", help="The split to score.")] = "test",
+    compare: Annotated[
+        list[Path] | None, typer.Option(metavar="RUN", help="Score this run too. May be repeated.")
+    ] = None,
+    finetuned: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="What finetune wrote: a run for each device.")
+    ] = None,
+    one_view: Annotated[
+        bool, typer.Option("--one-view", help="Leave out the 25 shifted views, for speed.")
+    ] = False,
+    imagenet: Annotated[
+        bool, typer.Option("--imagenet", help="Add the ImageNet baseline. Downloads 47 MB once.")
+    ] = False,
+    ablations: Annotated[
+        bool, typer.Option("--ablations", help="Train again without the face, and the grid.")
+    ] = False,
+    growth: Annotated[
+        bool, typer.Option("--growth", help="Train again on fewer people, and fewer samples.")
+    ] = False,
+    passes: Annotated[
+        float | None, typer.Option(metavar="N", help="For those trainings, if not as in RUN.")
+    ] = None,
+    alexnet: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Start those trainings from AlexNet.")
+    ] = None,
+    carry_to: Annotated[
+        Path | None,
+        typer.Option(metavar="DATA", help="Fit fc1 to another GazeCapture folder or list."),
+    ] = None,
+    carry_screen: Annotated[
+        str | None, typer.Option(metavar="WxH", help="As --screen, for that data.")
+    ] = None,
+    carry_screen_cm: Annotated[
+        str | None, typer.Option(metavar="WxH", help="As --screen-cm, for that data.")
+    ] = None,
+    faces: Annotated[
+        bool, typer.Option("--faces", help="Put the best and worst samples' faces in the page.")
+    ] = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Score a network on held-out data, beside baselines, and write one report."""
+    from gazelab import itracker
+    from gazelab.core.outputs import Outputs
+    from gazelab.core.pairs import parse_screen
+    from gazelab.report.itracker_evaluation import claim_evaluation, write_evaluation
+
+    if not (ablations or growth) and (passes is not None or alexnet):
+        raise InputError("--passes and --alexnet are for --ablations and --growth.")
+    if carry_to is None and (carry_screen or carry_screen_cm):
+        raise InputError("--carry-screen and --carry-screen-cm describe the data of --carry-to.")
+    networks = (path for path in (run, alexnet, *(compare or ())) if path and path.is_file())
+    files = claim_evaluation(Outputs(*open_data.inputs, *networks, overwrite=overwrite), output)
+    trained = itracker.load_run(run)
+    others = {os.path.normpath(path): itracker.load_run(path) for path in compare or ()}
+    # Crops are faces. They join those that training keeps, or else last only for this command.
+    for leftover in output.glob(f"{_SCRATCH}*"):  # from a command that was killed
+        shutil.rmtree(leftover, ignore_errors=True)
+    with TemporaryDirectory(prefix=_SCRATCH, dir=output) as scratch, ExitStack() as bars:
+
+        def stage(name: str) -> Callable[[int, int | None], None]:
+            bars.close()
+            return bars.enter_context(progress_bar(name.replace("[", "(")))
+
+        dataset, other = open_data.open(_kept_cache(run) or Path(scratch)), None
+        if carry_to is not None:
+            screen = parse_screen(carry_screen, carry_screen_cm)
+            sources = itracker.find_recordings(carry_to, screen=screen)
+            other = itracker.open_dataset(sources, scratch, stage("Finding faces"))
+        found = itracker.evaluate(
+            trained,
+            dataset,
+            split=on.lower(),
+            others=others,
+            finetuned=finetuned,
+            one_view=one_view,
+            imagenet=imagenet,
+            carry_to=other,
+            ablations=ablations,
+            growth=growth,
+            runs=output / "runs",
+            passes=passes,
+            alexnet=alexnet,
+            faces=faces,
+            stage=stage,
+        )
+    page = write_evaluation(found, files)
+    _describe(found)
+    typer.echo(f"Wrote {page}, and its tables beside it.")
 
 
 @app.command()
@@ -173,8 +344,8 @@ def export(
 
 
 def _opened(open_data: OpenData, output: Path, overwrite: bool, *start: str | Path) -> "Dataset":
-    from gazelab.itracker.run_folder import RunFolder
-    from gazelab.itracker.sources import SPLITS
+    from gazelab.itracker.data.sources import SPLITS
+    from gazelab.itracker.training.run_folder import RunFolder
 
     RunFolder(output, overwrite).claim(*start, *open_data.inputs)
     dataset = open_data.open(output / "cache")
@@ -188,8 +359,10 @@ def _opened(open_data: OpenData, output: Path, overwrite: bool, *start: str | Pa
 def _run(
     fit: Callable[..., "TrainedNetwork"], dataset: "Dataset", folder: Path, overwrite: bool
 ) -> None:
-    from gazelab.itracker import predict, processes, recurrent
-    from gazelab.itracker.run_folder import CURVES_PICTURE, RunFolder
+    from gazelab.itracker import predict
+    from gazelab.itracker.networks import recurrent
+    from gazelab.itracker.training import processes
+    from gazelab.itracker.training.run_folder import CURVES_PICTURE, RunFolder
     from gazelab.report.training_curves import save_curves
 
     def on_pass(row: dict[str, Any]) -> None:
@@ -213,7 +386,29 @@ def _run(
 
 
 def _say(line: str) -> None:
-    from gazelab.itracker.processes import is_first
+    from gazelab.itracker.training.processes import is_first
 
     if is_first():
         print(line, flush=True)  # The progress bar steps aside for print, and not for echo.
+
+
+_SCRATCH = ".gazelab-crops-"
+
+
+def _kept_cache(run: Path) -> Path | None:
+    cache = (run if run.is_dir() else run.parent) / "cache"
+    return cache if any(cache.glob("recording-*")) and os.access(cache, os.W_OK) else None
+
+
+def _describe(found: "Evaluation") -> None:
+    from gazelab.report.cells import figure
+
+    rows = found.tables["scores"].select("method", "error").rows()
+    if "calibration" in found.tables:
+        rows.append(
+            ("network, 13 dots, on the other dots", found.tables["calibration"]["error"][-1])
+        )
+    for method, error in rows:
+        typer.echo(f"{figure(error):>7} {found.unit}  {method}")
+    for note in found.notes:
+        typer.echo(note)

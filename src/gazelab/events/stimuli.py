@@ -11,7 +11,7 @@ from PIL import Image as Pillow
 from gazelab.core.arrays import Image
 from gazelab.core.errors import InputError
 from gazelab.events.trials import stimulus_key, stimulus_parts
-from gazelab.media.still import UNREADABLE, read_still
+from gazelab.media.images import UNREADABLE, read_still
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".wmv", ".webm", ".m4v", ".mpg", ".mpeg", ".xvd")

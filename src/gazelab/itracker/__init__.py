@@ -3,79 +3,17 @@
 Names load on first use, since those that need PyTorch must not stop those that do not.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import lazy_loader
 
 from gazelab.core.extras import require
 
-if TYPE_CHECKING:
-    from gazelab.itracker.alexnet import load_alexnet
-    from gazelab.itracker.compact import CompactITracker
-    from gazelab.itracker.dataset import Dataset, open_dataset
-    from gazelab.itracker.distillation import distill
-    from gazelab.itracker.evaluation import evaluate, load_run
-    from gazelab.itracker.exporting import export
-    from gazelab.itracker.findings import Evaluation
-    from gazelab.itracker.finetuning import finetune
-    from gazelab.itracker.networks import ITracker, RealtimeITracker
-    from gazelab.itracker.personal import PersonalCalibration
-    from gazelab.itracker.prediction import predict
-    from gazelab.itracker.settings import Settings
-    from gazelab.itracker.sources import find_recordings
-    from gazelab.itracker.trained import TrainedNetwork
-    from gazelab.itracker.training import train
-
-_HOMES = {
-    "CompactITracker": "compact",
-    "Dataset": "dataset",
-    "Evaluation": "findings",
-    "ITracker": "networks",
-    "PersonalCalibration": "personal",
-    "RealtimeITracker": "networks",
-    "Settings": "settings",
-    "TrainedNetwork": "trained",
-    "distill": "distillation",
-    "evaluate": "evaluation",
-    "export": "exporting",
-    "find_recordings": "sources",
-    "finetune": "finetuning",
-    "load_alexnet": "alexnet",
-    "load_run": "evaluation",
-    "open_dataset": "dataset",
-    "predict": "prediction",
-    "train": "training",
-}
-_WITHOUT_TORCH = {"dataset", "settings", "sources"}
-
-__all__ = [
-    "CompactITracker",
-    "Dataset",
-    "Evaluation",
-    "ITracker",
-    "PersonalCalibration",
-    "RealtimeITracker",
-    "Settings",
-    "TrainedNetwork",
-    "distill",
-    "evaluate",
-    "export",
-    "find_recordings",
-    "finetune",
-    "load_alexnet",
-    "load_run",
-    "open_dataset",
-    "predict",
-    "train",
-]
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_WITHOUT_TORCH = {"Dataset", "Evaluation", "Settings", "find_recordings", "open_dataset"}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'gazelab.itracker' has no attribute {name!r}")
-    if _HOMES[name] not in _WITHOUT_TORCH:
+    if name in __all__ and name not in _WITHOUT_TORCH:
         require("A gaze network", "torch", "safetensors")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+    return _load(name)

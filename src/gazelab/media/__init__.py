@@ -4,11 +4,10 @@ from pathlib import Path
 
 from gazelab.core.errors import InputError
 from gazelab.core.file_names import IMAGE_SUFFIXES
-from gazelab.media.folder import ImageFolder
 from gazelab.media.frames import Frame, FrameSource, read_ahead
+from gazelab.media.images import ImageFolder
 from gazelab.media.live import LiveCamera
-from gazelab.media.video import Video
-from gazelab.media.video_writer import write_video
+from gazelab.media.video import Video, write_video
 
 __all__ = [
     "Frame",

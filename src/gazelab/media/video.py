@@ -1,22 +1,26 @@
-"""A video file: upright frames with the container's own time stamps."""
+"""Reading and writing video files: upright frames with their own time stamps."""
 
 import warnings
 from collections import defaultdict, deque
-from collections.abc import Generator, Iterator
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import av
+import cv2
 import numpy as np
 from av.container import InputContainer
 from av.format import Flags
+from av.sidedata.sidedata import Type
+from av.video.reformatter import VideoReformatter
 
-from gazelab.core.arrays import Floats
+from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import GazelabWarning, InputError
+from gazelab.core.outputs import Destination, claim, write_result
+from gazelab.core.result_kinds import VIDEO
 from gazelab.media.frames import MAX_FRAME_PIXELS, Frame, FrameSource
-from gazelab.media.upright import Upright
 
 _MISSING_END_S = 0.5  # Headers round the duration; a longer shortfall means a cut file.
 # Cameras write tags that are not UTF-8. PyAV 19, which needs Python 3.12, has no such argument.
@@ -160,3 +164,74 @@ class _Decoder:
             return self._ends[stream.index] < promised - _MISSING_END_S
         promised_s = (self._container.duration or 0) / av.time_base
         return max(self._ends.values(), default=promised_s) < promised_s - _MISSING_END_S
+
+
+# PyAV before 17, which is the newest for ARM Macs before macOS 14, has one thread and no argument.
+_ONE_THREAD: dict[str, Any] = {"threads": 1} if int(av.__version__.partition(".")[0]) >= 17 else {}
+
+
+class Upright:
+    """Applies a stream's pixel shape, rotation and flips, as its first frame states them."""
+
+    def __init__(self, first: av.VideoFrame, stream: av.VideoStream) -> None:
+        self._reformatter = VideoReformatter()
+        self._aspect = stream.sample_aspect_ratio or 1
+        self._width, self._height = first.width, first.height
+        stated = first.side_data.get(Type.DISPLAYMATRIX)
+        matrix = np.frombuffer(bytes(stated), np.int32).reshape(3, 3) if stated else np.eye(3)
+        (a, b), (c, d) = matrix[:2, :2].tolist()
+        self._transposed = abs(b) > abs(a)
+        self._flips = (b < 0, c < 0) if self._transposed else (d < 0, a < 0)
+
+    def __call__(self, frame: av.VideoFrame) -> Image:
+        width, height = frame.width, frame.height
+        # Browsers change a recording's resolution with the load. It is still the same view.
+        if abs(width * self._height / (height * self._width) - 1) < 0.01:
+            width, height = self._width, self._height
+        image: cv2.typing.MatLike = self._reformatter.reformat(
+            frame, round(width * self._aspect), height, "rgb24", **_ONE_THREAD
+        ).to_ndarray()
+        if self._transposed:
+            image = cv2.transpose(image)
+        for axis, flipped in enumerate(self._flips):
+            if flipped:
+                image = cv2.flip(image, axis)
+        return np.asarray(image, dtype=np.uint8)
+
+
+_TICK = Fraction(1, 90_000)
+
+
+@contextmanager
+def write_video(
+    path: Destination,
+    is_partial: Callable[[], bool] = lambda: False,
+    *,
+    provenance: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> Iterator[Callable[[Image, float], None]]:
+    """Write a video frame by frame.
+
+    Yield `add(image, time)`. All frames are scaled to the first one's size.
+    """
+    output = claim(path, VIDEO, overwrite=overwrite)
+    with (
+        write_result(output, provenance, is_partial) as scratch,
+        av.open(str(scratch), "w") as container,
+    ):
+        stream = container.add_stream("libx264", rate=30, options={"preset": "veryfast"})
+        stream.codec_context.time_base = stream.time_base = _TICK
+        last_tick = -1
+
+        def add(image: Image, time: float) -> None:
+            nonlocal last_tick
+            if last_tick < 0:
+                stream.height, stream.width = (side + side % 2 for side in image.shape[:2])
+            frame = av.VideoFrame.from_ndarray(image, format="rgb24")
+            # The encoder refuses stamps that repeat or run backwards.
+            frame.pts = last_tick = max(round(time / _TICK), last_tick + 1)
+            frame.time_base = _TICK
+            container.mux(stream.encode(frame))
+
+        yield add
+        container.mux(stream.encode())

@@ -11,7 +11,7 @@ from gazelab.attention.description import PAGE_FILE, Description, key_frame
 from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER, phrase
 from gazelab.core.outputs import claim
 from gazelab.core.result_kinds import DESCRIPTION_PAGE
-from gazelab.media.still import UNREADABLE, read_still
+from gazelab.media.images import UNREADABLE, read_still
 from gazelab.report import cells, style
 from gazelab.report.aoi_plots import plot_dwell
 from gazelab.report.cells import AS_IS, PERCENT, SECONDS

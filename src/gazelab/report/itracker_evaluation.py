@@ -11,7 +11,7 @@ from gazelab.core.outputs import Kind, Outputs, ResultFolder, write_result
 from gazelab.core.result_kinds import came_with
 from gazelab.core.stored_json import parse_json
 from gazelab.formats.tables.output import save_table
-from gazelab.itracker.findings import NETWORK, TABLES, Evaluation
+from gazelab.itracker.scores import NETWORK, TABLES, Evaluation
 from gazelab.report import cells
 from gazelab.report import itracker_plots as plots
 from gazelab.report.page import (

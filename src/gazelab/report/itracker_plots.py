@@ -12,7 +12,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import NullLocator
 
 from gazelab.core.arrays import Image
-from gazelab.itracker.findings import CENTRE, Activation
+from gazelab.itracker.scores import CENTRE, Activation
 from gazelab.report import cells
 from gazelab.report.style import BLUE, INK, MUTED, ORANGE, RULE, literal, new_figure, tidy, title
 

@@ -28,11 +28,10 @@ from gazelab.report.scene_plots import plot_scanpath
 from gazelab.report.stimuli import Stimulus
 from gazelab.report.style import BLUE, INK, MUTED, new_figure, tidy, title
 from gazelab.saliency.comparison import Comparison
+from gazelab.saliency.data import Moment, ViewedStimulus
 from gazelab.saliency.evaluation import with_notes
 from gazelab.saliency.maps import Map, fixation_map, resized, shrunk, size_of
-from gazelab.saliency.moments import Moment
 from gazelab.saliency.overlay import draw_density
-from gazelab.saliency.viewed import ViewedStimulus
 
 SCENES = 12
 _SHOWN_PIXELS = 400_000

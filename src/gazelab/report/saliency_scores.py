@@ -15,9 +15,9 @@ from gazelab.formats.tables.output import save_table
 from gazelab.report.neural_section import neural_section
 from gazelab.report.page import Block, Findings, Folded, Picture, Section, Table, Text, write_page
 from gazelab.report.style import BLUE, INK, MUTED, literal, new_figure, tidy, title
+from gazelab.saliency.data.spikes import FiringRates
 from gazelab.saliency.evaluation import CENTRE_BIAS, OBSERVERS, Evaluation, with_notes
 from gazelab.saliency.fitting import Fit
-from gazelab.saliency.neural import FiringRates
 from gazelab.saliency.scoring import METRICS
 
 _PLOTTED = ("information_gain", "auc_judd", "nss", "cc")

@@ -12,15 +12,18 @@ from scipy import stats
 
 from gazelab.core.errors import InputError, listing
 from gazelab.core.provenance import provenance
-from gazelab.saliency.ceiling import Ceiling
-from gazelab.saliency.centre_bias import CentreBias, scored_points
-from gazelab.saliency.loading import load_model
+from gazelab.saliency.data import Moment, ViewedStimulus, moments_of
 from gazelab.saliency.maps import ASSUMED_DIAGONAL_DEG, Map, as_density, degree_px, shrunk, size_of
-from gazelab.saliency.model import Progress, SaliencyModel, fingerprint
-from gazelab.saliency.moments import Moment, maps_for, moments_of
-from gazelab.saliency.saccades import SaccadeModel
-from gazelab.saliency.scoring import METRICS, Yardstick
-from gazelab.saliency.viewed import ViewedStimulus
+from gazelab.saliency.models import (
+    CentreBias,
+    Progress,
+    SaliencyModel,
+    fingerprint,
+    load_model,
+    scored_points,
+)
+from gazelab.saliency.models.saccades import SaccadeModel
+from gazelab.saliency.scoring import METRICS, Ceiling, Yardstick, maps_for
 
 CENTRE_BIAS, OBSERVERS = "Centre bias", "Other observers"
 NEXT_FIXATION = "next_fixation_gain"

@@ -9,18 +9,23 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from gazelab.core.errors import InputError
-from gazelab.saliency.centre_bias import CentreBias, scored_points
+from gazelab.saliency.data import ViewedStimulus
+from gazelab.saliency.data.spikes import FiringRates
 from gazelab.saliency.evaluation import Candidate, Evaluation, evaluate
-from gazelab.saliency.hmax.fitting import METHODS, hmax_fitter
-from gazelab.saliency.loading import DEFAULT, load_model
-from gazelab.saliency.model import Progress, SaliencyModel, fingerprint
-from gazelab.saliency.neural import FiringRates
-from gazelab.saliency.saccade_fitting import check_enough, fit_saccades
-from gazelab.saliency.saccades import SaccadeModel
-from gazelab.saliency.viewed import ViewedStimulus
+from gazelab.saliency.hmax.paper_model import METHODS, hmax_fitter
+from gazelab.saliency.models import (
+    DEFAULT,
+    CentreBias,
+    Progress,
+    SaliencyModel,
+    fingerprint,
+    load_model,
+    scored_points,
+)
+from gazelab.saliency.models.saccades import SaccadeModel, check_enough, fit_saccades
 
 if TYPE_CHECKING:
-    from gazelab.saliency.deep.model import DeepSaliency
+    from gazelab.saliency.models.dinov2 import DeepSaliency
 
 BEFORE, FITTED = "Before fitting", "Fitted, held out"
 _ENOUGH_HELD_OUT = 100
@@ -125,7 +130,7 @@ def _fitter(
         return
     if start.kind != DEFAULT:
         raise InputError(f"{model} cannot be adapted further. Fit it anew, with its method's name.")
-    from gazelab.saliency.deep.adapting import Adapter, remembering
+    from gazelab.saliency.models.dinov2_fitting import Adapter, remembering
 
     with remembering(cast("DeepSaliency", start)) as start:
         yield Adapter(start, stimuli, seed, progress), start

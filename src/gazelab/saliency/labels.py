@@ -8,8 +8,8 @@ import polars as pl
 from gazelab.core.arrays import Floats
 from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
+from gazelab.saliency.data import ViewedStimulus
 from gazelab.saliency.maps import Map, Size
-from gazelab.saliency.viewed import ViewedStimulus
 
 GAZE_LATENCY_MS = 165.0
 SIGMA_PX = 20.0

@@ -1,16 +1,59 @@
-"""Every metric on one stimulus, each from the map that suits it."""
+"""Every metric on one stimulus, for a model and for the ceiling that other observers set."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.saliency import metrics
-from gazelab.saliency.ceiling import Ceiling
-from gazelab.saliency.maps import Map, blurred, fixation_map, size_of
-from gazelab.saliency.moments import Moment
+from gazelab.saliency.data import Moment, ViewedStimulus
+from gazelab.saliency.maps import Map, as_density, blurred, fixation_map, size_of, values_at
+from gazelab.saliency.models import SaliencyModel
+
+_BLURS_DEG = np.array([0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 3])
+_BIAS_SHARES = np.array([0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 0.8])
+_FIXATIONS_TRIED = 20_000
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    """A Gaussian at each of the others' fixations, mixed with the centre bias."""
+
+    blur_deg: float
+    bias_share: float
+
+    @classmethod
+    def fit(cls, cases: Sequence[tuple[Moment, Floats, Map]]) -> Self:
+        """The two settings that best predict an observer left out.
+
+        A case is a moment, the stimulus's width and height in degrees, and its centre bias.
+        """
+        likelihood = np.zeros((len(_BLURS_DEG), len(_BIAS_SHARES)))
+        variance, share = _BLURS_DEG[:, None, None] ** 2, _BIAS_SHARES[:, None]
+        for moment, extent, bias in cases:
+            rows = np.flatnonzero(moment.lands)
+            rows = rows[:: 1 + len(rows) * max(len(cases), 100) // _FIXATIONS_TRIED]
+            others = moment.observers[rows, None] != moment.observers
+            apart = (((moment.places[rows, None] - moment.places) * extent) ** 2).sum(axis=2)
+            near = np.exp(-apart / (2 * variance)) * extent.prod() / (2 * np.pi * variance)
+            theirs = (near * others).sum(axis=2) / others.sum(axis=1).clip(1)
+            usual = values_at(bias, moment.places[rows] * size_of(bias)) * bias.size
+            likelihood += np.log((1 - share) * theirs[:, None] + share * usual).sum(axis=2)
+        blur, bias_share = np.unravel_index(likelihood.argmax(), likelihood.shape)
+        return cls(float(_BLURS_DEG[blur]), float(_BIAS_SHARES[bias_share]))
+
+    def density(self, places: Floats, bias: Map, degree_cells: float) -> Map:
+        """From the others' `places`, on the grid of `bias`. With none, the bias is all there is."""
+        if not len(places):
+            return bias
+        size = size_of(bias)
+        theirs = fixation_map(places * size, size, self.blur_deg * degree_cells) / len(places)
+        return as_density((1 - self.bias_share) * theirs + self.bias_share * bias)
+
 
 METRICS = {
     "information_gain": "Bits over centre bias",
@@ -115,3 +158,19 @@ class _Tally:
     def _add(self, weight: float, **scores: float) -> None:
         for name, score in scores.items():
             self._sums[name] += (score * weight, weight)
+
+
+def maps_for(
+    model: SaliencyModel, stimulus: ViewedStimulus, moments: Sequence[Moment]
+) -> Iterator[Map]:
+    """The model's map for each moment: that of the frame shown its latency earlier."""
+    if not stimulus.is_video:
+        yield model.map(stimulus.image(), stimulus.px_per_degree)
+        return
+    times = np.array([moment.time for moment in moments]) - model.latency_ms / 1000
+    uses = np.bincount(stimulus.frame_at(times).clip(0))
+    with closing(stimulus.frames()) as frames:
+        for count, (_, saliency) in zip(
+            uses, model.maps(frames, stimulus.px_per_degree), strict=False
+        ):
+            yield from [saliency] * count

@@ -12,7 +12,7 @@ from gazelab.attention.causes.data_set import write_data_set
 from gazelab.attention.causes.spans import merged
 from gazelab.core.errors import InputError, OutputError
 from gazelab.media import Video
-from gazelab.media.video_writer import write_video
+from gazelab.media.video import write_video
 
 TRIPLETS = """session,onset,offset,subject,relation,object,score
 1,1.00004,1.5,person,pointing at,bowl,0.8

@@ -23,7 +23,7 @@ from gazelab.events.aoi_measures import aoi_measures
 from gazelab.events.looks import find_looks
 from gazelab.formats.annotations.aois import read_aois
 from gazelab.media import Video
-from gazelab.media.still import read_still
+from gazelab.media.images import read_still
 from gazelab.report.attention_scene import write_description_page
 from gazelab.wearable import open_footage
 from tests.attention.scene import room

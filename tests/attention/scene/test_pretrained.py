@@ -16,7 +16,7 @@ from gazelab.attention.scene.finding import PretrainedDetector
 from gazelab.attention.scene.open_vocabulary import merged
 from gazelab.attention.scene.vocabulary import COCO_BY_NUMBER
 from gazelab.media import Video
-from gazelab.media.still import read_still
+from gazelab.media.images import read_still
 from gazelab.models import ModelStore, catalog
 
 

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from gazelab.saliency import ViewedStimulus, evaluate, fit_hmax, load_model
-from gazelab.saliency.hmax.network_training import Picture, gradient, log_likelihood, pictures_of
+from gazelab.saliency.hmax.network import Picture, gradient, log_likelihood, pictures_of
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,8 @@ from gazelab.core.errors import InputError
 from gazelab.saliency import ViewedStimulus, evaluate, fit_hmax, load_firing_rates, load_model
 from gazelab.saliency.hmax import examples as collecting
 from gazelab.saliency.hmax.classifier import Classifier
-from gazelab.saliency.hmax.fitting import fit_readout
 from gazelab.saliency.hmax.markov import RATE, HiddenMarkov
-from gazelab.saliency.hmax.paper_model import PaperModel
+from gazelab.saliency.hmax.paper_model import PaperModel, fit_readout
 from gazelab.saliency.hmax.regression import Feedback, Linear, fit_to_firing
 from gazelab.saliency.hmax.validation import validate_examples, validate_hmax
 from gazelab.saliency.labels import endpoints

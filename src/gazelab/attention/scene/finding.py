@@ -55,7 +55,7 @@ class PretrainedDetector:
     def networks(self) -> "tuple[Detr, OwlVit | None]":
         require(_PURPOSE, "torch", "safetensors", *["transformers"] * bool(self.words))
         from gazelab.attention.scene.detr import Detr
-        from gazelab.models.device import best_device
+        from gazelab.models.pytorch import best_device
 
         store, device = ModelStore(catalog=catalog.SCENE_CATALOG), best_device()
         detr = Detr(store.path(catalog.DETR), device, self.side)

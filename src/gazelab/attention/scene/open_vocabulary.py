@@ -21,7 +21,7 @@ from gazelab.attention.scene.vocabulary import COCO_BY_NUMBER, PERSON
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import InputError
 from gazelab.models import ModelStore, catalog
-from gazelab.models.transformer import load_transformer
+from gazelab.models.pytorch import load_transformer
 
 _SIDE, _TOKENS = 768, 16
 _MEAN, _STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)

@@ -33,8 +33,7 @@ class Plausibility:
         require("The plausibility filter", "torch", "safetensors", "transformers")
         import transformers
 
-        from gazelab.models.device import best_device
-        from gazelab.models.transformer import load_transformer
+        from gazelab.models.pytorch import best_device, load_transformer
 
         store = ModelStore(catalog=catalog.SCENE_CATALOG)
         self._tokenizer = transformers.BertTokenizer(str(store.path(catalog.BERT_TOKENS)))

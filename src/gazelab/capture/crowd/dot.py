@@ -14,7 +14,7 @@ from gazelab.capture.crowd.refusals import Refusal
 from gazelab.capture.web.face_check import MAX_FRAME_SIDE
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.screen import Screen
-from gazelab.media.still import UNREADABLE
+from gazelab.media.images import UNREADABLE
 
 _FORMAT = ArchiveFormat("gazelab capture dot", 1)
 _LENGTH_BYTES = 4

@@ -22,7 +22,7 @@ from gazelab.core.outputs import Kind, claim
 from gazelab.events.stimuli import IMAGE_SUFFIXES
 from gazelab.fatigue.vigilance import has_signs, score_vigilance, vigilance_trials
 from gazelab.formats.tables.output import save_table
-from gazelab.media.still import UNREADABLE
+from gazelab.media.images import UNREADABLE
 from gazelab.report.live_report import write_live_report
 
 _JOURNAL = "gazelab-journal.jsonl"

@@ -9,7 +9,7 @@ import PIL.Image
 from gazelab.camera.observation import Observation, brightness, frame_size
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import InputError
-from gazelab.media.still import UNREADABLE
+from gazelab.media.images import UNREADABLE
 
 MAX_FRAME_BYTES = 4_000_000
 MAX_FRAME_SIDE = 2048

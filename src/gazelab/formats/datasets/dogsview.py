@@ -17,7 +17,7 @@ from gazelab.formats.pupil_labs.core import MIN_CONFIDENCE
 from gazelab.formats.tables.cells import TypedTable, key
 from gazelab.formats.tables.output import save_table
 from gazelab.formats.tables.source import TableSource
-from gazelab.media.video_writer import write_video
+from gazelab.media.video import write_video
 
 EYE_VIDEO = "eye video.mp4"
 WORLD_VIDEO = "world video.mp4"

@@ -9,9 +9,9 @@ import numpy as np
 
 from gazelab.core.errors import InputError
 from gazelab.models.support_vectors import SupportVectorMachine
+from gazelab.saliency.hmax import FEATURE_NAMES
 from gazelab.saliency.hmax.examples import Examples
-from gazelab.saliency.hmax.feature_maps import FEATURE_NAMES
-from gazelab.saliency.hmax.readout import Readout
+from gazelab.saliency.hmax.regression import Readout
 
 FOLDS = 10
 COSTS = (0.1, 1.0, 10.0, 100.0)

@@ -8,8 +8,7 @@ import numpy as np
 
 from gazelab.core.arrays import Floats
 from gazelab.saliency.hmax.examples import Examples, Run
-from gazelab.saliency.hmax.readout import Readout
-from gazelab.saliency.hmax.regression import fit_to_gaze
+from gazelab.saliency.hmax.regression import Readout, fit_to_gaze
 
 STATES = 6
 GAZE, RATE = -2, -1

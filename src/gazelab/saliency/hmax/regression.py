@@ -1,7 +1,8 @@
-"""Linear regression on eye-position maps or firing rates, and its saliency fed back as gain."""
+"""Read-outs of the 128 features: regression on gaze or firing rates, and its feedback as gain."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +10,38 @@ from numpy.typing import ArrayLike
 
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError
+from gazelab.saliency.hmax import FEATURE_NAMES
 from gazelab.saliency.hmax.examples import CELL_PX, Examples, Run
-from gazelab.saliency.hmax.feature_maps import FEATURE_NAMES
-from gazelab.saliency.hmax.readout import Readout
 from gazelab.saliency.labels import SIGMA_PX
 from gazelab.saliency.maps import Map, blurred
+from gazelab.saliency.models import pack, unpack
+
+
+@dataclass(frozen=True, eq=False)
+class Readout(ABC):
+    """Its fields are arrays, and are all that is stored."""
+
+    @abstractmethod
+    def step(self, features: np.ndarray, memory: Any) -> tuple[np.ndarray, Any]:
+        """From rows x columns x 128 to rows x columns, with what the next frame should know.
+
+        `memory` is None for an image, and for a film's first frame.
+        """
+
+    def through(self, features: np.ndarray) -> np.ndarray:
+        """`step` for each of successive frames."""
+        maps, memory = np.empty(features.shape[:-1], np.float32), None
+        for index, frame in enumerate(features):
+            maps[index], memory = self.step(frame.astype(np.float32), memory)
+        return maps
+
+    def to_bytes(self) -> bytes:
+        return pack({field.name: getattr(self, field.name) for field in fields(self)})
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        return cls(**unpack(content))
+
 
 _FOLDS = 10
 _RIDGES = (1e-8, 1e-4, 1e-3, 1e-2, 0.1, 1, 10)

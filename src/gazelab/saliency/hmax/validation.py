@@ -9,16 +9,21 @@ import polars as pl
 from gazelab.core.arrays import Booleans, Image
 from gazelab.core.errors import InputError
 from gazelab.media import Frame
+from gazelab.saliency.data import ViewedStimulus
+from gazelab.saliency.data.spikes import FiringRates
 from gazelab.saliency.evaluation import Evaluation, evaluate, with_notes
 from gazelab.saliency.hmax.classifier import Classifier
 from gazelab.saliency.hmax.examples import Examples, collect
-from gazelab.saliency.hmax.fitting import PAPER_METHODS, check_methods, fit_readout
-from gazelab.saliency.hmax.paper_model import PaperModel, positive
+from gazelab.saliency.hmax.paper_model import (
+    PAPER_METHODS,
+    PaperModel,
+    check_methods,
+    fit_readout,
+    positive,
+)
 from gazelab.saliency.labels import GAZE_LATENCY_MS
 from gazelab.saliency.maps import Map
-from gazelab.saliency.model import Progress, SaliencyModel, fingerprint
-from gazelab.saliency.neural import FiringRates
-from gazelab.saliency.viewed import ViewedStimulus
+from gazelab.saliency.models import Progress, SaliencyModel, fingerprint
 
 SPLITS = ("clip", "paper")
 TRAINING_SHARE = 0.7

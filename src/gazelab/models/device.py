@@ -1,9 +1,0 @@
-"""Where PyTorch models run. Needs the extra `deep`."""
-
-import torch
-
-
-def best_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")

@@ -1,1 +1,0 @@
-"""The default model: a small read-out on DINOv2. Importing its modules needs PyTorch."""
