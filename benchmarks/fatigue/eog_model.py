@@ -12,8 +12,7 @@ from gazelab.fatigue.eog import Alignment, Movements, align, eog_features
 from gazelab.fatigue.evaluation import evaluate
 from gazelab.fatigue.model import FatigueModel
 from gazelab.formats.biosignals import read_eog
-from gazelab.simulate.drowsy import Amplifier, drowsy_session
-from gazelab.simulate.drowsy_eyes import Sleeper
+from gazelab.simulate.drowsy import Amplifier, Sleeper, drowsy_session
 from tests.fatigue import eog_data as data
 
 SEEDS = range(100, 116)  # No setting was chosen on these.

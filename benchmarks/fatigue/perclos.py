@@ -16,7 +16,7 @@ from gazelab.fatigue.episodes import closures
 from gazelab.fatigue.eye_sources import read_eyes
 from gazelab.fatigue.perclos import overall_perclos, perclos
 from gazelab.fatigue.windows import Windows
-from gazelab.simulate.behaviour import lid_openness
+from gazelab.simulate.sitting import lid_openness
 from tests.wearable.eye_pictures import CLOSED_SHARES, DATA, EYES, video_labels
 
 

@@ -17,7 +17,7 @@ from gazelab.camera import (
 from gazelab.camera.sightline import Sightlines
 from gazelab.core.errors import CalibrationError, GazelabWarning, GeometryError, ModelError
 from gazelab.simulate import Moment, Participant, dots, draw
-from gazelab.wearable.network import SHIPPED
+from gazelab.wearable.pupil_network import SHIPPED
 from tests.camera.toy_network import write_toy
 
 IN_PIXELS = {"unit": "px", "screen_px": [1920, 1080], "frame_size": [640, 480]}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from gazelab.capture.web.serving import listen, server_for
+from gazelab.capture.web.server import listen, server_for
 from tests.capture.seat import Seat
 
 

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from gazelab.simulate import Participant
-from gazelab.simulate.drawing import Moment, draw
+from gazelab.simulate.participant import Moment, draw
 
 FLAGS = [
     "--disable-gpu",

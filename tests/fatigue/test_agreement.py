@@ -5,7 +5,7 @@ from scipy import stats
 from gazelab.core.errors import InputError
 from gazelab.fatigue.agreement import agreement
 from gazelab.fatigue.perclos import perclos
-from gazelab.simulate.behaviour import lid_openness
+from gazelab.simulate.sitting import lid_openness
 from tests.fatigue.eye_signals import clock, recording
 
 TIME = clock(600)

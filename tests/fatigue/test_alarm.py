@@ -4,7 +4,7 @@ import pytest
 from gazelab.core.errors import InputError
 from gazelab.fatigue.alarm import Alarm
 from gazelab.fatigue.perclos import perclos
-from gazelab.simulate.behaviour import lid_openness
+from gazelab.simulate.sitting import lid_openness
 from tests.fatigue.eye_signals import blinks, clock, during, recording, states
 
 TIME = clock(120, 30)

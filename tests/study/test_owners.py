@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import gazelab
-from gazelab.capture.live.shelf import Shelf
+from gazelab.capture.live.folder import LiveFolder
 from gazelab.formats.bids.writer import write_bids
 from gazelab.study import gathering
 from gazelab.study.naming import match_people, read_participants
@@ -87,9 +87,9 @@ def test_one_number_in_two_folders_is_pointed_out_and_the_advice_works(tmp_path,
 
 
 def test_a_live_folder_gives_each_persons_sittings(tmp_path, recordings):
-    journal = Shelf(tmp_path / "study").new_journal("Jo Ann")
+    journal = LiveFolder(tmp_path / "study").new_journal("Jo Ann")
     shutil.copy(Path(__file__).parents[1] / "stored" / "v1-live-journal.jsonl", journal)
-    Shelf(tmp_path / "study").finish(journal)
+    LiveFolder(tmp_path / "study").finish(journal)
     journal.with_name("vigilance.csv").write_text("onset,offset,colour\n1,2,red\n")
     assert recordings()[0]["participant"].to_list() == ["Jo-Ann"]
 

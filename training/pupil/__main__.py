@@ -6,7 +6,7 @@ Needs PyTorch and onnx, and no data.
 import cv2
 import torch
 
-from gazelab.wearable.network import SHIPPED, PupilNetwork
+from gazelab.wearable.pupil_network import SHIPPED, PupilNetwork
 from training.pupil.examples import scenes
 from training.pupil.fit import export, fit
 

@@ -5,9 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from gazelab.simulate.near_eye import near_eye, photograph
-from gazelab.simulate.near_eye_clutter import log_uniform
-from gazelab.wearable.contrast import local_contrast
+from gazelab.simulate.near_eye import log_uniform, near_eye, photograph
+from gazelab.wearable.pupil_network import local_contrast
 
 SIZE = 80
 DRAWN_LARGER = 1.5

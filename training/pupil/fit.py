@@ -6,7 +6,7 @@ from torch import nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from gazelab.wearable.network import STRIDE
+from gazelab.wearable.pupil_network import STRIDE
 from training.pupil.examples import BARE, HIDDEN, SIZE, batch
 
 BATCH = 32

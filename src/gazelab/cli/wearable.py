@@ -152,7 +152,7 @@ def _outputs(source: list[Path], *inputs: Path | None, overwrite: bool) -> "Outp
 
 
 def _verdict(calibration: "Calibration") -> str:
-    from gazelab.wearable.fitting import eye_words
+    from gazelab.wearable.calibration import eye_name
     from gazelab.wearable.footage import ASSUMED_FOV_DEG
 
     lens = f", if the scene spans {ASSUMED_FOV_DEG:g}" if calibration.scale_assumed else ""
@@ -167,10 +167,10 @@ def _verdict(calibration: "Calibration") -> str:
                 name in calibration.poor_eyes
             )
             lines.append(
-                f"The {eye_words(name)}: {eye.error_px:.1f} px on {eye.n_places} places, "
+                f"The {eye_name(name)}: {eye.error_px:.1f} px on {eye.n_places} places, "
                 f"weight {eye.weight:.0%}.{poor}"
             )
         if eye.rejected_px:
             places = "; ".join(f"{x:.0f}, {y:.0f}" for x, y in eye.rejected_px[:12])
-            lines.append(f"The {eye_words(name)} seems not to have looked at: {places}.")
+            lines.append(f"The {eye_name(name)} seems not to have looked at: {places}.")
     return "\n".join(lines)

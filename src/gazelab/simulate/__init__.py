@@ -1,8 +1,6 @@
 """Participants with known truth."""
 
-from gazelab.simulate.behaviour import Script, dots, moving_target
-from gazelab.simulate.drawing import Moment, draw
-from gazelab.simulate.participant import Participant
-from gazelab.simulate.sitting import Sitting
+from gazelab.simulate.participant import Moment, Participant, draw
+from gazelab.simulate.sitting import Script, Sitting, dots, moving_target
 
 __all__ = ["Moment", "Participant", "Script", "Sitting", "dots", "draw", "moving_target"]

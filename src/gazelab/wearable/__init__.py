@@ -1,15 +1,13 @@
 """Head-mounted cameras: the pupil in the eye camera, and gaze in the scene camera's frame."""
 
-from gazelab.wearable.calibrating import calibrate
-from gazelab.wearable.calibration import Calibration
-from gazelab.wearable.fitting import fit_calibration
+from gazelab.wearable.calibration import Calibration, fit_calibration
 from gazelab.wearable.footage import Footage, open_footage
-from gazelab.wearable.gaze import map_pupils, track_gaze, write_footage
+from gazelab.wearable.gaze import calibrate, map_pupils, track_gaze, write_footage
 from gazelab.wearable.head_motion import HeadMotion, measure_head_motion, without_head_motion
-from gazelab.wearable.offsets import correct_offsets
+from gazelab.wearable.marks import correct_offsets
 from gazelab.wearable.profiles import Profile, profile_named
 from gazelab.wearable.pupil import Pupil, PupilDetector
-from gazelab.wearable.tracking import track_pupil
+from gazelab.wearable.pupil_tracking import track_pupil
 
 __all__ = [
     "Calibration",

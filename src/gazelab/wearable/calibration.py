@@ -1,20 +1,38 @@
-"""A head-mounted calibration: each eye's model, how good it is, and the file that stores both."""
+"""A head-mounted calibration: each eye's model, its fit to known looks, and its file."""
 
 import math
+import warnings
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from gazelab.core.archive import ArchiveFormat
-from gazelab.core.arrays import Floats
+from gazelab.core.arrays import Floats, Integers
+from gazelab.core.errors import CalibrationError, GazelabWarning
 from gazelab.core.outputs import Destination
+from gazelab.core.provenance import provenance
 from gazelab.wearable.eyeball import Eyeball
+from gazelab.wearable.footage import ASSUMED_FOV_DEG
+from gazelab.wearable.profiles import Profile, profile_named
+from gazelab.wearable.stamped_video import position_at
 
 FORMAT = ArchiveFormat("gazelab wearable calibration", 1)
 _FIT_TO_STAND_IN = 2.0  # times the better eye's error
+
+FEWEST_PLACES = 5
+MARK_REACH_S = 0.02
+_SAME_PLACE_DEG = 3.0
+_SAME_LOOK_S = 1.0
+_LEAST_SEEN = 1 / 3
+_MOST_FOLDS = 12
+_NARROWEST_DEG = 1.5
+_REJECTED_TOLERANCES = 3.0
+_POOR_ACCURACIES = 2.0
+_FINEST_ERROR_DEG = 0.05
 
 
 @dataclass(frozen=True)
@@ -97,3 +115,150 @@ class Calibration:
 def _eyeball(middle: list[float], spread: float, mirrored: bool, unknowns: list[float]) -> Eyeball:
     x, y = middle
     return Eyeball((x, y), spread, mirrored, tuple(unknowns))
+
+
+def fit_calibration(
+    pupils: Mapping[str, pl.DataFrame],
+    marks: pl.DataFrame,
+    scene_size: tuple[int, int],
+    px_per_degree: float | None = None,
+    species: str | Profile = "human",
+) -> Calibration:
+    """Fit a calibration to pupils that are already found.
+
+    `pupils` by eye, and `marks`, are tables of `time`, `x` and `y` on one clock.
+
+    Errors are measured on places left out of the fit, never on other moments of the same place.
+    Each eye is weighted by the inverse square of its error.
+    """
+    profile = profile_named(species)
+    scale = px_per_degree or scene_size[0] / ASSUMED_FOV_DEG
+    marks = marks.drop_nulls(["time", "x", "y"]).sort("time")
+    time, targets = marks["time"].to_numpy(), marks.select("x", "y").to_numpy().astype(float)
+    places = _places(targets, _SAME_PLACE_DEG * scale)
+    if lack := _lack(targets, places, scale):
+        raise CalibrationError(f"The marks {lack}")
+    looks = np.cumsum((np.diff(places, prepend=0) != 0) | (np.diff(time, prepend=0) > _SAME_LOOK_S))
+    centre, focal = np.divide(scene_size, 2), math.degrees(scale)
+    tolerance = math.radians(profile.accuracy_deg)
+    eyes, held_out, sightings, faults = {}, {}, {}, []
+    for name, table in pupils.items():
+        centres = position_at(table, time, MARK_REACH_S)
+        seen = np.isfinite(centres).all(axis=1)
+        # A pupil that shows in only a few frames of a look is mostly something else.
+        seen &= np.bincount(looks, seen)[looks] >= _LEAST_SEEN * np.bincount(looks)[looks]
+        if lack := _lack(targets[seen], places[seen], scale):
+            faults.append(f"The marks at which the {eye_name(name)}'s pupil is seen {lack}")
+            continue
+        own = centres[seen], (targets[seen] - centre) / focal, looks[seen]
+        eyeball = _fit(*own, places[seen], tolerance)
+        held_out[name], sightings[name] = np.full_like(targets, np.nan), seen
+        held_out[name][seen] = _held_out(*own, places[seen], tolerance) * focal + centre
+        middles, aims = _by_look(*own)
+        astray = ~(np.hypot(*(eyeball(middles) - aims).T) < _REJECTED_TOLERANCES * tolerance)
+        eyes[name] = CalibratedEye(
+            eyeball,
+            _median_miss(held_out[name][seen], targets[seen], scene_size),
+            weight=1.0,
+            n_places=len(set(places[seen])),
+            rejected_px=(aims[astray] * focal + centre).round().tolist(),
+        )
+    if not eyes:
+        raise CalibrationError(" ".join(faults) or "There are no pupils to calibrate.")
+    for fault in faults:
+        warnings.warn(f"{fault} That eye is left out.", GazelabWarning, stacklevel=2)
+    calibration = Calibration(
+        _weighted(eyes, _FINEST_ERROR_DEG * scale),
+        scene_size,
+        scale,
+        scale_assumed=px_per_degree is None,
+        error_px=0.0,
+        centre_error_px=_median_miss(centre, targets, scene_size),
+        n_places=len(set(places)),
+        provenance=provenance({"species": profile.name, "accuracy_deg": profile.accuracy_deg}, {}),
+    )
+    combined = calibration.combine(held_out)
+    known = np.any([sightings[name] for name in eyes if name not in calibration.poor_eyes], axis=0)
+    error = _median_miss(combined[known], targets[known], scene_size)
+    return _judged(replace(calibration, error_px=error), profile)
+
+
+def eye_name(name: str) -> str:
+    return name if name == "eye" else f"{name} eye"
+
+
+def _places(targets: Floats, reach: float) -> Integers:
+    """A number for each mark. A place gathers the marks within reach of its first."""
+    places = np.full(len(targets), -1)
+    while len(free := np.flatnonzero(places < 0)):
+        places[free[np.hypot(*(targets[free] - targets[free[0]]).T) <= reach]] = places.max() + 1
+    return places
+
+
+def _lack(targets: Floats, places: Integers, scale: float) -> str | None:
+    if (count := len(set(places))) < FEWEST_PLACES:
+        return (
+            f"lie at {count} different places, and {FEWEST_PLACES} are needed. Mark more moments, "
+            "at places across the scene, while the eye is open and in the eye camera's view."
+        )
+    if math.sqrt(max(np.linalg.eigvalsh(np.cov(targets.T))[0], 0)) < _NARROWEST_DEG * scale:
+        return "lie along one line. Mark places on both sides of it too."
+    return None
+
+
+def _by_look(pupils: Floats, targets: Floats, looks: Integers) -> tuple[Floats, Floats]:
+    """A look counts once however many frames it has, and a few stray pupils do not move it."""
+    parts = np.split(np.hstack([pupils, targets]), np.flatnonzero(np.diff(looks)) + 1)
+    medians = np.array([np.median(part, axis=0) for part in parts])
+    return medians[:, :2], medians[:, 2:]
+
+
+def _fit(
+    pupils: Floats, targets: Floats, looks: Integers, places: Integers, tolerance: float
+) -> Eyeball:
+    """Looks at one place share its say, since they share most of its error."""
+    place = places[np.unique(looks, return_index=True)[1]]
+    return Eyeball.fit(*_by_look(pupils, targets, looks), 1 / np.bincount(place)[place], tolerance)
+
+
+def _held_out(
+    pupils: Floats, targets: Floats, looks: Integers, places: Integers, tolerance: float
+) -> Floats:
+    folds = np.unique(places, return_inverse=True)[1] % _MOST_FOLDS
+    gaze = np.empty_like(targets)
+    for fold in np.unique(folds):
+        rest = folds != fold
+        eyeball = _fit(pupils[rest], targets[rest], looks[rest], places[rest], tolerance)
+        gaze[~rest] = eyeball(pupils[~rest])
+    return gaze
+
+
+def _median_miss(gaze: Floats, targets: Floats, scene_size: tuple[int, int]) -> float:
+    """A pupil that gives no gaze counts as missing by the whole frame."""
+    whole = math.hypot(*scene_size)
+    misses = np.nan_to_num(np.hypot(*(gaze - targets).T), nan=whole)
+    return float(np.median(misses)) if len(misses) else whole
+
+
+def _weighted(eyes: dict[str, CalibratedEye], finest_px: float) -> dict[str, CalibratedEye]:
+    shares = {name: max(eye.error_px, finest_px) ** -2 for name, eye in eyes.items()}
+    total = sum(shares.values())
+    return {name: replace(eye, weight=shares[name] / total) for name, eye in eyes.items()}
+
+
+def _judged(calibration: Calibration, profile: Profile) -> Calibration:
+    if calibration.error_px > calibration.centre_error_px / 2:
+        raise CalibrationError(
+            f"The pupil does not follow the marks: left-out marks are missed by "
+            f"{calibration.error_px:.0f} px, and by {calibration.centre_error_px:.0f} px with no "
+            "tracking at all. Check that the marks belong to this recording, and that the two "
+            "cameras are in step (--eye-start)."
+        )
+    if calibration.error_deg > _POOR_ACCURACIES * profile.accuracy_deg:
+        warnings.warn(
+            f"Left-out marks are missed by {calibration.error_deg:.1f} degrees, where a "
+            f"{profile.name} can reach {profile.accuracy_deg:g}. Add marks, and check those there.",
+            GazelabWarning,
+            stacklevel=3,
+        )
+    return calibration

@@ -18,8 +18,8 @@ from gazelab.formats.glasses_videos import eye_of, eye_videos, scene_videos, sta
 from gazelab.formats.pupil_labs.core import PUPILS_FILE, read_device_pupils
 from gazelab.formats.stamps import TICKS_PER_SECOND
 from gazelab.media import Frame, FrameSource
+from gazelab.wearable.pupil_tracking import track_pupil
 from gazelab.wearable.stamped_video import Part, StampedVideo
-from gazelab.wearable.tracking import track_pupil
 
 Sources = str | Path | Sequence[str | Path]
 Progress = Callable[[int, int | None], None]

@@ -1,5 +1,6 @@
-"""From the eye cameras to gaze in the scene frame."""
+"""From a recording's eye cameras to gaze in the scene frame: calibrating, then tracking."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,18 +10,118 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.clock import sampling_interval
-from gazelab.core.errors import CalibrationError
+from gazelab.core.errors import CalibrationError, GazelabWarning, InputError
 from gazelab.core.outputs import Destination
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import EyeState, Recording
 from gazelab.core.screen import Screen
 from gazelab.formats import write
+from gazelab.formats.pupil_labs.core import (
+    MARKERS_FILE,
+    MarkerRun,
+    read_marker_runs,
+    recording_start,
+    scene_scale,
+)
 from gazelab.formats.writing import relative
-from gazelab.wearable.calibrating import pupil_source
-from gazelab.wearable.calibration import Calibration
-from gazelab.wearable.cameras import Box, Progress, Sources, open_cameras
-from gazelab.wearable.fitting import eye_words
-from gazelab.wearable.footage import Footage, footage_of
+from gazelab.wearable.calibration import Calibration, eye_name, fit_calibration
+from gazelab.wearable.cameras import Box, Progress, Sources, as_paths, open_cameras
+from gazelab.wearable.footage import Footage, footage_of, scale_of_lens
+from gazelab.wearable.marks import Marks, read_marks
+from gazelab.wearable.profiles import Profile, profile_named
+
+_STALE_S = 3600.0
+
+
+def calibrate(
+    source: Sources,
+    points: Marks | None = None,
+    *,
+    scene: str | Path | None = None,
+    markers: int | None = None,
+    pupils: str | None = None,
+    species: str | Profile = "human",
+    fov_deg: float | None = None,
+    eye_start: float | None = None,
+    region: Box | None = None,
+    progress: Progress | None = None,
+) -> Calibration:
+    """Learn where the eye looks in the scene, from marked points or Pupil's markers.
+
+    `source` is a recording's folder, or one eye video, or the left and the right.
+
+    `points` has `x`, `y` in scene pixels and a `frame` or `time` of the scene video. Without it,
+    the markers that Pupil Capture stored are used: the last calibration's, or number `markers`,
+    from 1. `pupils` is "video" or "device"; by default points use the video, and markers the
+    pupils stored with them. `region` is the part of the eye video that shows the eye.
+    """
+    profile, (first, *_) = profile_named(species), as_paths(source)
+    folder = first if first.is_dir() else first.parent
+    if points is not None and markers is not None:
+        raise InputError("Give either --targets or --markers, not both.")
+    run = _marker_run(folder, markers) if points is None else None
+    pupils = pupil_source(pupils or ("device" if run else "video"))
+    parameters: dict[str, Any] = {"markers": markers}
+    models: dict[str, str] = {}
+    if run and pupils == "device":
+        size, marks, tables = run.scene_size, run.markers, run.pupils
+    else:
+        cameras = open_cameras(source, scene, eye_start=eye_start)
+        if points is not None:
+            size = cameras.scene.size()
+            marks = read_marks(points, cameras.scene, size)
+        elif run:
+            size, marks = run.scene_size, cameras.from_device_clock(run.markers)
+        if pupils == "device":
+            found = cameras.device_pupils()
+        else:
+            found = cameras.video_pupils(
+                region=region, around=marks["time"].to_numpy(), progress=progress
+            )
+            tracked = next(iter(found.values())).metadata
+            parameters |= tracked["parameters"]
+            parameters["eye_frames"] = {e: found[e].metadata["eye_frame_size"] for e in found}
+            models = tracked["models"]
+        tables = {eye: recording.samples for eye, recording in found.items()}
+    scale = scene_scale(folder, size) if fov_deg is None else scale_of_lens(size, fov_deg)
+    fitted = fit_calibration(tables, marks, size, scale, profile)
+    record = fitted.provenance
+    record = {**record, "parameters": record["parameters"] | parameters, "models": models}
+    return replace(fitted, pupils=pupils, provenance=record)
+
+
+def pupil_source(name: str) -> str:
+    if name.lower() not in ("video", "device"):
+        raise InputError(f"--pupils is '{name}'. Give video or device.")
+    return name.lower()
+
+
+def _marker_run(folder: Path, number: int | None) -> MarkerRun:
+    if not (runs := read_marker_runs(folder)):
+        raise InputError(
+            f"{folder} holds no calibration markers from Pupil Capture ({MARKERS_FILE}). Mark "
+            "where the wearer looked in a table of frame, x and y, and give it with --targets."
+        )
+    if number is not None and not 1 <= number <= len(runs):
+        raise InputError(
+            f"--markers is {number}, and {folder} holds calibrations 1 to {len(runs)}."
+        )
+    run = runs[(number or len(runs)) - 1]
+    # Capture copies its last calibration into every recording, even one of another day or wearer.
+    start = recording_start(folder)
+    age_s = 0.0 if start is None else start - run.markers["time"][-1]
+    if age_s > _STALE_S:
+        stale = (
+            f"{folder}: the markers were shown {age_s / 3600:.1f} hours before the recording, and "
+            "fit it only if the headset has not moved since."
+        )
+        if number is None:
+            raise CalibrationError(
+                f"{stale} Mark where the wearer looked, and give that with --targets; or, to use "
+                f"these markers all the same, give --markers {len(runs)}."
+            )
+        warnings.warn(stale, GazelabWarning, stacklevel=3)
+    return run
 
 
 def track_gaze(
@@ -71,7 +172,7 @@ def map_pupils(pupils: Mapping[str, pl.DataFrame], calibration: Calibration) -> 
     good = [eye for eye in by_weight if eye not in calibration.poor_eyes]
     if not set(good) & set(names):
         raise CalibrationError(
-            f"The calibration is for the {' and '.join(map(eye_words, good))}, and this recording "
+            f"The calibration is for the {' and '.join(map(eye_name, good))}, and this recording "
             "has no such camera. Give the same cameras, named or ordered as when calibrating."
         )
     stamps = pupils[names[0]].select("time")

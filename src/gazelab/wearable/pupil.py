@@ -11,10 +11,8 @@ from gazelab.core.arrays import Image
 from gazelab.core.errors import InputError
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import EyeState
-from gazelab.wearable.ellipse import Ellipse
-from gazelab.wearable.network import Candidate, shipped_network
-from gazelab.wearable.outline import on_edge
-from gazelab.wearable.pyramid import Pyramid
+from gazelab.wearable.ellipse import Ellipse, on_edge
+from gazelab.wearable.pupil_network import Candidate, Pyramid, shipped_network
 
 VISIBLE_FROM = 0.5
 SMALLEST_SIDE = 16
@@ -55,7 +53,7 @@ class Pupil(NamedTuple):
     state: EyeState = EyeState.NOT_SEEN
 
 
-class _Look(NamedTuple):
+class _Detection(NamedTuple):
     logit: float
     ellipse: Ellipse
     outline: float
@@ -89,7 +87,7 @@ class PupilDetector:
             return Pupil()
         looks = []
         if time is not None and last is not None:
-            looks.append(self._look_closely(pyramid, last))
+            looks.append(self._inspect(pyramid, last))
         # Searching now and then keeps a look-alike from being followed for long.
         is_due = time is None or not 0 <= time - self._searched_at < _SEARCH_EVERY_S
         if is_due or not looks or not looks[0].is_sure:
@@ -109,11 +107,11 @@ class PupilDetector:
         x, y = ellipse.centre.tolist()
         return Pupil(x, y, *ellipse.axes, confidence, True, outline, EyeState.OPEN)
 
-    def _search(self, pyramid: Pyramid) -> list[_Look]:
+    def _search(self, pyramid: Pyramid) -> list[_Detection]:
         """Close looks at the likeliest places, until one is sure."""
         looks = []
         for rough in self._places(pyramid):
-            looks.append(self._look_closely(pyramid, rough.ellipse))
+            looks.append(self._inspect(pyramid, rough.ellipse))
             if looks[-1].is_sure:
                 break
         return looks
@@ -134,13 +132,13 @@ class PupilDetector:
         if (other := max(others, key=lambda place: place.logit)).logit > _HOPELESS_LOGIT:
             yield other
 
-    def _look_closely(self, pyramid: Pyramid, guess: Ellipse) -> _Look:
+    def _inspect(self, pyramid: Pyramid, guess: Ellipse) -> _Detection:
         """The network's verdict at the size that it knows best, weighed with the edge."""
         logit, found = self._close_up(pyramid, guess, *_CLOSE_UP)
         if logit > 0 and _size_change(guess, found) > _WRONG_SIZE:
             logit, found = self._close_up(pyramid, found, *_CLOSE_UP)
         found, outline = _on_edge(pyramid, found) if logit > 0 else (found, 0.0)
-        return _Look(logit + _edge_evidence(outline), found, outline)
+        return _Detection(logit + _edge_evidence(outline), found, outline)
 
     def _close_up(self, pyramid: Pyramid, guess: Ellipse, side: int, pupil: float) -> Candidate:
         zoom = pupil / guess.major

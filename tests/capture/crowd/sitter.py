@@ -29,8 +29,9 @@ if (open) navigator.mediaDevices.getUserMedia = async (wish) => {
 };
 }"""
 _STATE = """async () => {
-    const { vault } = await import("./pages/vault.js");
-    return { session: await vault.session(), done: (await vault.dots()).map((dot) => dot.number) };
+    const { storage } = await import("./pages/session.js");
+    const done = (await storage.dots()).map((dot) => dot.number);
+    return { session: await storage.session(), done };
 }"""
 _STORED = """async () => {
     const done = (request) => new Promise((resolve) => (request.onsuccess = resolve));

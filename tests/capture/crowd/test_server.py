@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from gazelab.capture import crowd
 from gazelab.capture.crowd import limits
 from gazelab.capture.crowd.dot import parse_upload
-from gazelab.capture.crowd.refusals import Refusal
+from gazelab.capture.crowd.limits import Refusal
 from gazelab.core.errors import InputError
 from gazelab.simulate import Moment, Participant, draw
 from tests.capture.uploads import PHONE, as_jpeg, bearer, new_token, packed

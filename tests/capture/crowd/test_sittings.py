@@ -28,13 +28,14 @@ NOTHING = {"session": [], "dots": 0, "bodies": 0}
 ANN, BOB = "?PROLIFIC_PID=ann-5f3c", "?PROLIFIC_PID=bob-77aa"
 # Stands in for the 13 dots, which other tests sit through.
 RECORD = """async (bodies) => {
-    const { vault } = await import("./pages/vault.js");
-    const session = await vault.session();
+    const { storage } = await import("./pages/session.js");
+    const session = await storage.session();
     for (const [number, text] of bodies.entries()) {
         const { buffer } = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
-        await vault.keep({ number, reactionMs: 500, errors: 0, bytes: buffer.byteLength }, buffer);
+        const summary = { number, reactionMs: 500, errors: 0, bytes: buffer.byteLength };
+        await storage.keep(summary, buffer);
     }
-    await vault.save({ ...session, plan: bodies.map((_, number) => ({ number })) });
+    await storage.save({ ...session, plan: bodies.map((_, number) => ({ number })) });
 }"""
 AS_FIRST_RELEASED = """async (session) => {
     const opening = indexedDB.open("gazelab-capture /", 1);

@@ -13,9 +13,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from gazelab.capture.crowd import Store, limits
-from gazelab.capture.crowd.database import VERSION_TABLE, DatabaseError
+from gazelab.capture.crowd.database import VERSION_TABLE, DatabaseError, metadata
 from gazelab.capture.crowd.dot import read_dot
-from gazelab.capture.crowd.schema import metadata
 from gazelab.core.errors import InputError
 
 

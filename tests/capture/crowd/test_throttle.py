@@ -5,7 +5,7 @@ import pytest
 from fastapi import HTTPException, Request
 
 from gazelab.capture.crowd import limits
-from gazelab.capture.crowd.throttle import Budget, Throttle, read_body
+from gazelab.capture.crowd.participant_api import Budget, Throttle, read_body
 
 
 def test_a_client_that_waits_as_told_is_let_in_again():

@@ -29,15 +29,15 @@ HIDE = """() => {
     delete document.hidden;
 }"""
 FILL_DEVICE_ONCE = """async () => {
-    const { vault } = await import("./pages/vault.js");
-    const { keep } = vault;
-    vault.keep = async () => {
-        vault.keep = keep;
+    const { storage } = await import("./pages/session.js");
+    const { keep } = storage;
+    storage.keep = async () => {
+        storage.keep = keep;
         throw new DOMException("", "QuotaExceededError");
     };
 }"""
 FIRST_DOT = """async () => {
-    const body = await (await import("./pages/vault.js")).vault.body(0);
+    const body = await (await import("./pages/session.js")).storage.body(0);
     const description = new Uint8Array(body, 4, new DataView(body).getUint32(0));
     return JSON.parse(new TextDecoder().decode(description));
 }"""
@@ -161,7 +161,7 @@ def test_on_a_phone_without_full_screen(lab, sit, serve, snap):
 
     # Of 39 dots, a screen that will not turn loses an orientation's, but never the first's.
     plans = page.evaluate("""async () => {
-        const { makePlan, withoutAngle } = await import("./pages/plan.js");
+        const { makePlan, withoutAngle } = await import("./pages/dots.js");
         const study = await (await fetch("api/study")).json();
         const plan = makePlan(study, "phone", 0);
         return [

@@ -1,7 +1,7 @@
 import pytest
 
 from gazelab.capture.live.app import live_app
-from gazelab.capture.live.shelf import Shelf
+from gazelab.capture.live.folder import LiveFolder
 from tests.capture.live.stand_in import Page
 
 
@@ -12,7 +12,7 @@ def said():
 
 @pytest.fixture
 def address(serve, tmp_path, said):
-    return serve(live_app(Shelf(tmp_path), guests=["http://localhost:8000"], say=said.append))
+    return serve(live_app(LiveFolder(tmp_path), guests=["http://localhost:8000"], say=said.append))
 
 
 @pytest.fixture

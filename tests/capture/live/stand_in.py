@@ -8,9 +8,9 @@ import PIL.Image
 from websockets.sync.client import connect
 
 from gazelab import Screen
-from gazelab.capture.live.sockets import FRAME_HEADER
+from gazelab.capture.live.app import FRAME_HEADER
 from gazelab.simulate import Participant
-from gazelab.simulate.drawing import Moment, draw
+from gazelab.simulate.participant import Moment, draw
 
 SCREEN = Screen(1920, 1080, 34.4, 19.4).with_camera_at("top")
 

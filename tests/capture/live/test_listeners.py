@@ -15,8 +15,8 @@ from websockets.sync.client import connect
 
 import gazelab
 from gazelab.capture.live.app import live_app
+from gazelab.capture.live.folder import LiveFolder
 from gazelab.capture.live.listeners import Listeners
-from gazelab.capture.live.shelf import Shelf
 from tests.capture.live.journey import live_server
 from tests.capture.live.stand_in import Page, face
 
@@ -150,7 +150,7 @@ def test_lab_streaming_layer_gets_gaze_and_markers_on_its_own_clock(tmp_path, op
 @pytest.mark.browser
 def test_the_example_extension_reads_gaze_only_from_an_allowed_site(sit, serve, tmp_path):
     allowed, stranger = (serve(StaticFiles(directory=EXAMPLE)) for _ in range(2))
-    address = serve(live_app(Shelf(tmp_path), guests=[allowed]))
+    address = serve(live_app(LiveFolder(tmp_path), guests=[allowed]))
     browser, camera = sit(gazelab.Screen(960, 540, 34.4, 19.4)).page, Page(address)
 
     def join(site):

@@ -12,7 +12,7 @@ from gazelab.core.errors import InputError
 from gazelab.media import open_frames
 from gazelab.models import ModelStore
 from gazelab.simulate import Participant
-from gazelab.simulate.drawing import Moment, draw
+from gazelab.simulate.participant import Moment, draw
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,7 @@ import httpx
 import pytest
 from fastapi import Request
 
-from gazelab.capture.web.guard import Guard
-from gazelab.capture.web.serving import listen, new_app
+from gazelab.capture.web.server import Guard, listen, new_app
 from gazelab.core.errors import InputError
 
 

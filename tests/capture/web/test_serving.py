@@ -5,7 +5,7 @@ from starlette.testclient import TestClient
 
 from gazelab.capture.crowd import Store, create_app, read_study
 from gazelab.capture.live.app import live_app
-from gazelab.capture.live.shelf import Shelf
+from gazelab.capture.live.folder import LiveFolder
 
 
 @pytest.fixture
@@ -23,7 +23,9 @@ def test_pages_have_their_types_whatever_the_system_says(tmp_path):
         return [client.get(path).headers["Content-Type"].partition(";")[0] for path in paths]
 
     right = ["text/html", "text/javascript", "text/javascript", "text/css"]
-    assert types(live_app(Shelf(tmp_path)), "/", "/main.js", "/web/dom.js", "/live.css") == right
+    assert (
+        types(live_app(LiveFolder(tmp_path)), "/", "/main.js", "/web/dom.js", "/live.css") == right
+    )
     with Store(tmp_path, create=True) as store:
         paths = ("/dashboard", "/", "/pages/main.js", "/web/dom.js", "/web/app.css")
         assert types(create_app(store, read_study()), *paths) == ["text/html", *right]

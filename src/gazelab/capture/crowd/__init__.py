@@ -4,9 +4,9 @@ from gazelab.core.extras import require
 
 require("Collecting gaze data", "fastapi", "uvicorn", "sqlalchemy", "alembic")
 
-from gazelab.capture.crowd.codes import new_code, read_codes  # noqa: E402
-from gazelab.capture.crowd.erasing import erase_person, find_person  # noqa: E402
-from gazelab.capture.crowd.exporting import Export, export_study  # noqa: E402
+from gazelab.capture.crowd.erasure import erase_person, find_person  # noqa: E402
+from gazelab.capture.crowd.export import Export, export_study  # noqa: E402
+from gazelab.capture.crowd.folder import new_code, read_codes  # noqa: E402
 from gazelab.capture.crowd.roster import code_table  # noqa: E402
 from gazelab.capture.crowd.server import Running, create_app, serve  # noqa: E402
 from gazelab.capture.crowd.store import Store  # noqa: E402

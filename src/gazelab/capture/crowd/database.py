@@ -1,4 +1,7 @@
-"""SQLite or PostgreSQL, set up so that a commit is durable and a deletion is thorough."""
+"""SQLite or PostgreSQL, set up so that a commit is durable and a deletion is thorough.
+
+The tables hold numbers and random ids alone. A change to them needs a file in migrations/.
+"""
 
 import sqlite3
 import threading
@@ -11,11 +14,56 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Integer, MetaData, String, Table
 
 from gazelab.capture.crowd.folder import DataFolder, writing
-from gazelab.capture.crowd.schema import dots, participants, studies
 from gazelab.core.errors import GazelabError, InputError
 from gazelab.core.extras import require
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pk",
+        "fk": "%(table_name)s_%(column_0_name)s_fk",
+        "ix": "%(table_name)s_%(column_0_name)s_ix",
+    }
+)
+
+studies = Table("capture_studies", metadata, Column("id", String(32), primary_key=True))
+
+participants = Table(
+    "capture_participants",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("token_sha256", String(64), nullable=False, unique=True, index=True),
+    Column("code_id", String(32), index=True),
+    Column("joined_at", Double, nullable=False),  # Unix time
+    Column("seen_at", Double, nullable=False),
+    Column("finished_at", Double),
+    Column("dots_planned", Integer, nullable=False),
+    Column("dots_done", Integer, nullable=False),  # on the device, as the page reports
+    Column("split", String(8)),
+    sqlite_autoincrement=True,  # An erased participant's number is never given again.
+)
+
+dots = Table(
+    "capture_dots",
+    metadata,
+    Column("participant", ForeignKey(participants.c.number), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("sha256", String(64), nullable=False),
+    Column("n_frames", Integer, nullable=False),
+    Column("n_bytes", Integer, nullable=False),
+    Column("device", String(16), nullable=False),
+    Column("orientation", Integer, nullable=False),
+    Column("fixed", Boolean, nullable=False),
+    Column("x_cm", Double, nullable=False),  # from the camera, y up
+    Column("y_cm", Double, nullable=False),
+    Column("n_errors", Integer, nullable=False),
+    Column("reaction_ms", Double, nullable=False),
+    Column("yaw_deg", Double),  # of the head in the middle frame; null if it shows no face
+    Column("pitch_deg", Double),
+)
+
 
 VERSION_TABLE = "capture_version"
 _WAIT_S = 30

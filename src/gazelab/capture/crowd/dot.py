@@ -10,7 +10,7 @@ import PIL.Image
 from pydantic import BaseModel, ConfigDict, Field
 
 from gazelab.capture.crowd import limits
-from gazelab.capture.crowd.refusals import Refusal
+from gazelab.capture.crowd.limits import Refusal
 from gazelab.capture.web.face_check import MAX_FRAME_SIDE
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.screen import Screen

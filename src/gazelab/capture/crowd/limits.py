@@ -1,4 +1,9 @@
-"""What the server accepts. Each limit is well above what the task sends."""
+"""What the server accepts, and how it refuses the rest. Only refusals reach participants.
+
+Each limit is well above what the task sends.
+"""
+
+from gazelab.core.errors import InputError
 
 MAX_DOT_BYTES = 16 * 2**20
 MAX_FRAMES_A_DOT = 150
@@ -27,3 +32,27 @@ REQUESTS_A_PARTICIPANT = 3_000
 LOOKS_A_PARTICIPANT = 600
 CODES_A_PARTICIPANT = 10
 WITHDRAWALS_A_PARTICIPANT = 10
+
+
+class Refusal(InputError):
+    """The request is malformed."""
+
+    status = 422
+
+
+class Conflict(Refusal):
+    """The request is sound, and does not fit what is stored."""
+
+    status = 409
+
+
+class CodeNeeded(Refusal):
+    """The study requires a code, and the participant has none that holds."""
+
+    status = 403
+
+
+class Unknown(Refusal):
+    """There is no such participant, or no longer."""
+
+    status = 401

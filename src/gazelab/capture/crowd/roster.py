@@ -10,9 +10,9 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from gazelab.capture.crowd.codes import plain
+from gazelab.capture.crowd.database import dots, participants
+from gazelab.capture.crowd.folder import plain
 from gazelab.capture.crowd.limits import MAX_CODES
-from gazelab.capture.crowd.schema import dots, participants
 from gazelab.capture.crowd.store import Row, Store
 from gazelab.capture.crowd.study import Study, read_study
 from gazelab.core.outputs import Kind

@@ -16,12 +16,10 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from gazelab.capture.crowd import limits
-from gazelab.capture.crowd.codes import Codes, new_code
-from gazelab.capture.crowd.database import Database
+from gazelab.capture.crowd.database import Database, dots, participants
 from gazelab.capture.crowd.dot import Dot, write_dot
-from gazelab.capture.crowd.folder import DataFolder, sync_folder
-from gazelab.capture.crowd.refusals import CodeNeeded, Conflict, Refusal, Unknown
-from gazelab.capture.crowd.schema import dots, participants
+from gazelab.capture.crowd.folder import Codes, DataFolder, new_code, sync_folder
+from gazelab.capture.crowd.limits import CodeNeeded, Conflict, Refusal, Unknown
 from gazelab.capture.crowd.study import FIXED_DOTS, Study
 from gazelab.core.errors import OutputError
 from gazelab.core.version import __version__

@@ -21,7 +21,7 @@ Event = Mapping[str, Any]
 class Listeners:
     """One that falls behind loses its oldest messages, and holds up nobody."""
 
-    def __init__(self, outlet: "Outlet | None" = None) -> None:
+    def __init__(self, outlet: "LslOutlet | None" = None) -> None:
         self._queues: list[asyncio.Queue[Event]] = []
         self._outlet = outlet
         self._screen: Event | None = None
@@ -51,7 +51,7 @@ class Listeners:
             self._outlet.tell(event)
 
 
-class Outlet:
+class LslOutlet:
     """A gaze stream and a marker stream, stamped with the time of capture on LSL's clock.
 
     Only with `network` can other machines reach them, and liblsl then adds the host's name.

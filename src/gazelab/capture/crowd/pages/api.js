@@ -1,6 +1,6 @@
 // Requests to the study's server. Each can be repeated safely.
 import { sleep } from "../web/dom.js";
-import { ended, endSitting, whileSitting } from "./sitting.js";
+import { ended, endSitting, whileSitting } from "./session.js";
 
 const BASE = new URL("../api/", import.meta.url);
 const SLOWEST_BYTES_A_MS = 4;

@@ -2,8 +2,7 @@
 import { $, element } from "../web/dom.js";
 import { call, request } from "./api.js";
 import { ask, tell } from "./forms.js";
-import { invited, linkCode, platformId } from "./link.js";
-import { vault } from "./vault.js";
+import { invited, linkCode, platformId, storage } from "./session.js";
 
 /** Resolves with a new session. */
 export async function enrol() {
@@ -21,7 +20,7 @@ export async function enrol() {
   });
   if (choice !== "accept") await tell("Thank you for your time", "Nothing has been recorded. You can close this page.");
   const session = { token, number, invited, linkCode, study, consentedAt: Date.now(), misses: {} };
-  await vault.save(session);
+  await storage.save(session);
   return session;
 }
 
@@ -43,5 +42,5 @@ export async function askCode(session, rule = session.study.participation_code, 
     await ask("code", check, problem);
   }
   session.codeAsked = true;
-  await vault.save(session);
+  await storage.save(session);
 }

@@ -2,8 +2,7 @@
 import { $ } from "../web/dom.js";
 import { persist, request } from "./api.js";
 import { conclude } from "./forms.js";
-import { endSitting } from "./sitting.js";
-import { device } from "./vault.js";
+import { device, endSitting } from "./session.js";
 
 const MAX_OTHERS = 2000;
 const WAITING = "Keep this page open, or open the study\u2019s link again when you have a connection. The server\u2019s part is then erased.";

@@ -2,13 +2,13 @@
 import { $, element, show } from "../web/dom.js";
 import { call, persist } from "./api.js";
 import { ask, confirmed, megabytes } from "./forms.js";
-import { vault } from "./vault.js";
+import { storage } from "./session.js";
 
 const AT_ONCE = 2;
 const total = (dots, field) => dots.reduce((sum, dot) => sum + dot[field], 0);
 
 export async function summarise() {
-  const dots = await vault.dots();
+  const dots = await storage.dots();
   $("reaction").textContent = `${Math.round(total(dots, "reactionMs") / dots.length)} ms`;
   $("errors").textContent = total(dots, "errors");
   $("size").textContent = megabytes(total(dots, "bytes"));
@@ -19,7 +19,7 @@ export async function summarise() {
 export async function upload(session) {
   show("upload");
   const send = (...request) => persist(() => call(session, ...request), (text) => ($("trouble").textContent = text));
-  const dots = await vault.dots();
+  const dots = await storage.dots();
   const stored = new Set((await send("GET", "me")).dots);
   const waiting = dots.filter((dot) => !stored.has(dot.number));
   const bytes = total(dots, "bytes");
@@ -32,11 +32,11 @@ export async function upload(session) {
   const sendAll = async () => {
     for (let dot; (dot = waiting.shift()); draw()) {
       try {
-        await send("PUT", `me/dots/${dot.number}`, { body: await vault.body(dot.number) });
+        await send("PUT", `me/dots/${dot.number}`, { body: await storage.body(dot.number) });
         sent += dot.bytes;
       } catch (failure) {
         if (failure.status !== 422) throw failure;
-        await vault.drop(dot.number);
+        await storage.drop(dot.number);
         refused = true;
       }
     }

@@ -1,6 +1,6 @@
 // Screens that wait for an answer.
 import { $, show } from "../web/dom.js";
-import { whileSitting } from "./sitting.js";
+import { whileSitting } from "./session.js";
 
 /**
  * Shows a form, with `problem` as its error, and resolves with the value of the button that submits

@@ -6,20 +6,18 @@ import { askCode, enrol } from "./enrol.js";
 import { erase, finishErasures } from "./erase.js";
 import { summarise, survey, thank, upload } from "./finish.js";
 import { ask, conclude, confirmed, tell } from "./forms.js";
-import { invited, linkCode } from "./link.js";
-import { ended } from "./sitting.js";
 import { record } from "./task.js";
-import { device, vault, VAULT_NAME } from "./vault.js";
+import { STORAGE_NAME, device, ended, invited, linkCode, storage } from "./session.js";
 
 let session;
 
 async function takePart() {
   await finishErasures();
-  session = await vault.session();
+  session = await storage.session();
   if (session) await welcomeBack();
   session ??= await enrol();
   $("message-cancel").hidden = false;
-  const note = (changes) => vault.save(Object.assign(session, changes));
+  const note = (changes) => storage.save(Object.assign(session, changes));
   if (!session.codeAsked) await askCode(session);
   while (!session.completion) {
     if (!session.uploading) {
@@ -34,7 +32,7 @@ async function takePart() {
       await askCode(session, "required", failure.message);
       continue;
     }
-    if (session.completion) await vault.reset(session);
+    if (session.completion) await storage.reset(session);
     else {
       await note({ uploading: false });
       await tell("Some dots were damaged", "The server could not read them. Please record just those again.", "Continue");
@@ -43,7 +41,7 @@ async function takePart() {
   if (!session.surveyed) await survey(session);
   await note({ surveyed: true });
   await thank(session);
-  await vault.reset({ token: session.token }); // by which Erase reaches it, if the same person comes back
+  await storage.reset({ token: session.token }); // by which Erase reaches it, if the same person comes back
   location.replace(location.pathname); // without the last person's code and ID
 }
 
@@ -54,7 +52,7 @@ async function welcomeBack() {
   });
   if (session.uploading) return;
   const began = new Date(session.consentedAt).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  const progress = session.plan ? ` ${(await vault.dots()).length} of ${session.plan.length} dots are recorded.` : "";
+  const progress = session.plan ? ` ${(await storage.dots()).length} of ${session.plan.length} dots are recorded.` : "";
   $("back-text").textContent = `Someone agreed to this study on this device on ${began}.${progress} Was that you?`;
   while ((await ask("back")) === "other") {
     if (await confirmed("take-over")) await erase(session, { alone: true });
@@ -86,5 +84,5 @@ else if (!navigator.locks || TOO_OLD) {
 } else {
   // Two tabs of one sitting would record over each other.
   const waiting = setTimeout(() => tell("The study is open in another tab", "Go on there, or close that tab to go on here."), 1000);
-  navigator.locks.request(`${VAULT_NAME} ${invited} ${linkCode}`, () => (clearTimeout(waiting), takePart().catch(fail)));
+  navigator.locks.request(`${STORAGE_NAME} ${invited} ${linkCode}`, () => (clearTimeout(waiting), takePart().catch(fail)));
 }

@@ -5,7 +5,7 @@ import { preview } from "../web/preview.js";
 import { call } from "./api.js";
 import { ask, tell } from "./forms.js";
 import { enterFullScreen } from "./geometry.js";
-import { ended, whileSitting } from "./sitting.js";
+import { ended, whileSitting } from "./session.js";
 
 const FRAME_SLACK_MS = 8;
 const LOOK_EVERY_MS = 200;

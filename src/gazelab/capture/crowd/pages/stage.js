@@ -1,6 +1,6 @@
 // The white screen of the task: notices, the answer buttons, and what interrupts them.
 import { $, show, sleep, unless } from "../web/dom.js";
-import { ended } from "./sitting.js";
+import { ended } from "./session.js";
 
 const KEYS = { l: "L", arrowleft: "L", r: "R", arrowright: "R", arrowdown: "unsure", "?": "unsure" };
 const READING_MS = 1500;

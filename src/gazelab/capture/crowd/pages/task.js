@@ -1,22 +1,21 @@
 // The instructions, the practice and the dots.
 import { $, sleep, unless } from "../web/dom.js";
 import { call } from "./api.js";
-import { showDot } from "./dot.js";
 import { ask, tell } from "./forms.js";
 import { angle, enterFullScreen, locate } from "./geometry.js";
-import { makePlan, randomDot, withoutAngle } from "./plan.js";
+import { makePlan, randomDot, showDot, withoutAngle } from "./dots.js";
 import { Sensors } from "./sensors.js";
 import { askDevice, measure } from "./setup.js";
 import { askLetter, Interrupted, notice, Watch } from "./stage.js";
-import { vault } from "./vault.js";
+import { storage } from "./session.js";
 
 const SAMPLE_GAP_MS = 600;
 const ANSWER_MS = 1200;
 const REMINDER = { text: "Keep moving your head, or your device.", swaying: true };
 
-/** Resolves once every dot of the session's plan is in the vault. */
+/** Resolves once every dot of the session's plan is in the storage. */
 export async function record(session) {
-  const done = new Set((await vault.dots()).map((dot) => dot.number));
+  const done = new Set((await storage.dots()).map((dot) => dot.number));
   if (session.plan?.every((dot) => done.has(dot.number))) return;
   navigator.storage?.persist?.();
   const device = session.setup?.device ?? (await askDevice());
@@ -24,14 +23,14 @@ export async function record(session) {
   try {
     await sensors.showPreview("Check the picture", "Sit in good light, with your whole face in view. This picture is not stored.");
     session.setup ??= await measure(device);
-    await vault.save(session);
+    await storage.save(session);
     if (!session.plan) await instruct(session, sensors);
     const { task } = session.study;
     const left = (session.plan ?? makePlan(session.study, device, angle())).length - done.size;
     $("ready-text").textContent = `There are ${left} dots to go: about ${Math.ceil((left * (task.dot_ms + ANSWER_MS)) / 60_000)} min. You can pause at any time.`;
     await ask("ready", enterFullScreen);
     session.plan ??= makePlan(session.study, device, angle());
-    await vault.save(session);
+    await storage.save(session);
     await new MainRun(session, sensors, done).run();
   } finally {
     sensors.close();
@@ -134,7 +133,7 @@ class Run {
     await tell("The screen has changed", "This is not the screen that you measured. Please measure it again.", "Measure");
     await enterFullScreen();
     this.session.setup = await measure(this.session.setup.device);
-    await vault.save(this.session);
+    await storage.save(this.session);
     this.lead = {};
   }
 }
@@ -170,13 +169,13 @@ class MainRun extends Run {
     $("arrow").style.rotate = `${dot.angle - angle()}deg`;
     await unless(this.watch.signal, ask("rotate"));
     this.session.plan = withoutAngle(this.session.study, this.session.plan, this.done, dot.angle, angle());
-    await vault.save(this.session);
+    await storage.save(this.session);
   }
 
   async missed(dot, miss) {
     const misses = (this.session.misses[dot.number] ??= []);
     if (misses.length < this.session.study.max_misses) misses.push(miss);
-    await vault.save(this.session);
+    await storage.save(this.session);
   }
 
   async passed(dot, attempt) {
@@ -184,7 +183,7 @@ class MainRun extends Run {
     const body = await pack(this.session, dot, misses, attempt);
     const errors = misses.filter((miss) => miss.reason !== "no_face").length;
     const summary = { number: dot.number, reactionMs: attempt.reactionMs, errors, bytes: body.byteLength };
-    while (!(await vault.keep(summary, body).then(() => true, () => false))) {
+    while (!(await storage.keep(summary, body).then(() => true, () => false))) {
       await tell("This device is full", "Free some space on it, and try again. What you have recorded is kept.", "Try again");
       this.lead = {};
     }

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from gazelab.capture.crowd import erase_person, export_study
-from gazelab.capture.crowd.splits import assign_splits
+from gazelab.capture.crowd.export import assign_splits
 from gazelab.core.camera import Camera
 from gazelab.core.errors import InputError, OutputError
 from tests.capture.uploads import as_jpeg

@@ -11,11 +11,10 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from gazelab.capture.crowd.codes import plain
+from gazelab.capture.crowd.database import dots, participants
 from gazelab.capture.crowd.export_folder import erased_numbers, note_erased, tidy_exports
-from gazelab.capture.crowd.folder import sync_folder, writing
+from gazelab.capture.crowd.folder import plain, sync_folder, writing
 from gazelab.capture.crowd.roster import people
-from gazelab.capture.crowd.schema import dots, participants
 from gazelab.capture.crowd.store import Store
 from gazelab.core.errors import InputError
 

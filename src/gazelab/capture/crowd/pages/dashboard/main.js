@@ -1,9 +1,9 @@
 // The researcher's view. The secret stays in this tab, and travels in a header.
-import { $, element, show, sleep } from "../web/dom.js";
-import { drawBoxes } from "../web/preview.js";
-import { request } from "./api.js";
-import { ask, megabytes } from "./forms.js";
-import { spreads } from "./spread.js";
+import { $, element, show, sleep } from "../../web/dom.js";
+import { drawBoxes } from "../../web/preview.js";
+import { request } from "../api.js";
+import { ask, megabytes } from "../forms.js";
+import { spreads } from "./histograms.js";
 
 const SECRET = `gazelab-dashboard ${location.pathname}`;
 const REFRESH_MS = 10_000;

@@ -30,14 +30,14 @@ _LONGEST_NAME = 40
 _SCORES = Kind("table of vigilance scores", (".csv",))
 
 
-class Shelf:
+class LiveFolder:
     """`NAME.cal` files, and for each recording a folder `NAME` that holds `NAME.gaze`.
 
     `extra` calibrations are offered too, wherever they lie.
     """
 
     def __init__(self, folder: str | Path, *extra: Path) -> None:
-        self.folder, self._extra = Path(folder), extra
+        self.path, self._extra = Path(folder), extra
 
     def calibrations(self) -> list[dict[str, Any]]:
         """Those that open: the extra ones, then the newest first."""
@@ -51,16 +51,16 @@ class Shelf:
 
     def load_calibration(self, name: str) -> Calibration:
         if (path := self._calibration_files().get(name)) is None:
-            raise InputError(f"There is no calibration '{name}' in {self.folder}.")
+            raise InputError(f"There is no calibration '{name}' in {self.path}.")
         return Calibration.load(path)
 
     def save_calibration(self, calibration: Calibration, person: str) -> str:
         name = self._free_name(person, ".cal")
-        calibration.save(self.folder / name)
+        calibration.save(self.path / name)
         return name
 
     def new_journal(self, person: str) -> Path:
-        folder = self.folder / self._free_name(person, "")
+        folder = self.path / self._free_name(person, "")
         try:
             folder.mkdir(parents=True)
         except OSError as error:
@@ -85,12 +85,12 @@ class Shelf:
 
     def recover(self) -> Iterator[Path]:
         """Finish the recordings that a crash left open."""
-        yield from filter(None, map(self.finish, sorted(self.folder.glob(f"*/{_JOURNAL}"))))
+        yield from filter(None, map(self.finish, sorted(self.path.glob(f"*/{_JOURNAL}"))))
 
     def recording(self, name: str) -> Path:
-        path = self.folder / _plain(name) / f"{name}.gaze"
+        path = self.path / _plain(name) / f"{name}.gaze"
         if not path.is_file():
-            raise InputError(f"There is no recording '{name}' in {self.folder}.")
+            raise InputError(f"There is no recording '{name}' in {self.path}.")
         return path
 
     def report(self, name: str) -> Path:
@@ -115,14 +115,14 @@ class Shelf:
         )
 
     def _calibration_files(self) -> dict[str, Path]:
-        own = sorted(self.folder.glob("[!.]*.cal"), key=lambda path: -path.stat().st_mtime)
+        own = sorted(self.path.glob("[!.]*.cal"), key=lambda path: -path.stat().st_mtime)
         return {str(path): path for path in self._extra} | {path.name: path for path in own}
 
     def _free_name(self, person: str, suffix: str) -> str:
         word = re.sub(r"\W+", "-", person).strip("-")[:_LONGEST_NAME] or "participant"
         stem = f"{word}-{datetime.now():%Y-%m-%d-%H%M%S}"
         names = (f"{stem}{f'-{n}' * (n > 1)}{suffix}" for n in itertools.count(1))
-        return next(name for name in names if not (self.folder / name).exists())
+        return next(name for name in names if not (self.path / name).exists())
 
 
 def _plain(name: str) -> str:

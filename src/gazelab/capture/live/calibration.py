@@ -1,4 +1,4 @@
-"""What is collected while dots are shown, and what is made of it."""
+"""Calibration and validation: what is collected while dots are shown, and what is made of it."""
 
 from collections.abc import Generator, Sequence
 from typing import Any
@@ -24,7 +24,7 @@ GOOD_DEG, FAIR_DEG = 2.0, 4.0
 _MAX_FRAMES, _MAX_BYTES = 4000, 500_000_000
 
 
-class Lesson(FrameSource):
+class CalibrationFrames(FrameSource):
     """Calibration frames. They stay compressed, and in memory: no face is written to disk."""
 
     def __init__(self) -> None:

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 import sqlalchemy as sa
 
-from gazelab.capture.crowd import erase_person, erasing, export_study, find_person
-from gazelab.capture.crowd.schema import dots, participants
+from gazelab.capture.crowd import erase_person, erasure, export_study, find_person
+from gazelab.capture.crowd.database import dots, participants
 from gazelab.core.errors import InputError
 
 
@@ -102,13 +102,13 @@ def test_an_erasure_that_was_cut_short_is_finished_later(lab, database, monkeypa
     person = lab.join("mine")
     person.send(0)
     with monkeypatch.context() as patch:
-        patch.setattr(erasing, "_purge", lambda *_: 1 / 0)
+        patch.setattr(erasure, "_purge", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             erase_person(lab.store, "1")
     assert person.send(1).status_code == 401
     assert lab.dashboard().json()["participants"] == []
 
-    erasing.finish_erasures(lab.store)
+    erasure.finish_erasures(lab.store)
     assert list((lab.folder / "participants").iterdir()) == []
     assert lab.store.database.rows(sa.select(participants)) == []
     assert lab.store.codes.by_id() == {}

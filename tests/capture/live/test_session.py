@@ -8,15 +8,15 @@ from websockets.exceptions import ConnectionClosed
 
 import gazelab
 from gazelab.camera import Calibration, calibration_dots
-from gazelab.capture.live.dot_runs import VALIDATION_DOTS
+from gazelab.capture.live.app import FRAME_HEADER
+from gazelab.capture.live.calibration import VALIDATION_DOTS
 from gazelab.capture.live.journal import Journal
-from gazelab.capture.live.sockets import FRAME_HEADER
 from gazelab.events.stimuli import Placement
 from gazelab.report.stimuli import load_stimulus
 from tests.capture.live.journey import live_server
 from tests.capture.live.stand_in import SCREEN, Page, face, jpeg_of
 
-LESSON = calibration_dots(SCREEN).tolist()
+CALIBRATION_DOTS = calibration_dots(SCREEN).tolist()
 CHECK = (VALIDATION_DOTS * SCREEN.size_px).tolist()
 EMPTY_ROOM = jpeg_of(np.full((480, 640, 3), 150, np.uint8))
 
@@ -31,12 +31,12 @@ def stop(page):
 
 
 def test_validation_dots_are_not_calibration_dots():
-    apart = np.linalg.norm(np.array(CHECK)[:, None] - LESSON, axis=2)
+    apart = np.linalg.norm(np.array(CHECK)[:, None] - CALIBRATION_DOTS, axis=2)
     assert apart.min() > 150
 
 
 def test_calibrating_validating_recentring_and_reusing(page, address, tmp_path):
-    name = run(page, "calibrate", LESSON)["name"]
+    name = run(page, "calibrate", CALIBRATION_DOTS)["name"]
     assert Calibration.load(tmp_path / name).summary.n_dots == 13
     good = run(page, "validate", CHECK)
     assert (good["grade"], good["missed"]) == ("good", 0)
@@ -67,7 +67,7 @@ def test_calibrating_validating_recentring_and_reusing(page, address, tmp_path):
 
 
 def test_a_failed_calibration_says_why_and_saves_nothing(page, tmp_path):
-    dots = page.show_dots("calibrate", LESSON[:5], lambda x, y: EMPTY_ROOM)
+    dots = page.show_dots("calibrate", CALIBRATION_DOTS[:5], lambda x, y: EMPTY_ROOM)
     assert "no face" in page.refusal("end_dots", dots=dots)
     assert "Calibrate first" in page.refusal("begin_dots", purpose="validate")
     assert list(tmp_path.iterdir()) == []

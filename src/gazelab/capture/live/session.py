@@ -1,6 +1,8 @@
 """One person at the page: from frames and commands to gaze, calibrations and recordings."""
 
 import math
+import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -10,11 +12,10 @@ from gazelab.camera import Calibration, GazeModel, Sample, Tracker, calibrate, r
 from gazelab.camera.follower import FaceFollower
 from gazelab.camera.observation import Observation
 from gazelab.capture.live import commands
-from gazelab.capture.live.clock import PageClock
-from gazelab.capture.live.dot_runs import Lesson, Validation
+from gazelab.capture.live.calibration import CalibrationFrames, Validation
+from gazelab.capture.live.folder import LiveFolder
 from gazelab.capture.live.journal import Journal
 from gazelab.capture.live.listeners import Event
-from gazelab.capture.live.shelf import Shelf
 from gazelab.capture.web.face_check import decode_frame, face_check
 from gazelab.core.errors import CalibrationError, GazelabError, InputError
 from gazelab.fatigue.alarm import Alarm
@@ -22,32 +23,34 @@ from gazelab.models import ModelStore
 
 _SIZE_TOLERANCE = 0.01
 
+_FRAMES_KEPT = 150
 
-class Station:
+
+class LiveSession:
     """Call it from one thread at a time. `tell` gets the events that listeners are sent."""
 
     def __init__(
-        self, shelf: Shelf, tell: Callable[[Event], None], model: GazeModel | None = None
+        self, folder: LiveFolder, tell: Callable[[Event], None], model: GazeModel | None = None
     ) -> None:
         self.clock = PageClock()
-        self._shelf, self._tell, self._model = shelf, tell, model
+        self._folder, self._tell, self._model = folder, tell, model
         self._follower = FaceFollower(ModelStore())
         self._setup: commands.SetUp | None = None
         self._tracker: Tracker | None = None
         self._alarm = Alarm()
-        self._run: Lesson | Validation | None = None
+        self._run: CalibrationFrames | Validation | None = None
         self._recentring = False
         self._validation: dict[str, Any] | None = None
         self._journal: Journal | None = None
         self._last_time = -math.inf
         self._frame_size: tuple[int, int] | None = None
 
-    def see(self, index: int, time: float, jpeg: bytes) -> dict[str, Any]:
+    def process_frame(self, index: int, time: float, jpeg: bytes) -> dict[str, Any]:
         """What the page should know of a frame that was captured at `time`."""
         if not self._last_time < time < math.inf:
             return {}
         self._last_time = time
-        if isinstance(self._run, Lesson):
+        if isinstance(self._run, CalibrationFrames):
             self._run.add(time, jpeg)
             return {}
         tracker, sample, seen, image = self._tracker, Sample(), None, None
@@ -72,7 +75,7 @@ class Station:
             self._journal.sample(index, time, sample, tracker.stranger_until)
         return {"check": check, "gaze": gaze, "ringing": reading.ringing}
 
-    def obey(self, command: commands.Command) -> Any:
+    def handle(self, command: commands.Command) -> Any:
         if self._journal and not isinstance(command, commands.Show | commands.Mark | commands.Stop):
             raise InputError("A recording is running. Stop it first.")
         match command:
@@ -80,11 +83,11 @@ class Station:
                 self._setup = command
                 self._use(Tracker(screen=command.screen, model=self._model))
             case commands.Load():
-                self._load(self._shelf.load_calibration(command.calibration))
+                self._load(self._folder.load_calibration(command.calibration))
             case commands.BeginDots(purpose="validate"):
                 self._run = Validation(self._calibration())
             case commands.BeginDots():
-                self._run, self._recentring = Lesson(), command.purpose == "recentre"
+                self._run, self._recentring = CalibrationFrames(), command.purpose == "recentre"
             case commands.EndDots():
                 return self._end_dots(command.dots)
             case commands.Start():
@@ -111,7 +114,7 @@ class Station:
             return None
         if complete:
             journal.end()
-        return self._shelf.finish(journal.path)
+        return self._folder.finish(journal.path)
 
     def _ready(self) -> tuple[commands.SetUp, Tracker]:
         if self._setup is None or self._tracker is None:
@@ -158,7 +161,7 @@ class Station:
         else:
             calibration = calibrate(run, targets, setup.screen, model=model)
         self._use(Tracker(calibration, model=model))
-        return {"name": self._shelf.save_calibration(calibration, setup.name)}
+        return {"name": self._folder.save_calibration(calibration, setup.name)}
 
     def _start(self) -> None:
         setup, tracker = self._ready()
@@ -168,7 +171,7 @@ class Station:
         # A saved calibration's distance was that of another day.
         screen = replace(tracker.screen, distance_cm=setup.distance_cm)
         source = {"kind": "browser", "camera": setup.camera, "stamps": setup.stamps}
-        path, self._run = self._shelf.new_journal(setup.name), None
+        path, self._run = self._folder.new_journal(setup.name), None
         self._journal = Journal(
             path, tracker, screen, self.clock.to_unix(0), source, self._validation
         )
@@ -182,3 +185,23 @@ class Station:
             # EyeLink's way to say where an image is, which reports and saliency models read.
             box = " ".join(f"{value:.0f}" for value in shown.box)
             self.mark(shown.time, f"!V IMGLOAD TOP_LEFT {shown.stimulus} {box}")
+
+
+class PageClock:
+    """The quickest of the last frames gives the offset, as loopback takes well under 1 ms."""
+
+    def __init__(self) -> None:
+        self._offsets: deque[float] = deque(maxlen=_FRAMES_KEPT)
+
+    def heard(self, sent: float) -> None:
+        """Note that a frame has just come in, which left the page at `sent`."""
+        self._offsets.append(time.perf_counter() - sent)
+
+    def now(self) -> float:
+        return time.perf_counter() - min(self._offsets, default=0.0)
+
+    def to_unix(self, page_time: float) -> float:
+        return time.time() - (self.now() - page_time)
+
+    def from_unix(self, unix_time: float) -> float:
+        return self.now() - (time.time() - unix_time)

@@ -1,25 +1,27 @@
-"""A study's uploads in GazeCapture's layout, with targets for `gazelab calibrate`."""
+"""A study's uploads in GazeCapture's layout, split by person, with targets for calibration."""
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+import sqlalchemy as sa
 from filelock import FileLock
 
 from gazelab.camera.follower import FaceFollower
 from gazelab.camera.observation import frame_size
+from gazelab.capture.crowd.database import participants
 from gazelab.capture.crowd.dot import Dot, read_dot
-from gazelab.capture.crowd.erasing import finish_erasures
+from gazelab.capture.crowd.erasure import finish_erasures
 from gazelab.capture.crowd.export_folder import ExportFolder
 from gazelab.capture.crowd.faces import FacePool, observe, square_boxes
 from gazelab.capture.crowd.folder import read_json, writing
-from gazelab.capture.crowd.roster import summaries
-from gazelab.capture.crowd.splits import assign_splits
+from gazelab.capture.crowd.roster import people, summaries
 from gazelab.capture.crowd.store import Store
 from gazelab.capture.web.face_check import decode_frame
 from gazelab.core.errors import GazelabError, InputError
@@ -30,6 +32,8 @@ from gazelab.formats.tables.output import write_table
 
 _MAX_THREADS = 8
 _Setup = tuple[Screen, tuple[int, int]]  # what one calibration needs to stay the same
+
+_SHARES = {"train": 0.8, "test": 0.1, "val": 0.1}
 
 
 @dataclass(frozen=True)
@@ -221,3 +225,29 @@ def _put_in_place(scratch: Path, subject: Path) -> None:
     files = [file for file in scratch.rglob("*") if file.is_file()]
     for file in sorted(files, key=lambda file: file.name == "info.json"):
         file.replace(subject / file.relative_to(scratch))
+
+
+def assign_splits(store: Store, numbers: Collection[int]) -> dict[int, str]:
+    """A split for each of `numbers`. It is stored, so that nobody moves as the study grows."""
+    groups, wanted = people(store), set(numbers)
+    with store.database.changing() as connection:
+        query = sa.select(participants.c.number, participants.c.split)
+        splits = {row.number: row.split for row in connection.execute(query) if row.split}
+        earlier = [next((splits[n] for n in group if n in splits), None) for group in groups]
+        counts = Counter(split for split in earlier if split)
+        for group, split in zip(groups, earlier, strict=True):
+            if not (new := [n for n in group if n in wanted and n not in splits]):
+                continue
+            if split is None:
+                split = _furthest_behind(counts)
+                counts[split] += 1
+            splits |= dict.fromkeys(new, split)
+            connection.execute(
+                sa.update(participants).where(participants.c.number.in_(new)).values(split=split)
+            )
+    return {number: splits[number] for number in numbers if number in splits}
+
+
+def _furthest_behind(counts: Counter[str]) -> str:
+    # Each split gets a person before any gets two, so that a pilot of three can be evaluated.
+    return min(_SHARES, key=lambda split: counts[split] / _SHARES[split])

@@ -1,10 +1,39 @@
+// Whom the link invites. On a shared device, each link opens only the sitting that it began.
+
+const query = new URLSearchParams(location.search);
+const given = query.get("PROLIFIC_PID") ?? query.get("workerId");
+
+/** A placeholder such as {{%PROLIFIC_PID%}} names nobody. */
+export const platformId = given && !given.includes("{") ? given : null;
+export const linkCode = query.get("code") ?? "";
+export const invited = platformId || linkCode || null;
+
+export const isOfThisLink = (session) => session.invited === invited && (session.linkCode ?? linkCode) === linkCode;
+
+// The end of a sitting, by Erase or because the server no longer knows it. It must stop the camera,
+// the uploads and all saving at once, and a reload cannot do that without a connection.
+
+const ending = new AbortController();
+
+/** Aborted with "erased" or "unknown". */
+export const ended = ending.signal;
+export const endSitting = (reason) => ending.abort(reason);
+
+/** The outcome of `step()`. Once the sitting has ended, no step begins and none returns. */
+export async function whileSitting(step) {
+  if (!ended.aborted) {
+    const outcome = step();
+    await Promise.allSettled([outcome]);
+    if (!ended.aborted) return outcome;
+  }
+  return new Promise(() => {});
+}
+
 // What this device keeps through a reload: each sitting's session, its dots until they are uploaded
 // or erased, and the erasures that the server has yet to hear of. All go by the sitting's token.
-import { isOfThisLink } from "./link.js";
-import { whileSitting } from "./sitting.js";
 
 const STORES = ["session", "dots", "bodies"];
-export const VAULT_NAME = `gazelab-capture ${new URL("..", import.meta.url).pathname}`;
+export const STORAGE_NAME = `gazelab-capture ${new URL("..", import.meta.url).pathname}`;
 let opening, token;
 
 const result = (request) =>
@@ -18,7 +47,7 @@ const dotsOf = (owner) => IDBKeyRange.bound([owner, 0], [owner, Infinity]);
 
 function open() {
   if (!opening) {
-    const request = indexedDB.open(VAULT_NAME, 2);
+    const request = indexedDB.open(STORAGE_NAME, 2);
     request.onupgradeneeded = ({ oldVersion }) =>
       oldVersion ? keyByToken(storesOf(request.transaction)) : STORES.forEach((name) => request.result.createObjectStore(name));
     opening = result(request);
@@ -83,4 +112,4 @@ const own = {
 };
 
 /** This link's sitting. */
-export const vault = Object.fromEntries(Object.entries(own).map(([name, step]) => [name, (...values) => whileSitting(() => step(...values))]));
+export const storage = Object.fromEntries(Object.entries(own).map(([name, step]) => [name, (...values) => whileSitting(() => step(...values))]));

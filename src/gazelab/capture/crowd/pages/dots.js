@@ -1,4 +1,5 @@
-// Which dots are shown, and in which orientations.
+// Which dots are shown, in which orientations, and the pulsing dot with its flashed letter.
+import { element, nextPaint, unless } from "../web/dom.js";
 
 // Few phones will turn upside down.
 const ANGLES = { phone: [0, 90, 270], tablet: [0, 90, 180, 270], computer: [] };
@@ -29,4 +30,34 @@ export function withoutAngle({ task, fixed_dots }, plan, done, angle, angleNow) 
   const open = (dot) => dot.angle === angle && !done.has(dot.number);
   if (done.size >= task.random_dots + fixed_dots.length) return plan.filter((dot) => !open(dot));
   return plan.map((dot) => (open(dot) ? { ...dot, angle: angleNow } : dot));
+}
+
+const HALF_REFRESH_MS = 8;
+
+/**
+ * Shows a dot in `container`. `onShown(time)` is called as it appears. Resolves with the letter,
+ * how long that was really shown, and when the dot went, on the clock of performance.now().
+ */
+export async function showDot(container, left, top, task, signal, onShown = () => {}) {
+  const letter = Math.random() < 0.5 ? "L" : "R";
+  const [centre, flash] = [element("b"), element("span", { hidden: true }, letter)];
+  const dot = element("div", { className: "dot" }, element("i"), centre, flash);
+  Object.assign(dot.style, { left: `${left}px`, top: `${top}px` });
+  const paintAt = async (time) => {
+    for (;;) {
+      const now = await unless(signal, nextPaint()); // A hidden page is never painted.
+      if (now >= time - HALF_REFRESH_MS) return now;
+    }
+  };
+  try {
+    const onset = await paintAt(0);
+    container.append(dot);
+    onShown(onset);
+    const flashed = await paintAt(onset + task.dot_ms - task.letter_ms);
+    [centre.hidden, flash.hidden] = [true, false];
+    const end = await paintAt(flashed + task.letter_ms);
+    return { letter, letterMs: end - flashed, end };
+  } finally {
+    dot.remove();
+  }
 }

@@ -1,5 +1,5 @@
 // The dashboard's two histograms.
-import { element } from "../web/dom.js";
+import { element } from "../../web/dom.js";
 
 const [WIDTH, HEIGHT, LEFT, BOTTOM, EDGE, SHARPNESS] = [480, 320, 38, 24, 10, 2];
 
