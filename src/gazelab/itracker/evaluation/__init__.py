@@ -17,6 +17,7 @@ from gazelab.core.errors import InputError
 from gazelab.core.provenance import provenance
 from gazelab.itracker import scores
 from gazelab.itracker.data import Dataset
+from gazelab.itracker.evaluation import baselines
 from gazelab.itracker.evaluation.baselines import ImageNetFeatures
 from gazelab.itracker.evaluation.calibration import calibrate_people
 from gazelab.itracker.evaluation.retraining import Retraining
