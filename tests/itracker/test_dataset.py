@@ -124,7 +124,7 @@ def test_leaks_and_missing_geometry_are_refused(film, tmp_path):
     twice = ([path] * 2, [sitting.targets[[3, 8]]] * 2)
     with pytest.raises(InputError, match="given twice, in test and train"):
         open_dataset(find_recordings(*twice, splits=["train", "test"], screen=LAPTOP), tmp_path)
-    with pytest.raises(GeometryError, match="--screen 1920x1080"):
+    with pytest.raises(GeometryError, match=r"`screen`.*1920x1080"):
         open_dataset(find_recordings(*twice, splits=["train", "test"]), tmp_path)
     other = shutil.copy(path, tmp_path / "other.mp4")
     two = find_recordings([path, other], twice[1], people=["a", "b"], screen=Screen(1920, 1080))

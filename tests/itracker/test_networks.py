@@ -150,5 +150,5 @@ def test_files_that_are_not_alexnet_are_refused_and_run_no_code(tmp_path):
     torch.save({"features.0.weight": torch.zeros(64, 3, 11, 11)}, tmp_path / "narrow.pth")
     with pytest.raises(ModelError, match="torchvision"):
         load_alexnet(network, tmp_path / "narrow.pth")
-    with pytest.raises(InputError, match="--network full"):
+    with pytest.raises(InputError, match="`network='full'`"):
         load_alexnet(RealtimeITracker(), tmp_path / "narrow.pth")

@@ -67,8 +67,8 @@ def test_a_list_names_recordings_beside_itself(folders, tmp_path, text):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "give its --targets"),
-        ({"targets": ["t.csv"]}, "2 recordings and 1 of --targets"),
+        ({}, "give its `targets`"),
+        ({"targets": ["t.csv"]}, "2 recordings and 1 of `targets`"),
         ({"targets": ["t.csv"] * 2, "splits": ["train", "holdout"]}, "train, val or test"),
         ({"targets": ["t.csv"] * 2, "splits": ["train", ""]}, "has no split"),
     ],

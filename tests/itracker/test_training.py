@@ -16,7 +16,7 @@ from gazelab.core.errors import GeometryError, InputError, OutputError
 from gazelab.itracker import Settings, TrainedNetwork, distill, export, finetune, predict, train
 from gazelab.itracker.networks.recurrent import STATE_SIZE, steadied
 from gazelab.itracker.training import TrainingDiverged, device_groups
-from gazelab.itracker.training.distillation import TeacherLessons, load_teacher
+from gazelab.itracker.training.distillation import TeacherTargets, load_teacher
 from gazelab.itracker.training.step import Batches
 from gazelab.models.onnx_session import open_session
 from tests.itracker.test_networks import Trap
@@ -116,7 +116,7 @@ def test_two_processes_learn_what_one_does(dataset, people, cache, tmp_path):
 
 def test_a_loss_of_nan_keeps_a_checkpoint_from_which_a_lower_rate_goes_on(dataset, tmp_path):
     settings = replace(QUICK, passes=0.5)
-    with pytest.raises(TrainingDiverged, match=r"NaN at step \d+.*--learning-rate"):
+    with pytest.raises(TrainingDiverged, match=r"NaN at step \d+.*`rate="):
         train(dataset, tmp_path, replace(settings, rate=1e30))
     assert weights(TrainedNetwork.load(tmp_path / "checkpoint.zip")).abs().max() < 10
     assert np.isfinite(train(dataset, tmp_path, settings).curves[-1]["val_error"])
@@ -159,7 +159,7 @@ def test_a_student_without_dots_takes_on_its_teachers_gaze_and_fc1(learnt, datas
 def test_intels_lessons_are_on_this_screen(dataset, shared_data):
     frames = dataset.where((pl.col("person") == "00001") & ~pl.col("closed"))
     teacher = load_teacher(shared_data / "models" / "gaze-estimation-adas-0002")
-    taught = TeacherLessons(teacher, frames, None)(np.arange(len(frames)))
+    taught = TeacherTargets(teacher, frames, None)(np.arange(len(frames)))
     assert frames.errors(taught["teacher_gaze"]).mean() < 0.7 * frames.errors(frames.centres).mean()
     assert np.square(taught["teacher_features"]).mean() == pytest.approx(1, rel=1e-3)
 

@@ -71,7 +71,7 @@ def test_a_video_without_its_index_is_refused(tmp_path):
 
 def test_a_rate_is_needed_without_stamps_and_refused_with_them(tmp_path):
     bare = encode(tmp_path / "a.h264", [0, 40, 80])
-    with pytest.raises(InputError, match="--fps"):
+    with pytest.raises(InputError, match="`fps`"):
         open_frames(bare)
     assert [frame.time for frame in open_frames(bare, fps=10)] == [0, 0.1, 0.2]
     with pytest.raises(InputError, match="its own time stamps"):

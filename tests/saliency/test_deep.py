@@ -119,7 +119,7 @@ def test_fitting_on_a_film_finds_the_trackers_offset():
 
 def test_without_the_extra_the_message_has_both_ways_out(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(GazelabError, match=r'(?s)pip install "torch>=2.6".*--model hmax'):
+    with pytest.raises(GazelabError, match=r'(?s)pip install "torch>=2.6".*`model=.hmax.`'):
         load_model()
 
 

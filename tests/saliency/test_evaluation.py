@@ -63,7 +63,7 @@ def test_stimuli_that_a_model_was_fitted_on_are_left_out_and_named():
     assert set(result.scores["stimulus"]) == {"0.png", "2.png"}
     assert "mine was fitted on 1.png" in result.notes[0]
     assert evaluate({"mine": model}, stimuli, include_trained=True).summary["stimuli"].min() == 3
-    with pytest.raises(InputError, match="--include-trained"):
+    with pytest.raises(InputError, match="`include_trained`"):
         evaluate({"mine": model}, stimuli[1:2])
 
 

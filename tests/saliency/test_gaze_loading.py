@@ -89,7 +89,7 @@ def test_screen_pixels_become_the_stimuluss(pictures, tmp_path, placement, expec
 
 def test_a_trackers_file_needs_the_screens_size(pictures):
     recording = Recording(gaze(), metadata={"format": "gazepoint"})
-    with pytest.raises(GeometryError, match="--screen"):
+    with pytest.raises(GeometryError, match="`screen_px"):
         load_gaze(pictures / "a.png", recording)
 
 
@@ -255,7 +255,7 @@ def test_a_live_recordings_video_may_be_scaled_and_stall(film):
 
 def test_gaze_on_several_stimuli_is_not_all_given_to_one(pictures):
     messages = pl.DataFrame({"time": [0.0, 1.0], "text": ["show a.png", "show b.jpg"]})
-    with pytest.raises(InputError, match=r"several stimuli \(a, b\).*--trials"):
+    with pytest.raises(InputError, match=r"several stimuli \(a, b\).*`trials`"):
         load_gaze(pictures, Recording(gaze(), screen=Screen(200, 120), messages=messages))
 
 
@@ -317,7 +317,7 @@ def test_a_file_without_fixations_is_named(pictures, tmp_path):
 def test_a_data_viewer_report_is_on_the_screen(pictures, tmp_path):
     table = "RECORDING_SESSION_LABEL,CURRENT_FIX_X,CURRENT_FIX_Y,image\np1,150,100,a.png\n"
     report = written(tmp_path / "t.csv", table)
-    with pytest.raises(GeometryError, match="--screen"):
+    with pytest.raises(GeometryError, match="`screen_px"):
         load_gaze(pictures / "a.png", report)
     (a,) = load_gaze(pictures / "a.png", report, screen_px=(400, 300), placement="centre").stimuli
     assert a.fixations.select("x", "y").rows() == [(50, 10)]

@@ -1,23 +1,23 @@
 """`gazelab itracker`: train, distill, finetune, evaluate and export."""
 
 import os
-import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial, wraps
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gazelab.cli.camera import CameraAt, Fov, Rotate
+from gazelab.cli.messages import in_flags
 from gazelab.cli.options import Command, Fps, Overwrite, ScreenCm, ScreenPx, bound_options
 from gazelab.cli.progress import progress_bar
 from gazelab.core.errors import InputError
 from gazelab.core.extras import require
 from gazelab.core.pairs import parse_screen
+from gazelab.core.progress import Progress
 from gazelab.itracker.settings import PAPER_PASSES, Settings
 
 if TYPE_CHECKING:
@@ -211,18 +211,13 @@ def finetune(
     """Train a copy further for each kind of device and orientation, each in its own folder."""
     from gazelab.itracker import TrainedNetwork, training
     from gazelab.itracker.training import processes
-    from gazelab.itracker.training.run_folder import RunFolder
 
     fit = partial(training.finetune, TrainedNetwork.load(start))
     fit = partial(fit, passes=passes, rate=rate, batch_size=batch_size, seed=seed)
-    groups = list(
-        training.device_groups(_opened(open_data, output, overwrite), device, orientation)
-    )
-    folders = [output / name if len(groups) > 1 else output for name, _ in groups]
-    for folder in folders:
-        RunFolder(folder, overwrite).claim(start)
+    everyone = _opened(open_data, output, overwrite)
+    runs = training.device_runs(start, everyone, output, device, orientation, overwrite=overwrite)
     with processes.joined():
-        for (name, dataset), folder in zip(groups, folders, strict=True):
+        for name, dataset, folder in runs:
             _say(f"{name}: {len(dataset.split('train'))} frames")
             _run(fit, dataset, folder, overwrite)
 
@@ -282,6 +277,7 @@ def evaluate(
     from gazelab import itracker
     from gazelab.core.outputs import Outputs
     from gazelab.core.pairs import parse_screen
+    from gazelab.itracker.data.cache import evaluation_caches
     from gazelab.report.itracker_evaluation import claim_evaluation, write_evaluation
 
     if not (ablations or growth) and (passes is not None or alexnet):
@@ -292,16 +288,13 @@ def evaluate(
     files = claim_evaluation(Outputs(*open_data.inputs, *networks, overwrite=overwrite), output)
     trained = itracker.load_run(run)
     others = {os.path.normpath(path): itracker.load_run(path) for path in compare or ()}
-    # Crops are faces. They join those that training keeps, or else last only for this command.
-    for leftover in output.glob(f"{_SCRATCH}*"):  # from a command that was killed
-        shutil.rmtree(leftover, ignore_errors=True)
-    with TemporaryDirectory(prefix=_SCRATCH, dir=output) as scratch, ExitStack() as bars:
+    with evaluation_caches(run, output) as (cache, scratch), ExitStack() as bars:
 
-        def stage(name: str) -> Callable[[int, int | None], None]:
+        def stage(name: str) -> Progress:
             bars.close()
             return bars.enter_context(progress_bar(name.replace("[", "(")))
 
-        dataset, other = open_data.open(_kept_cache(run) or Path(scratch)), None
+        dataset, other = open_data.open(cache), None
         if carry_to is not None:
             screen = parse_screen(carry_screen, carry_screen_cm)
             sources = itracker.find_recordings(carry_to, screen=screen)
@@ -359,9 +352,7 @@ def _opened(open_data: OpenData, output: Path, overwrite: bool, *start: str | Pa
 def _run(
     fit: Callable[..., "TrainedNetwork"], dataset: "Dataset", folder: Path, overwrite: bool
 ) -> None:
-    from gazelab.itracker import predict
-    from gazelab.itracker.networks import recurrent
-    from gazelab.itracker.training import processes
+    from gazelab.itracker.training import processes, validation_notes
     from gazelab.itracker.training.run_folder import CURVES_PICTURE, RunFolder
     from gazelab.report.training_curves import save_curves
 
@@ -376,12 +367,8 @@ def _run(
     if not processes.is_first():
         return
     save_curves(trained.curves, RunFolder(folder, overwrite).claim().claim(CURVES_PICTURE))
-    last = trained.curves[-1]
-    if last["val_error"] is not None and last["val_error"] >= last["val_centre_error"]:
-        _say("On val this is no better than the screen's centre. Add data, or check the targets.")
-    if trained.head is not None and len(val := dataset.split("val")):
-        table = recurrent.compare_smoothing(trained.head, val, predict(trained.network, val))
-        _say("On val: " + ", ".join(f"{a} {b:.2f} {trained.unit}" for a, b in table.rows()))
+    for note in validation_notes(trained, dataset.split("val")):
+        _say(note)
     _say(f"Wrote {folder}. Next: gazelab itracker evaluate, and gazelab itracker export")
 
 
@@ -390,14 +377,6 @@ def _say(line: str) -> None:
 
     if is_first():
         print(line, flush=True)  # The progress bar steps aside for print, and not for echo.
-
-
-_SCRATCH = ".gazelab-crops-"
-
-
-def _kept_cache(run: Path) -> Path | None:
-    cache = (run if run.is_dir() else run.parent) / "cache"
-    return cache if any(cache.glob("recording-*")) and os.access(cache, os.W_OK) else None
 
 
 def _describe(found: "Evaluation") -> None:
@@ -411,4 +390,4 @@ def _describe(found: "Evaluation") -> None:
     for method, error in rows:
         typer.echo(f"{figure(error):>7} {found.unit}  {method}")
     for note in found.notes:
-        typer.echo(note)
+        typer.echo(in_flags(note))

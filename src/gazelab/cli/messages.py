@@ -10,6 +10,12 @@ import typer
 
 # Arguments whose option has another name, beyond a missing unit or plural.
 _OPTIONS = {"screen_px": "screen", "rate_hz": "rate", "path": "output"}
+_OPTIONS |= {
+    "others": "compare",
+    "people": "person",
+    "rate": "learning-rate",
+    "width_cm": "screen-cm",
+}
 _ARGUMENT = re.compile(r"`([a-z][a-z0-9_]*)(?:=([^`]+))?`")
 
 

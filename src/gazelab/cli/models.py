@@ -15,11 +15,9 @@ def list_models() -> None:
 
     store = ModelStore()
     typer.echo(f"Folder: {store.folder}")
-    optional = [*catalog.INTEL_CATALOG, catalog.RESNET18, *catalog.SALIENCY_CATALOG]
-    optional += catalog.SCENE_CATALOG
-    for model in (*store.catalog, *optional):
+    for model in (*store.catalog, *catalog.OPTIONAL):
         status = store.status(model)
-        if status == "missing" and model in optional:
+        if status == "missing" and model in catalog.OPTIONAL:
             status = "optional"
         name = model.file_name if model.member.endswith((".json", ".txt")) else model.name
         typer.echo(f"{name:34} {status:8} {model.licence}  {model.purpose}")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from gazelab.cli.messages import in_flags
 from gazelab.cli.options import (
     Fps,
     Overwrite,
@@ -375,4 +376,4 @@ def _print_scores(evaluation: "Evaluation") -> None:
     count = evaluation.scores["stimulus"].n_unique()
     typer.echo(f"Means over stimuli (n = {count}), with 95% intervals. Lower map KL is better.")
     for note in evaluation.notes:
-        typer.echo(note)
+        typer.echo(in_flags(note))

@@ -10,7 +10,6 @@ EXTRAS = {
     "deep": {
         "torch": "torch>=2.6",
         "transformers": "transformers>=4.50",
-        "onnx": "onnx>=1.17",
         "huggingface_hub": "huggingface-hub>=0.26",
         "safetensors": "safetensors>=0.4.3",
     },

@@ -7,13 +7,13 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 
 from gazelab.camera.exported_network import FORMAT, FORMAT_VERSION
 from gazelab.camera.network_crops import PICTURES, Inputs
 from gazelab.core.errors import ModelError
-from gazelab.core.extras import require
 from gazelab.core.outputs import Kind, claim, write_result
 from gazelab.formats.datasets.gazecapture import GRID_CELLS, N_MOTION
 from gazelab.itracker.networks.recurrent import STATE_SIZE
@@ -61,7 +61,6 @@ def export(
     trained: TrainedNetwork | str | Path, path: str | Path, *, overwrite: bool = False
 ) -> float:
     """Write the file, and return how far its gaze is from PyTorch's, in the network's unit."""
-    onnx = require("Exporting a network", "onnx")
     source = None if isinstance(trained, TrainedNetwork) else trained
     output = claim(path, _KIND, source, overwrite=overwrite)
     if not isinstance(trained, TrainedNetwork):

@@ -49,9 +49,9 @@ class Video(FrameSource):
                 )
             has_stamps = Flags.no_timestamps not in Flags(container.format.flags)
             if has_stamps and fps is not None:
-                raise InputError(f"{path} has its own time stamps. Leave --fps out.")
+                raise InputError(f"{path} has its own time stamps. Leave `fps` out.")
             if not has_stamps and fps is None:
-                raise InputError(f"{path} has no time stamps. Give its frame rate with --fps.")
+                raise InputError(f"{path} has no time stamps. Give its frame rate with `fps`.")
             self.count = stream.frames or None
 
     def __iter__(self) -> Generator[Frame]:

@@ -91,14 +91,14 @@ INTEL_GRAPH = Model(
     "gaze-estimation-adas-0002.xml",
     "7323bc1a755439c525c15230fcd40e99bb17a154f17835db30aa4a95feb22cb4",
     "Apache-2.0",
-    "the layers of --model intel",
+    "the layers of Intel's gaze model",
 )
 INTEL_WEIGHTS = Model(
     OPEN_MODEL_ZOO,
     "gaze-estimation-adas-0002.bin",
     "0aed599f452258243b07154fadc09b56ef90418b94210bd33f47bbba90cbb98c",
     "Apache-2.0",
-    "the weights of --model intel",
+    "the weights of Intel's gaze model",
 )
 INTEL_CATALOG = (INTEL_GRAPH, INTEL_WEIGHTS)
 
@@ -115,7 +115,7 @@ RESNET18 = Model(
     "model.safetensors",
     "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
     "Apache-2.0",
-    "the baseline of itracker evaluate --imagenet",
+    "the ImageNet baseline for gaze networks",
 )
 
 CATALOG = (NEAR_FACES, FAR_FACES, FACE_MESH)
@@ -191,3 +191,6 @@ SCENE_CATALOG = (
     *(POSE_DETECTOR, POSE, HAND, DETR),
     *(OWL_VIT, OWL_VIT_TOKENS, OWL_VIT_MERGES, BERT, BERT_TOKENS),
 )
+
+
+OPTIONAL = (*INTEL_CATALOG, RESNET18, *SALIENCY_CATALOG, *SCENE_CATALOG)

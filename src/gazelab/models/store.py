@@ -17,6 +17,7 @@ import platformdirs
 from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import ModelError
 from gazelab.core.extras import require
+from gazelab.core.provenance import file_sha256
 from gazelab.models.catalog import CATALOG, HubRepository, Model, WebFolder, Wheel
 from gazelab.models.tflite import litert
 
@@ -175,7 +176,6 @@ def _download_from_web(source: WebFolder, model: Model) -> bytes:
 
 def _sha256(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_sha256(path)
     except OSError as error:
         raise ModelError(f"Cannot read {path}: {error.strerror}. {_OFFLINE_ADVICE}") from error

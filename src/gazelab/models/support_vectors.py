@@ -1,14 +1,13 @@
 """A support vector machine with an RBF kernel: fitted by scikit-learn, kept as plain arrays."""
 
 import hashlib
-import io
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gazelab.core.arrays import Floats
+from gazelab.core.arrays import Floats, pack_arrays, unpack_arrays
 from gazelab.core.errors import InputError
 
 _KERNEL_CELLS = 2**19  # 4 MB at a time, whatever the number of rows.
@@ -114,15 +113,13 @@ class SupportVectorMachine:
 
     def to_bytes(self) -> bytes:
         """An npz file, to be a member of an archive."""
-        content = io.BytesIO()
-        np.savez_compressed(content, **self._arrays())
-        return content.getvalue()
+        return pack_arrays(self._arrays(), compress=True)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         """Damage is a ValueError or KeyError, which `ArchiveFormat.open` explains to the user."""
-        with np.load(io.BytesIO(content), allow_pickle=False) as stored:
-            arrays = [stored[field.name].astype(float) for field in fields(cls)]
+        stored = unpack_arrays(content)
+        arrays = [stored[field.name].astype(float) for field in fields(cls)]
         centre, scale, vectors, weights, intercept, gamma = arrays
         count, width = vectors.shape
         if (centre.shape, scale.shape, weights.shape) != ((width,), (width,), (count,)):

@@ -22,7 +22,7 @@ def litert(module: str = "interpreter") -> ModuleType:
         raise MissingExtraError(
             "The face and body models cannot run on this computer: they need LiteRT (the package "
             "ai-edge-litert), which is not made for Intel Macs. Track faces on another computer, "
-            "and analyse the recordings here. For attention describe, give --no-poses."
+            "and analyse the recordings here. Scenes can be described with poses turned off."
         ) from error
 
 

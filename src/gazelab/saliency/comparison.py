@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.errors import InputError, listing
+from gazelab.core.progress import Progress
 from gazelab.saliency.data import Moment, ViewedStimulus
 from gazelab.saliency.evaluation import Evaluation, evaluate, label_of
 from gazelab.saliency.maps import Map, as_density, shrunk, size_of, values_at
-from gazelab.saliency.models import DEFAULT, Progress, SaliencyModel, load_model
+from gazelab.saliency.models import DEFAULT, SaliencyModel, load_model
 
 _KEPT_CELLS = 8000
 _FRAMES_KEPT = 6

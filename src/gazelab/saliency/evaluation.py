@@ -11,19 +11,19 @@ import polars as pl
 from scipy import stats
 
 from gazelab.core.errors import InputError, listing
+from gazelab.core.progress import Progress
 from gazelab.core.provenance import provenance
 from gazelab.saliency.data import Moment, ViewedStimulus, moments_of
 from gazelab.saliency.maps import ASSUMED_DIAGONAL_DEG, Map, as_density, degree_px, shrunk, size_of
 from gazelab.saliency.models import (
     CentreBias,
-    Progress,
     SaliencyModel,
     fingerprint,
     load_model,
     scored_points,
 )
 from gazelab.saliency.models.saccades import SaccadeModel
-from gazelab.saliency.scoring import METRICS, Ceiling, Yardstick, maps_for
+from gazelab.saliency.scoring import METRICS, Ceiling, Scorer, maps_for
 
 CENTRE_BIAS, OBSERVERS = "Centre bias", "Other observers"
 NEXT_FIXATION = "next_fixation_gain"
@@ -129,18 +129,18 @@ def evaluate(
         grid = shrunk(sizes[index], _FRAME_CELLS if stimulus.is_video else _IMAGE_CELLS)
         bias, elsewhere = as_density(biases[index].grid, grid), pool[drawn[owners[drawn] != index]]
         degree_cells = grid[0] / extents[index][0]
-        against_itself = Yardstick(
+        against_itself = Scorer(
             moments[index], bias, bias, elsewhere, degree_cells, observer is not None
         )
-        yardstick = replace(against_itself, common_bias=as_density(common, grid))
+        scorer = replace(against_itself, common_bias=as_density(common, grid))
         maps: Iterator[Map] = repeat(bias, len(moments[index]))
         found = {CENTRE_BIAS: _score(against_itself, maps, stimulus, observer, saccades, None)}
         for label, choose in choosers.items():
             used[label] = model = choose(stimulus)
             maps = maps_for(model, stimulus, moments[index])
-            found[label] = _score(yardstick, maps, stimulus, observer, saccades, watch)
+            found[label] = _score(scorer, maps, stimulus, observer, saccades, watch)
         company = stimulus.fixations["observer"].n_unique() > 1
-        found[OBSERVERS] = yardstick.score_observers(ceiling) if company else {}
+        found[OBSERVERS] = scorer.score_observers(ceiling) if company else {}
         count = sum(int(moment.lands.sum()) for moment in moments[index])
         about = {"stimulus": stimulus.name, "fixations": count}
         rows += [{"model": label, **about, **scores} for label, scores in found.items()]
@@ -165,7 +165,7 @@ def evaluate(
 
 
 def _score(
-    yardstick: Yardstick,
+    scorer: Scorer,
     maps: Iterator[Map],
     stimulus: ViewedStimulus,
     observer: str | None,
@@ -175,16 +175,16 @@ def _score(
     extra = {}
 
     def densities() -> Iterator[Map]:
-        for moment, saliency in zip(yardstick.moments, maps, strict=True):
-            density = as_density(saliency, size_of(yardstick.bias))
+        for moment, saliency in zip(scorer.moments, maps, strict=True):
+            density = as_density(saliency, size_of(scorer.bias))
             if watch:
-                watch(stimulus, moment, density, yardstick.bias)
+                watch(stimulus, moment, density, scorer.bias)
             if saccades and not stimulus.is_video:
-                gain = saccades.information_gain(density, yardstick.bias, stimulus, observer)
+                gain = saccades.information_gain(density, scorer.bias, stimulus, observer)
                 extra[NEXT_FIXATION] = gain
             yield density
 
-    return yardstick.score(densities()) | extra
+    return scorer.score(densities()) | extra
 
 
 def label_of(model: str | Path | SaliencyModel) -> str:
@@ -226,7 +226,7 @@ def _fit_to_score(
         elif seen:
             notes.append(
                 f"{label} was fitted on {names}: not scored. "
-                "--include-trained scores them all the same."
+                "`include_trained` scores them all the same."
             )
             scored = sorted(set(scored) - set(seen))
     if not scored:
@@ -243,6 +243,6 @@ def _limits(stimuli: Sequence[ViewedStimulus]) -> list[str]:
     if unknown := [stimulus for stimulus in stimuli if stimulus.px_per_degree is None]:
         notes.append(
             f"The size in degrees of {_named(unknown)} is unknown, so the diagonal is taken as "
-            f"{ASSUMED_DIAGONAL_DEG:.0f} degrees. Give --px-per-degree or the screen's geometry."
+            f"{ASSUMED_DIAGONAL_DEG:.0f} degrees. Give `px_per_degree` or the screen's geometry."
         )
     return notes

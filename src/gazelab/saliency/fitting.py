@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from gazelab.core.errors import InputError
+from gazelab.core.progress import Progress
 from gazelab.saliency.data import ViewedStimulus
 from gazelab.saliency.data.spikes import FiringRates
 from gazelab.saliency.evaluation import Candidate, Evaluation, evaluate
@@ -16,7 +17,6 @@ from gazelab.saliency.hmax.paper_model import METHODS, hmax_fitter
 from gazelab.saliency.models import (
     DEFAULT,
     CentreBias,
-    Progress,
     SaliencyModel,
     fingerprint,
     load_model,
@@ -114,7 +114,7 @@ def _fitter(
         yield hmax_fitter(stimuli, method, spikes=spikes, seed=seed, progress=progress), shipped
         return
     if spikes is not None:
-        raise InputError("This model does not use spikes. Give --model neural or --model hmm.")
+        raise InputError("This model does not use spikes. Give `model='neural'` or `model='hmm'`.")
     if (
         isinstance(model, str)
         and not Path(model).exists()
@@ -130,7 +130,7 @@ def _fitter(
         return
     if start.kind != DEFAULT:
         raise InputError(f"{model} cannot be adapted further. Fit it anew, with its method's name.")
-    from gazelab.saliency.models.dinov2_fitting import Adapter, remembering
+    from gazelab.saliency.models.dinov2_fitting import Adapter, with_feature_cache
 
-    with remembering(cast("DeepSaliency", start)) as start:
+    with with_feature_cache(cast("DeepSaliency", start)) as start:
         yield Adapter(start, stimuli, seed, progress), start

@@ -8,12 +8,11 @@ import polars as pl
 from gazelab.core.arrays import Floats
 from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
-from gazelab.saliency.data import ViewedStimulus
+from gazelab.saliency.data import USUAL_FIXATION_S, ViewedStimulus
 from gazelab.saliency.maps import Map, Size
 
 GAZE_LATENCY_MS = 165.0
 SIGMA_PX = 20.0
-_USUAL_FIXATION_S = 0.3
 
 
 def eye_position_maps(
@@ -59,7 +58,7 @@ class EyePositions:
         sampled = samples.select("x", "y", onset=time, duration=step)
         to_next = (pl.col("onset").shift(-1) - pl.col("onset")).over(viewing)
         rest = stimulus.fixations.filter(~viewing.is_in(stimulus.samples["viewing"].implode()))
-        rest = rest.select("x", "y", "onset", pl.coalesce("duration", to_next, _USUAL_FIXATION_S))
+        rest = rest.select("x", "y", "onset", pl.coalesce("duration", to_next, USUAL_FIXATION_S))
         stays = pl.concat([sampled, rest]).with_columns(pl.col("onset").fill_null(0)).sort("onset")
         self._places = stays.select("x", "y").to_numpy()
         self._onset = stays["onset"].to_numpy() - latency_ms / 1000

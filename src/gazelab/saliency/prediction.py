@@ -17,14 +17,16 @@ from numpy.lib import format as npy
 from gazelab.core.arrays import Image
 from gazelab.core.atomic import atomic_write, check_writable
 from gazelab.core.errors import InputError, OutputError
+from gazelab.core.file_names import is_video
 from gazelab.core.outputs import Kind, Output, Outputs, write_result
+from gazelab.core.progress import Progress
 from gazelab.core.provenance import provenance
 from gazelab.core.stored_json import parse_json
-from gazelab.events.stimuli import is_video, list_stimuli, read_stimulus
+from gazelab.events.stimuli import list_stimuli, read_stimulus
 from gazelab.formats.tables.output import save_table
 from gazelab.media import FrameSource, open_frames, write_video
 from gazelab.saliency.maps import ASSUMED_DIAGONAL_DEG, Map, as_density, degree_px, shrunk, size_of
-from gazelab.saliency.models import DEFAULT, Progress, SaliencyModel, load_model
+from gazelab.saliency.models import DEFAULT, SaliencyModel, load_model
 from gazelab.saliency.models.saccades import SaccadeModel, check_sample_size
 from gazelab.saliency.overlay import draw_density, draw_scanpaths
 
@@ -125,7 +127,7 @@ def predict(
     loaded = load_model(model)
 
     def write(source: Path) -> list[Output]:
-        if is_video(source) or source.is_dir() or source.suffix.lower() == ".h264":
+        if is_video(source) or source.is_dir():
             paths = out.claim(source, ".npy", ".mp4", ".csv")
             _write_film(open_frames(source, fps), loaded, px_per_degree, paths, progress)
         else:
@@ -163,7 +165,9 @@ def predict_scanpaths(
         image = read_stimulus(source)
         width, height = size_of(image)
         if not all(0 <= x < width and 0 <= y < height for x, y in after):
-            raise InputError(f"--after lies beside {source}. Give pixels in {width} x {height}.")
+            raise InputError(
+                f"A fixation of `after` lies beside {source}. Give pixels in {width} x {height}."
+            )
         density = loaded.density(image, px_per_degree)
         paths = out.claim(source, "-scanpaths.csv", "-scanpaths.png", "-next.npy", "-next.png")
         sampled = stepper.sample(

@@ -70,7 +70,7 @@ _MAX_GROUPS = 40  # A larger crowd is left out in groups, so that time grows wit
 
 
 @dataclass(frozen=True, eq=False)
-class Yardstick:
+class Scorer:
     """What all models on one stimulus are held against, on the grid of `bias`.
 
     `elsewhere` are fixations on other stimuli, as shares of the width and height. Shuffled AUC
@@ -118,19 +118,19 @@ class Yardstick:
 class _Tally:
     """Means in which every fixation counts alike."""
 
-    def __init__(self, yardstick: Yardstick) -> None:
-        self._yardstick, self._size = yardstick, size_of(yardstick.bias)
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer, self._size = scorer, size_of(scorer.bias)
         self._sums: dict[str, Floats] = defaultdict(lambda: np.zeros(2))
         self._histograms = np.zeros((2, metrics.HISTOGRAM_BINS))
         self._alarms: list[Floats] = []
 
     def add_fixations(self, density: Map, places: Floats) -> None:
-        points, bias = places * self._size, self._yardstick.bias
+        points, bias = places * self._size, self._scorer.bias
         self._histograms += metrics.histograms(density, points)
         self._alarms.append(metrics.false_alarms(density, points))
         # Rounded, so that a model which is the centre bias ties with it everywhere.
-        beyond_bias = np.log(density / self._yardstick.common_bias).round(4)
-        others = self._yardstick.elsewhere * self._size
+        beyond_bias = np.log(density / self._scorer.common_bias).round(4)
+        others = self._scorer.elsewhere * self._size
         self._add(
             len(points),
             information_gain=metrics.information_gain(density, bias, points),
@@ -141,8 +141,8 @@ class _Tally:
 
     def add_map(self, density: Map, places: Floats, weight: float) -> None:
         # The fixations' map is blurred by a degree, so the best guess at it is too.
-        expected = blurred(density, self._yardstick.degree_cells)
-        found = fixation_map(places * self._size, self._size, self._yardstick.degree_cells)
+        expected = blurred(density, self._scorer.degree_cells)
+        found = fixation_map(places * self._size, self._size, self._scorer.degree_cells)
         self._add(
             weight,
             cc=metrics.cc(expected, found),

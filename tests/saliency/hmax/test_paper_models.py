@@ -122,9 +122,9 @@ def test_images_serve_as_films_of_one_frame(films):
 
 
 def test_what_cannot_be_fitted_is_refused(films):
-    with pytest.raises(InputError, match="--spikes"):
+    with pytest.raises(InputError, match="`spikes`"):
         fit_hmax(films, "neural")
     with pytest.raises(InputError, match="Choose among"):
         fit_hmax(films, "forest")
-    with pytest.raises(InputError, match="--split paper"):
+    with pytest.raises(InputError, match="`split='paper'`"):
         validate_hmax([films[0], replace(films[0], name="copy")])

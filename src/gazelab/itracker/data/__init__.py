@@ -17,12 +17,12 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from gazelab.camera.follower import FaceFollower
-from gazelab.camera.footage import Progress
 from gazelab.camera.network_crops import Cropper, Inputs, Regions
 from gazelab.core.arrays import Booleans, Floats, Image, Integers
 from gazelab.core.errors import GazelabWarning, GeometryError, InputError, OutputError
+from gazelab.core.progress import Progress
 from gazelab.itracker.data.cache import Maker, Shard, prepare_folder
-from gazelab.itracker.data.frames import CAUSES, MESH_BOX, Survey
+from gazelab.itracker.data.frames import CAUSES, MESH_BOX, UsableFrames
 from gazelab.itracker.data.sources import Source
 from gazelab.models import ModelStore
 
@@ -130,7 +130,7 @@ class Dataset:
             if needed > (free := shutil.disk_usage(cache).free):
                 raise OutputError(
                     f"The crops need {needed / 1e9:.1f} GB, and {cache} has {free / 1e9:.1f} free. "
-                    "Put the cache on a larger disk with --cache."
+                    "Give a `cache` on a larger disk."
                 )
         _each(lambda s: s.make(name, record, maker), [self.shards[i] for i in due], progress)
         self._ready.add(name)
@@ -164,18 +164,18 @@ def open_dataset(
     prepare_folder(Path(cache))
     shards = [Shard(Path(cache), source) for source in sources]
 
-    def light(shard: Shard) -> Survey:
-        found = shard.survey(thread_follower)
+    def light(shard: Shard) -> UsableFrames:
+        found = shard.usable_frames(thread_follower)
         return replace(found, frames=found.frames.drop(*Regions._fields, *MESH_BOX, strict=False))
 
-    surveys = _each(light, shards, progress)
-    problems = pl.DataFrame(map(_problems, sources, surveys))
+    usable = _each(light, shards, progress)
+    problems = pl.DataFrame(map(_problems, sources, usable))
     parts = [
         found.frames.with_row_index("row").with_columns(
             shard=pl.lit(index, pl.UInt32),
             **{key: pl.lit(problems[key][index]) for key in ("recording", "person", "split")},
         )
-        for index, found in enumerate(surveys)
+        for index, found in enumerate(usable)
         if len(found.frames)
     ]
     report = _describe(problems)
@@ -206,7 +206,7 @@ def _each(work: Callable[[Shard], _T], shards: list[Shard], progress: Progress |
     return results
 
 
-def _problems(source: Source, found: Survey) -> dict[str, Any]:
+def _problems(source: Source, found: UsableFrames) -> dict[str, Any]:
     used = len(found.frames)
     return {
         **{"recording": source.name, "person": source.person, "split": source.split},
@@ -254,6 +254,6 @@ def _unit(frames: pl.DataFrame) -> Unit:
     if screens > 1 or frames["person"].n_unique() > 1:
         raise GeometryError(
             f"{frames.filter(~pl.col('in_cm'))['recording'][0]}: the screen's size in cm is "
-            "unknown. Pixels serve only one person at one screen: give --screen-cm."
+            "unknown. Pixels serve only one person at one screen: give the size with `width_cm`."
         )
     return "px"

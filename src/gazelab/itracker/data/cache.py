@@ -1,6 +1,6 @@
 """What has been worked out from each recording, kept on disk and mapped when it is needed.
 
-A recording has a folder with its survey, and one .npy of records for each thing made of its
+A recording has a folder with its usable frames, and one .npy of records for each thing made of its
 frames. Any change to its files discards the folder's content.
 """
 
@@ -10,9 +10,10 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -23,20 +24,21 @@ from numpy.typing import NDArray
 from gazelab.camera.follower import FACE_MODELS, FaceFollower
 from gazelab.core.arrays import Image, Integers
 from gazelab.core.atomic import atomic_write
-from gazelab.core.errors import InputError, OutputError
+from gazelab.core.cache import make_cache_folder
+from gazelab.core.errors import InputError
 from gazelab.core.file_names import IMAGE_SUFFIXES
 from gazelab.core.stored_json import parse_json
 from gazelab.formats.datasets.gazecapture import FRAMES_FOLDER
-from gazelab.itracker.data.frames import Survey, pictures, survey
+from gazelab.itracker.data.frames import UsableFrames, find_usable_frames, pictures
 from gazelab.itracker.data.sources import Source
 
 _VERSION = 1
-_PREFIX = "recording-"
+_PREFIX, _SCRATCH = "recording-", ".gazelab-crops-"
 _MARKED_BYTES = 2**20
 _ABOUT, _TABLE = "about.json", "frames.parquet"
 
 Maker = Callable[[Image, dict[str, Any]], NDArray[Any]]
-"""Makes a record of a picture and its row in the survey."""
+"""Makes a record of a picture and its row in the table of usable frames."""
 
 
 class Shard:
@@ -60,23 +62,23 @@ class Shard:
             found = sorted(place.glob("[!.]*"))
             files = [f for f in found if f.suffix.lower() in IMAGE_SUFFIXES and f.is_file()]
         sizes, sample = [file.stat().st_size for file in files], b""
-        # An unreadable frame is counted by the survey, and the sizes still tell.
+        # An unreadable frame is counted elsewhere, and the sizes still tell.
         with suppress(OSError, IndexError), files[len(files) // 2].open("rb") as middle:
             sample = middle.read(_MARKED_BYTES)
         return _digest(sizes, hashlib.sha256(sample).hexdigest())[:20]
 
-    def survey(self, follower: Callable[[], FaceFollower]) -> Survey:
+    def usable_frames(self, follower: Callable[[], FaceFollower]) -> UsableFrames:
         state = _digest(_VERSION, FACE_MODELS, sorted(self._file_states()))
         with self._locked():
             with suppress(OSError, ValueError, KeyError, pl.exceptions.PolarsError):
                 about = parse_json((self.folder / _ABOUT).read_bytes())
                 # A recording that gave nothing is tried again: its fault may have been passing.
                 if about["state"] == state and len(table := self._table()):
-                    return Survey(table, Counter(about["faults"]), about["note"])
+                    return UsableFrames(table, Counter(about["faults"]), about["note"])
             shutil.rmtree(self.folder, ignore_errors=True)
             # The cache itself may be a folder that was there before, and that others can read.
             self.folder.mkdir(mode=0o700, exist_ok=True)
-            found = survey(self.source, follower())
+            found = find_usable_frames(self.source, follower())
             about = {"source": str(self.source.frames.resolve()), "state": state}
             about |= {"faults": found.faults, "note": found.note}
             with atomic_write(self.folder / _TABLE) as scratch:
@@ -136,13 +138,7 @@ class Shard:
 
 def prepare_folder(cache: Path) -> None:
     """Make the cache, for its owner alone, and forget people who were erased from their folder."""
-    try:
-        cache.parent.mkdir(parents=True, exist_ok=True)
-        cache.mkdir(mode=0o700, exist_ok=True)
-    except OSError as error:
-        raise OutputError(
-            f"Cannot make the cache {cache}: {error.strerror}. Choose another with --cache."
-        ) from error
+    make_cache_folder(cache)
     for about in cache.glob(f"{_PREFIX}*/{_ABOUT}"):
         with suppress(OSError, ValueError, KeyError):
             source = Path(parse_json(about.read_bytes())["source"])
@@ -151,4 +147,19 @@ def prepare_folder(cache: Path) -> None:
 
 
 def _digest(*parts: object) -> str:
+    """Runs store these, so unlike a `cache_key` they must outlast the version."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+@contextmanager
+def evaluation_caches(run: Path, output: Path) -> Iterator[tuple[Path, Path]]:
+    """A cache for the run's own data, and one for any other.
+
+    Crops are faces. They join those that training keeps, or else last only for this block.
+    """
+    for leftover in output.glob(f"{_SCRATCH}*"):  # from a command that was killed
+        shutil.rmtree(leftover, ignore_errors=True)
+    kept = (run if run.is_dir() else run.parent) / "cache"
+    is_usable = any(kept.glob(f"{_PREFIX}*")) and os.access(kept, os.W_OK)
+    with TemporaryDirectory(prefix=_SCRATCH, dir=output) as scratch:
+        yield kept if is_usable else Path(scratch), Path(scratch)

@@ -52,7 +52,7 @@ _MESH_MARGIN = 1.5
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class UsableFrames:
     """A row for each usable frame, and the number of the others by cause."""
 
     frames: pl.DataFrame = field(default_factory=pl.DataFrame)
@@ -60,17 +60,17 @@ class Survey:
     note: str = ""
 
 
-def survey(source: Source, follower: FaceFollower) -> Survey:
+def find_usable_frames(source: Source, follower: FaceFollower) -> UsableFrames:
     if source.targets is not None:
         return _of_frames(source, read_targets(source.targets), follower)
     try:
         return _of_subject(source, follower)
     except DamagedSubject as error:
-        return Survey(faults=Counter(skipped=count_frames(source.frames)), note=str(error))
+        return UsableFrames(faults=Counter(skipped=count_frames(source.frames)), note=str(error))
 
 
 def pictures(source: Source, frames: pl.DataFrame) -> Iterator[Image]:
-    """The upright picture for each row of a survey."""
+    """The upright picture for each usable frame."""
     camera = replace(source.camera, mirrored=frames["mirrored"][0])
     opened = None if source.targets is None else open_frames(source.frames, source.fps)
     if opened is None or isinstance(opened, ImageFolder):
@@ -88,7 +88,7 @@ def _read(file: Path) -> Image:
     return np.asarray(read_still(file, "RGB"))
 
 
-def _of_subject(source: Source, follower: FaceFollower) -> Survey:
+def _of_subject(source: Source, follower: FaceFollower) -> UsableFrames:
     device, subject = read_info(source.frames)[1], read_subject(source.frames, source.screen)
     faults, kept, faces = subject.faults, [], []
     for row, (file, boxes) in enumerate(zip(subject.files, subject.boxes, strict=True)):
@@ -110,7 +110,7 @@ def _of_subject(source: Source, follower: FaceFollower) -> Survey:
         kept.append(row)
         faces.append([seen.lid_gap if seen else np.nan, *size, *head, *places])
     if not kept:
-        return Survey(faults=faults)
+        return UsableFrames(faults=faults)
     table = np.array(faces)
     frames = pl.DataFrame(
         {
@@ -126,7 +126,7 @@ def _of_subject(source: Source, follower: FaceFollower) -> Survey:
         }
     )
     screens = [subject.screens[row] for row in kept]
-    return Survey(_completed(frames, table[:, 1:], subject.dot_px[kept], screens), faults)
+    return UsableFrames(_completed(frames, table[:, 1:], subject.dot_px[kept], screens), faults)
 
 
 class _Locator:
@@ -142,11 +142,11 @@ class _Locator:
         return np.array([self.index, *_places(seen)])
 
 
-def _of_frames(source: Source, targets: Targets, follower: FaceFollower) -> Survey:
+def _of_frames(source: Source, targets: Targets, follower: FaceFollower) -> UsableFrames:
     if (screen := source.screen) is None:
         raise GeometryError(
-            f"{source.name}: give the screen's size in pixels, as in --screen 1920x1080. With "
-            "--screen-cm too, the network learns centimetres and can serve other screens."
+            f"{source.name}: give `screen`, its size in pixels, as in 1920x1080. With "
+            "`width_cm` too, the network learns centimetres and can serve other screens."
         )
     if screen.width_cm and not screen.camera_cm:
         screen = screen.with_camera_at(Edge.TOP)
@@ -157,7 +157,9 @@ def _of_frames(source: Source, targets: Targets, follower: FaceFollower) -> Surv
         try:
             footage = observe(opened, targets, follower, [locator], camera, locator.count)
         except (CalibrationError, InputError) as error:
-            return Survey(faults=Counter(skipped=n_labelled or opened.count or 0), note=str(error))
+            return UsableFrames(
+                faults=Counter(skipped=n_labelled or opened.count or 0), note=str(error)
+            )
         aligned = align(footage, np.ones(len(footage.clock), bool), screen)
         if not (may_flip and _is_mirrored(footage.features[aligned.rows, 0], aligned.target_px)):
             break
@@ -167,7 +169,7 @@ def _of_frames(source: Source, targets: Targets, follower: FaceFollower) -> Surv
     if targets.key != "time":
         faults["unreadable"] = len(targets.rows) - footage.n_frames
     if not len(rows):
-        return Survey(faults=faults)
+        return UsableFrames(faults=faults)
     indices = footage.features[rows, 2].astype(int)
     moves = np.diff(aligned.places, axis=0, prepend=aligned.places[:1]).any(axis=1)
     files = [opened.files[i].name for i in indices] if isinstance(opened, ImageFolder) else None
@@ -192,7 +194,7 @@ def _of_frames(source: Source, targets: Targets, follower: FaceFollower) -> Surv
     if aligned.lag and not footage.timed:
         notes.append(f"the eyes lag the targets by {aligned.lag:g} images")
     frames = _completed(frames, faces, aligned.target_px, [screen] * len(rows))
-    return Survey(frames, faults, "; ".join(notes))
+    return UsableFrames(frames, faults, "; ".join(notes))
 
 
 def _is_mirrored(yaws: Floats, target_px: Floats) -> bool:

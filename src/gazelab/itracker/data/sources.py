@@ -58,9 +58,9 @@ def find_recordings(
     paths = [Path(data)] if isinstance(data, str | Path) else [Path(each) for each in data]
     given = zip(
         paths,
-        _one_each(targets, paths, "--targets"),
-        _one_each(people, paths, "--person"),
-        _one_each(splits, paths, "--split"),
+        _one_each(targets, paths, "`targets`"),
+        _one_each(people, paths, "`people`"),
+        _one_each(splits, paths, "`splits`"),
         strict=True,
     )
     sources: list[Source] = []
@@ -117,7 +117,7 @@ def _sources(
     if not subjects:
         raise InputError(
             f"{path} holds no subject in GazeCapture's layout (a folder with frames.json). "
-            "If it is a video or a folder of images, give its --targets."
+            "If it is a video or a folder of images, give its `targets`."
         )
     return [
         Source(str(s), s, None, _person(person or s.resolve().name), _split(split or _own(s), s))
@@ -150,8 +150,8 @@ def _with_splits(sources: list[Source]) -> list[Source]:
         if len(people) == 1:
             raise InputError(
                 "These recordings are all of one person, so they cannot be split by person. Split "
-                "them by sitting: give --split train, val or test once for each recording. "
-                "If they show several people, name each with --person."
+                "them by sitting: give train, val or test in `splits`, once for each recording. "
+                "If they show several people, name each with `people`."
             )
         count = max(round(len(people) * _HELD_OUT), 1)
         held_out = ["test"] * count + ["val"] * count * (len(people) > 2)

@@ -10,15 +10,20 @@ import torch
 from scipy.linalg import qr
 from torch import Tensor
 
-from gazelab.camera.footage import Progress
 from gazelab.camera.network_crops import N_VIEWS, TIGHT
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError
+from gazelab.core.progress import Progress
 from gazelab.core.provenance import provenance
 from gazelab.itracker import scores
 from gazelab.itracker.data import Dataset
-from gazelab.itracker.evaluation import baselines
-from gazelab.itracker.evaluation.baselines import ImageNetFeatures
+from gazelab.itracker.evaluation.baselines import (
+    PIXELS,
+    FeatureExtractor,
+    ImageNetFeatures,
+    fc1_of,
+    regress,
+)
 from gazelab.itracker.evaluation.calibration import calibrate_people
 from gazelab.itracker.evaluation.retraining import Retraining
 from gazelab.itracker.networks import GazeNetwork, standardised
@@ -90,11 +95,11 @@ def evaluate(
     if ablations or growth:
         retraining.check(growth)
         if runs is None:
-            raise InputError("Ablations and growth train networks. Give a folder for them as runs.")
-    fixed = {"pixels + SVR": baselines.PIXELS}
+            raise InputError("Ablations and growth train networks. Give their folder as `runs`.")
+    fixed = {"pixels + SVR": PIXELS}
     models = {name: each.sha256 for name, each in [(NETWORK, trained), *named[1:]]}
     if imagenet:
-        fixed["ImageNet + SVR"] = baselines.Features(TIGHT, ImageNetFeatures(own_device()))
+        fixed["ImageNet + SVR"] = FeatureExtractor(TIGHT, ImageNetFeatures(own_device()))
         models[RESNET18.name] = RESNET18.sha256
     parameters = {"split": split, "one_view": one_view, "settings": trained.settings}
     parameters["retrained_with"] = asdict(settings) if ablations or growth else None
@@ -116,7 +121,7 @@ def evaluate(
     if train.frames.filter(~pl.col("closed")).is_empty():
         found.notes.append("The data has no split 'train', so the only baseline is the centre.")
     else:
-        gaze |= {k: baselines.regress(v, train, test, stage(k)) for k, v in fixed.items()}
+        gaze |= {k: regress(v, train, test, stage(k)) for k, v in fixed.items()}
     errors = {k: scores.frame_errors(test, v) for k, v in (gaze | {CENTRE: test.centres}).items()}
     found.tables["scores"] = scores.compare(errors)
     _break_down(found, network, test, errors[NETWORK], faces)
@@ -124,7 +129,7 @@ def evaluate(
     if plain.closed is not None:
         found.tables["blinks"] = _blinks(test, plain.closed)
     if carry_to:
-        features = {"fc1 + SVR": baselines.fc1_of(network), **fixed}
+        features = {"fc1 + SVR": fc1_of(network), **fixed}
         found.tables["transfer"] = _transfer(carry_to, features, stage)
         found.transfer_unit = carry_to.unit
     is_plain = settings == own and not (trained.run["start"] or trained.run["teacher"] or alexnet)
@@ -163,7 +168,7 @@ def _tuned_runs(folder: Path, test: Dataset) -> list[tuple[str, TrainedNetwork, 
     if not runs:
         raise InputError(
             f"{folder} has no run for {', '.join(groups)}. Give the folder that "
-            "'gazelab itracker finetune' wrote, or one run with --compare."
+            "'gazelab itracker finetune' wrote, or one run with `others`."
         )
     return runs
 
@@ -171,7 +176,7 @@ def _tuned_runs(folder: Path, test: Dataset) -> list[tuple[str, TrainedNetwork, 
 def _check_other(other: Dataset, trained: TrainedNetwork) -> None:
     if not (len(other.split("train").where(~pl.col("closed"))) and len(other.split("test"))):
         raise InputError(
-            "The data for --carry-to needs usable frames in the split 'train', for the regression, "
+            "The data for `carry_to` needs usable frames in the split 'train', for the regression, "
             "and in the split 'test'."
         )
     check_unseen(trained, "The network", other, other.split("test"))
@@ -262,12 +267,10 @@ def _blinks(test: Dataset, probability: Floats) -> pl.DataFrame:
 
 
 def _transfer(
-    other: Dataset, features: Mapping[str, baselines.Features], stage: Stage
+    other: Dataset, features: Mapping[str, FeatureExtractor], stage: Stage
 ) -> pl.DataFrame:
     train, test = other.split("train"), other.split("test")
-    gaze = {
-        k: baselines.regress(v, train, test, stage(f"Other data: {k}")) for k, v in features.items()
-    }
+    gaze = {k: regress(v, train, test, stage(f"Other data: {k}")) for k, v in features.items()}
     gaze[CENTRE] = test.centres
     return scores.compare({name: scores.frame_errors(test, each) for name, each in gaze.items()})
 

@@ -15,9 +15,9 @@ from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 from torch.nn import functional
 
-from gazelab.camera.footage import Progress
 from gazelab.camera.network_crops import PICTURES, TIGHT, Cropper, Inputs
 from gazelab.core.arrays import Floats, Integers
+from gazelab.core.progress import Progress
 from gazelab.itracker.data import Dataset
 from gazelab.itracker.networks import GazeNetwork
 from gazelab.itracker.networks.prediction import as_tensors
@@ -31,7 +31,7 @@ _BATCH = 32
 _PATCH = (10, 6)  # as in TurkerGaze
 
 
-class Features(NamedTuple):
+class FeatureExtractor(NamedTuple):
     cropper: Cropper
     of: Callable[[Inputs], NDArray[np.float32]]
 
@@ -45,20 +45,20 @@ def _eye_pixels(inputs: Inputs) -> NDArray[np.float32]:
     return np.array([np.ravel([patch(eye) for eye in pair]) for pair in pairs], np.float32)
 
 
-PIXELS = Features(TIGHT, _eye_pixels)
+PIXELS = FeatureExtractor(TIGHT, _eye_pixels)
 
 
-def fc1_of(network: GazeNetwork) -> Features:
+def fc1_of(network: GazeNetwork) -> FeatureExtractor:
     @torch.inference_mode()
     def fc1(inputs: Inputs) -> NDArray[np.float32]:
         outputs = network.eval().outputs(**as_tensors(inputs, network.origin.device))
         return outputs.features.cpu().numpy()
 
-    return Features(network.cropper, fc1)
+    return FeatureExtractor(network.cropper, fc1)
 
 
 def regress(
-    features: Features, train: Dataset, test: Dataset, progress: Progress | None = None
+    features: FeatureExtractor, train: Dataset, test: Dataset, progress: Progress | None = None
 ) -> Floats:
     """Gaze for the `test` frames, from a regression that has seen nothing of them."""
     train = train.where(~pl.col("closed"))
@@ -82,6 +82,12 @@ _MEAN, _STD = np.array((0.485, 0.456, 0.406)), np.array((0.229, 0.224, 0.225))
 
 
 class ImageNetFeatures:
+    """From a network that was trained on ImageNet and has never seen a gaze label.
+
+    The paper takes AlexNet's conv3. ResNet-18's third stage has the same stride of 16 pixels, and
+    its weights are to be had from their maker.
+    """
+
     def __init__(self, device: torch.device) -> None:
         weights = safetensors.torch.load(ModelStore().load(RESNET18))
         self._weights = {name: values.to(device) for name, values in weights.items()}
@@ -124,6 +130,8 @@ _FOLDS = 4
 
 @dataclass(frozen=True, eq=False)
 class LinearSvr:
+    """Linear support vector regression from features to points, by LIBLINEAR as in the paper."""
+
     weights: Floats
     intercept: Floats
 

@@ -10,9 +10,9 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from gazelab.camera.dots import calibration_dots
-from gazelab.camera.footage import Progress
 from gazelab.camera.network_crops import N_VIEWS
 from gazelab.core.arrays import Booleans, Floats, Integers
+from gazelab.core.progress import Progress
 from gazelab.core.screen import Screen
 from gazelab.itracker.data import Dataset
 from gazelab.itracker.evaluation.baselines import LinearSvr
@@ -76,17 +76,17 @@ def calibrate_people(
     scored = np.zeros(len(dataset), bool)
     people = table.filter(pl.col("rank") >= 0).partition_by("person", "device")
     for done, own in enumerate(people, 1):
-        lesson = own.filter(pl.col("rank") < OTHER_DOT, ~pl.col("closed"))
-        lesson = lesson.filter(
+        fixed = own.filter(pl.col("rank") < OTHER_DOT, ~pl.col("closed"))
+        fixed = fixed.filter(
             pl.int_range(pl.len()).over("orientation", "rank") < _MOST_FRAMES_A_DOT
         )
         rows = own.filter(rank=OTHER_DOT)["at"].to_numpy()
-        if not (lesson["rank"] < min(DOT_COUNTS)).any():
+        if not (fixed["rank"] < min(DOT_COUNTS)).any():
             continue
-        frames = dataset.where(table["at"].is_in(lesson["at"].implode()))
+        frames = dataset.where(table["at"].is_in(fixed["at"].implode()))
         seen = predict(network, frames, views=views)
         for count in DOT_COUNTS:
-            used = (lesson["rank"] < count).to_numpy()
+            used = (fixed["rank"] < count).to_numpy()
             fitted = PersonalCalibration.fit(_rows(seen, used), frames.targets[used])
             gaze[count][rows] = fitted(_rows(plain, rows))
         scored[rows] = True

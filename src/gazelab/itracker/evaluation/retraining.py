@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from gazelab.camera.footage import Progress
 from gazelab.core.errors import InputError
+from gazelab.core.progress import Progress
 from gazelab.itracker.data import Dataset
 from gazelab.itracker.networks.prediction import predict
 from gazelab.itracker.networks.trained import TrainedNetwork
@@ -37,8 +37,8 @@ class Retraining:
         people = self.train.frames["person"].n_unique()
         if people < 1 + growth:
             raise InputError(
-                f"The split 'train' has {people} {'person' if people else 'people'}. --ablations "
-                "needs the data that the network was trained on, and --growth two people in it."
+                f"The split 'train' has {people} {'person' if people else 'people'}. `ablations` "
+                "needs the data that the network was trained on, and `growth` two people in it."
             )
 
     def ablations(self) -> pl.DataFrame:

@@ -1,6 +1,5 @@
 """Starting the full network's towers from AlexNet's ImageNet weights."""
 
-import hashlib
 import pickle
 import zipfile
 from collections.abc import Mapping
@@ -8,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import safetensors.torch
 import torch
 from torch import Tensor
 
 from gazelab.core.errors import InputError, ModelError
-from gazelab.core.extras import require
+from gazelab.core.provenance import file_sha256
 from gazelab.itracker.networks import GazeNetwork, ITracker
 
 _LAYERS = ("conv1", "conv2", "conv3")
@@ -28,7 +28,7 @@ def load_alexnet(network: GazeNetwork, path: str | Path) -> str:
     shape, and its bias by its name.
     """
     if not isinstance(network, ITracker):
-        raise InputError("Only the full network has AlexNet's layers. Give --network full.")
+        raise InputError("Only the full network has AlexNet's layers. Give `network='full'`.")
     tensors = _read(Path(path))
     towers = [tower for name, tower in network.named_children() if name.endswith("_tower")]
     with torch.no_grad():
@@ -41,8 +41,7 @@ def load_alexnet(network: GazeNetwork, path: str | Path) -> str:
                 tower.get_parameter(f"{name}.bias").copy_(bias)
         for tower in towers:  # The layers above expect numbers near 1.
             tower.get_parameter("conv4.weight").div_(_LEVELS)
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return file_sha256(path)
 
 
 def _layer(
@@ -91,7 +90,6 @@ def _read(path: Path) -> dict[str, Tensor]:
 
 
 def _read_onnx(path: Path) -> dict[str, Tensor]:
-    onnx = require(f"Reading {path}", "onnx")
     from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
     try:

@@ -8,9 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gazelab.camera.footage import Progress
 from gazelab.camera.network_crops import PICTURES, Inputs
 from gazelab.core.arrays import Floats
+from gazelab.core.progress import Progress
 from gazelab.itracker.data import Dataset
 from gazelab.itracker.networks import N_FEATURES, GazeNetwork
 

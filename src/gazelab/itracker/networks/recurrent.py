@@ -72,7 +72,7 @@ def window_starts(dataset: Dataset) -> Integers:
     if not starts:
         raise InputError(
             f"A recurrent head needs films of {_WINDOW} frames or more, and these are stills or "
-            "shorter. Give a folder's rate with --fps, or leave out --recurrent."
+            "shorter. Give a folder's rate with `fps`, or leave out `recurrent`."
         )
     return np.concatenate(starts)
 

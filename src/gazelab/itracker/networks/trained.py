@@ -55,7 +55,7 @@ class TrainedNetwork:
         if (self.unit, self.screen_px) != (dataset.unit, dataset.screen_px):
             raise GeometryError(
                 f"The network predicts {_space(self.unit, self.screen_px)}, and the data is in "
-                f"{_space(dataset.unit, dataset.screen_px)}. Give --screen and --screen-cm as "
+                f"{_space(dataset.unit, dataset.screen_px)}. Give `screen` and `width_cm` as "
                 "they were given in training."
             )
 
@@ -168,12 +168,12 @@ def _recordings(frames: Dataset) -> Iterator[tuple[str, int, pl.DataFrame]]:
 
 def held_out(dataset: Dataset, split: str, what: str = "The data") -> Dataset:
     if split not in ("test", "val"):
-        raise InputError(f"--on is '{split}'. Give test or val: a score needs unseen frames.")
+        raise InputError(f"Cannot score on '{split}'. Give test or val, which are unseen.")
     if not len(frames := dataset.split(split)):
         present = " and ".join(dataset.frames["split"].unique().sort())
         raise InputError(
             f"{what} has no usable frame in the split '{split}', only in {present}. Give "
-            f"--split {split} for recordings that were not trained on, or score another with --on."
+            f"{split} in `splits` for recordings that were not trained on, or score another split."
         )
     return frames
 
@@ -189,7 +189,7 @@ def check_unseen(trained: TrainedNetwork, name: str, dataset: Dataset, test: Dat
         raise InputError(
             f"{name} was trained on person '{person}', so these frames may be known to it. To "
             "score another sitting, give its training recordings too, as they were given in "
-            "training. If this is someone else, name them with --person."
+            "training. If this is someone else, name them with `people`."
         )
     return [
         "The network was trained on other recordings of this person. The figures describe another "

@@ -18,13 +18,13 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from gazelab.camera.follower import FACE_MODELS
-from gazelab.camera.footage import Progress
 from gazelab.core.errors import GazelabError, GazelabWarning, InputError
+from gazelab.core.progress import Progress
 from gazelab.core.provenance import provenance
 from gazelab.itracker.data import Dataset
 from gazelab.itracker.networks.alexnet import load_alexnet
 from gazelab.itracker.networks.prediction import as_tensors, predict
-from gazelab.itracker.networks.recurrent import fit_head, window_starts
+from gazelab.itracker.networks.recurrent import compare_smoothing, fit_head, window_starts
 from gazelab.itracker.networks.trained import (
     NETWORKS,
     TrainedNetwork,
@@ -36,7 +36,13 @@ from gazelab.itracker.networks.trained import (
 from gazelab.itracker.settings import PAPER_PASSES, Settings
 from gazelab.itracker.training.processes import Place, joined
 from gazelab.itracker.training.run_folder import RunFolder
-from gazelab.itracker.training.step import Batches, Lessons, Objective, initialise, new_optimiser
+from gazelab.itracker.training.step import (
+    Batches,
+    Objective,
+    SoftTargets,
+    initialise,
+    new_optimiser,
+)
 
 OnPass = Callable[[dict[str, Any]], None]
 """Called with each new row of the curves."""
@@ -61,7 +67,7 @@ def train(
     *,
     alexnet: str | Path | None = None,
     start: TrainedNetwork | None = None,
-    lessons: Lessons | None = None,
+    lessons: SoftTargets | None = None,
     on_pass: OnPass | None = None,
     overwrite: bool = False,
 ) -> TrainedNetwork:
@@ -115,11 +121,11 @@ def _check_extras(frames: Dataset, settings: Settings) -> None:
     if settings.blink and (count := table["closed"].sum()) < _LEAST_BLINKS:
         raise InputError(
             f"The eyes are closed in {count} training frames, and a blink output needs "
-            f"{_LEAST_BLINKS}. Add recordings, or leave out --blink."
+            f"{_LEAST_BLINKS}. Add recordings, or leave out `blink`."
         )
     if settings.motion:
         if not (sensed := table["motion"].to_numpy().any(axis=1)).any():
-            raise InputError("No training frame has the device's motion. Leave out --motion.")
+            raise InputError("No training frame has the device's motion. Leave out `motion`.")
         if sensed.mean() < 0.5:
             message = f"Only {sensed.sum()} of {len(table)} frames have the device's motion."
             warnings.warn(message, GazelabWarning, stacklevel=3)
@@ -132,7 +138,7 @@ def _untrained(
     settings: Settings,
     alexnet: str | Path | None,
     start: TrainedNetwork | None,
-    lessons: Lessons | None,
+    lessons: SoftTargets | None,
 ) -> TrainedNetwork:
     torch.manual_seed(settings.seed)
     if start is not None:
@@ -175,7 +181,7 @@ class _Trainer:
         trained: TrainedNetwork,
         frames: Dataset,
         settings: Settings,
-        lessons: Lessons | None,
+        lessons: SoftTargets | None,
         place: Place,
     ) -> None:
         self._trained, self._settings, self._place = trained, settings, place
@@ -306,8 +312,8 @@ class _Trainer:
     def _diverged(self, run: RunFolder, step: int) -> TrainingDiverged:
         return TrainingDiverged(
             f"The loss turned NaN at step {step}. {run.checkpoint} holds the last good weights. "
-            f"Run the command again with a lower rate, as in --learning-rate "
-            f"{min(self._settings.rate, 0.003) / 3:.1g}, to go on from there."
+            f"Run it again with a lower rate, as in "
+            f"`rate={min(self._settings.rate, 0.003) / 3:.1g}`, to go on from there."
         )
 
 
@@ -360,3 +366,33 @@ def finetune(
     return train(
         dataset, folder, settings, progress, start=start, on_pass=on_pass, overwrite=overwrite
     )
+
+
+def device_runs(
+    start: str | Path,
+    dataset: Dataset,
+    folder: Path,
+    device: str | None = None,
+    orientation: int | None = None,
+    *,
+    overwrite: bool = False,
+) -> list[tuple[str, Dataset, Path]]:
+    """Each of the `device_groups` with its folder, all of which are checked before any work."""
+    groups = list(device_groups(dataset, device, orientation))
+    runs = [(name, own, folder / name if groups[1:] else folder) for name, own in groups]
+    for _, _, place in runs:
+        RunFolder(place, overwrite).claim(start)
+    return runs
+
+
+def validation_notes(trained: TrainedNetwork, val: Dataset) -> list[str]:
+    """Whether a finished run beats the screen's centre, and its head plain smoothing."""
+    notes, last = [], trained.curves[-1]
+    if last["val_error"] is not None and last["val_error"] >= last["val_centre_error"]:
+        notes.append(
+            "On val this is no better than the screen's centre. Add data, or check the targets."
+        )
+    if trained.head is not None and len(val):
+        rows = compare_smoothing(trained.head, val, predict(trained.network, val)).rows()
+        notes.append("On val: " + ", ".join(f"{a} {b:.2f} {trained.unit}" for a, b in rows))
+    return notes

@@ -9,7 +9,6 @@ import torch
 from numpy.typing import NDArray
 
 from gazelab.camera.crop import Box
-from gazelab.camera.footage import Progress
 from gazelab.camera.intel_gaze import IntelGaze
 from gazelab.camera.network_crops import Inputs, Regions
 from gazelab.camera.observation import Observation, frame_size
@@ -17,6 +16,7 @@ from gazelab.camera.sightline import Sightlines
 from gazelab.core.arrays import Floats, Image, Integers
 from gazelab.core.camera import Camera
 from gazelab.core.errors import InputError
+from gazelab.core.progress import Progress
 from gazelab.itracker.data import Dataset, thread_follower
 from gazelab.itracker.data.cache import Maker
 from gazelab.itracker.data.frames import MESH_BOX
@@ -63,13 +63,13 @@ def distill(
         teacher.check_fits(dataset)
         dataset.check_unknown_to(teacher.people, "The teacher")
         check_frames_unseen(teacher, "The teacher", dataset)
-    lessons = TeacherLessons(teacher, dataset.split("train"), progress)
+    lessons = TeacherTargets(teacher, dataset.split("train"), progress)
     return train(
         dataset, folder, settings, progress, lessons=lessons, on_pass=on_pass, overwrite=overwrite
     )
 
 
-class TeacherLessons:
+class TeacherTargets:
     """Features are scaled to a mean square of 1. Intel's model knows nothing of this screen, so
     its points are carried onto the training targets by an affine map.
     """

@@ -80,7 +80,7 @@ class RunFolder:
                 return None
             raise OutputError(
                 f"{self.path} holds a run with {(changed or differences)[0]}. "
-                "Choose another folder, or give --overwrite."
+                "Choose another folder, or set `overwrite`."
             )
         found.settings = wanted.settings
         return found, extra

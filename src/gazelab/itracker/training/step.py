@@ -26,7 +26,7 @@ _GAMMA, _TINT = 0.3, 0.1  # standard deviations of their logarithms
 _WITHOUT_MOTION = 0.2  # of the samples, so that the network also works where no sensor is
 
 
-class Lessons(Protocol):
+class SoftTargets(Protocol):
     """A teacher's answers for the rows of a data set."""
 
     name: str
@@ -44,12 +44,12 @@ class Batches:
         dataset: Dataset,
         cropper: Cropper,
         settings: Settings,
-        lessons: Lessons | None = None,
+        teacher: SoftTargets | None = None,
         share: tuple[int, int] = (0, 1),
     ) -> None:
         """`share` is this process's rank, and the number of processes."""
         self._dataset, self._cropper = dataset, cropper
-        self._settings, self._lessons = settings, lessons
+        self._settings, self._teacher = settings, teacher
         self._rank, self._world = share
         self.size = math.ceil(settings.batch_for(len(dataset)) / self._world) * self._world
         self._closed = dataset.frames["closed"].to_numpy()
@@ -84,7 +84,7 @@ class Batches:
             _relight(batch, rng.normal(size=(self.size, 4))[own])
         batch["target"] = self._dataset.targets[rows].astype(np.float32)
         batch["closed"], batch["judged"] = self._closed[rows], self._judged[rows]
-        return batch | self._lessons(rows) if self._lessons else batch
+        return batch | self._teacher(rows) if self._teacher else batch
 
 
 def _relight(batch: Inputs, draws: Floats) -> None:
@@ -122,9 +122,9 @@ class Objective(nn.Module):
         loss = (self._distance(gaze, batch["target"]) * is_open).mean()
         if "taught" in batch:
             gaps = (self.adapter(features).float() - batch["teacher_features"]).square().mean(dim=1)
-            lesson = settings.fc2_weight * self._distance(gaze, batch["teacher_gaze"])
-            lesson = lesson + settings.fc1_weight * (gaps + _ROUNDED**2).sqrt()
-            loss = settings.truth_weight * loss + (lesson * batch["taught"] * is_open).mean()
+            distilled = settings.fc2_weight * self._distance(gaze, batch["teacher_gaze"])
+            distilled = distilled + settings.fc1_weight * (gaps + _ROUNDED**2).sqrt()
+            loss = settings.truth_weight * loss + (distilled * batch["taught"] * is_open).mean()
         if closed is not None:
             truth, judged = batch["closed"].float(), batch["judged"].float()
             blinks = functional.binary_cross_entropy_with_logits(closed, truth, judged)

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from gazelab.core.arrays import Booleans, Floats, Image, Integers
 from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
-from gazelab.events.stimuli import is_video, read_stimulus
+from gazelab.core.file_names import is_video
+from gazelab.events.stimuli import read_stimulus as read_stimulus
 from gazelab.media import Frame, Video
 
 _WHO = {"observer": pl.String(), "viewing": pl.Int64()}
@@ -166,7 +167,7 @@ def _conformed(
     return table.with_columns(pl.col("viewing").fill_null(pl.col("observer").rank("dense") - 1))
 
 
-_USUAL_FIXATION_S = 0.3
+USUAL_FIXATION_S = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,7 +198,7 @@ def moments_of(stimulus: ViewedStimulus, observer: str | None = None) -> list[Mo
         return [Moment(0, places, who, lands, viewings)] if lands.any() else []
     onset = fixations["onset"].to_numpy()
     first = stimulus.frame_at(onset)
-    last = stimulus.frame_at(onset + fixations["duration"].fill_null(_USUAL_FIXATION_S).to_numpy())
+    last = stimulus.frame_at(onset + fixations["duration"].fill_null(USUAL_FIXATION_S).to_numpy())
     present: dict[int, list[int]] = {frame: [] for frame in np.unique(first[lands]).tolist()}
     for row, (start, stop) in enumerate(zip(first, last, strict=True)):
         for frame in range(start, max(start, stop) + 1):

@@ -22,7 +22,7 @@ from gazelab.events.placing import Place, is_in_browser, place_among, place_stim
 from gazelab.events.stimuli import Placement, find_image, list_stimuli
 from gazelab.events.trials import stimulus_key
 from gazelab.saliency.data import FIXATIONS, SAMPLES, ViewedStimulus, measure
-from gazelab.saliency.data.viewings import Sitting, SittingReader
+from gazelab.saliency.data.viewings import GazeReader, ObserverGaze
 
 Gaze = str | Path | Recording
 _LENGTH_TOLERANCE_S = 0.25
@@ -81,14 +81,14 @@ def load_gaze(
     """
     folder = _Stimuli(Path(stimuli), None if placement is None else Placement(placement))
     names = [paths[0].name for paths in folder.files.values()]
-    reader = SittingReader(
-        names, folder.times_of, (trials, trial_end), events, reading, folder.notes
-    )
+    reader = GazeReader(names, folder.times_of, (trials, trial_end), events, reading, folder.notes)
     for name, source in _named(gaze).items():
         found = 0
-        for sitting in reader.read(source if isinstance(source, Recording) else Path(source), name):
-            folder.add(sitting)
-            found += len(sitting.fixations)
+        for observed in reader.read(
+            source if isinstance(source, Recording) else Path(source), name
+        ):
+            folder.add(observed)
+            found += len(observed.fixations)
         if not found:
             folder.notes.append(f"{name} holds no fixation in any trial.")
     result = folder.finish()
@@ -111,7 +111,7 @@ def _named(gaze: Gaze | Sequence[Gaze] | Mapping[str, Gaze]) -> Mapping[str, Gaz
 
 @dataclass
 class _Seen:
-    """What the sittings so far say of one stimulus."""
+    """What the observers so far say of one stimulus."""
 
     scales: list[float] = field(default_factory=list)
     disagreements: list[str] = field(default_factory=list)
@@ -136,11 +136,11 @@ class _Stimuli:
     def times_of(self, name: str | None) -> Floats | None:
         return self._measure(file)[1] if (file := self._find(name)) else None
 
-    def add(self, sitting: Sitting) -> None:
-        counts = dict(sitting.fixations["trial"].value_counts().iter_rows())
+    def add(self, observed: ObserverGaze) -> None:
+        counts = dict(observed.fixations["trial"].value_counts().iter_rows())
         placed = []
-        recording = sitting.recording
-        for trial, showing in zip_longest(sitting.trials.iter_rows(named=True), sitting.showings):
+        recording = observed.recording
+        for trial, showing in zip_longest(observed.trials.iter_rows(named=True), observed.showings):
             if not (file := self._find(trial["stimulus"])):
                 self._unknown[trial["stimulus"] or "(none named)"] += counts.get(trial["trial"], 0)
                 continue
@@ -148,20 +148,20 @@ class _Stimuli:
             name, stated = (showing.trial, showing.place) if showing else (trial["trial"], None)
             if not stated and is_in_browser(recording):
                 stated = place_among(recording.interest_areas.filter(trial=name), size)
-            place = self._place(file, size, sitting, seen, stated)
+            place = self._place(file, size, observed, seen, stated)
             placed.append((trial["trial"], str(file), len(self._trials), *place))
             self._trials.append(name)
             if times is not None and (how := _disagreement(trial, times)):
-                seen.disagreements.append(f"{sitting.observer} ({how})")
+                seen.disagreements.append(f"{observed.observer} ({how})")
         places = pl.DataFrame(placed, _PLACES, orient="row")
         for gaze, tables, schema in (
-            (sitting.fixations, self._fixations, FIXATIONS),
-            (sitting.samples, self._samples, SAMPLES),
+            (observed.fixations, self._fixations, FIXATIONS),
+            (observed.samples, self._samples, SAMPLES),
         ):
             in_pixels = gaze.join(places, "trial", maintain_order="left").with_columns(
                 x=(pl.col("x") - pl.col("left")) * pl.col("across"),
                 y=(pl.col("y") - pl.col("top")) * pl.col("down"),
-                observer=pl.lit(sitting.observer),
+                observer=pl.lit(observed.observer),
             )
             tables.append(in_pixels.select("file", *schema).cast(pl.Schema(schema)))
 
@@ -169,29 +169,31 @@ class _Stimuli:
         self,
         file: Path,
         size: tuple[int, int],
-        sitting: Sitting,
+        observed: ObserverGaze,
         seen: _Seen,
         stated: Place | None,
     ) -> tuple[float, float, float, float]:
         """The stimulus's left and top in the recording's unit, and its pixels in one unit."""
-        recording = sitting.recording
+        recording = observed.recording
         scale = recording.px_per_degree
         if recording.screen is None and recording.unit == Unit.DEG and scale:
             half_x, half_y = np.divide(size, scale) / 2
             left, right, top, bottom = -half_x, half_x, -half_y, half_y
         else:
             if recording.screen is None and self.placement:
-                raise InputError("--placement needs the screen's size, as in --screen 1920x1080.")
+                raise InputError(
+                    "`placement` needs the screen's size, as in `screen_px=(1920, 1080)`."
+                )
             (left, right, top, bottom), note = place_stimulus(
                 file, size, recording, self.placement, stated
             )
             if note and (recording.screen or recording.unit != Unit.PX):
                 self._assumed[note] = None
             # A plain table with no screen is in the stimulus's own pixels. A tracker's file is not.
-            elif note and sitting.on_screen:
+            elif note and observed.on_screen:
                 raise GeometryError(
-                    f"{sitting.observer} does not say how large the screen was, so {file.name} "
-                    "cannot be placed on it. Give that, as in --screen 1920x1080."
+                    f"{observed.observer} does not say how large the screen was, so {file.name} "
+                    "cannot be placed on it. Give that, as in `screen_px=(1920, 1080)`."
                 )
         if recording.has_degrees:
             middle, step = np.array([left + right, top + bottom]) / 2, (right - left) / 100
@@ -224,7 +226,7 @@ class _Stimuli:
             raise InputError(
                 " ".join([f"No fixation falls on a stimulus in {self.root}.", *notes])
                 + " Name each stimulus as its file is named, in a column 'stimulus' or with "
-                "--trials, and check --screen and --unit."
+                "`trials`, and check `screen_px` and `unit`."
             )
         used = {one.name for one in kept}
         if empty := [name for name in names.values() if name not in used]:
@@ -282,7 +284,7 @@ def _dropped(stimuli: Sequence[ViewedStimulus]) -> list[str]:
         notes.append(
             f"{outside} of {total} fixations ({outside / total:.1%}) lie outside their stimulus "
             f"and are left out: {listing((f'{one.outside} on {one.name}' for one in most), 5)}."
-            + (" Check --screen and --placement." if outside > _SUSPECT_OUTSIDE * total else "")
+            + (" Check `screen_px` and `placement`." if outside > _SUSPECT_OUTSIDE * total else "")
         )
     if late := [f"{one.late} on {one.name}" for one in stimuli if one.late]:
         notes.append(

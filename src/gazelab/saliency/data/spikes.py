@@ -114,7 +114,7 @@ def load_firing_rates(
     left_out: dict[str, None] = {}
     waits = []
     named: dict[str | None, ViewedStimulus | None] = {}
-    for shown in (one for file in files for one in _showings(file, places, notes)):
+    for shown in (one for file in files for one in _presentations(file, places, notes)):
         unit, name, x, y = (shown[column] for column in ("unit", "stimulus", "x", "y"))
         if name not in named:
             named[name] = _stimulus_named(name, stimuli)
@@ -151,7 +151,9 @@ def load_firing_rates(
     return FiringRates(_scaled(sites), latency_ms, notes)
 
 
-def _showings(spikes: Spikes, fields: pl.DataFrame, notes: list[str]) -> Iterator[dict[str, Any]]:
+def _presentations(
+    spikes: Spikes, fields: pl.DataFrame, notes: list[str]
+) -> Iterator[dict[str, Any]]:
     """Each unit in each trial, with its field, the stimulus's `onset` and the `times` to cut."""
     parts = spikes.times.drop_nulls("time").partition_by("unit", "trial", as_dict=True)
     times = {key: np.sort(part["time"].to_numpy()) for key, part in parts.items()}

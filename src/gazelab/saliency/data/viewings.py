@@ -11,11 +11,11 @@ import polars as pl
 from gazelab.core.arrays import Floats
 from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError, listing
+from gazelab.core.file_names import is_video
 from gazelab.core.recording import Recording
 from gazelab.events.detector import Detector
 from gazelab.events.placing import VFRAME
 from gazelab.events.showings import Showing, Showings, find_showings, named_otherwise
-from gazelab.events.stimuli import is_video
 from gazelab.events.trials import find_trials, same_stimulus, split_by_trial
 from gazelab.formats import read, read_options
 from gazelab.formats.datasets.observers import read_stimulus_table
@@ -79,7 +79,7 @@ _NO_SAMPLES = pl.DataFrame(schema={"trial": str, "time": float, "x": float, "y":
 
 
 @dataclass(frozen=True, eq=False)
-class Sitting:
+class ObserverGaze:
     """`recording` gives the unit and the geometry of `fixations` and `samples`, whose `trial` is
     one of `trials`. That has `stimulus`, `onset` and `offset` on the recording's clock, `length_s`
     (null if the file cannot tell) and `frames` (how many the gaze counts, if it counts them).
@@ -95,7 +95,7 @@ class Sitting:
 
 
 @dataclass(frozen=True)
-class SittingReader:
+class GazeReader:
     files: Sequence[str]
     frame_times: FrameTimes
     patterns: tuple[str | None, str | None]
@@ -103,7 +103,7 @@ class SittingReader:
     options: Mapping[str, Any]
     notes: list[str]
 
-    def read(self, source: Path | Recording, name: str) -> Iterator[Sitting]:
+    def read(self, source: Path | Recording, name: str) -> Iterator[ObserverGaze]:
         geometry = {key: self.options.get(key) for key in _GEOMETRY}
         if isinstance(source, Recording):
             yield self._of_recording(source.with_geometry(**geometry), name, name)
@@ -118,12 +118,12 @@ class SittingReader:
         for part in parts:
             recording, observer = part.recording.with_geometry(**geometry), part.observer or name
             if part.rows is None:
-                sitting = self._of_recording(recording, observer, name)
+                observed = self._of_recording(recording, observer, name)
             else:
-                sitting = self._of_rows(part.rows, recording, observer, name)
-            yield replace(sitting, on_screen=part.on_screen)
+                observed = self._of_rows(part.rows, recording, observer, name)
+            yield replace(observed, on_screen=part.on_screen)
 
-    def _of_recording(self, recording: Recording, observer: str, name: str) -> Sitting:
+    def _of_recording(self, recording: Recording, observer: str, name: str) -> ObserverGaze:
         if recording.metadata.get("head_mounted") and not any(map(is_video, self.files)):
             raise InputError(
                 f"{name} is from a head-mounted tracker, so its gaze is in the scene camera's "
@@ -159,7 +159,7 @@ class SittingReader:
         trials = trials.with_columns(length_s=length, frames=None)
         on_screen = recording.metadata.get("format", "table") != "table"
         samples = samples.select(_NO_SAMPLES.columns)
-        return Sitting(observer, recording, trials, looks, samples, on_screen, shown.each)
+        return ObserverGaze(observer, recording, trials, looks, samples, on_screen, shown.each)
 
     def _showings(self, recording: Recording, name: str) -> Showings:
         trials = find_trials(recording, *self.patterns)
@@ -167,8 +167,8 @@ class SittingReader:
         for trial, names in shown.unclear.items():
             raise InputError(
                 f"{name}: trial '{trial}' names several stimuli ({listing(names, 5)}), so its "
-                "gaze is not all on one. Give the message that shows each, as in "
-                "--trials 'show (?P<stimulus>\\S+)'."
+                "gaze is not all on one. Give the message that shows each, such as "
+                "'show (?P<stimulus>\\S+)', as `trials`."
             )
         return shown
 
@@ -192,7 +192,7 @@ class SittingReader:
 
     def _of_rows(
         self, rows: pl.DataFrame, recording: Recording, observer: str, name: str
-    ) -> Sitting:
+    ) -> ObserverGaze:
         key = pl.concat_str(
             pl.col("trial").fill_null(""), pl.col("stimulus").fill_null(""), separator="\n"
         )
@@ -219,12 +219,12 @@ class SittingReader:
             duration=pl.col("duration") + onset.clip(upper_bound=0).fill_null(0),
             landing=(onset > _UNDER_WAY_S).fill_null(True),
         )
-        return Sitting(
+        return ObserverGaze(
             observer, recording, trials.with_columns(length_s=None, frames=None), looks, _NO_SAMPLES
         )
 
     def _is_one_clock(self, trials: pl.DataFrame, name: str) -> bool:
-        """Whether the onsets count through the sitting, and not from each stimulus's start."""
+        """Whether the onsets count through the session, and not from each stimulus's start."""
         timed = trials.drop_nulls("onset").sort("onset")
         films = [self.frame_times(stimulus) for stimulus in timed["stimulus"]]
         longest = max((times[-1] for times in films if times is not None), default=_LONGEST_LEAD_S)
@@ -245,7 +245,7 @@ class SittingReader:
         recording: Recording,
         observer: str,
         name: str,
-    ) -> Sitting:
+    ) -> ObserverGaze:
         """Gaze by frame number: fixations at their first frame, or a sample for each frame."""
         looks, samples, counts = [], [_NO_SAMPLES], []
         parts = (
@@ -277,4 +277,4 @@ class SittingReader:
             [rows.clear().with_columns(landing=True), *looks], how="diagonal_relaxed"
         )
         trials = trials.with_columns(length_s=None, frames=pl.Series(counts, dtype=pl.Int64))
-        return Sitting(observer, recording, trials, fixations, pl.concat(samples))
+        return ObserverGaze(observer, recording, trials, fixations, pl.concat(samples))

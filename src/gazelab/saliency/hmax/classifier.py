@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from gazelab.core.errors import InputError
+from gazelab.core.splits import block_folds, leave_one_out
 from gazelab.models.support_vectors import SupportVectorMachine
 from gazelab.saliency.hmax import FEATURE_NAMES
 from gazelab.saliency.hmax.examples import Examples
@@ -66,12 +67,11 @@ def search(examples: Sequence[Examples]) -> tuple[float, float]:
     from sklearn.svm import SVC
 
     features, is_target, owner = _balanced(examples, _MOST_SEARCHED)
-    pairs = len(features) // 2
-    fold = np.tile(np.arange(pairs) * FOLDS // pairs, 2)
+    fold = np.tile(block_folds(len(features) // 2, FOLDS), 2)
     correct = np.zeros((len(GAMMAS), len(COSTS)))
-    for held in (fold == number for number in range(FOLDS)):
+    for rest, held in leave_one_out(fold):
         elsewhere = ~np.isin(owner, owner[held])
-        used = elsewhere if elsewhere.sum() >= held.sum() else ~held
+        used = elsewhere if elsewhere.sum() >= held.sum() else rest
         scaled = StandardScaler().fit(features[used]).transform(features)
         distances = euclidean_distances(scaled, scaled[used], squared=True)
         for row, gamma in enumerate(GAMMAS):

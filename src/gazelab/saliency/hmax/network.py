@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, Self, cast
 import cv2
 import numpy as np
 
-from gazelab.core.arrays import Image
+from gazelab.core.arrays import Image, pack_arrays, unpack_arrays
 from gazelab.core.errors import InputError
+from gazelab.core.progress import Progress
 from gazelab.media import Frame
 from gazelab.saliency.data import ViewedStimulus
 from gazelab.saliency.hmax import (
@@ -23,16 +24,8 @@ from gazelab.saliency.hmax import (
     pooled,
 )
 from gazelab.saliency.maps import Map, as_density, bells, fixation_map, size_of
-from gazelab.saliency.models import (
-    CentreBias,
-    Progress,
-    SaliencyModel,
-    Stored,
-    fingerprint,
-    load_model,
-    pack,
-    unpack,
-)
+from gazelab.saliency.models import CentreBias, SaliencyModel, Stored, fingerprint, load_model
+from gazelab.saliency.models.adam import Adam, Weights
 from gazelab.saliency.models.film import FilmRecipe
 from gazelab.saliency.models.film_fitting import FilmExample, fitted_recipe
 
@@ -43,8 +36,6 @@ VIEWS = 3
 _MARGIN_CELLS = 2
 _SURROUND_CELLS = 2.5
 _BLUR_CELLS = 1.0
-
-Weights = dict[str, np.ndarray]
 
 
 def channels(image: Image, px_per_degree: float | None) -> Layer:
@@ -125,11 +116,11 @@ class HmaxSaliency(SaliencyModel):
         return self.film.maps(frames, px_per_degree, self.map)
 
     def to_stored(self) -> Stored:
-        return {"film": asdict(self.film)}, {"network.npz": pack(self.weights)}
+        return {"film": asdict(self.film)}, {"network.npz": pack_arrays(self.weights)}
 
     @classmethod
     def from_stored(cls, settings: Mapping[str, Any], members: Mapping[str, bytes]) -> Self:
-        weights, film = unpack(members["network.npz"]), settings["film"]
+        weights, film = unpack_arrays(members["network.npz"]), settings["film"]
         if not np.isfinite(forward(weights, np.ones((CHANNELS, 2, 2))).density).all():
             raise ValueError("its weights hold impossible numbers")
         return cls(weights, FilmRecipe(**film))
@@ -215,20 +206,15 @@ def train(
     seed: int = 0,
 ) -> Weights:
     """Adam with a falling rate. Returns the weights that did best on `held_out`, be it `start`."""
-    rng, weights = np.random.default_rng(seed), dict(start)
+    rng, adam = np.random.default_rng(seed), Adam(start, epsilon=1e-6)
+    weights = adam.weights
     best = log_likelihood(start, held_out), start
-    means: Weights = {}
-    squares: Weights = {}
     for step in range(1, steps + 1):
         batch = [pictures[index] for index in rng.integers(len(pictures), size=_BATCH)]
         batch[::2] = [Picture(a[_MIRRORED, :, ::-1], b[:, ::-1]) for a, b in batch[::2]]
         slopes = [gradient(weights, picture) for picture in batch]
-        pace = rate * (1 - (step - 1) / steps) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        for name in slopes[0]:
-            slope = np.sum([one[name] for one in slopes], axis=0)
-            means[name] = 0.9 * means.get(name, 0) + 0.1 * slope
-            squares[name] = 0.99 * squares.get(name, 0) + 0.01 * slope**2
-            weights[name] = weights[name] - pace * means[name] / (np.sqrt(squares[name]) + 1e-6)
+        total = {name: np.sum([one[name] for one in slopes], axis=0) for name in slopes[0]}
+        adam.step(total, rate * (1 - (step - 1) / steps))
         if step % max(1, steps // _CHECKS) == 0:
             best = max(best, (log_likelihood(weights, held_out), dict(weights)), key=lambda b: b[0])
     return best[1] if held_out else weights

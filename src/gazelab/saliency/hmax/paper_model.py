@@ -8,6 +8,7 @@ import numpy as np
 
 from gazelab.core.arrays import Image
 from gazelab.core.errors import InputError
+from gazelab.core.progress import Progress
 from gazelab.media import Frame
 from gazelab.saliency.data import ViewedStimulus
 from gazelab.saliency.data.spikes import FiringRates
@@ -27,7 +28,7 @@ from gazelab.saliency.hmax.network import adapter
 from gazelab.saliency.hmax.regression import Feedback, Linear, Readout
 from gazelab.saliency.labels import GAZE_LATENCY_MS
 from gazelab.saliency.maps import Map, size_of
-from gazelab.saliency.models import Progress, SaliencyModel, Stored, fingerprint
+from gazelab.saliency.models import SaliencyModel, Stored, fingerprint
 
 READOUTS: dict[str, type[Readout]] = {
     "regression": Linear,
@@ -59,7 +60,7 @@ class PaperModel(SaliencyModel):
         sampler, grid, memory, then = Sampler(), None, None, -np.inf
         for frame in frames:
             if frame.time is None:
-                raise InputError(f"Frame {frame.index} has no time. Give a film, or --fps.")
+                raise InputError(f"Frame {frame.index} has no time. Give a film, or `fps`.")
             if not 0 <= frame.time - then < LEAST_STEP_S:
                 grey, then = to_grey(frame), frame.time
                 grid = grid or grid_of(size_of(grey), px_per_degree, CELL_PX)
@@ -152,7 +153,7 @@ def check_methods(
     if not stimuli:
         raise InputError("There is no stimulus to fit to. Give stimuli with gaze.")
     if "neural" in methods and spikes is None:
-        raise InputError("The neural model is fitted to firing rates. Give --spikes and --fields.")
+        raise InputError("The neural model is fitted to firing rates. Give `spikes` and `fields`.")
     if spikes is not None and not {"neural", "hmm"} & set(methods):
         raise InputError(
             "Only the methods neural and hmm use spikes. Choose one, or leave them out."

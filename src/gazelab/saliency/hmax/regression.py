@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gazelab.core.arrays import Floats
+from gazelab.core.arrays import Floats, pack_arrays, unpack_arrays
 from gazelab.core.errors import InputError
+from gazelab.core.splits import block_folds
 from gazelab.saliency.hmax import FEATURE_NAMES
 from gazelab.saliency.hmax.examples import CELL_PX, Examples, Run
 from gazelab.saliency.labels import SIGMA_PX
 from gazelab.saliency.maps import Map, blurred
-from gazelab.saliency.models import pack, unpack
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +36,11 @@ class Readout(ABC):
         return maps
 
     def to_bytes(self) -> bytes:
-        return pack({field.name: getattr(self, field.name) for field in fields(self)})
+        return pack_arrays({field.name: getattr(self, field.name) for field in fields(self)})
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        return cls(**unpack(content))
+        return cls(**unpack_arrays(content))
 
 
 _FOLDS = 10
@@ -65,10 +65,10 @@ class Linear(Readout):
         """Least squares on `count` chunks of rows, with the ridge that best predicts each tenth."""
         width = len(FEATURE_NAMES) + 2
         folds = np.zeros((_FOLDS, width, width))
-        for index, (features, labels) in enumerate(chunks):
+        for fold, (features, labels) in zip(block_folds(count, _FOLDS), chunks, strict=True):
             known = np.isfinite(labels)
             rows = np.column_stack([np.ones(known.sum()), features[known], labels[known]])
-            folds[index * _FOLDS // count] += rows.T @ rows
+            folds[fold] += rows.T @ rows
         folds, total = folds[folds[:, 0, 0] > 0], folds.sum(axis=0)
         if total[0, 0] < 2:
             raise InputError("There is no gaze or firing rate to fit to. Check the gaze's clock.")
@@ -121,8 +121,8 @@ def fit_to_firing(examples: Sequence[Examples]) -> Linear:
     if not len(firing):
         raise InputError(
             "The neural model needs firing rates on the stimuli that it is fitted to. Give "
-            "--spikes and --fields; to leave a clip out they must cover two, or else give "
-            "--folds 0."
+            "`spikes` and `fields`; to leave a clip out they must cover two, or else give "
+            "`folds=0`."
         )
     features = np.concatenate([one.in_fields for one in examples])
     parts = (np.array_split(values, _FOLDS) for values in (features, firing))

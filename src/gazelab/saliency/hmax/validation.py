@@ -8,6 +8,8 @@ import polars as pl
 
 from gazelab.core.arrays import Booleans, Image
 from gazelab.core.errors import InputError
+from gazelab.core.progress import Progress
+from gazelab.core.splits import leave_one_out
 from gazelab.media import Frame
 from gazelab.saliency.data import ViewedStimulus
 from gazelab.saliency.data.spikes import FiringRates
@@ -23,7 +25,7 @@ from gazelab.saliency.hmax.paper_model import (
 )
 from gazelab.saliency.labels import GAZE_LATENCY_MS
 from gazelab.saliency.maps import Map
-from gazelab.saliency.models import Progress, SaliencyModel, fingerprint
+from gazelab.saliency.models import SaliencyModel, fingerprint
 
 SPLITS = ("clip", "paper")
 TRAINING_SHARE = 0.7
@@ -81,8 +83,7 @@ def validate_examples(
         _, clip = np.unique([fingerprint(one.stimulus) for one in examples], return_inverse=True)
         fold = rng.permutation(clip.max() + 1)[clip] % _MOST_FOLDS
         folds = [
-            (np.flatnonzero(fold != n).tolist(), np.flatnonzero(fold == n).tolist())
-            for n in np.unique(fold)
+            (np.flatnonzero(a).tolist(), np.flatnonzero(b).tolist()) for a, b in leave_one_out(fold)
         ]
 
     scored = [_scored_part(one, held) for one, held in zip(examples, tested, strict=True)]
@@ -121,8 +122,8 @@ def _check_split(split: str, stimuli: Sequence[ViewedStimulus]) -> None:
         raise InputError(f"'{split}' is no split. Give {' or '.join(SPLITS)}.")
     if split == "clip" and len(set(map(fingerprint, stimuli))) < 2:
         raise InputError(
-            "Leaving a clip out needs two or more. Give more, or --split paper to fit and score on "
-            "the same clip as the paper did."
+            "Leaving a clip out needs two or more. Give more, or `split='paper'` to fit and score "
+            "on the same clip as the paper did."
         )
 
 

@@ -1,10 +1,9 @@
 """What every saliency model offers, the centre bias as the simplest, and loading one by name."""
 
 import hashlib
-import io
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import product
@@ -14,17 +13,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gazelab.core.archive import MANIFEST, ArchiveFormat
-from gazelab.core.arrays import Floats, Image
+from gazelab.core.arrays import Floats, Image, pack_arrays, unpack_arrays
 from gazelab.core.errors import InputError, MissingExtraError
 from gazelab.core.extras import require
 from gazelab.core.outputs import Destination
+from gazelab.core.provenance import file_sha256
 from gazelab.media import Frame
 from gazelab.saliency.data import ViewedStimulus
 from gazelab.saliency.maps import Map, as_density, bells, blurred, size_of
 
 FORMAT = ArchiveFormat("gazelab saliency model", version=1)
 
-Progress = Callable[[int, int | None], None]
 Stored = tuple[dict[str, Any], dict[str, bytes]]
 """A model as plain data: settings that JSON can hold, and named members such as npz files."""
 
@@ -93,20 +92,8 @@ class SaliencyModel(ABC):
 def fingerprint(stimulus: ViewedStimulus) -> str:
     """Tells a stimulus that a model has seen, whatever its name."""
     if isinstance(stimulus.source, Path):
-        with stimulus.source.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        return file_sha256(stimulus.source)[:16]
     return hashlib.sha256(np.ascontiguousarray(stimulus.source).data).hexdigest()[:16]
-
-
-def pack(arrays: Mapping[str, Any]) -> bytes:
-    """Arrays as an npz member."""
-    member = io.BytesIO()
-    np.savez(member, **arrays)
-    return member.getvalue()
-
-
-def unpack(member: bytes) -> dict[str, np.ndarray]:
-    return dict(np.load(io.BytesIO(member)))
 
 
 _CELLS = 48
@@ -150,11 +137,11 @@ class CentreBias(SaliencyModel):
         return self.grid
 
     def to_stored(self) -> Stored:
-        return {}, {"bias.npz": pack({"grid": self.grid})}
+        return {}, {"bias.npz": pack_arrays({"grid": self.grid})}
 
     @classmethod
     def from_stored(cls, settings: Mapping[str, Any], members: Mapping[str, bytes]) -> Self:
-        return cls(unpack(members["bias.npz"])["grid"])
+        return cls(unpack_arrays(members["bias.npz"])["grid"])
 
 
 def _counts(stimuli: Sequence[ViewedStimulus]) -> Floats:
@@ -235,4 +222,6 @@ def _require_deep() -> None:
     try:
         require("The DINOv2 saliency model", "torch", "safetensors", "huggingface_hub")
     except MissingExtraError as error:
-        raise MissingExtraError(f"{error}\nOr give --model hmax, which needs no extra.") from error
+        raise MissingExtraError(
+            f"{error}\nOr give `model='hmax'`, which needs no extra."
+        ) from error

@@ -1,6 +1,5 @@
 """The default model: a small read-out on DINOv2's features of two views. Needs PyTorch."""
 
-import hashlib
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -14,14 +13,15 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from gazelab.core.arrays import Image
+from gazelab.core.arrays import Image, pack_arrays, unpack_arrays
 from gazelab.core.atomic import atomic_write
+from gazelab.core.cache import cache_key
 from gazelab.media import Frame
 from gazelab.models import SALIENCY_CATALOG, ModelStore
 from gazelab.models.catalog import DINOV2
 from gazelab.models.pytorch import best_device
 from gazelab.saliency.maps import Map, Size, degree_px, resized, size_of
-from gazelab.saliency.models import CentreBias, SaliencyModel, Stored, pack, unpack
+from gazelab.saliency.models import CentreBias, SaliencyModel, Stored
 from gazelab.saliency.models.dinov2_backbone import HEADS, PATCH, WIDTH, Backbone
 from gazelab.saliency.models.film import FilmRecipe
 
@@ -32,7 +32,7 @@ _COARSE_SCALE = 0.625
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class PatchTokens:
     """Rows x columns x channels for each view, of which `coarse` is mirrored.
 
     `extent` is the picture's width and height in degrees.
@@ -58,7 +58,7 @@ class FeatureSource:
     blocks: Sequence[int]
     folder: Path | None = None
 
-    def __call__(self, image: Image, px_per_degree: float | None) -> Features:
+    def __call__(self, image: Image, px_per_degree: float | None) -> PatchTokens:
         degree = degree_px(size_of(image), px_per_degree)
         extent = image.shape[1] / degree, image.shape[0] / degree
         columns, rows = patch_grid(extent)
@@ -67,10 +67,11 @@ class FeatureSource:
             for scale in (1, _COARSE_SCALE)
         )
         # One is mirrored, so that the two views err differently.
-        return Features(self._tokens(fine), self._tokens(coarse[:, ::-1].copy()), extent)
+        return PatchTokens(self._tokens(fine), self._tokens(coarse[:, ::-1].copy()), extent)
 
     def _tokens(self, view: Image) -> torch.Tensor:
-        file = self.folder and self.folder / f"{_key(view, self.blocks)}.safetensors"
+        key = cache_key(view.shape, self.blocks, view.tobytes())
+        file = self.folder and self.folder / f"{key}.safetensors"
         if not (file and file.exists()):
             tokens = _backbone()(view, self.blocks).permute(1, 2, 0, 3).flatten(2).half().cpu()
             if not file:
@@ -79,10 +80,6 @@ class FeatureSource:
                 scratch.write_bytes(safetensors.torch.save({"tokens": tokens.contiguous()}))
         # Mapped and not read, so that a large study's features need not fit in memory.
         return safetensors.torch.load_file(file)["tokens"]
-
-
-def _key(view: Image, blocks: Sequence[int]) -> str:
-    return hashlib.sha256(f"{view.shape}{list(blocks)}".encode() + view.tobytes()).hexdigest()
 
 
 @cache
@@ -117,7 +114,7 @@ class Readout(nn.Module):
         self.centre: torch.Tensor
         self.register_buffer("centre", torch.tensor(CentreBias.usual().grid).log())
 
-    def forward(self, features: Features) -> torch.Tensor:
+    def forward(self, features: PatchTokens) -> torch.Tensor:
         """The density, with a mean of 1, on a grid twice as fine as the patches."""
         hidden = self._project(self.fine, features.fine)
         coarse = self._project(self.coarse, features.coarse).flip(-1)
@@ -191,11 +188,13 @@ class DeepSaliency(SaliencyModel):
             "blocks": list(self.features.blocks),
             "film": asdict(self.film),
         }
-        return settings, {"readout.npz": pack(weights)}
+        return settings, {"readout.npz": pack_arrays(weights)}
 
     @classmethod
     def from_stored(cls, settings: Mapping[str, Any], members: Mapping[str, bytes]) -> Self:
-        weights = {name: torch.tensor(w) for name, w in unpack(members["readout.npz"]).items()}
+        weights = {
+            name: torch.tensor(w) for name, w in unpack_arrays(members["readout.npz"]).items()
+        }
         model = cls.untrained(settings["blocks"], len(weights["fine.bias"]))
         try:
             model.readout.load_state_dict(weights)

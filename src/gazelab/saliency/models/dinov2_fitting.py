@@ -14,9 +14,10 @@ from torch.nn import functional
 
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError
+from gazelab.core.progress import Progress
 from gazelab.saliency.data import ViewedStimulus, moments_of
-from gazelab.saliency.models import Progress, fingerprint
-from gazelab.saliency.models.dinov2 import DeepSaliency, Features, FeatureSource, Readout
+from gazelab.saliency.models import fingerprint
+from gazelab.saliency.models.dinov2 import DeepSaliency, FeatureSource, PatchTokens, Readout
 from gazelab.saliency.models.film_fitting import FilmExample, fitted_recipe
 
 _BATCH = 4
@@ -28,7 +29,7 @@ _LUCK_BITS = 0.15  # What a copy can gain on one picture by chance.
 class Example:
     """A picture and its fixations, as shares of the width and height."""
 
-    features: Features
+    features: PatchTokens
     places: Floats
 
 
@@ -107,17 +108,17 @@ class Adapter:
         seed: int,
         progress: Progress | None,
     ) -> None:
-        self.start, self._seed, self._lessons = start, seed, {}
+        self.start, self._seed, self._examples = start, seed, {}
         for done, stimulus in enumerate(stimuli, 1):
-            self._lessons[stimulus] = self._lesson(stimulus)
+            self._examples[stimulus] = self._example(stimulus)
             if progress:
                 progress(done, len(stimuli))
 
     def __call__(self, stimuli: Sequence[ViewedStimulus]) -> DeepSaliency:
         """Images teach the read-out, and videos the film recipe."""
-        lessons = [self._lessons[stimulus] for stimulus in stimuli]
-        images = [lesson for lesson in lessons if isinstance(lesson, Example)]
-        films = [lesson for lesson in lessons if isinstance(lesson, FilmExample)]
+        examples = [self._examples[stimulus] for stimulus in stimuli]
+        images = [example for example in examples if isinstance(example, Example)]
+        films = [example for example in examples if isinstance(example, FilmExample)]
         model = DeepSaliency(
             self.start.features,
             self._readout(images) if images else self.start.readout,
@@ -143,7 +144,7 @@ class Adapter:
             seed=self._seed,
         )
 
-    def _lesson(self, stimulus: ViewedStimulus) -> Example | FilmExample:
+    def _example(self, stimulus: ViewedStimulus) -> Example | FilmExample:
         moments, degree = moments_of(stimulus), stimulus.px_per_degree
         if not moments:
             raise InputError(f"No fixation lands on {stimulus.name}. Leave it out.")
@@ -153,7 +154,7 @@ class Adapter:
 
 
 @contextmanager
-def remembering(model: DeepSaliency) -> Iterator[DeepSaliency]:
+def with_feature_cache(model: DeepSaliency) -> Iterator[DeepSaliency]:
     """The model, with its features kept in a temporary folder for as long as the block lasts."""
     if model.features.folder:
         yield model

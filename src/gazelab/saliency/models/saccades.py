@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import logsumexp, softmax
 
 from gazelab.core.archive import ArchiveFormat
-from gazelab.core.arrays import Floats
+from gazelab.core.arrays import Floats, pack_arrays, unpack_arrays
 from gazelab.core.errors import InputError
 from gazelab.core.outputs import Destination
 from gazelab.saliency.data import ViewedStimulus
@@ -26,7 +26,7 @@ from gazelab.saliency.maps import (
     size_of,
     values_at,
 )
-from gazelab.saliency.models import pack, unpack
+from gazelab.saliency.models.adam import Adam
 
 CUES = 21
 _MAP_CELLS = 120_000
@@ -114,15 +114,15 @@ class SaccadeModel:
     def load(cls, path: str | Path | None = None) -> Self:
         """The shipped model, or one that `save` wrote."""
         with FORMAT.open(path or SHIPPED) as (_, archive):
-            stored = unpack(archive.read("network.npz"))
+            stored = unpack_arrays(archive.read("network.npz"))
             return cls({name: stored[name] for name in ("hidden", "bias", "out", "direct")})
 
     def save(self, path: Destination, *, overwrite: bool = False) -> None:
-        FORMAT.save(path, {}, {"network.npz": pack(self.weights)}, overwrite=overwrite)
+        FORMAT.save(path, {}, {"network.npz": pack_arrays(self.weights)}, overwrite=overwrite)
 
     @property
     def sha256(self) -> str:
-        return hashlib.sha256(pack(self.weights)).hexdigest()
+        return hashlib.sha256(pack_arrays(self.weights)).hexdigest()
 
     def next_density(
         self, density: Map, path: ArrayLike = (), px_per_degree: float | None = None
@@ -247,20 +247,14 @@ def fit_saccades(
         scene = scene_of(saliency, stimulus)
         contests += _contests(scene, steps_of(stimulus), random)
     check_enough(len(contests))
-    weights = {name: w.copy() for name, w in (start or _untrained(random)).weights.items()}
-    means, squares = ({name: np.zeros_like(w) for name, w in weights.items()} for _ in range(2))
+    adam = Adam((start or _untrained(random)).weights, epsilon=1e-8)
     order = np.concatenate([random.permutation(len(contests)) for _ in range(epochs)])
     batches = np.array_split(order, len(order) // _BATCH)
     for step, batch in enumerate(batches, 1):
         rate = (0.004 if start else 0.02) * (1 - step / len(batches))
         cues, handicaps = (np.stack([contests[row][part] for row in batch]) for part in (0, 1))
-        # Adam, written out so that the core install can fit.
-        for name, slope in gradients(SaccadeModel(weights), cues, handicaps).items():
-            means[name] += 0.1 * (slope - means[name])
-            squares[name] += 0.01 * (slope**2 - squares[name])
-            spread = np.sqrt(squares[name] / (1 - 0.99**step)) + 1e-8
-            weights[name] -= rate * means[name] / (1 - 0.9**step) / spread
-    return SaccadeModel(weights)
+        adam.step(gradients(SaccadeModel(adam.weights), cues, handicaps), rate)
+    return SaccadeModel(adam.weights)
 
 
 def check_enough(fixations: int) -> None:
