@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test pytest lint installs benchmarks
+.PHONY: demo test pytest lint docs installs benchmarks
 
 demo: .venv/installed
 	$(BIN)/gazelab demo
 
-test: lint pytest
+test: lint docs pytest
 
 # The workers fill the cores, so more threads in each would only wait for one another.
 pytest: .venv/installed-dev
@@ -17,6 +17,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 installs:
 	PYTHON=$(PYTHON) .ci/installs

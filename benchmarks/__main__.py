@@ -1,4 +1,4 @@
-"""Rerun the benchmarks behind docs/figures.md, one after the other. All of them take hours.
+"""Rerun the benchmarks behind docs/reference/figures.md, in turn. All of them take hours.
 
     python -m benchmarks [WORD ...]    (make benchmarks installs the peers first)
 
@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 def commands():
-    page = " ".join((ROOT / "docs" / "figures.md").read_text().split())
+    page = " ".join((ROOT / "docs" / "reference" / "figures.md").read_text().split())
     found = re.findall(r"python -m ((?:benchmarks|training)\.[^`&]+)", page)
     return list(dict.fromkeys(command.strip() for command in found))
 

@@ -50,7 +50,7 @@ class Step:
 
 
 def name_of(page):
-    return page.relative_to(ROOT).as_posix().removeprefix("docs/")
+    return page.relative_to(ROOT).as_posix().removeprefix("docs/").removeprefix("reference/")
 
 
 def steps_of(page):

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from docs import write_reference
+from docs.scripts import hooks
 from tests.manual.pages import FENCE, NOT_RUN, PAGES, ROOT, excuse_for, name_of, steps_of
 
 MARKDOWN = sorted({*PAGES, *ROOT.glob("*.md"), *ROOT.glob("benchmarks/*.md")})
@@ -64,7 +64,7 @@ def test_every_reason_for_not_running_is_needed():
 def options():
     return {
         name: {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
-        for name, command in write_reference.commands()
+        for name, command in hooks.commands()
     }
 
 
@@ -91,14 +91,9 @@ def test_python_names_in_prose_exist(page):
 
 
 def test_what_the_examples_import_is_in_the_reference():
-    reference = (ROOT / "docs" / "api.md").read_text()
-    listed = set(re.findall(r"^(?:- `|## \S*\.)(\w+)", reference, re.MULTILINE))
+    listed = {
+        path.split(".")[-1] for key, own in hooks.public_names().items() for path in (key, *own)
+    }
     code = "\n".join(step.bare for page in PAGES for step in steps_of(page))
     imported = " ".join(re.findall(r"^from gazelab\S* import (.*)", code, re.MULTILINE))
     assert not set(re.findall(r"\w+", imported)) - listed
-
-
-@pytest.mark.parametrize("file", write_reference.WRITERS)
-def test_the_reference_is_current(file):
-    written = (ROOT / "docs" / file).read_text()
-    assert written == write_reference.WRITERS[file](), "Run python -m docs.write_reference."

@@ -80,5 +80,5 @@ def test_real_pupils_are_within_five_pixels(name):
 
 
 def test_the_model_card_describes_the_shipped_network(pytestconfig):
-    card = pytestconfig.rootpath / "docs" / "model-cards" / "pupil.md"
+    card = pytestconfig.rootpath / "docs" / "reference" / "model-cards" / "pupil.md"
     assert PupilDetector().provenance["models"]["pupil"] in card.read_text()

@@ -10,7 +10,7 @@ from tests.events import datasets
 
 
 def test_the_model_card_names_the_shipped_weights():
-    card = Path(__file__).parents[3] / "docs" / "model-cards" / "events.md"
+    card = Path(__file__).parents[3] / "docs" / "reference" / "model-cards" / "events.md"
     assert shipped_model().sha256 in card.read_text(encoding="utf-8")
 
 

@@ -50,7 +50,7 @@ def plain_table(path):
 @makes("aois.csv")
 def areas(path):
     """The table that the manual shows."""
-    page = (ROOT / "docs" / "measures.md").read_text()
+    page = (ROOT / "docs" / "reference" / "measures.md").read_text()
     path.write_text(next(code for language, code in FENCE.findall(page) if language == "csv"))
 
 
