@@ -115,7 +115,7 @@ def test_two_cameras_are_aligned_by_their_stamps(tmp_path):
     for name in ("world", "eye0"):
         numbered_video(tmp_path / f"{name}.mp4", 10)
     np.save(tmp_path / "world_timestamps.npy", 800 + np.arange(10) / 10)
-    with pytest.raises(InputError, match=r"Only one of.*--eye-start"):
+    with pytest.raises(InputError, match=r"Only one of.*`eye_start`"):
         open_cameras(tmp_path)
     np.save(tmp_path / "eye0_timestamps.npy", 799.75 + np.arange(10) / 10)
     assert open_cameras(tmp_path).eyes["right"].times[:2] == pytest.approx([-0.25, -0.15])

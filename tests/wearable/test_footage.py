@@ -52,7 +52,7 @@ def test_gaze_that_outlasts_the_video_is_cut(video, tmp_path):
 
 def test_gaze_on_another_clock_needs_the_videos_start(video, tmp_path):
     gaze = gaze_table(tmp_path / "g.csv", 700.3 + np.arange(80) / 50)
-    with pytest.raises(InputError, match=r"never meet.*--scene-start"):
+    with pytest.raises(InputError, match=r"never meet.*`scene_start`"):
         open_footage(gaze, video)
     footage = open_footage(gaze, video, scene_start=700, fov_deg=32)
     assert footage.gaze_at(1.0)[0, 0] == pytest.approx(20)
@@ -183,7 +183,7 @@ def test_dogsview_counts_frames_from_the_bottom_left(tmp_path):
     assert recording.trials.select("onset", "offset").row(0) == pytest.approx((0.2, 2.0))
     assert recording.trials.select("behaviour", "action").row(0) == ("staring", "point to")
     (tmp_path / "world video.mp4").unlink()
-    with pytest.raises(InputError, match="--rate"):
+    with pytest.raises(InputError, match="`rate_hz`"):
         gazelab.read(tmp_path)
     (tmp_path / "gaze_positions.csv").write_text("\n".join([*rows, "2;0,5;0,5"]) + "\n")
     with pytest.raises(InputError, match="line 6: world_index goes back from 3 to 2"):

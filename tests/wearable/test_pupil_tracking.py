@@ -26,7 +26,7 @@ def test_stills_have_a_file_and_no_time_and_a_broken_one_is_not_seen(tmp_path):
 def test_of_two_eyes_one_is_kept_through_a_wink(tmp_path):
     pairs = [np.hstack([plain_eye(140, shut=frame == 2), plain_eye(170)]) for frame in range(5)]
     film = write_film(tmp_path / "both.mp4", pairs)
-    with pytest.warns(GazelabWarning, match="two eyes.*--region 320,0,320,240"):
+    with pytest.warns(GazelabWarning, match=r"two eyes.*`region=\[320, 0, 320, 240\]`"):
         left = track_pupil(film).samples["x"].to_numpy()
     assert left == pytest.approx([140, 140, np.nan, 140, 140], abs=0.5, nan_ok=True)
     other = track_pupil(film, region=(320, 0, 320, 240), overlay=tmp_path / "seen.mp4")

@@ -11,8 +11,11 @@ import typer
 # Arguments whose option has another name, beyond a missing unit or plural.
 _OPTIONS = {"screen_px": "screen", "rate_hz": "rate", "path": "output"}
 _OPTIONS |= {
+    "folder": "output",
+    "fov_deg": "scene_fov",
     "others": "compare",
     "people": "person",
+    "points": "targets",
     "rate": "learning-rate",
     "width_cm": "screen-cm",
 }

@@ -190,9 +190,22 @@ def drowsy_session(
     *,
     seed: int = 0,
 ) -> DrowsySession:
-    """Simulate a drowsy session's EOG and gaze.
+    """Simulate a drowsy session's EOG and gaze, each on its own clock.
 
-    The person and the amplifier are drawn by the seed unless given.
+    Args:
+        duration_s: How long the EOG lasts.
+        person: Their habits. By default drawn by the seed.
+        amplifier: The electrodes and amplifier. By default drawn by the seed.
+        seed: For all that is random.
+
+    Returns:
+        The `eog` in microvolts, the glasses' recording as `tracker` (30 Hz, degrees), the `truth`,
+        and the `offset_s` and `drift` between the two clocks.
+
+    Examples:
+        >>> session = drowsy_session(60, amplifier=Amplifier(rate_hz=100))
+        >>> len(session.eog.vertical)
+        6000
     """
     rng = np.random.default_rng(seed)
     eyes = DrowsyEyes.of(person or Sleeper.random(seed), duration_s, rng)

@@ -55,7 +55,23 @@ def simulate_gaze(
     *,
     seed: int = 0,
 ) -> SimulatedGaze:
-    """Simulate an eye and record it. One seed gives the same eye through every tracker."""
+    """Simulate an eye and record it.
+
+    Args:
+        duration_s: How long.
+        viewer: How the eye behaves. By default as an adult's on pictures.
+        tracker: Its rate and faults, such as `WEBCAM`. By default a clean 500 Hz.
+        seed: One seed gives the same eye through every tracker.
+
+    Returns:
+        The `recording`, in degrees, and the true `events`: `kind`, `onset`, `offset` (s) and
+        `amplitude` (degrees).
+
+    Examples:
+        >>> gaze = simulate_gaze(2, Viewer(fixation_ms=300))
+        >>> len(gaze.recording.samples), gaze.events["kind"][0]
+        (1000, 'fixation')
+    """
     if not 0 < duration_s < np.inf:
         raise InputError(f"The duration is {duration_s}. Give a positive number of seconds.")
     eye_seed, tracker_seed = np.random.SeedSequence(seed).spawn(2)

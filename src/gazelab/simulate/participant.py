@@ -58,6 +58,7 @@ class Participant:
 
     @classmethod
     def random(cls, seed: int) -> Self:
+        """A person of any skin colour, with their own posture and light."""
         rng = np.random.default_rng(seed)
         shade = rng.uniform(0, len(_SKIN_RANGE) - 1)
         red, green, blue = (np.interp(shade, range(len(c)), c).item() for c in _SKIN_RANGE.T)
@@ -86,10 +87,12 @@ class Participant:
 class Moment:
     """A participant's gaze, head and lids in one frame.
 
-    Places are in cm from the camera: x to the participant's right, y up, then distance.
-
-    `head_deg` is yaw (to their right), pitch (up) and roll (to their right shoulder), from facing
-    the screen squarely. `openness` runs from 0, closed, to 1, as open as this gaze leaves the lids.
+    Attributes:
+        gaze_cm: Where they look, from the camera: x to the participant's right, y up.
+        eyes_cm: Where the eyes are, in the same axes, and then their distance.
+        head_deg: Yaw (to their right), pitch (up) and roll (to their right shoulder), from facing
+            the screen squarely.
+        openness: From 0, closed, to 1, as open as this gaze leaves the lids.
     """
 
     gaze_cm: tuple[float, float]
@@ -104,7 +107,18 @@ def draw(
     size: tuple[int, int] = (640, 480),
     camera: Camera | None = None,
 ) -> Image:
-    """One upright frame, free of sensor noise."""
+    """One upright RGB frame, free of sensor noise.
+
+    Args:
+        participant: Who is drawn.
+        moment: Their gaze, head and lids.
+        size: The frame's width and height in pixels.
+        camera: The lens. By default a usual webcam's.
+
+    Examples:
+        >>> draw(Participant(), Moment(gaze_cm=(0, -10), eyes_cm=(0, -2, 50)), (320, 240)).shape
+        (240, 320, 3)
+    """
     pen = _Pen(participant, moment, size, camera or Camera())
     _draw_head(pen, participant)
     _draw_nose_and_mouth(pen, participant)

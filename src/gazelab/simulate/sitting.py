@@ -29,7 +29,10 @@ _EYES_BELOW_CAMERA_CM = 2.0
 class Script:
     """What is shown and where the eyes go.
 
-    `target` and `gaze` give screen pixels for an array of times.
+    Attributes:
+        duration: Seconds.
+        target: Gives the target's n x 2 screen pixels for n times.
+        gaze: The same for the eyes.
     """
 
     duration: float
@@ -38,7 +41,13 @@ class Script:
 
 
 def dots(points_px: ArrayLike, dwell: float = 1.5, latency: float = 0.22) -> Script:
-    """Each dot for `dwell` seconds. The eyes leave for it after `latency`."""
+    """A script that shows dots one after another.
+
+    Args:
+        points_px: The dots, n x 2, in screen pixels.
+        dwell: How long each is shown, in seconds.
+        latency: Seconds until the eyes leave for it.
+    """
     points = np.asarray(points_px, dtype=float)
 
     def shown(times: Floats) -> Floats:
@@ -53,7 +62,13 @@ def dots(points_px: ArrayLike, dwell: float = 1.5, latency: float = 0.22) -> Scr
 
 
 def moving_target(screen: Screen, duration: float = 20, lag: float = 0.1) -> Script:
-    """A target that sweeps the screen in loops, and eyes that trail it by `lag` seconds."""
+    """A script with a target that sweeps the screen in loops.
+
+    Args:
+        screen: The screen to sweep.
+        duration: Seconds.
+        lag: By how many seconds the eyes trail the target.
+    """
 
     def shown(times: Floats) -> Floats:
         loops = np.sin(2 * np.pi * times[:, None] / (duration / 2, duration / 3))
@@ -93,10 +108,29 @@ def _ease(share: Floats) -> Floats:
 
 
 class Sitting(FrameSource):
-    """A participant following a script. Frames are drawn as they are read.
+    """A participant following a script before a webcam. Frames are drawn as they are read.
 
-    `head_motion` is how far the head sways, in degrees. `drowsiness` runs from 0 to 1.
-    `truth` records where the eyes really pointed, and `targets` is the table for `calibrate`.
+    Args:
+        participant: Who is drawn.
+        screen: With its size in cm. Unless it says otherwise, the camera is on top.
+        script: From `dots` or `moving_target`.
+        head_motion: How far the head sways, in degrees.
+        drowsiness: From 0 to 1.
+        fps: Frames a second.
+        size: The frames' width and height in pixels.
+        camera: The lens. By default a usual webcam's.
+        seed: For blinks, sway and sensor noise.
+
+    Attributes:
+        targets: `frame`, `x`, `y`: the table for `calibrate`.
+        truth: A recording of `frame`, `time`, `x`, `y` (screen pixels), `openness`, `state`,
+            `distance_cm`, and `head_yaw`, `head_pitch`, `head_roll` in degrees.
+
+    Examples:
+        >>> from gazelab import Screen
+        >>> sitting = Sitting(Participant(), Screen(1920, 1080, 34.4, 19.4), dots([(960, 540)]))
+        >>> sitting.count, sitting.image(0).shape, sitting.targets.row(0)
+        (45, (480, 640, 3), (0, 960.0, 540.0))
     """
 
     def __init__(
@@ -148,6 +182,7 @@ class Sitting(FrameSource):
         self.truth = Recording(samples, screen=screen, metadata={"source": self.metadata})
 
     def image(self, index: int) -> Image:
+        """The RGB frame of this number, from 0."""
         gaze, eyes, head = (tuple(rows[index]) for rows in (self._gaze_cm, self._eyes, self._head))
         moment = Moment(gaze, eyes, head, self._openness[index])
         image = draw(self._participant, moment, self._size, self._camera)
@@ -162,6 +197,7 @@ class Sitting(FrameSource):
             yield Frame(index, time, self.image(index))
 
     def save_video(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the frames to an MP4 file. Only with `overwrite` is another's file replaced."""
         with write_video(path, overwrite=overwrite) as add:
             for index, time in enumerate(self._times.tolist()):
                 add(self.image(index), time)

@@ -50,10 +50,20 @@ def two_choice_study(
 ) -> TwoChoiceStudy:
     """Simulate a two-choice study with known causes.
 
-    Each dog has one recording, with `trials` in each of the three conditions.
+    Args:
+        dogs: How many. Each has one recording.
+        trials: For each dog, in each of the conditions hand, leg and no cue.
+        follows: About how often dogs follow the hand, and the leg, as shares.
+        bystander: The share of trials in which a bystander points too.
+        missed: The share of a triplet's steps that the generator misses.
+        seed: For all that is random.
 
-    Dogs follow the hand and the leg in about the shares `follows`. The `bystander` points in that
-    share of trials, and the generator has `missed` that share of a triplet's steps.
+    Returns:
+        The tables `triplets`, `sessions`, `behaviours` and `recordings`.
+
+    Examples:
+        >>> len(two_choice_study(dogs=2, trials=3).sessions)
+        18
     """
     random = np.random.default_rng(seed)
     seen, coded, recordings = [], [], []

@@ -13,8 +13,10 @@ import polars as pl
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.arrays import Floats, Integers
 from gazelab.core.errors import CalibrationError, GazelabWarning
+from gazelab.core.intervals import runs
 from gazelab.core.outputs import Destination
 from gazelab.core.provenance import provenance
+from gazelab.core.splits import leave_one_out
 from gazelab.wearable.eyeball import Eyeball
 from gazelab.wearable.footage import ASSUMED_FOV_DEG
 from gazelab.wearable.profiles import Profile, profile_named
@@ -54,9 +56,16 @@ class CalibratedEye:
 class Calibration:
     """The map from a wearer's pupils to the scene camera's pixels.
 
-    `error_px` is that of the combined gaze, and `centre_error_px` that of no tracking at all.
-
-    `pupils` says whose pupils were calibrated: "video" for gazelab's, or "device".
+    Attributes:
+        eyes: Each eye's model, error and weight, by "left", "right" or "eye".
+        scene_size: The scene's width and height in pixels.
+        px_per_degree: The scene's scale.
+        scale_assumed: Whether that scale is an assumed lens's.
+        error_px: The combined gaze's median miss on places that were left out of the fit.
+        centre_error_px: The same for the scene's centre, which is no tracking at all.
+        n_places: At how many different places the wearer looked.
+        pupils: Whose pupils were calibrated: "video" for gazelab's, or "device".
+        provenance: The version, parameters and models that made it.
     """
 
     eyes: dict[str, CalibratedEye]
@@ -71,6 +80,7 @@ class Calibration:
 
     @property
     def error_deg(self) -> float:
+        """`error_px` in degrees."""
         return self.error_px / self.px_per_degree
 
     @property
@@ -99,10 +109,12 @@ class Calibration:
         return np.asarray(np.nansum(stack * weights[..., None], axis=0) / total[:, None])
 
     def save(self, path: Destination, *, overwrite: bool = False) -> None:
+        """Store it as plain data. Only with `overwrite` is a file of another kind replaced."""
         FORMAT.save(path, {"calibration": asdict(self)}, {}, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Open what `save` wrote."""
         with FORMAT.open(path) as (manifest, _):
             stored = manifest["calibration"]
             eyes = {
@@ -126,33 +138,49 @@ def fit_calibration(
 ) -> Calibration:
     """Fit a calibration to pupils that are already found.
 
-    `pupils` by eye, and `marks`, are tables of `time`, `x` and `y` on one clock.
-
     Errors are measured on places left out of the fit, never on other moments of the same place.
     Each eye is weighted by the inverse square of its error.
+
+    Args:
+        pupils: For each eye, a table of `time` (s) and `x`, `y` in the eye camera's pixels.
+        marks: `time` on the same clock, and the `x`, `y` looked at, in scene pixels.
+        scene_size: The scene's width and height in pixels.
+        px_per_degree: The scene's scale. By default that of a lens that spans 90 degrees.
+        species: "human", "dog" or a `Profile`.
+
+    Examples:
+        >>> import polars as pl
+        >>> grid = [(x, y) for x in (440, 640, 840) for y in (210, 360, 510)]
+        >>> marks = pl.DataFrame(grid, ["x", "y"], orient="row").with_columns(
+        ...     time=2.0 * pl.int_range(9)
+        ... )
+        >>> pupil = marks.with_columns(x=160 - pl.col("x") / 10, y=60 + pl.col("y") / 10)
+        >>> calibration = fit_calibration({"eye": pupil}, marks, (1280, 720))
+        >>> calibration.n_places, calibration.error_deg < 1
+        (9, True)
     """
     profile = profile_named(species)
     scale = px_per_degree or scene_size[0] / ASSUMED_FOV_DEG
     marks = marks.drop_nulls(["time", "x", "y"]).sort("time")
     time, targets = marks["time"].to_numpy(), marks.select("x", "y").to_numpy().astype(float)
     places = _places(targets, _SAME_PLACE_DEG * scale)
-    if lack := _lack(targets, places, scale):
-        raise CalibrationError(f"The marks {lack}")
+    if fault := _too_few_places(targets, places, scale):
+        raise CalibrationError(f"The marks {fault}")
     looks = np.cumsum((np.diff(places, prepend=0) != 0) | (np.diff(time, prepend=0) > _SAME_LOOK_S))
     centre, focal = np.divide(scene_size, 2), math.degrees(scale)
     tolerance = math.radians(profile.accuracy_deg)
-    eyes, held_out, sightings, faults = {}, {}, {}, []
+    eyes, held_out, visible, faults = {}, {}, {}, []
     for name, table in pupils.items():
         centres = position_at(table, time, MARK_REACH_S)
         seen = np.isfinite(centres).all(axis=1)
         # A pupil that shows in only a few frames of a look is mostly something else.
         seen &= np.bincount(looks, seen)[looks] >= _LEAST_SEEN * np.bincount(looks)[looks]
-        if lack := _lack(targets[seen], places[seen], scale):
-            faults.append(f"The marks at which the {eye_name(name)}'s pupil is seen {lack}")
+        if fault := _too_few_places(targets[seen], places[seen], scale):
+            faults.append(f"The marks at which the {eye_name(name)}'s pupil is seen {fault}")
             continue
         own = centres[seen], (targets[seen] - centre) / focal, looks[seen]
         eyeball = _fit(*own, places[seen], tolerance)
-        held_out[name], sightings[name] = np.full_like(targets, np.nan), seen
+        held_out[name], visible[name] = np.full_like(targets, np.nan), seen
         held_out[name][seen] = _held_out(*own, places[seen], tolerance) * focal + centre
         middles, aims = _by_look(*own)
         astray = ~(np.hypot(*(eyeball(middles) - aims).T) < _REJECTED_TOLERANCES * tolerance)
@@ -178,9 +206,9 @@ def fit_calibration(
         provenance=provenance({"species": profile.name, "accuracy_deg": profile.accuracy_deg}, {}),
     )
     combined = calibration.combine(held_out)
-    known = np.any([sightings[name] for name in eyes if name not in calibration.poor_eyes], axis=0)
+    known = np.any([visible[name] for name in eyes if name not in calibration.poor_eyes], axis=0)
     error = _median_miss(combined[known], targets[known], scene_size)
-    return _judged(replace(calibration, error_px=error), profile)
+    return _checked(replace(calibration, error_px=error), profile)
 
 
 def eye_name(name: str) -> str:
@@ -195,7 +223,7 @@ def _places(targets: Floats, reach: float) -> Integers:
     return places
 
 
-def _lack(targets: Floats, places: Integers, scale: float) -> str | None:
+def _too_few_places(targets: Floats, places: Integers, scale: float) -> str | None:
     if (count := len(set(places))) < FEWEST_PLACES:
         return (
             f"lie at {count} different places, and {FEWEST_PLACES} are needed. Mark more moments, "
@@ -208,7 +236,7 @@ def _lack(targets: Floats, places: Integers, scale: float) -> str | None:
 
 def _by_look(pupils: Floats, targets: Floats, looks: Integers) -> tuple[Floats, Floats]:
     """A look counts once however many frames it has, and a few stray pupils do not move it."""
-    parts = np.split(np.hstack([pupils, targets]), np.flatnonzero(np.diff(looks)) + 1)
+    parts = np.split(np.hstack([pupils, targets]), runs(looks)[0][1:])
     medians = np.array([np.median(part, axis=0) for part in parts])
     return medians[:, :2], medians[:, 2:]
 
@@ -224,12 +252,10 @@ def _fit(
 def _held_out(
     pupils: Floats, targets: Floats, looks: Integers, places: Integers, tolerance: float
 ) -> Floats:
-    folds = np.unique(places, return_inverse=True)[1] % _MOST_FOLDS
     gaze = np.empty_like(targets)
-    for fold in np.unique(folds):
-        rest = folds != fold
+    for rest, left_out in leave_one_out(np.unique(places, return_inverse=True)[1] % _MOST_FOLDS):
         eyeball = _fit(pupils[rest], targets[rest], looks[rest], places[rest], tolerance)
-        gaze[~rest] = eyeball(pupils[~rest])
+        gaze[left_out] = eyeball(pupils[left_out])
     return gaze
 
 
@@ -246,13 +272,13 @@ def _weighted(eyes: dict[str, CalibratedEye], finest_px: float) -> dict[str, Cal
     return {name: replace(eye, weight=shares[name] / total) for name, eye in eyes.items()}
 
 
-def _judged(calibration: Calibration, profile: Profile) -> Calibration:
+def _checked(calibration: Calibration, profile: Profile) -> Calibration:
     if calibration.error_px > calibration.centre_error_px / 2:
         raise CalibrationError(
             f"The pupil does not follow the marks: left-out marks are missed by "
             f"{calibration.error_px:.0f} px, and by {calibration.centre_error_px:.0f} px with no "
             "tracking at all. Check that the marks belong to this recording, and that the two "
-            "cameras are in step (--eye-start)."
+            "cameras are in step (`eye_start`)."
         )
     if calibration.error_deg > _POOR_ACCURACIES * profile.accuracy_deg:
         warnings.warn(

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ import polars as pl
 
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import GazelabWarning, InputError
+from gazelab.core.progress import Progress
 from gazelab.core.recording import EyeState, Recording
 from gazelab.formats.glasses_videos import eye_of, eye_videos, scene_videos, stamps_beside
 from gazelab.formats.pupil_labs.core import PUPILS_FILE, read_device_pupils
@@ -22,7 +23,6 @@ from gazelab.wearable.pupil_tracking import track_pupil
 from gazelab.wearable.stamped_video import Part, StampedVideo
 
 Sources = str | Path | Sequence[str | Path]
-Progress = Callable[[int, int | None], None]
 Box = tuple[int, int, int, int]
 
 MIN_OUTLINE = 0.5
@@ -58,7 +58,7 @@ class Cameras:
         if not (found := read_device_pupils(self.folder)):
             raise InputError(
                 f"{self.folder} has no pupils from the device ({PUPILS_FILE}). "
-                "To find them in the eye videos, give --pupils video."
+                "To find them in the eye videos, give `pupils='video'`."
             )
         return {eye: Recording(self.from_device_clock(table)) for eye, table in found.items()}
 
@@ -74,7 +74,7 @@ class Cameras:
         if not self.eyes:
             raise InputError(
                 f"{self.folder} holds no eye video (such as eye0.mp4 or 'eye video.mp4'). Give the "
-                "eye video itself, with --scene; or --pupils device for Pupil Core's own pupils."
+                "eye video itself, with `scene`; or `pupils='device'` for Pupil Core's own pupils."
             )
         found = {}
         for eye in [name for name in self.eyes if eyes is None or name in eyes]:
@@ -140,9 +140,9 @@ def open_cameras(
     eyes = eye_videos(folder) if paths[0].is_dir() else _named(paths)
     place = Path(scene or folder)
     if not (scenes := scene_videos(place) if place.is_dir() else as_paths(place)):
-        raise InputError(f"No scene video is found in {place}. Name it with --scene.")
+        raise InputError(f"No scene video is found in {place}. Name it with `scene`.")
     if eye_start is not None and not math.isfinite(eye_start):
-        raise InputError(f"--eye-start is {eye_start}. Give a time in seconds.")
+        raise InputError(f"`eye_start` is {eye_start}. Give a time in seconds.")
     first = stamps_beside(scenes[0])
     clock: dict[str, Any] = {"origin": 0, "unit": "s"}
     if first and len(first.values):
@@ -154,7 +154,7 @@ def open_cameras(
             raise InputError(
                 f"Only one of {scenes[0]} and {parts[0]} has the device's stamps beside it. Add "
                 "the other's, or give the second of the scene video at which the eye video starts "
-                "with --eye-start."
+                "with `eye_start`."
             )
         by_stamps = first and eye_start is None
         videos[eye] = _placed(parts, clock if by_stamps else None, eye_start or 0.0)
@@ -177,7 +177,7 @@ def _placed(parts: list[Path], clock: dict[str, Any] | None, start: float) -> St
         if not (clock and (stamps := stamps_beside(path))):
             raise InputError(
                 f"{path} is one of several parts, and only the device's stamps can say where each "
-                "belongs. Put them beside every part and leave --eye-start out, or give one part."
+                "belongs. Put them beside every part and leave `eye_start` out, or give one part."
             )
         placed.append(Part.stamped(path, stamps, clock))
     return StampedVideo(placed)
@@ -195,7 +195,7 @@ def _check_overlap(eye: StampedVideo, scene: StampedVideo, assumed: bool) -> Non
         )
     if assumed and abs(eye.times[-1] - scene.times[-1]) > _UNEQUAL_LENGTHS_S:
         warnings.warn(
-            f"{spans}. With no stamps they are taken to start together; if not, give --eye-start.",
+            f"{spans}. With no stamps they are taken to start together; if not, give `eye_start`.",
             GazelabWarning,
             stacklevel=3,
         )

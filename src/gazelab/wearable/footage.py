@@ -35,7 +35,10 @@ _DEVICE_CLOCKS = ("pupil_core", "pupil_core_export", "pupil_native")
 class Footage:
     """Gaze with its scene video.
 
-    Time 0 is the first scene frame, and `x`, `y` are pixels of the frames as they decode.
+    Attributes:
+        recording: Time 0 is the first scene frame, and `x`, `y` are pixels of the decoded frames.
+        scene: The video. It yields frames with their times on the recording's clock.
+        size: The frames' width and height in pixels.
     """
 
     recording: Recording
@@ -44,6 +47,7 @@ class Footage:
 
     @property
     def scale_assumed(self) -> bool:
+        """Whether `px_per_degree` is an assumed lens's."""
         return self.recording.px_per_degree is None
 
     @property
@@ -65,13 +69,16 @@ def open_footage(
     scene_start: float | None = None,
     **reading: Any,
 ) -> Footage:
-    """Open gaze with its scene video. `reading` takes the options of `gazelab.read`.
+    """Open gaze with its scene video. Gaze outside the video is left out.
 
-    The video is found where Pupil Core, Neon, Pupil Invisible, Tobii Glasses and DogsView keep
-    it, or under the gaze file's own name. `scene` names it, or the folder of its parts. A plain
-    table's time counts from the video's first frame, unless `scene_start` gives that frame's time
-    on the table's clock, in seconds. `fov_deg` is the scene camera's field of view from side to
-    side. Gaze outside the video is left out.
+    Args:
+        source: A gaze file, a recording's folder, or a `Recording`.
+        scene: The video, or the folder of its parts. By default it is found where Pupil Core, Neon,
+            Pupil Invisible, Tobii Glasses and DogsView keep it, or under the gaze file's own name.
+        fov_deg: The scene camera's field of view from side to side.
+        scene_start: The time of the video's first frame on the gaze's clock, in seconds. By default
+            the device's stamps say, and a plain table's time counts from that frame.
+        **reading: The options of `gazelab.read`.
     """
     recording = source if isinstance(source, Recording) else read(source, **reading)
     name = recording.metadata.get("source") if isinstance(source, Recording) else source
@@ -84,7 +91,7 @@ def open_footage(
     else:
         videos = _videos_of(Path(source), recording, reading.get("select"))
     if not videos:
-        raise InputError(f"No scene video is found for {scene or name}. Name it with --scene.")
+        raise InputError(f"No scene video is found for {scene or name}. Name it with `scene`.")
     footage = footage_of(recording, _on_clock(videos, recording, scene_start), name)
     # A scale that the user gives is meant for this video, whatever size the tracker recorded.
     scale = (
@@ -96,15 +103,15 @@ def open_footage(
 def footage_of(recording: Recording, video: StampedVideo, name: str) -> Footage:
     """`video` is on the recording's clock. `name` stands for the recording in messages."""
     start, size = float(video.times[0]), video.size()
-    recording, video = _from(recording, start), video.shifted(-start)
-    return Footage(_in_frame(_within(recording, video, name), size, name), video, size)
+    recording, video = _starting_at(recording, start), video.shifted(-start)
+    return Footage(_in_frame(_during_video(recording, video, name), size, name), video, size)
 
 
 def scale_of_lens(size: tuple[int, int], fov_deg: float) -> float:
     """Pixels per degree, on average from side to side."""
     if not 1 <= fov_deg <= 360:
         raise GeometryError(
-            f"--scene-fov is {fov_deg:g}. Give the degrees from side to side, as in 90."
+            f"`fov_deg` is {fov_deg:g}. Give the degrees from side to side, as in 90."
         )
     return size[0] / fov_deg
 
@@ -114,7 +121,7 @@ def _check_clock(recording: Recording, name: str) -> None:
     if samples.is_empty() or samples["time"].null_count():
         raise InputError(
             f"{name} has no gaze samples with a time. Give a file of samples; if it has a row "
-            "for each frame and no time, give the frame rate with --rate."
+            "for each frame and no time, give the frame rate with `rate_hz`."
         )
     # Reading lays the runs of a restarting clock end to end, which the video does not follow.
     restarted = "source_time" in samples and "block" in samples
@@ -124,7 +131,7 @@ def _check_clock(recording: Recording, name: str) -> None:
         raise InputError(
             f"{name}: the stamps jump back from {stamps[row - 1]} to {stamps[row]}, so the gaze "
             "cannot be matched to the video. Save each run in a file of its own, and give each "
-            "its video with --scene or its place in the video with --scene-start."
+            "its video with `scene` or its place in the video with `scene_start`."
         )
 
 
@@ -140,7 +147,7 @@ def _videos_of(path: Path, recording: Recording, select: str | None) -> list[Pat
 def _on_clock(videos: list[Path], recording: Recording, start: float | None) -> StampedVideo:
     """The video on the recording's clock: by the device's stamps, or else by where it starts."""
     if missing := [path for path in videos if not path.exists()]:
-        raise InputError(f"{missing[0]} does not exist. Name the scene video with --scene.")
+        raise InputError(f"{missing[0]} does not exist. Name the scene video with `scene`.")
     metadata = recording.metadata
     clock = {"origin": 0, "unit": "s", **metadata.get("clock", {})}
     ticks = TICKS_PER_SECOND[clock["unit"]]
@@ -158,11 +165,11 @@ def _on_clock(videos: list[Path], recording: Recording, start: float | None) -> 
         bare = next(path for path, own in zip(videos, stamps, strict=True) if own is None)
         raise InputError(
             f"{bare} cannot be matched to the gaze without its stamps ({bare.stem}_timestamps.npy "
-            f"or {bare.stem}.time). Put them beside it; or name one video with --scene, and the "
-            "time of its first frame on the gaze's clock with --scene-start."
+            f"or {bare.stem}.time). Put them beside it; or name one video with `scene`, and the "
+            "time of its first frame on the gaze's clock with `scene_start`."
         )
     if start is not None and not math.isfinite(start):
-        raise InputError(f"--scene-start is {start}. Give a time in seconds.")
+        raise InputError(f"`scene_start` is {start}. Give a time in seconds.")
     first = clock["origin"] if is_aligned else metadata.get("video_start_stamp") or 0
     if start is not None:
         first = start * ticks + (first if is_aligned else 0)
@@ -173,7 +180,7 @@ def _times(recording: Recording) -> Floats:
     return recording.samples["time"].to_numpy()
 
 
-def _from(recording: Recording, start: float) -> Recording:
+def _starting_at(recording: Recording, start: float) -> Recording:
     """The recording with `start` as its time 0."""
     clock: Mapping[str, Any] = {"origin": 0, "unit": "s", **recording.metadata.get("clock", {})}
     ticks = start * TICKS_PER_SECOND[clock["unit"]]
@@ -190,7 +197,7 @@ def _from(recording: Recording, start: float) -> Recording:
     )
 
 
-def _within(recording: Recording, video: StampedVideo, name: str) -> Recording:
+def _during_video(recording: Recording, video: StampedVideo, name: str) -> Recording:
     time = _times(recording)
     inside = video.covers(time)
     spans = (
@@ -201,7 +208,7 @@ def _within(recording: Recording, video: StampedVideo, name: str) -> Recording:
         raise InputError(
             f"{name}: {spans}, so they never meet. Check that {video.files[0].name} is this "
             "recording's, with all its parts. If the gaze is on another clock, give the time of "
-            "the video's first frame on that clock, in seconds, with --scene-start."
+            "the video's first frame on that clock, in seconds, with `scene_start`."
         )
     step = 1 / (recording.rate_hz or math.inf)
     notes = []
@@ -243,7 +250,7 @@ def _in_frame(recording: Recording, size: tuple[int, int], name: str) -> Recordi
     if x.count() and (x.is_between(0, size[0]) & y.is_between(0, size[1])).sum() < x.count() / 2:
         raise InputError(
             f"{name}: most gaze lies outside the video's {size[0]} x {size[1]} pixels. If it was "
-            "recorded in a frame of another size, give that, as in --screen 1920x1080."
+            "recorded in a frame of another size, give that, as in `screen_px=(1920, 1080)`."
         )
     return replace(
         recording,

@@ -12,7 +12,8 @@ import polars as pl
 from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import CalibrationError, GazelabWarning, InputError
 from gazelab.core.outputs import Destination
-from gazelab.core.provenance import provenance
+from gazelab.core.progress import Progress
+from gazelab.core.provenance import provenance, with_parameters
 from gazelab.core.recording import EyeState, Recording
 from gazelab.core.screen import Screen
 from gazelab.formats import write
@@ -25,7 +26,7 @@ from gazelab.formats.pupil_labs.core import (
 )
 from gazelab.formats.writing import relative
 from gazelab.wearable.calibration import Calibration, eye_name, fit_calibration
-from gazelab.wearable.cameras import Box, Progress, Sources, as_paths, open_cameras
+from gazelab.wearable.cameras import Box, Sources, as_paths, open_cameras
 from gazelab.wearable.footage import Footage, footage_of, scale_of_lens
 from gazelab.wearable.marks import Marks, read_marks
 from gazelab.wearable.profiles import Profile, profile_named
@@ -48,19 +49,30 @@ def calibrate(
 ) -> Calibration:
     """Learn where the eye looks in the scene, from marked points or Pupil's markers.
 
-    `source` is a recording's folder, or one eye video, or the left and the right.
+    Args:
+        source: A recording's folder, or one eye video, or the left and the right.
+        points: A table, or its file, of where the wearer looked: `x`, `y` in scene pixels, and a
+            `frame` (from 0) or `time` (s) of the scene video. By default, Pupil Capture's markers.
+        scene: The scene video, if it is not found in the folder.
+        markers: Which of Pupil Capture's calibrations, from 1. By default the last.
+        pupils: "video" for gazelab's detector, or "device". By default points use the video, and
+            markers the pupils stored with them.
+        species: "human", "dog" or a `Profile`.
+        fov_deg: The scene camera's field of view from side to side. If the recording does not give
+            it either, 90 degrees are assumed.
+        eye_start: The second of the scene video at which eye videos without stamps start.
+        region: The part of the eye video that shows the eye: left, top, width, height in pixels.
+        progress: Called with the frames done and their total.
 
-    `points` has `x`, `y` in scene pixels and a `frame` or `time` of the scene video. Without it,
-    the markers that Pupil Capture stored are used: the last calibration's, or number `markers`,
-    from 1. `pupils` is "video" or "device"; by default points use the video, and markers the
-    pupils stored with them. `region` is the part of the eye video that shows the eye.
+    Raises:
+        CalibrationError: If the pupil is seen at under five places, or does not follow them.
     """
     profile, (first, *_) = profile_named(species), as_paths(source)
     folder = first if first.is_dir() else first.parent
     if points is not None and markers is not None:
-        raise InputError("Give either --targets or --markers, not both.")
+        raise InputError("Give either `points` or `markers`, not both.")
     run = _marker_run(folder, markers) if points is None else None
-    pupils = pupil_source(pupils or ("device" if run else "video"))
+    pupils = _pupil_source(pupils or ("device" if run else "video"))
     parameters: dict[str, Any] = {"markers": markers}
     models: dict[str, str] = {}
     if run and pupils == "device":
@@ -85,14 +97,13 @@ def calibrate(
         tables = {eye: recording.samples for eye, recording in found.items()}
     scale = scene_scale(folder, size) if fov_deg is None else scale_of_lens(size, fov_deg)
     fitted = fit_calibration(tables, marks, size, scale, profile)
-    record = fitted.provenance
-    record = {**record, "parameters": record["parameters"] | parameters, "models": models}
+    record = with_parameters(fitted.provenance, **parameters) | {"models": models}
     return replace(fitted, pupils=pupils, provenance=record)
 
 
-def pupil_source(name: str) -> str:
+def _pupil_source(name: str) -> str:
     if name.lower() not in ("video", "device"):
-        raise InputError(f"--pupils is '{name}'. Give video or device.")
+        raise InputError(f"`pupils` is '{name}'. Give video or device.")
     return name.lower()
 
 
@@ -100,11 +111,11 @@ def _marker_run(folder: Path, number: int | None) -> MarkerRun:
     if not (runs := read_marker_runs(folder)):
         raise InputError(
             f"{folder} holds no calibration markers from Pupil Capture ({MARKERS_FILE}). Mark "
-            "where the wearer looked in a table of frame, x and y, and give it with --targets."
+            "where the wearer looked in a table of frame, x and y, and give it as `points`."
         )
     if number is not None and not 1 <= number <= len(runs):
         raise InputError(
-            f"--markers is {number}, and {folder} holds calibrations 1 to {len(runs)}."
+            f"`markers` is {number}, and {folder} holds calibrations 1 to {len(runs)}."
         )
     run = runs[(number or len(runs)) - 1]
     # Capture copies its last calibration into every recording, even one of another day or wearer.
@@ -117,8 +128,8 @@ def _marker_run(folder: Path, number: int | None) -> MarkerRun:
         )
         if number is None:
             raise CalibrationError(
-                f"{stale} Mark where the wearer looked, and give that with --targets; or, to use "
-                f"these markers all the same, give --markers {len(runs)}."
+                f"{stale} Mark where the wearer looked, and give that as `points`; or, to use "
+                f"these markers all the same, give `markers={len(runs)}`."
             )
         warnings.warn(stale, GazelabWarning, stacklevel=3)
     return run
@@ -134,15 +145,25 @@ def track_gaze(
     region: Box | None = None,
     progress: Progress | None = None,
 ) -> Footage:
-    """Gaze for each frame of the better eye's camera. The arguments are as for `calibrate`.
+    """Gaze in the scene video for each frame of the better eye's camera.
 
-    `pupils` and `region` are by default those of the calibration.
+    Args:
+        source: A recording's folder, or one eye video, or the left and the right.
+        calibration: From `calibrate`, or its file.
+        scene: The scene video, if it is not found in the folder.
+        pupils: "video" or "device". By default as in the calibration.
+        eye_start: The second of the scene video at which eye videos without stamps start.
+        region: Left, top, width, height of the eye in pixels. By default as in the calibration.
+        progress: Called with the frames done and their total.
+
+    Returns:
+        Footage whose samples have the columns that `map_pupils` gives.
     """
     if not isinstance(calibration, Calibration):
         calibration = Calibration.load(calibration)
     cameras = open_cameras(source, scene, eye_start=eye_start)
     fitted_with = calibration.provenance.get("parameters", {})
-    pupils = pupil_source(pupils or calibration.pupils)
+    pupils = _pupil_source(pupils or calibration.pupils)
     if pupils == "device":
         found = cameras.device_pupils()
     else:
@@ -166,7 +187,17 @@ def track_gaze(
 
 
 def map_pupils(pupils: Mapping[str, pl.DataFrame], calibration: Calibration) -> Recording:
-    """Gaze in scene pixels from each eye's table of `time`, `x` and `y`, on one clock."""
+    """Gaze in scene pixels from pupils that are already found.
+
+    Args:
+        pupils: For each eye, `time` (s, on one clock) and `x`, `y` in the eye camera's pixels.
+            It may have `closed`, and the pupil's `major` axis.
+        calibration: Made for the same eyes.
+
+    Returns:
+        A sample for each of the better eye's: `time`, `x`, `y` and `state`; `left_x` to `right_y`
+        for eyes of those names; and `pupil` in pixels, if `major` was given.
+    """
     by_weight = sorted(calibration.eyes, key=lambda eye: -calibration.eyes[eye].weight)
     names = [eye for eye in by_weight if eye in pupils]
     good = [eye for eye in by_weight if eye not in calibration.poor_eyes]
@@ -215,7 +246,13 @@ def map_pupils(pupils: Mapping[str, pl.DataFrame], calibration: Calibration) -> 
 
 
 def write_footage(footage: Footage, path: Destination, *, overwrite: bool = False) -> None:
-    """Store the gaze with the way to its scene video, so that `open_footage(path)` finds both."""
+    """Store the gaze with the way to its scene video, so that `open_footage(path)` finds both.
+
+    Args:
+        footage: The gaze and its video. The video is not copied.
+        path: A .gaze, .csv or .parquet file.
+        overwrite: Also replace a file that is not gazelab's own result of this kind.
+    """
     files = [relative(file, Path(path)) for file in footage.scene.files]
     metadata = {**footage.recording.metadata, "scene_files": files, "on_video_clock": True}
     write(replace(footage.recording, metadata=metadata), path, overwrite=overwrite)

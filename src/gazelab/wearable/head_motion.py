@@ -1,7 +1,6 @@
 """The head's motion from the scene's optical flow, and gaze with that motion taken out."""
 
 import warnings
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import GazelabWarning
+from gazelab.core.progress import Progress
 from gazelab.core.recording import Recording
 from gazelab.media import Frame, FrameSource, read_ahead
 
@@ -50,6 +50,7 @@ class HeadMotion:
         self._last: tuple[float, Image] | None = None
 
     def add(self, frame: Frame) -> None:
+        """Take the next frame. One without a picture or a time is passed over."""
         if frame.image is None or frame.time is None:
             return
         grey = _small(frame.image)
@@ -73,10 +74,16 @@ class HeadMotion:
         return pl.DataFrame(rows, SCHEMA, orient="row").fill_nan(None)
 
 
-def measure_head_motion(
-    scene: FrameSource, progress: Callable[[int, int | None], None] | None = None
-) -> pl.DataFrame:
-    """`HeadMotion.table` for a whole video."""
+def measure_head_motion(scene: FrameSource, progress: Progress | None = None) -> pl.DataFrame:
+    """Measure how the scene camera turns in a whole video.
+
+    Args:
+        scene: The frames, such as `Footage.scene`.
+        progress: Called with the frames done and their total.
+
+    Returns:
+        A row per frame, as `HeadMotion.table` describes: `time`, `dx`, `dy` and six further terms.
+    """
     motion = HeadMotion()
     with closing(read_ahead(scene)) as frames:
         for frame in frames:
@@ -89,9 +96,14 @@ def measure_head_motion(
 def without_head_motion(recording: Recording, motion: pl.DataFrame) -> Recording:
     """The recording with gaze that stands still while the eye rests on a thing that does.
 
-    Steps of `x` and `y` are pixels as before, but the position drifts, and is no place in any
-    frame. `scene_x` and `scene_y` keep that. Where the motion is unknown, none is taken out.
-    `metadata["gaze_lag_s"]` is how far the eye's answer to the head was found to trail the video.
+    Args:
+        recording: Gaze in scene pixels.
+        motion: From `measure_head_motion`. Where it is unknown, none is taken out.
+
+    Returns:
+        Steps of `x` and `y` are pixels as before, but the position drifts, and is no place in any
+        frame. `scene_x` and `scene_y` keep that. `metadata["gaze_lag_s"]` is how far the eye's
+        answer to the head was found to trail the video.
     """
     samples = recording.samples
     time, gaze = samples["time"].to_numpy(), samples.select("x", "y").to_numpy()
@@ -99,7 +111,7 @@ def without_head_motion(recording: Recording, motion: pl.DataFrame) -> Recording
     if len(motion) > 1 and samples["x"].count() and recording.screen:
         _warn_if_unknown(motion)
         lag = _lag(time, gaze, motion, recording.screen.size_px)
-        gaze = gaze - _carried(time - lag, gaze, motion, recording.screen.size_px)
+        gaze = gaze - _scene_shift(time - lag, gaze, motion, recording.screen.size_px)
     x, y = gaze.T
     per_eye = [f"{eye}_{axis}" for eye in ("left", "right") for axis in "xy"]
     samples = samples.drop(per_eye, strict=False).with_columns(scene_x="x", scene_y="y")
@@ -110,14 +122,14 @@ def without_head_motion(recording: Recording, motion: pl.DataFrame) -> Recording
     )
 
 
-def _carried(time: Floats, gaze: Floats, motion: pl.DataFrame, size: Floats) -> Floats:
+def _scene_shift(time: Floats, gaze: Floats, motion: pl.DataFrame, size: Floats) -> Floats:
     """How far the scene under the gaze has moved by each time."""
     seen = np.isfinite(gaze).all(axis=1)
     place = np.stack([np.interp(time, time[seen], axis[seen]) for axis in gaze.T], axis=1)
     place = (place.clip(0, size) - size / 2) / (size[0] / 2)
     totals = motion.select(pl.col(TERMS).fill_null(0).cum_sum()).to_numpy().T
     steps = np.zeros_like(gaze)
-    for total, shape in zip(totals, _shapes((place[1:] + place[:-1]) / 2), strict=True):
+    for total, shape in zip(totals, _flow_basis((place[1:] + place[:-1]) / 2), strict=True):
         steps[1:] += shape * np.diff(np.interp(time, motion["time"].to_numpy(), total))[:, None]
     return steps.cumsum(axis=0)
 
@@ -129,12 +141,12 @@ def _lag(time: Floats, gaze: Floats, motion: pl.DataFrame, size: Floats) -> floa
     if np.isfinite(np.diff(gaze[:, 0])).sum() < _FEWEST_LAG_WINDOWS:
         return 0.0
 
-    def unrest(lag: float) -> float:
-        steps = np.diff(gaze - _carried(time - lag, gaze, motion, size), axis=0)
+    def median_step(lag: float) -> float:
+        steps = np.diff(gaze - _scene_shift(time - lag, gaze, motion, size), axis=0)
         return float(np.nanmedian(np.hypot(*steps.T)))
 
-    best = float(min(_LAGS_S, key=unrest))
-    return best if unrest(best) < _CLEARLY_STEADIER * unrest(0.0) else 0.0
+    best = float(min(_LAGS_S, key=median_step))
+    return best if median_step(best) < _CLEARLY_STEADIER * median_step(0.0) else 0.0
 
 
 def _warn_if_unknown(motion: pl.DataFrame) -> None:
@@ -172,7 +184,7 @@ def _flow(before: Image, after: Image) -> Floats | None:
         return None
     size = np.array(before.shape[::-1])
     place = ((start[sure] + end[sure] + 1) / 2 - size / 2) / (size[0] / 2)
-    return _fit(np.stack(_shapes(place), axis=-1), (end - start)[sure].astype(float))
+    return _fit(np.stack(_flow_basis(place), axis=-1), (end - start)[sure].astype(float))
 
 
 def _follow(first: Image, second: Image, points: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -180,7 +192,7 @@ def _follow(first: Image, second: Image, points: NDArray[Any]) -> tuple[NDArray[
     return moved, found[:, 0] == 1
 
 
-def _shapes(place: Floats) -> list[Floats]:
+def _flow_basis(place: Floats) -> list[Floats]:
     """The flow that each term makes at each place, n x 2."""
     u, v = place[:, :1], place[:, 1:]
     across, down = np.eye(2)[:, None, :].repeat(len(place), axis=1)

@@ -47,8 +47,15 @@ def correct_offsets(footage: Footage, checks: Marks) -> Footage:
     """Shift the gaze so that it meets the points that the wearer is known to have looked at.
 
     Marks less than two seconds apart are one check, and give their median offset. It holds from
-    the check's first mark to the next check; gaze before the first check stays as it is. The
-    samples get a `section` from 0, and `metadata["offsets"]` lists each shift.
+    the check's first mark to the next check; gaze before the first check stays as it is.
+
+    Args:
+        footage: The gaze to correct.
+        checks: A table, or its file, of `x`, `y` in scene pixels and a `frame` or `time` (s).
+
+    Returns:
+        Footage whose samples have a `section` from 0. `metadata["offsets"]` lists each shift as
+        `onset` (s), `dx`, `dy` (pixels), `deg` and `n_marks`.
     """
     samples = footage.recording.samples
     marks = read_marks(checks, footage.scene, footage.size)

@@ -10,11 +10,18 @@ from gazelab.core.errors import InputError
 class Profile:
     """What is assumed of a species' gaze and attention.
 
-    Change a value with `dataclasses.replace(profile_named("dog"), min_attention_ms=600)`.
+    Attributes:
+        name: The species.
+        accuracy_deg: What a good calibration reaches.
+        reach_deg: The standard deviation of the Gaussian around the gaze that says how near a
+            thing is.
+        min_attention_ms: How long a look must last to be attention.
+        max_break_ms: The longest break through which a session goes on.
 
-    `accuracy_deg` is what a good calibration reaches. `reach_deg` is the standard deviation of the
-    Gaussian around the gaze that says how near a thing is. A look is attention once it has lasted
-    `min_attention_ms`, and a session goes on through a break of up to `max_break_ms`.
+    Examples:
+        >>> from dataclasses import replace
+        >>> replace(profile_named("dog"), min_attention_ms=600).accuracy_deg
+        2.5
     """
 
     name: str
@@ -42,5 +49,5 @@ def profile_named(species: str | Profile) -> Profile:
     if isinstance(species, Profile):
         return species
     if (name := species.strip().lower()) not in PROFILES:
-        raise InputError(f"--species is '{species}'. Give one of: {', '.join(PROFILES)}.")
+        raise InputError(f"`species` is '{species}'. Give one of: {', '.join(PROFILES)}.")
     return PROFILES[name]

@@ -32,14 +32,18 @@ _SEARCH_EVERY_S = 0.25
 
 
 class Pupil(NamedTuple):
-    """One frame's result. The ellipse is None unless the pupil is `visible`.
+    """One frame's result. The ellipse is the whole pupil's, also where a lid covers part of it.
 
-    `x`, `y` are pixels from the centre of the top left pixel. `major` and `minor` are full axis
-    lengths, and `angle` is the major's direction in degrees from x towards y, from 0 to 180. The
-    ellipse is that of the whole pupil, also where a lid covers part of it.
-
-    `confidence`, from 0 to 1, is the belief that a pupil shows. `outline` is the share of the
-    ellipse along which its edge was found. `state` tells a hidden pupil from a blank picture.
+    Attributes:
+        x: Pixels right of the top left pixel's centre. The ellipse is None unless `visible`.
+        y: Pixels down from there.
+        major: The long axis's full length in pixels.
+        minor: The short axis's.
+        angle: The long axis's direction in degrees from x towards y, from 0 to 180.
+        confidence: The belief that a pupil shows, from 0 to 1.
+        visible: Whether that is at least 0.5.
+        outline: The share of the ellipse along which its edge was found.
+        state: "open", "closed" for a hidden pupil, or "not_seen" for a blank picture.
     """
 
     x: float | None = None
@@ -68,6 +72,16 @@ class PupilDetector:
 
     A network searches a shrunken picture and then judges the likeliest places in close-up. The
     best ellipse is moved onto the pupil's edge.
+
+    Examples:
+        >>> import cv2
+        >>> import numpy as np
+        >>> eye = np.full((120, 160), 180, np.uint8)
+        >>> for radius, grey in (30, 100), (12, 20):  # the iris, then the pupil
+        ...     eye = cv2.circle(eye, (90, 50), radius, grey, -1)
+        >>> pupil = PupilDetector().detect(eye)
+        >>> round(pupil.x), round(pupil.y)
+        (90, 50)
     """
 
     def __init__(self) -> None:
@@ -77,10 +91,16 @@ class PupilDetector:
 
     @property
     def provenance(self) -> dict[str, Any]:
+        """The version, the threshold and the network's hash."""
         return provenance({"visible_from": VISIBLE_FROM}, {"pupil": self._network.sha256})
 
     def detect(self, image: Image, time: float | None = None) -> Pupil:
-        """One grey or RGB frame. With `time`, in seconds, the pupil is followed from the last."""
+        """Find the pupil in one frame.
+
+        Args:
+            image: uint8, of height x width or height x width x RGB.
+            time: Seconds. With it, the pupil is followed from the last frame.
+        """
         pyramid = Pyramid(_grey(image))
         last, self._last = self._last, None
         if pyramid.is_blank:

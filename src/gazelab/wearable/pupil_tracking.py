@@ -2,7 +2,6 @@
 
 import itertools
 import warnings
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ import polars as pl
 from gazelab.core.arrays import Image
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.outputs import Destination, Outputs
+from gazelab.core.progress import Progress
 from gazelab.core.recording import Recording
 from gazelab.core.result_kinds import PUPIL_VIDEO
 from gazelab.media import FrameSource, open_frames, read_ahead, write_video
@@ -52,15 +52,23 @@ def track_pupil(
     region: tuple[int, int, int, int] | None = None,
     overlay: Destination | None = None,
     overwrite: bool = False,
-    progress: Callable[[int, int | None], None] | None = None,
+    progress: Progress | None = None,
 ) -> Recording:
-    """Find the pupil in a video or a folder of images.
+    """Find the pupil in each frame of an infrared eye camera.
 
-    A row for each frame, with the fields of `Pupil`. `x` and `y` are pixels of the whole frame.
+    Args:
+        frames: A video, a folder of images, or a `FrameSource`.
+        fps: The frame rate of a folder of images.
+        region: The part with the eye: left, top, width, height in pixels. Of two eyes side by
+            side, the default is the one in the left half.
+        overlay: An MP4 file in which to show the ellipses.
+        overwrite: Let `overlay` replace a file that is not gazelab's own.
+        progress: Called with the frames done and their total.
 
-    `region` is (left, top, width, height). Of two eyes side by side, the default is the one in
-    the left half. `overlay` names an MP4 file that shows the ellipses. After Ctrl-C the rows so
-    far are returned, and `metadata["complete"]` is false.
+    Returns:
+        A sample for each frame: `frame`, `time` (s), the fields of `Pupil` and, for images, `file`.
+        `x` and `y` are pixels of the whole frame. After Ctrl-C the rows so far are returned, and
+        `metadata["complete"]` is false.
     """
     source, detector = open_frames(frames, fps), PupilDetector()
     video = Outputs(*source.videos, overwrite=overwrite).optional(overlay, PUPIL_VIDEO)
@@ -153,7 +161,7 @@ def _one_of_two_eyes(source: FrameSource) -> Region | None:
             return None
     warnings.warn(
         f"{source.name} shows two eyes. The one in the left half is tracked; "
-        f"for the other, give --region {halves[1]}.",
+        f"for the other, give `region={list(halves[1])}`.",
         GazelabWarning,
         stacklevel=3,
     )

@@ -122,9 +122,9 @@ def test_the_completion_code_listed_is_the_one_that_was_shown(lab):
     own = lab.join().complete().completion["code"]
     lab.configure('completion_code = "C0FFEE"')
     second, third = lab.join().complete(), lab.join().complete()
-    as_first_released = lab.store.folder.particulars(third.number)
+    as_first_released = lab.store.folder.details(third.number)
     del as_first_released["shown_code"]
-    lab.store.folder.save_particulars(third.number, as_first_released)
+    lab.store.folder.save_details(third.number, as_first_released)
     lab.configure('completion_code = "DECAF"')
     shown = [own, "C0FFEE", "DECAF"]
 

@@ -69,7 +69,7 @@ def test_all_of_a_persons_sittings_are_found(lab):
     lab.join("3")
     for who in ("1", "00002", "shared", "W1"):
         assert find_person(lab.store, who) == [1, 2, 4]
-    with pytest.raises(InputError, match="--by number or --by code"):
+    with pytest.raises(InputError, match="`by='number'` or `by='code'`"):
         erase_person(lab.store, "3")
     assert [find_person(lab.store, "3", by) for by in ("number", "code")] == [[3], [5]]
     for nobody in ("", "-", "../participants", "*"):

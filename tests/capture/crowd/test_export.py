@@ -50,7 +50,7 @@ def test_an_export_is_brought_up_to_date_and_names_nobody(lab):
     lab.store.codes.add(["student-42"])
     person = lab.join("student-42", "worker-42")
     person.send(0)
-    with pytest.raises(InputError, match="--unfinished takes the 1"):
+    with pytest.raises(InputError, match="`unfinished=True` takes the 1"):
         export_study(lab.store)
     (subject,) = export_study(lab.store, unfinished=True).subjects
     (subject / "mine.cal").write_text("kept")

@@ -208,7 +208,7 @@ def test_a_sitting_whose_code_another_has_spent_asks_for_a_new_one(start, lab, s
     sitter.page.keyboard.type("woman")
     sitter.press("Send")
     expect(sitter.page.locator("#completion-code")).to_have_text("C0FFEE")
-    survey = lab.store.folder.particulars(1)["survey"]
+    survey = lab.store.folder.details(1)["survey"]
     assert (survey["Age"], survey["Gender"]) == ("31", "woman")
     assert code_table(lab.store)["code"].to_list() == ["two", "one"]
 

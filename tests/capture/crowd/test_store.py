@@ -175,7 +175,7 @@ def test_a_database_from_an_older_backup_overwrites_nobody(lab, tmp_path):
     lab.store.database.close()
     shutil.copy(tmp_path / "backup", file)
     assert lab.join().number > earlier.number
-    assert lab.store.folder.particulars(earlier.number)["platform_id"] == "earlier"
+    assert lab.store.folder.details(earlier.number)["platform_id"] == "earlier"
 
 
 def test_what_a_later_release_stored_is_refused(lab, database):

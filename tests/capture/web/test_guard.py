@@ -47,5 +47,5 @@ def test_a_body_past_the_limit_is_refused_with_or_without_a_length(address):
 
 
 def test_a_port_in_use_is_named():
-    with listen("127.0.0.1", 0) as first, pytest.raises(InputError, match="--port"):
+    with listen("127.0.0.1", 0) as first, pytest.raises(InputError, match="`port`"):
         listen(*first.getsockname())

@@ -167,7 +167,7 @@ def _own_file(folder: DataFolder) -> sa.URL:
 
 
 def _parsed(text: str) -> sa.URL:
-    advice = "Give --database as postgresql://user@host/name, or leave it out for SQLite."
+    advice = "Give `database` as postgresql://user@host/name, or leave it out for SQLite."
     try:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):

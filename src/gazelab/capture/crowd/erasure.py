@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from gazelab.capture.crowd.database import dots, participants
 from gazelab.capture.crowd.export_folder import erased_numbers, note_erased, tidy_exports
-from gazelab.capture.crowd.folder import plain, sync_folder, writing
+from gazelab.capture.crowd.folder import normalised, sync_folder, writing
 from gazelab.capture.crowd.roster import people
 from gazelab.capture.crowd.store import Store
 from gazelab.core.errors import InputError
@@ -22,19 +22,25 @@ _WITH_CODE, _KEEPING_CODE = ".erasing", ".restarting"
 
 
 def find_person(store: Store, who: str, by: str | None = None) -> list[int]:
-    """The numbers of all this person's sittings. It is empty for a code that nobody has used.
+    """Find the participant numbers that belong to one person.
 
-    `by` says what `who` is: number, code, platform-id or completion-code.
+    Args:
+        store: The study.
+        who: A participant's number, code, platform ID or completion code.
+        by: Which of those it is, if in doubt: "number", "code", "platform-id" or "completion-code".
+
+    Returns:
+        A number for each time that they took part. It is empty for a code that nobody has used.
     """
-    wanted, numbers = plain(who), store.folder.numbers()
-    particulars = {n: store.folder.particulars(n) for n in filter(store.folder.has, numbers)}
+    wanted, numbers = normalised(who), store.folder.numbers()
+    details = {n: store.folder.details(n) for n in filter(store.folder.has, numbers)}
     found = {
         "number": [n for n in numbers if who.strip().lstrip("0") == str(n)],
         "platform-id": [
-            n for n, p in particulars.items() if wanted and plain(p["platform_id"] or "") == wanted
+            n for n, p in details.items() if wanted and normalised(p["platform_id"] or "") == wanted
         ],
         "completion-code": [
-            n for n, p in particulars.items() if plain(p["completion_code"]) == wanted
+            n for n, p in details.items() if normalised(p["completion_code"]) == wanted
         ],
     }
     found = {kind: matches for kind, matches in found.items() if matches}
@@ -48,7 +54,7 @@ def find_person(store: Store, who: str, by: str | None = None) -> list[int]:
         if by in (None, kind)
     }
     if not meanings and any(
-        plain(p.get("shown_code", "")) == wanted != "" for p in particulars.values()
+        normalised(p.get("shown_code", "")) == wanted != "" for p in details.values()
     ):
         raise InputError(
             f"'{who}' is the completion code of the whole study, and tells nobody apart. Give the "
@@ -61,13 +67,22 @@ def find_person(store: Store, who: str, by: str | None = None) -> list[int]:
         )
     first, *others = meanings.values()
     if any(other != first for other in others):
-        kinds = " or ".join(f"--by {kind}" for kind in meanings)
+        kinds = " or ".join(f"`by='{kind}'`" for kind in meanings)
         raise InputError(f"'{who}' fits different people. Say which, with {kinds}.")
     return first
 
 
 def erase_person(store: Store, who: str, by: str | None = None) -> list[Path]:
-    """Erase all that `find_person` finds. Returns the exports that could not be reached."""
+    """Remove a person's frames, answers and code from the study and from its exports, for good.
+
+    Args:
+        store: The study.
+        who: As for `find_person`.
+        by: As for `find_person`.
+
+    Returns:
+        The exports that could not be reached, and so may still hold the person.
+    """
     numbers = find_person(store, who, by)
     for number in numbers:
         _mark(store, number, _WITH_CODE)

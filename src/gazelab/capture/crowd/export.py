@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +25,7 @@ from gazelab.capture.crowd.roster import people, summaries
 from gazelab.capture.crowd.store import Store
 from gazelab.capture.web.face_check import decode_frame
 from gazelab.core.errors import GazelabError, InputError
+from gazelab.core.progress import Progress
 from gazelab.core.screen import Screen
 from gazelab.formats.datasets.gazecapture import FRAMES_FOLDER, orientation_of
 from gazelab.formats.datasets.gazecapture_writer import CapturedFrame, SubjectWriter
@@ -40,9 +41,14 @@ _SHARES = {"train": 0.8, "test": 0.1, "val": 0.1}
 class Export:
     """What `export_study` wrote.
 
-    `subjects` are the folders that are up to date. `faults` says why others could not be.
-    `n_unfinished` of the subjects are unfinished uploads, and `n_left_out` more are not there.
-    `erasure_asked` are the numbers of those in it whose erasure has been asked for.
+    Attributes:
+        path: The export's folder.
+        subjects: The participants' folders that are up to date.
+        n_frames: The frames in them.
+        n_left_out: Unfinished uploads that are not there.
+        faults: Why other participants could not be exported.
+        n_unfinished: How many of the subjects are unfinished uploads.
+        erasure_asked: The numbers of those in it whose erasure has been asked for.
     """
 
     path: Path
@@ -73,11 +79,16 @@ def export_study(
     *,
     unfinished: bool = False,
     overwrite: bool = False,
-    progress: Callable[[int, int | None], None] | None = None,
+    progress: Progress | None = None,
 ) -> Export:
-    """Write the finished uploads, or bring an earlier export up to date.
+    """Write the finished uploads in GazeCapture's layout, or bring an earlier export up to date.
 
-    If its participants.csv has been edited, that takes `overwrite`.
+    Args:
+        store: The study.
+        output: A new folder, or an earlier export. By default `export` in the study's folder.
+        unfinished: Also take uploads that stopped part way.
+        overwrite: Replace a participants.csv that has been edited.
+        progress: Called with the participants done and their total.
     """
     finish_erasures(store)
     uploads = [s for s in summaries(store, store.folder.numbers()) if s["dots"]]
@@ -89,7 +100,7 @@ def export_study(
         if unfinished or s["status"] == "finished" or export.subject(s["participant"]).is_dir()
     }
     if not chosen and not export.exists():
-        advice = f"--unfinished takes the {len(uploads)} under way" if uploads else "Try later"
+        advice = f"`unfinished=True` takes the {len(uploads)} under way" if uploads else "Try later"
         raise InputError(f"{store.folder.path} holds no finished upload yet. {advice}.")
     export.claim(overwrite=overwrite)
     splits = assign_splits(store, chosen)

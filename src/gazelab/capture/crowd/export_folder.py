@@ -53,7 +53,7 @@ class ExportFolder:
                 if in_use or self.path.is_relative_to(data.participants):
                     raise OutputError(
                         f"{self.path} is in use, and is no export of this study. "
-                        "Give -o a new or empty folder."
+                        "Give `output` a new or empty folder."
                     )
                 self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
                 with suppress(OSError):  # It may have been there. Some disks have no modes.

@@ -42,12 +42,12 @@ class DataFolder:
             self._create()
         elif not self._state_file.is_file():
             raise InputError(
-                f"{path} holds no capture study. Give --data the folder that "
+                f"{path} holds no capture study. Give `data` the folder that "
                 "`gazelab capture serve` printed."
             )
         state = self.state()
         if state.get("format") != _FORMAT:
-            raise InputError(f"{self._state_file} is not gazelab's. Choose another --data folder.")
+            raise InputError(f"{self._state_file} is not gazelab's. Choose another `data` folder.")
         if state["format_version"] > _VERSION:
             raise InputError(f"{path} was made by a later gazelab. Upgrade gazelab to open it.")
         self.study_id: str = state["study_id"]
@@ -104,12 +104,12 @@ class DataFolder:
     def dot_file(self, number: int, dot: int) -> Path:
         return self.of(number) / f"{dot:04}.dot"
 
-    def particulars(self, number: int) -> dict[str, Any]:
+    def details(self, number: int) -> dict[str, Any]:
         """A participant's consent, task, browser, IDs and answers."""
         return read_json(self.of(number) / "participant.json")
 
-    def save_particulars(self, number: int, particulars: dict[str, Any]) -> None:
-        write_json(self.of(number) / "participant.json", particulars)
+    def save_details(self, number: int, details: dict[str, Any]) -> None:
+        write_json(self.of(number) / "participant.json", details)
         sync_folder(self.participants)
 
 
@@ -160,13 +160,13 @@ def new_code() -> str:
     return "-".join("".join(secrets.choice(_ALPHABET) for _ in range(5)) for _ in range(2))
 
 
-def plain(code: str) -> str:
+def normalised(code: str) -> str:
     """The code without letter case, spaces and dashes, which phones and people change."""
     return re.sub(r"[\s\u2010-\u2015-]", "", unicodedata.normalize("NFKC", code).casefold())
 
 
 def read_codes(path: str | Path) -> list[str]:
-    """The column `code` of a table."""
+    """The participation codes in the column `code` of the table at `path`, without empty cells."""
     return [code for code in read_typed_table(path, ("code",)).text("code") if code]
 
 
@@ -179,7 +179,7 @@ class Codes:
         return self._load()[0]
 
     def id_of(self, code: str) -> str | None:
-        return self._load()[1].get(plain(code))
+        return self._load()[1].get(normalised(code))
 
     def add(self, codes: Iterable[str]) -> list[str]:
         """Returns those that were not there before."""
@@ -187,13 +187,13 @@ class Codes:
             known, ids = self._load()
             new: dict[str, str] = {}
             for code in codes:
-                if not plain(code) or len(code) > MAX_CODE_LENGTH:
+                if not normalised(code) or len(code) > MAX_CODE_LENGTH:
                     raise InputError(
                         f"The code '{code[:40]}' is empty or has over {MAX_CODE_LENGTH} "
                         "characters. Change it."
                     )
-                if plain(code) not in ids:
-                    new.setdefault(plain(code), code)
+                if normalised(code) not in ids:
+                    new.setdefault(normalised(code), code)
             if len(known) + len(new) > MAX_CODES:
                 raise InputError(f"A study may have {MAX_CODES} codes. Add fewer.")
             write_json(self._file, known | {secrets.token_hex(16): c for c in new.values()})
@@ -214,5 +214,5 @@ class Codes:
         stat = self._file.stat()
         if (stamp := (stat.st_ino, stat.st_mtime_ns, stat.st_size)) != self._loaded[0]:
             known = read_json(self._file)
-            self._loaded = stamp, known, {plain(code): id_ for id_, code in known.items()}
+            self._loaded = stamp, known, {normalised(code): id_ for id_, code in known.items()}
         return self._loaded[1:]

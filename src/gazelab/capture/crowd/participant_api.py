@@ -270,7 +270,7 @@ class ParticipantApi:
         state = {"number": asker.number, "dots": self._store.dot_numbers(asker.number)}
         if asker.finished_at is None:
             return state | {"completion": None}
-        code = shown_code(self._store.folder.particulars(asker.number), lambda: self._study)
+        code = shown_code(self._store.folder.details(asker.number), lambda: self._study)
         return state | {"completion": {"code": code, "url": self._study.completion_url}}
 
     def _check_face(self, jpeg: bytes) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from gazelab.capture.crowd.database import dots, participants
-from gazelab.capture.crowd.folder import plain
+from gazelab.capture.crowd.folder import normalised
 from gazelab.capture.crowd.limits import MAX_CODES
 from gazelab.capture.crowd.store import Row, Store
 from gazelab.capture.crowd.study import Study, read_study
@@ -41,19 +41,19 @@ def summaries(store: Store, numbers: Sequence[int]) -> Iterator[dict[str, Any]]:
         for row in store.database.rows(_summary_query(numbers[start : start + _BATCH])):
             if not store.folder.has(row.number):
                 continue
-            particulars = store.folder.particulars(row.number)
+            details = store.folder.details(row.number)
             yield {
                 "participant": row.number,
                 "status": _status(row),
                 "code": codes.get(row.code_id),
-                "platform_id": particulars["platform_id"],
-                "completion_code": shown_code(particulars, study) if row.finished_at else None,
-                "erasure_asked": particulars.get("erasure_asked", False),
+                "platform_id": details["platform_id"],
+                "completion_code": shown_code(details, study) if row.finished_at else None,
+                "erasure_asked": details.get("erasure_asked", False),
                 "joined": _moment(row.joined_at),
                 "last_seen": _moment(row.seen_at),
                 "split": row.split,
                 "device": row.device,
-                "browser": particulars["browser"],
+                "browser": details["browser"],
                 "dots_planned": row.dots_planned,
                 "dots_done": row.dots_done,
                 "dots": row.n_dots,
@@ -64,18 +64,24 @@ def summaries(store: Store, numbers: Sequence[int]) -> Iterator[dict[str, Any]]:
                 "reaction_ms": row.reaction_ms,
                 "yaw_sd_deg": _spread(row.yaw, row.yaw_squared),
                 "pitch_sd_deg": _spread(row.pitch, row.pitch_squared),
-                "survey": particulars["survey"],
+                "survey": details["survey"],
             }
 
 
-def shown_code(particulars: dict[str, Any], study: Callable[[], Study]) -> str:
+def shown_code(details: dict[str, Any], study: Callable[[], Study]) -> str:
     """The completion code that a finished participant saw. Older studies did not keep it."""
-    own = particulars["completion_code"]
-    return str(particulars.get("shown_code") or study().completion_code or own)
+    own = details["completion_code"]
+    return str(details.get("shown_code") or study().completion_code or own)
 
 
 def code_table(store: Store) -> pl.DataFrame:
-    """A row for each participant and each unused code: what is needed to pay people."""
+    """What is needed to pay people.
+
+    Returns:
+        A row for each participant and each unused code: `code`, `status` (unused, joined,
+        recording, uploading or finished), `participant`, `platform_id`, `completion_code`, `dots`,
+        `errors` (wrong answers), `face_share` (of the dots) and `erasure_asked`.
+    """
     columns = {
         "code": pl.String,
         "status": pl.String,
@@ -105,7 +111,7 @@ def people(store: Store) -> list[list[int]]:
     first_with: dict[tuple[str, str], int] = {}
     for number in filter(store.folder.has, store.folder.numbers()):
         groups[number] = [number]
-        platform_id = plain(store.folder.particulars(number)["platform_id"] or "")
+        platform_id = normalised(store.folder.details(number)["platform_id"] or "")
         for kind, name in (("code", code_ids.get(number)), ("platform", platform_id)):
             if name:
                 earlier, own = groups[first_with.setdefault((kind, name), number)], groups[number]

@@ -55,9 +55,12 @@ class Running:
 
 
 def create_app(store: Store, study: Study, hosts: Collection[str] = ()) -> ASGIApp:
-    """The study's ASGI app.
+    """The study's ASGI app, for a server of your own.
 
-    `hosts` are the names, besides loopback's, by which browsers may reach it.
+    Args:
+        store: The study's folder and database.
+        study: Its settings, from `read_study`.
+        hosts: The names, besides loopback's, by which browsers may reach it.
     """
 
     @asynccontextmanager
@@ -88,17 +91,25 @@ def serve(
     key: str | Path | None = None,
     on_start: Callable[[Running], None] = lambda _: None,
 ) -> None:
-    """Run the study in the folder `data`, which is made if need be, until interrupted.
+    """Run a study's pages and its dashboard until interrupted.
 
-    `names` are the host names in participants' addresses. Beyond loopback it takes a
-    `certificate`; a proxy that ends HTTPS belongs on the same machine.
+    Args:
+        data: The study's folder, which is made if need be.
+        host: Where to listen. Beyond loopback it takes a `certificate`; a proxy that ends HTTPS
+            belongs on the same machine.
+        port: 0 takes any free port.
+        database: A PostgreSQL URL in place of SQLite. The folder remembers it.
+        names: The host names in participants' addresses.
+        certificate: A PEM certificate chain, for HTTPS.
+        key: Its PEM key.
+        on_start: Called once the address is known.
     """
     _check_transport(host, certificate, key)
     hosts = [_host_name(name) for name in names]
     if _address(host) not in (ipaddress.IPv4Address(0), ipaddress.IPv6Address(0)):
         hosts.append(host)
     elif not hosts:
-        raise InputError(f"On {host}, give the host name that participants will use, with --name.")
+        raise InputError(f"On {host}, give the host name that participants will use, with `names`.")
     with listen(host, port) as listener, Store(data, database, create=True) as store:
         study = read_study(store.folder.study_file)
         finish_erasures(store)
@@ -116,11 +127,11 @@ def serve(
 def _check_transport(host: str, certificate: str | Path | None, key: str | Path | None) -> None:
     if certificate is None:
         if key is not None:
-            raise InputError("--key needs its --certificate.")
+            raise InputError("`key` needs its `certificate`.")
         if host != "localhost" and not ((address := _address(host)) and address.is_loopback):
             raise InputError(
                 f"On {host}, faces would cross the network unencrypted, and browsers would give no "
-                "camera. Give --certificate and --key, or put an HTTPS proxy in front of 127.0.0.1."
+                "camera. Give `certificate` and `key`, or put an HTTPS proxy in front of 127.0.0.1."
             )
         return
     try:
@@ -128,7 +139,7 @@ def _check_transport(host: str, certificate: str | Path | None, key: str | Path 
     except OSError as error:
         raise InputError(
             f"Cannot use the certificate {certificate} and its key: {error.strerror}. Give "
-            "--certificate and --key as PEM files that belong together."
+            "`certificate` and `key` as PEM files that belong together."
         ) from error
 
 
@@ -144,7 +155,7 @@ def _host_name(name: str) -> str:
     with suppress(ValueError):
         if found := name if _address(name) else urlsplit(f"//{name.split('//')[-1]}").hostname:
             return found
-    raise InputError(f"--name is '{name}'. Give a host name, as in study.example.org.")
+    raise InputError(f"`names` has '{name}'. Give a host name, as in study.example.org.")
 
 
 async def _keep_erasing(store: Store) -> None:

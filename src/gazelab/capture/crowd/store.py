@@ -30,7 +30,21 @@ _MAX_ORIENTATIONS = 4
 
 
 class Store:
-    """A study's folder and database, with its participants, uploads and codes."""
+    """A study's folder and database, with its participants, uploads and codes.
+
+    Args:
+        data: The study's folder.
+        database: A PostgreSQL URL. By default the one that the folder remembers, or else SQLite.
+        create: Make the study if it is not there.
+
+    Examples:
+        >>> from tempfile import TemporaryDirectory
+        >>> from gazelab.capture.crowd import code_table
+        >>> with TemporaryDirectory() as folder, Store(folder, create=True) as store:
+        ...     added = store.codes.add(["S-1041"])
+        ...     code_table(store).select("code", "status").rows()
+        [('S-1041', 'unused')]
+    """
 
     def __init__(self, data: str | Path, database: str | None = None, *, create: bool = False):
         self.folder = DataFolder(data, create=create)
@@ -61,7 +75,7 @@ class Store:
                 number = connection.scalars(insert.returning(participants.c.number)).one()
             if number > limits.MAX_PARTICIPANTS:
                 raise Conflict("The study is full.")
-            particulars = {
+            details = {
                 "consented_at": datetime.fromtimestamp(now, UTC).isoformat(timespec="seconds"),
                 "consent": study.consent,
                 "minimum_age": study.minimum_age,
@@ -73,7 +87,7 @@ class Store:
                 "completion_code": new_code(),
                 "survey": dict.fromkeys(study.survey),
             }
-            self.folder.save_particulars(number, particulars)
+            self.folder.save_details(number, details)
 
     def give_code(self, number: int, code: str) -> None:
         """A code holds until an upload with it is finished, so a false start does not spend it."""
@@ -170,25 +184,25 @@ class Store:
                 raise Conflict(f"The server has {count} dots, and the upload needs {needed}.")
             for cut_short_by_a_crash in self.folder.of(number).glob(".partial-*"):
                 cut_short_by_a_crash.unlink(missing_ok=True)
-            particulars = self.folder.particulars(number)
-            shown = study.completion_code or particulars["completion_code"]
-            self.folder.save_particulars(number, particulars | {"shown_code": shown})
+            details = self.folder.details(number)
+            shown = study.completion_code or details["completion_code"]
+            self.folder.save_details(number, details | {"shown_code": shown})
             connection.execute(
                 _update(number).values(finished_at=time.time(), dots_done=count, dots_planned=count)
             )
 
     def save_answers(self, number: int, answers: dict[str, str]) -> None:
         with self._holding(number):
-            particulars = self.folder.particulars(number)
-            if not set(answers) <= set(particulars["survey"]):
+            details = self.folder.details(number)
+            if not set(answers) <= set(details["survey"]):
                 raise Refusal("The survey has no such question.")
-            particulars["survey"] |= answers
-            self.folder.save_particulars(number, particulars)
+            details["survey"] |= answers
+            self.folder.save_details(number, details)
 
     def note_erasure_asked(self, number: int) -> None:
         with suppress(Unknown), self._holding(number):
-            particulars = self.folder.particulars(number)
-            self.folder.save_particulars(number, particulars | {"erasure_asked": True})
+            details = self.folder.details(number)
+            self.folder.save_details(number, details | {"erasure_asked": True})
 
     def _check_code(self, connection: sa.Connection, participant: Row) -> None:
         """A required code must still exist, and no other sitting may have finished on it."""
@@ -210,7 +224,7 @@ class Store:
             yield connection, participant
 
     def _dots_an_orientation(self, number: int) -> int:
-        return FIXED_DOTS + int(self.folder.particulars(number)["task"]["random_dots"])
+        return FIXED_DOTS + int(self.folder.details(number)["task"]["random_dots"])
 
     def _check_room(self) -> None:
         if shutil.disk_usage(self.folder.participants).free < limits.MIN_FREE_BYTES:

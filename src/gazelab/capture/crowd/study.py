@@ -60,7 +60,15 @@ class Study(_Settings):
 
 
 def read_study(path: str | Path = TEMPLATE) -> Study:
-    """What the file leaves out is as in the template."""
+    """Read a study's settings.
+
+    Args:
+        path: Its study.toml. What the file leaves out is as in the template.
+
+    Examples:
+        >>> read_study().minimum_age
+        18
+    """
     defaults, given = _settings_in(TEMPLATE), _settings_in(Path(path))
     if isinstance(given.get("task"), dict):
         given["task"] = defaults["task"] | given["task"]

@@ -60,10 +60,18 @@ def run_live(
     open_browser: bool = True,
     say: Callable[[str], None] = print,
 ) -> None:
-    """Serve the page on loopback until Ctrl-C. Calibrations and recordings go in `folder`.
+    """Serve the live page on loopback until Ctrl-C.
 
-    `model` is a gaze network, for new calibrations and for the gaze before there is one.
-    `lsl` offers Lab Streaming Layer to this machine, and `lsl_network` to the network too.
+    Args:
+        folder: Where calibrations and recordings go.
+        port: 0 takes any free port.
+        calibration: A calibration file to offer besides those in `folder`.
+        model: A gaze network, for new calibrations and for the gaze before there is one.
+        allow_origins: Sites whose pages may read the gaze, as in "http://localhost:8000".
+        lsl: Offer gaze to this machine by Lab Streaming Layer.
+        lsl_network: Offer it to anyone on the network too.
+        open_browser: Open the page in the usual browser.
+        say: Takes each line for the user.
     """
     guests = [_origin(text) for text in allow_origins]
     extra = [] if calibration is None else [Path(calibration)]
@@ -75,7 +83,9 @@ def run_live(
     try:
         lock = filelock.FileLock(lock_file).acquire(blocking=False)
     except filelock.Timeout as error:
-        raise InputError(f"Another gazelab live uses {folder}. Give another with -o.") from error
+        raise InputError(
+            f"Another gazelab live uses {folder}. Give another with `folder`."
+        ) from error
     with lock, listen("127.0.0.1", port) as listener:
         live_folder = LiveFolder(folder, *extra)
         for path in live_folder.recover():
@@ -154,8 +164,8 @@ def _origin(text: str) -> str:
     match = re.fullmatch(r"(https?)://([\w.-]+|\[[\da-f:]+\])(:\d+)?(?:/.*)?", text.strip().lower())
     if match is None:
         raise InputError(
-            f"--allow-origin is '{text}'. Give one site, as in http://localhost:8000. Pages opened "
-            "as files cannot be told from other sites' pages: serve them, as with "
+            f"`allow_origins` names '{text}'. Give one site, as in http://localhost:8000. "
+            "Pages opened as files cannot be told from other sites' pages: serve them, as with "
             "python -m http.server --bind 127.0.0.1"
         )
     scheme, host, port = match.groups("")

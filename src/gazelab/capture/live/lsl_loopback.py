@@ -147,7 +147,7 @@ def _udp_socket(ports: Sequence[int], *, shared: bool) -> socket.socket:
     listener.close()
     raise InputError(
         f"Lab Streaming Layer's UDP port {ports[0]} is taken. Close the program that holds it, "
-        "or leave out --lsl."
+        "or leave out `lsl`."
     )
 
 

@@ -57,7 +57,7 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family, backlog=512)
     except (OSError, OverflowError) as error:
-        raise InputError(f"Cannot listen on {host}:{port}: {error}. Try another --port.") from error
+        raise InputError(f"Cannot listen on {host}:{port}: {error}. Try another `port`.") from error
     # Connections inherit this. Without it, small messages wait up to 40 ms for company.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
