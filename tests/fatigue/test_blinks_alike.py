@@ -67,3 +67,11 @@ def test_where_tracking_flickers_the_lid_tells_blinks_in_both():
     middles = ((found["onset"] + found["offset"]) / 2).to_numpy()
     assert within(middles, detect_events(made.recording).filter(kind="blink")).all()
     assert within(middles, true).sum() > 0.7 * len(true) > 3
+
+
+@pytest.mark.filterwarnings("ignore::gazelab.core.errors.GazelabWarning")
+@pytest.mark.parametrize(("name", "count"), [("held", 2), ("in_blink", 2), ("dropouts", 0)])
+def test_a_blink_column_counts_in_both(shared_cases, name, count):
+    recording = gazelab.read(shared_cases / "files" / "blink-column" / f"{name}.csv")
+    assert len(blinks(recording)) == count
+    assert overall_perclos(recording)["perclos"] == pytest.approx(0.019 * count, abs=0.002)

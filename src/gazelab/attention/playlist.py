@@ -60,7 +60,7 @@ class Playlist:
         """`onset` and `offset` on the player's clock. A gap's times all go to one moment."""
         for edge in ("onset", "offset"):
             skipped = np.interp(bouts[edge], self.recording, self.recording - self.player)
-            bouts = bouts.with_columns(pl.col(edge) - pl.Series(skipped))
+            bouts = bouts.with_columns(pl.col(edge) - pl.Series(np.asarray(skipped)))
         return bouts
 
     def recorded(self, bouts: pl.DataFrame) -> pl.DataFrame:
@@ -71,6 +71,6 @@ class Playlist:
         # At a gap, a bout starts after it and stops before it.
         for edge, slack in (("onset", _ROUNDING_S), ("offset", -_ROUNDING_S)):
             skipped = np.interp(bouts[edge] + slack, self.player, self.recording - self.player)
-            moved = pl.when(is_played).then(pl.Series(skipped)).otherwise(0)
+            moved = pl.when(is_played).then(pl.Series(np.asarray(skipped))).otherwise(0)
             bouts = bouts.with_columns(pl.col(edge) + moved)
         return bouts

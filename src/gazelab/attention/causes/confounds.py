@@ -53,7 +53,8 @@ class Confounds:
         # Sessions in a run share whatever drifts, so a run is one observation.
         runs = self._runs(x, train)
         return runs is None or all(
-            standardised(np.bincount(runs, _products(x, shows, stages, train))) > _Z_OVER_RUNS
+            standardised(np.bincount(runs, _products(x, shows, stages, train)).astype(float))
+            > _Z_OVER_RUNS
             for stages in self._narrow_stages
         )
 
