@@ -91,3 +91,9 @@ def test_too_few_stamps_and_stamps_that_are_missing_or_go_back():
         assert not gaps(stamps).any()
     assert sampling_interval([0, 2]) == 2
     assert sampling_interval([0, 2, np.nan, 6, 8, 0, 2, 4, 100]) == 2
+
+
+def test_bursts_cut_short_by_an_end_or_a_loss_leave_the_rate():
+    rows = np.arange(5, 485)
+    stamps = rows // 6 * 50 + rows % 6 / 10
+    assert sampling_interval(stamps, rows // 20 != 7) == pytest.approx(50 / 6, rel=1e-3)

@@ -42,11 +42,15 @@ def sampling_interval(
     if not steps.any():
         return 0.0
     pace = _pace(steps, in_seconds)
+    if pace.in_burst:  # A loss would take pieces out of bursts.
+        steps = _steps(stamps, None)
     joined = steps <= pace.longest
-    if not joined.all() and (in_burst := steps <= pace.in_burst).any():
+    if (in_burst := steps <= pace.in_burst).any():
         # The rest of a burst that ends a gap took its time in the gap.
         starts = np.r_[0, np.flatnonzero(~in_burst)]
         joined = np.repeat(joined[starts], np.diff(starts, append=len(steps)))
+        if len(starts) > _FEWEST_REPEATS:  # The first and the last burst may be cut short.
+            joined[: starts[1]] = joined[starts[-1] :] = False
     return float(steps.mean(where=joined))
 
 

@@ -114,8 +114,12 @@ def _checked(rationale: Rationale, study: Study, pooled: Pooled) -> Rationale:
     sound = np.zeros((len(study.classes), len(pooled.vocabulary)), bool)
     for label, shows in enumerate(np.eye(len(study.classes))[study.labels].T):
         sound[label, list(sound_triplets(features, confounds, shows, len(study.classes)))] = True
-    holds = sound[rationale.speaks_for[pooled.session], pooled.triplet]
-    return replace(rationale, chosen=rationale.chosen & holds)
+    backed = np.zeros((pooled.n_sessions, len(study.classes)), bool)
+    np.logical_or.at(backed, pooled.session, (sound[:, pooled.triplet] & rationale.chosen).T)
+    stands = backed[np.arange(len(backed)), rationale.speaks_for] | ~backed.any(axis=1)
+    speaks_for = np.where(stands, rationale.speaks_for, backed.argmax(axis=1))
+    holds = sound[speaks_for[pooled.session], pooled.triplet]
+    return replace(rationale, chosen=rationale.chosen & holds, speaks_for=speaks_for)
 
 
 def _evidence(vocabulary: pl.DataFrame, manipulated: Sequence[str]) -> pl.Expr:
