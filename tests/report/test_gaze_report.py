@@ -11,10 +11,10 @@ from PIL import Image
 
 import gazelab
 from gazelab import GazelabError, Recording
-from gazelab.report.analysis import analyse
-from gazelab.report.findings import findings
+from gazelab.events.measures.analysis import analyse
 from gazelab.report.gaze_report import recording_sections, write_report
 from gazelab.report.page import Folded
+from gazelab.report.sections.quality import findings
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from gazelab import GazelabError, detect_events
-from gazelab.events.stimuli import find_image, list_stimuli
+from gazelab.events.measures.stimuli import find_image, list_stimuli
 from gazelab.report import plots
 
 

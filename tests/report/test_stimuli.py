@@ -2,7 +2,7 @@ import PIL.Image
 import polars as pl
 
 from gazelab import Recording
-from gazelab.report.stimuli import load_stimulus
+from gazelab.report.plots.scene import load_stimulus
 
 
 def test_a_16_bit_stimulus_keeps_its_grey(tmp_path):

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from gazelab import Recording, Screen
-from gazelab.events.trials import find_trials
-from gazelab.report.traces import zoomable_traces
+from gazelab.events.measures.trials import find_trials
+from gazelab.report.sections.traces import zoomable_traces
 
 
 def unpack(packed):

@@ -125,7 +125,7 @@ def test_without_the_extra_the_message_has_both_ways_out(monkeypatch):
 
 def test_the_core_models_load_no_pytorch():
     code = (
-        "import sys, gazelab.study.saliency_demo as demo; demo.load_model('hmax'); "
+        "import sys, gazelab.study.demo.sections as demo; demo.load_model('hmax'); "
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from gazelab.study import run_study
-from gazelab.study.processes import Processes
+from gazelab.study.workers import Processes
 from tests.study.recordings import SETTINGS, write_recording
 
 AOIS = "name,left,top,right,bottom\nleft,0,0,960,1080\nright,960,0,1920,1080\n"

@@ -5,7 +5,7 @@ SCRIPT = """
 import sys
 sys.modules["torch"] = None
 from gazelab.report.page import Table
-from gazelab.study.attention_demo import attention_sections
+from gazelab.study.demo.sections import attention_sections
 from gazelab.core.outputs import Kind, Outputs
 (section,) = attention_sections(Outputs().folder(sys.argv[1], Kind('demo')))
 effects = next(block.table for block in section.blocks if isinstance(block, Table))

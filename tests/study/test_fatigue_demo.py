@@ -3,7 +3,7 @@ from gazelab.core.result_kinds import DEMO
 from gazelab.fatigue.evaluation import evaluate
 from gazelab.fatigue.sessions import read_sessions
 from gazelab.report.page import Headlines, Picture
-from gazelab.study.fatigue_demo import fatigue_sections
+from gazelab.study.demo.sections import fatigue_sections
 
 
 def test_the_section_shows_the_scores_of_the_table_beside_it(tmp_path):

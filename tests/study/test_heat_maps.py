@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gazelab.study import gathering
+from gazelab.study import tables as gathering
 
 
 def write_web_study(folder, *, extra):

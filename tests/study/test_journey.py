@@ -7,7 +7,7 @@ from PIL import Image
 from gazelab import Screen, read
 from gazelab.camera import Calibration, calibration_dots
 from gazelab.simulate import Moment, Participant, draw
-from gazelab.study import tracking
+from gazelab.study.steps import tracking
 from tests.manual.pages import ROOT, run_page
 
 

@@ -3,7 +3,7 @@ import polars as pl
 from gazelab.core.outputs import Outputs
 from gazelab.core.result_kinds import DEMO
 from gazelab.report.page import Picture
-from gazelab.study.saliency_demo import saliency_sections
+from gazelab.study.demo.sections import saliency_sections
 
 
 def test_the_shipped_hmax_model_finds_the_things_in_drawn_scenes(tmp_path):

@@ -14,7 +14,7 @@ import pytest
 
 from gazelab.core.errors import InputError
 from gazelab.study import run_study, workers
-from gazelab.study.processes import Processes
+from gazelab.study.workers import Processes
 
 
 def tables_in(folder):

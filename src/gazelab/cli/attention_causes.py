@@ -77,7 +77,7 @@ def explain(
     """Name what the wearer saw that explains each coded behaviour."""
     from gazelab.attention import causes
     from gazelab.core import result_kinds as kinds
-    from gazelab.report.cause_outputs import claim_files, write_explanation
+    from gazelab.report.attention_causes import claim_files, write_explanation
 
     study = causes.load_study(
         triplets,
@@ -131,7 +131,7 @@ def evaluate(
     from gazelab.attention import causes
     from gazelab.attention.causes.evaluation import METHODS
     from gazelab.core import result_kinds as kinds
-    from gazelab.report.cause_outputs import claim_files, write_evaluation
+    from gazelab.report.attention_causes import claim_files, write_evaluation
 
     study = causes.load_study(
         triplets,
@@ -170,7 +170,7 @@ def share(
 ) -> None:
     """Compare the share of time spent attending between places, species or videos."""
     from gazelab.attention.causes import read_described, share_attending
-    from gazelab.report.cause_outputs import write_shares
+    from gazelab.report.attention_causes import write_shares
 
     described = read_described(folders, recordings)
     shares = share_attending(described, by or ())

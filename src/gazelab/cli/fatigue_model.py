@@ -116,8 +116,8 @@ def evaluate(
         if target:
             save_table(table, target, result.provenance)
     if page:
-        from gazelab.report.fatigue_section import fatigue_section
         from gazelab.report.page import write_page
+        from gazelab.report.sections.fatigue import fatigue_section
 
         sections = [fatigue_section(result)]
         write_page(page, "Predictions against PERCLOS", sections, provenance=result.provenance)

@@ -354,7 +354,7 @@ def _run(
 ) -> None:
     from gazelab.itracker.training import processes, validation_notes
     from gazelab.itracker.training.run_folder import CURVES_PICTURE, RunFolder
-    from gazelab.report.training_curves import save_curves
+    from gazelab.report.plots.itracker import save_curves
 
     def on_pass(row: dict[str, Any]) -> None:
         line = f"Pass {row['passes']:.1f}: {row['train_error']:.2f} {row['unit']} in training"
@@ -380,7 +380,7 @@ def _say(line: str) -> None:
 
 
 def _describe(found: "Evaluation") -> None:
-    from gazelab.report.cells import figure
+    from gazelab.report.formatting import rounded
 
     rows = found.tables["scores"].select("method", "error").rows()
     if "calibration" in found.tables:
@@ -388,6 +388,6 @@ def _describe(found: "Evaluation") -> None:
             ("network, 13 dots, on the other dots", found.tables["calibration"]["error"][-1])
         )
     for method, error in rows:
-        typer.echo(f"{figure(error):>7} {found.unit}  {method}")
+        typer.echo(f"{rounded(error):>7} {found.unit}  {method}")
     for note in found.notes:
         typer.echo(in_flags(note))

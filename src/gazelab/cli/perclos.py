@@ -115,7 +115,7 @@ def perclos(
         save_table(found, closures_file, made)
     if page:
         from gazelab.report.page import write_page
-        from gazelab.report.perclos_section import perclos_section
+        from gazelab.report.sections.perclos import perclos_section
 
         section = perclos_section(table, found, whole, agreed)
         write_page(page, closure.name, [section], provenance=made)

@@ -52,7 +52,7 @@ def report(
 ) -> None:
     """Write one web page on data quality, eye movements and where people looked."""
     from gazelab.core.outputs import Outputs
-    from gazelab.events.stimuli import Placement
+    from gazelab.events.measures.stimuli import Placement
     from gazelab.formats.annotations.aois import read_aois
     from gazelab.formats.writing import read_input
     from gazelab.report.gaze_report import claim_report, write_report

@@ -65,7 +65,7 @@ def _gaze(
         str, typer.Option(metavar="NAME", help="A method of gazelab events, or paper (20 deg/s).")
     ] = "learned",
 ) -> Gaze:
-    from gazelab.events.stimuli import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+    from gazelab.events.measures.stimuli import IMAGE_SUFFIXES, VIDEO_SUFFIXES
     from gazelab.saliency import load_gaze
 
     options = {"trials": trials, "trial_end": trial_end, "placement": placement, **read.keywords}
@@ -145,7 +145,7 @@ def fit(
 ) -> None:
     """Fit a model to your own stimuli and gaze, or spikes."""
     from gazelab.core.outputs import Outputs
-    from gazelab.report.saliency_scores import claim_scores, write_fit
+    from gazelab.report.saliency_report import claim_scores, write_fit
     from gazelab.saliency import fit
     from gazelab.saliency.models import FORMAT as MODEL
     from gazelab.saliency.models.saccades import FORMAT as SACCADES
@@ -225,7 +225,7 @@ def evaluate(
     from gazelab.core import result_kinds as kinds
     from gazelab.core.outputs import Outputs
     from gazelab.formats.tables.output import save_table
-    from gazelab.report.saliency_scores import claim_scores, write_scores
+    from gazelab.report.saliency_report import claim_scores, write_scores
     from gazelab.saliency import SaccadeModel, evaluate, load_model, validate_hmax
     from gazelab.saliency.evaluation import with_notes
 
@@ -289,7 +289,7 @@ def compare(
     from gazelab.core import result_kinds as kinds
     from gazelab.core.outputs import Outputs
     from gazelab.formats.tables.output import save_table
-    from gazelab.report.saliency_comparison import write_comparison
+    from gazelab.report.saliency_report import write_comparison
     from gazelab.saliency import compare
 
     outputs = Outputs(*gaze.inputs, model, overwrite=overwrite)

@@ -12,9 +12,7 @@ from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER, phrase
 from gazelab.core.outputs import claim
 from gazelab.core.result_kinds import DESCRIPTION_PAGE
 from gazelab.media.images import UNREADABLE, read_still
-from gazelab.report import cells, style
-from gazelab.report.aoi_plots import plot_dwell
-from gazelab.report.cells import AS_IS, PERCENT, SECONDS
+from gazelab.report.formatting import AS_IS, PERCENT, SECONDS, percent, span, table_block
 from gazelab.report.page import (
     Block,
     Findings,
@@ -25,6 +23,8 @@ from gazelab.report.page import (
     Text,
     write_page,
 )
+from gazelab.report.plots import style
+from gazelab.report.plots.aoi import plot_dwell
 
 _MOST_LANES, _MOST_KEY_FRAMES, _MOST_CLAUSES = 10, 24, 3
 _TRIPLET = ("subject", "relation", "object")
@@ -60,11 +60,9 @@ def _overview(description: Description) -> list[Block]:
     attending = float(sessions["duration"].sum())
     lost = description.frames["x"].null_count() / len(description.frames)
     headlines = [
-        Headline(
-            cells.span(facts["duration_s"]), "of video", f"gaze lost in {cells.percent(lost)}"
-        ),
+        Headline(span(facts["duration_s"]), "of video", f"gaze lost in {percent(lost)}"),
         Headline(str(len(sessions)), "attention sessions", f"{facts['species']} profile"),
-        Headline(cells.percent(attending / facts["duration_s"]), "of the time attending"),
+        Headline(percent(attending / facts["duration_s"]), "of the time attending"),
         Headline(looked["label"][0] if len(looked) else "nothing", "looked at most"),
     ]
     notes = [
@@ -156,7 +154,7 @@ def _sessions(description: Description) -> list[Block]:
         "scene": ("Near the gaze", AS_IS),
     }
     caption = "Each session, with the strongest of its triplets."
-    return [*_key_frames(description), cells.shown(sessions, columns, caption, "sessions.csv")]
+    return [*_key_frames(description), table_block(sessions, columns, caption, "sessions.csv")]
 
 
 def _key_frames(description: Description) -> list[Block]:
@@ -206,7 +204,7 @@ def _dwell(description: Description) -> list[Block]:
     caption = "Each kind of object. tracks.csv has the same for each single object."
     return [
         Picture.of(figure, "Time in fixation or pursuit on each kind of object.", "svg"),
-        cells.shown(description.dwell, columns, caption, "dwell.csv"),
+        table_block(description.dwell, columns, caption, "dwell.csv"),
     ]
 
 
@@ -224,4 +222,4 @@ def _actions(description: Description) -> list[Block]:
         "gaze_weight": ("Nearness of the gaze", PERCENT),
     }
     caption = "Every action in the video, whether or not the wearer attended to it."
-    return [cells.shown(actions.with_columns(said=said), columns, caption, "episodes.csv")]
+    return [table_block(actions.with_columns(said=said), columns, caption, "episodes.csv")]

@@ -13,17 +13,15 @@ from gazelab.core.outputs import Destination, Output, Outputs, ResultFolder, wri
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
 from gazelab.core.result_kinds import REPORT, REPORT_TABLE
+from gazelab.events.measures.analysis import Analysis, analyse, recorded_s, stacked
 from gazelab.formats.tables.output import save_table
-from gazelab.report.analysis import Analysis, analyse, recorded_s, stacked
-from gazelab.report.aoi_section import aoi_section
-from gazelab.report.cells import AS_IS, NUMBER, SECONDS, shown
-from gazelab.report.findings import findings, shared_findings
-from gazelab.report.methods import methods_record
+from gazelab.report.formatting import AS_IS, NUMBER, SECONDS, table_block
 from gazelab.report.page import Block, Findings, Folded, Section, write_page
-from gazelab.report.quality_section import quality_columns
-from gazelab.report.recording_sections import sections_of
-from gazelab.report.scene_section import scene_section
-from gazelab.report.traces import BUDGET_BYTES
+from gazelab.report.sections.aoi import aoi_section
+from gazelab.report.sections.quality import findings, quality_columns, shared_findings
+from gazelab.report.sections.recording import methods_record, sections_of
+from gazelab.report.sections.scenes import scene_section
+from gazelab.report.sections.traces import BUDGET_BYTES
 
 TABLES = (
     *("quality", "trials", "events", "events_by_trial", "messages"),
@@ -130,7 +128,9 @@ def _overview(rows: Sequence[Mapping[str, Any]], notes: Mapping[str, list[str]])
             "sd": ("SD", NUMBER),
             "unit": ("Unit of RMS, SD", AS_IS),
         }
-    blocks: list[Block] = [shown(table, columns, "Each recording's own report is at the end.")]
+    blocks: list[Block] = [
+        table_block(table, columns, "Each recording's own report is at the end.")
+    ]
     if lines := shared_findings(notes):
         blocks.append(Findings(lines))
     return Section("Data quality", blocks)

@@ -12,8 +12,7 @@ from gazelab.core.result_kinds import came_with
 from gazelab.core.stored_json import parse_json
 from gazelab.formats.tables.output import save_table
 from gazelab.itracker.scores import NETWORK, TABLES, Evaluation
-from gazelab.report import cells
-from gazelab.report import itracker_plots as plots
+from gazelab.report.formatting import AS_IS, NUMBER, count, rounded, table_block
 from gazelab.report.page import (
     Block,
     Findings,
@@ -26,6 +25,7 @@ from gazelab.report.page import (
     Text,
     write_page,
 )
+from gazelab.report.plots import itracker as plots
 
 PAGE, RECORD = "report.html", "evaluation.json"
 
@@ -105,11 +105,11 @@ def _scores(
     figures = {"error": f"Error ({unit})", "low": "From", "high": "To", "x_error": "In x"}
     figures |= {"y_error": "In y", "error_deg": "Degrees", "dot_error": "Dot error"}
     figures |= {"centre_error": "Centre"} if centre else {}
-    columns = {key: (heading, cells.AS_IS) for key, heading in keys.items()}
-    columns |= {key: (heading, cells.NUMBER) for key, heading in figures.items()}
+    columns = {key: (heading, AS_IS) for key, heading in keys.items()}
+    columns |= {key: (heading, NUMBER) for key, heading in figures.items()}
     if "method" not in keys and "fewer" not in keys:
-        columns["n_frames"] = ("Frames", cells.AS_IS)
-    return cells.shown(table, columns, caption, f"{name}.csv")
+        columns["n_frames"] = ("Frames", AS_IS)
+    return table_block(table, columns, caption, f"{name}.csv")
 
 
 def _overview(found: Evaluation) -> Iterator[Block]:
@@ -117,13 +117,13 @@ def _overview(found: Evaluation) -> Iterator[Block]:
     own = scores.filter(method=NETWORK).row(0, named=True)
     people = f"{own['n_people']:,} {'person' if own['n_people'] == 1 else 'people'}"
     headlines = [
-        Headline(f"{cells.figure(own['error'])} {unit}", "Error", "single frames, no calibration"),
-        Headline(f"{cells.figure(own['centre_error'])} {unit}", "Screen's centre", "the baseline"),
+        Headline(f"{rounded(own['error'])} {unit}", "Error", "single frames, no calibration"),
+        Headline(f"{rounded(own['centre_error'])} {unit}", "Screen's centre", "the baseline"),
     ]
     if (table := found.tables.get("calibration")) is not None:
-        error = cells.figure(table["error"][-1])
+        error = rounded(table["error"][-1])
         headlines.append(Headline(f"{error} {unit}", "Calibrated", "13 dots, scored on others"))
-    yield Headlines([*headlines, Headline(people, "Scored", cells.count(own["n_frames"], "frame"))])
+    yield Headlines([*headlines, Headline(people, "Scored", count(own["n_frames"], "frame"))])
     notes = list(found.notes)
     if (
         best := scores.filter(pl.col("method").str.contains(r"\+ SVR$|^screen's centre$")).sort(
@@ -150,7 +150,7 @@ def _overview(found: Evaluation) -> Iterator[Block]:
     if (blinks := found.tables.get("blinks")) is not None:
         _, closed, called, both = blinks.row(0)
         yield Text(
-            f"The lids' landmarks show closed eyes in {cells.count(closed, 'frame')}. The blink "
+            f"The lids' landmarks show closed eyes in {count(closed, 'frame')}. The blink "
             f"output finds {both:,} of those, and calls {called - both:,} others closed."
         )
 
@@ -169,7 +169,7 @@ def _calibration(found: Evaluation) -> Iterator[Block]:
 
 def _groups(found: Evaluation) -> Iterator[Block]:
     people = found.tables["people"]
-    low, middle, high = (cells.figure(people["error"].quantile(q, "linear")) for q in (0, 0.5, 1))
+    low, middle, high = (rounded(people["error"].quantile(q, "linear")) for q in (0, 0.5, 1))
     spread = f" Their errors run from {low} to {high} {found.unit}, with a median of {middle}."
     caption = "By person, with no calibration." + spread * (len(people) > 1)
     yield _scores(found, "people", {"person": "Person", "device": "Device"}, caption)
@@ -203,10 +203,8 @@ def _places(found: Evaluation) -> Iterator[Block]:
     else:
         caption += " --faces adds their pictures to this page."
     keys = {"kind": "Sample", "person": "Person", "frame": "Frame", "file": "File"}
-    columns = {key: (name, cells.AS_IS) for key, name in (keys | {"closed": "Eyes closed"}).items()}
-    yield cells.shown(
-        tables["samples"], columns | {"error": (f"Error ({unit})", cells.NUMBER)}, caption
-    )
+    columns = {key: (name, AS_IS) for key, name in (keys | {"closed": "Eyes closed"}).items()}
+    yield table_block(tables["samples"], columns | {"error": (f"Error ({unit})", NUMBER)}, caption)
 
 
 def _experiments(found: Evaluation) -> Iterator[Block]:
@@ -234,7 +232,7 @@ def _inside(found: Evaluation) -> Iterator[Block]:
         own = found.tables["transfer"].row(0, named=True)
         caption = (
             "Features carried to another data set: each regression is fitted to its split 'train' "
-            f"and scored on the {cells.count(own['n_frames'], 'frame')} of its split 'test'."
+            f"and scored on the {count(own['n_frames'], 'frame')} of its split 'test'."
         )
         yield _scores(found, "transfer", {"method": "Method"}, caption, centre=False)
 

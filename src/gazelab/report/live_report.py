@@ -7,17 +7,17 @@ import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
+from gazelab.events.measures.analysis import analyse
 from gazelab.fatigue.closure import eye_closure
 from gazelab.fatigue.episodes import closures, eye_measures
 from gazelab.fatigue.perclos import overall_perclos
 from gazelab.fatigue.vigilance import LAPSE_MS, has_signs, score_vigilance
 from gazelab.fatigue.windows import Windows
-from gazelab.report.analysis import analyse
-from gazelab.report.cells import count, percent
+from gazelab.report.formatting import count, percent
 from gazelab.report.page import Headline, Headlines, Picture, Section, Text, write_page
-from gazelab.report.perclos_section import perclos_section
-from gazelab.report.recording_sections import sections_of
-from gazelab.report.style import BLUE, INK, ORANGE, RULE, new_figure, tidy, title
+from gazelab.report.plots.style import BLUE, INK, ORANGE, RULE, new_figure, tidy, title
+from gazelab.report.sections.perclos import perclos_section
+from gazelab.report.sections.recording import sections_of
 
 
 def write_live_report(recording: Recording, name: str, path: Path, stimuli: Path | None) -> None:

@@ -7,9 +7,9 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from gazelab.core.arrays import Floats
-from gazelab.report.cells import count
+from gazelab.report.formatting import count
 from gazelab.report.page import Block, Findings, Folded, Picture, Section, Table, Text
-from gazelab.report.style import BLUE, INK, new_figure, tidy
+from gazelab.report.plots.style import BLUE, INK, new_figure, tidy
 from gazelab.saliency.data.spikes import FiringRates, Site
 
 MOST_SITES = 12

@@ -104,7 +104,7 @@ class Findings:
 
 @dataclass(frozen=True)
 class Traces:
-    """The zoomable traces of `gazelab.report.traces`. `still` shows where scripts do not run."""
+    """The zoomable traces of `sections.traces`. `still` shows where scripts do not run."""
 
     data: Mapping[str, Any]
     still: Picture | None

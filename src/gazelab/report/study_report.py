@@ -1,18 +1,36 @@
-"""The report of a whole study."""
+"""A study's group heat maps."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
+from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
+from PIL import Image as Pillow
+from scipy import stats
 
-from gazelab.report.cells import AS_IS, NUMBER, PERCENT, SECONDS, count, listing, shown, span
-from gazelab.report.findings import shared_findings
+from gazelab.core.arrays import Floats
+from gazelab.core.file_names import natural_order
+from gazelab.events.measures.stimuli import read_stimulus
+from gazelab.report.formatting import (
+    AS_IS,
+    NUMBER,
+    PERCENT,
+    SECONDS,
+    count,
+    listing,
+    rounded,
+    span,
+    table_block,
+)
 from gazelab.report.page import (
     Block,
     Findings,
     Folded,
+    Heading,
     Headline,
     Headlines,
     Picture,
@@ -20,9 +38,61 @@ from gazelab.report.page import (
     Table,
     Text,
 )
-from gazelab.report.study_conditions import condition_blocks
-from gazelab.report.study_maps import GroupMap, map_pictures
-from gazelab.report.style import BLUE, ORANGE, literal, new_figure, tidy, title
+from gazelab.report.plots.scene import Stimulus, plot_density
+from gazelab.report.plots.style import (
+    BLUE,
+    INK,
+    ORANGE,
+    RULE,
+    SERIES_COLOURS,
+    literal,
+    new_figure,
+    tidy,
+    title,
+)
+from gazelab.report.sections.quality import shared_findings
+
+_IN_A_ROW, _KEPT_PX = 3, 700
+_WHOLE = (0.0, 1.0, 0.0, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class GroupMap:
+    """The density of `people`'s looks at a scene, in one `level` or in all.
+
+    It covers the image, or else what `frame` describes. `shape` is its height over its width.
+    """
+
+    scene: str
+    level: str | None
+    people: int
+    density: Floats
+    shape: float
+    image: Path | None
+    frame: str = ""
+
+
+def map_pictures(maps: Sequence[GroupMap]) -> Iterator[Picture]:
+    for start in range(0, len(maps), _IN_A_ROW):
+        row = maps[start : start + _IN_A_ROW]
+        columns = max(2, min(len(maps), _IN_A_ROW))
+        shapes = [float(np.clip(one.shape, 0.2, 1.6)) for one in row]
+        figure = new_figure(0.55 + 9.3 / columns * max(shapes))
+        for place, (one, shape) in enumerate(zip(row, shapes, strict=True), 1):
+            axes = figure.add_subplot(1, columns, place)
+            plot_density(axes, one.density, _WHOLE, _behind(one.image) if one.image else None)
+            axes.set(aspect="auto", box_aspect=shape, xticks=[], yticks=[])
+            who = "everyone" if one.level is None else literal(one.level)
+            title(axes, f"{literal(one.scene)}\n{who}, n = {one.people}")
+        names = (f"{one.scene} ({one.frame})" if one.frame else one.scene for one in row)
+        yield Picture.of(figure, "; ".join(dict.fromkeys(names)), "webp")
+
+
+def _behind(file: Path) -> Stimulus:
+    image = Pillow.fromarray(read_stimulus(file))
+    image.thumbnail((_KEPT_PX, _KEPT_PX))
+    return Stimulus(np.asarray(image), _WHOLE)
+
 
 _MOST_FINDINGS, _MOST_NAMED, _UNFOLDED_ROWS = 200, 16, 2
 _QUALITY = {
@@ -129,11 +199,11 @@ def _quality(results: StudyResults) -> Iterator[Block]:
         "Loss includes blinks. RMS is from sample to sample. The error is the tracker's "
         "validation, or what a camera's calibration expects."
     )
-    yield shown(people, columns, caption, "participants.csv")
+    yield table_block(people, columns, caption, "participants.csv")
     if len(excluded := results.recordings.filter("excluded")):
         columns = {"recording": ("Excluded recording", AS_IS), "exclusion": ("Reason", AS_IS)}
         caption = "Their gaze counts in no mean, test or map. trials.csv has each trial's reason."
-        yield shown(excluded, columns, caption, "recordings.csv")
+        yield table_block(excluded, columns, caption, "recordings.csv")
 
 
 def _quality_picture(people: pl.DataFrame) -> Picture:
@@ -188,7 +258,99 @@ def _recordings(results: StudyResults) -> Iterator[Block]:
     columns = {"recording": ("Recording", AS_IS), "participant": ("Participant", AS_IS)}
     columns |= {"rate_hz": ("Rate (Hz)", NUMBER), **_QUALITY, "excluded": ("Excluded", AS_IS)}
     caption = "A name leads to that recording's page." if results.pages else ""
-    table = shown(results.recordings, columns, caption, "recordings.csv")
+    table = table_block(results.recordings, columns, caption, "recordings.csv")
     yield replace(table, links=[*map(results.pages.get, results.recordings["recording"])])
     if lines := shared_findings(results.findings):
         yield Folded(count(len(lines), "finding"), [Findings(lines[:_MOST_FINDINGS])])
+
+
+_NAMES = {
+    "fixation_duration": "Fixation duration",
+    "fixation_rate": "Fixation rate",
+    "saccade_amplitude": "Saccade amplitude",
+    "blink_rate": "Blink rate",
+    "perclos": "PERCLOS",
+    "saliency_bits": "Saliency gain",
+    "dwell_share": "Looking at",
+}
+_PANELS_IN_A_ROW = 4
+_COLUMNS = {
+    "what": ("Measure", AS_IS),
+    "pair": ("Comparison", AS_IS),
+    "n": ("People", AS_IS),
+    "difference": ("Difference", NUMBER),
+    "interval": ("95% interval", AS_IS),
+    "effect_size": ("Effect size", NUMBER),
+    "p": ("p", AS_IS),
+    "p_holm": ("p (Holm)", AS_IS),
+}
+
+
+def condition_blocks(means: pl.DataFrame, comparisons: pl.DataFrame) -> Iterator[Block]:
+    for (factor,), own in means.group_by("factor", maintain_order=True):
+        yield Heading(f"By {factor}")
+        levels = sorted(own["level"].unique(maintain_order=True), key=natural_order)
+        panels = list(own.group_by("measure", "aoi", "unit", maintain_order=True))
+        rows = -(-len(panels) // _PANELS_IN_A_ROW)
+        picture = new_figure(rows * (2.3 + 0.5 * (len(levels) > 2)))
+        for place, ((measure, aoi, unit), table) in enumerate(panels, 1):
+            axes = picture.add_subplot(rows, _PANELS_IN_A_ROW, place)
+            _plot_levels(axes, table, levels)
+            title(axes, f"{_NAMES[measure]} {literal(aoi or '')}")
+            axes.set_ylabel(f"share ({unit})" if measure == "perclos" else unit, fontsize=9)
+        caption = "A dot for each participant's mean. In black, their mean with its 95% interval."
+        yield Picture.of(picture, caption, "svg")
+        if len(tests := comparisons.filter(factor=factor)):
+            caption = (
+                "Effect sizes are Cohen's dz for paired tests and d between groups. Holm's "
+                "correction is over all the rows."
+            )
+            yield table_block(_worded(tests), _COLUMNS, caption, "comparisons.csv")
+
+
+def _plot_levels(axes: Axes, table: pl.DataFrame, levels: list[str]) -> None:
+    people = table["participant"].unique(maintain_order=True).to_list()
+    values = np.full((len(people), len(levels)), np.nan)
+    rows = {name: row for row, name in enumerate(people)}
+    for person, level, value in table["participant", "level", "value"].iter_rows():
+        values[rows[person], levels.index(level)] = value
+    across = np.arange(len(levels)) + np.random.default_rng(0).uniform(-0.2, 0.05, (len(people), 1))
+    # One path with gaps, since a line for each of hundreds would swell the page.
+    gap = np.full((len(people), 1), np.nan)
+    axes.plot(np.hstack([across, gap]).ravel(), np.hstack([values, gap]).ravel(), c=RULE, lw=0.6)
+    for place, column in enumerate(values.T):
+        colour = SERIES_COLOURS[place % len(SERIES_COLOURS)]
+        axes.plot(across[:, place], column, ".", color=colour, markersize=5, alpha=0.7)
+        if len(known := column[np.isfinite(column)]) > 1:
+            reach = stats.t.ppf(0.975, len(known) - 1) * known.std(ddof=1) / len(known) ** 0.5
+            axes.errorbar(place + 0.2, known.mean(), reach, fmt="o", color=INK, markersize=4)
+    slanted: dict[str, Any] = {"rotation": 40, "ha": "right"} if len(levels) > 2 else {}
+    axes.set_xticks(range(len(levels)), map(literal, levels), **slanted)
+    axes.set_xlim(-0.5, len(levels) - 0.5)
+    tidy(axes)
+
+
+def _worded(tests: pl.DataFrame) -> pl.DataFrame:
+    def p_value(p: float | None) -> str | None:
+        return None if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+    return pl.DataFrame(
+        [
+            {
+                "what": " ".join(
+                    filter(None, [_NAMES[row["measure"]], row["aoi"], f"({row['unit']})"])
+                ),
+                "pair": f"{row['second']} \u2212 {row['first']}",
+                "n": f"{row['n_first']} paired"
+                if row["test"] == "paired"
+                else f"{row['n_second']} and {row['n_first']}",
+                "interval": f"{rounded(row['low'])} to {rounded(row['high'])}"
+                if row["df"]
+                else None,
+                **{name: row[name] for name in ("difference", "effect_size")},
+                **{name: p_value(row[name]) for name in ("p", "p_holm")},
+            }
+            for row in tests.iter_rows(named=True)
+        ],
+        infer_schema_length=None,
+    )

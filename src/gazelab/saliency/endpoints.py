@@ -6,8 +6,8 @@ import polars as pl
 from gazelab.core.recording import Recording
 from gazelab.events import IVT, detect_events
 from gazelab.events.detector import Detector
-from gazelab.events.looks import LOOKING
-from gazelab.events.summary import vendor_events_of_one_eye
+from gazelab.events.measures.looks import LOOKING
+from gazelab.events.measures.summary import vendor_events_of_one_eye
 
 PAPER_RULE = "paper"
 PAPER_THRESHOLD_DEG_S = 20

@@ -22,7 +22,7 @@ from gazelab.core.outputs import Kind, Output, Outputs, write_result
 from gazelab.core.progress import Progress
 from gazelab.core.provenance import provenance
 from gazelab.core.stored_json import parse_json
-from gazelab.events.stimuli import list_stimuli, read_stimulus
+from gazelab.events.measures.stimuli import list_stimuli, read_stimulus
 from gazelab.formats.tables.output import save_table
 from gazelab.media import FrameSource, open_frames, write_video
 from gazelab.saliency.maps import ASSUMED_DIAGONAL_DEG, Map, as_density, degree_px, shrunk, size_of

@@ -9,10 +9,10 @@ import polars as pl
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import listing
 from gazelab.core.file_names import natural_order
-from gazelab.events.summary import gaze_density
-from gazelab.report.study_maps import GroupMap
-from gazelab.study.jobs import Analysed
-from gazelab.study.roster import Roster
+from gazelab.events.measures.summary import gaze_density
+from gazelab.report.study_report import GroupMap
+from gazelab.study.cache import Analysed
+from gazelab.study.design import Roster
 from gazelab.study.settings import Settings
 
 MOST_SCENES, _MOST_LEVELS, _CELLS = 12, 4, 120

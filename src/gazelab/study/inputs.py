@@ -1,10 +1,18 @@
 """One thing in a study's folder that work is done on."""
 
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
+import polars as pl
+
+from gazelab.core.errors import InputError
 from gazelab.core.screen import Screen
+from gazelab.formats.tables.cells import key, read_typed_table
+from gazelab.formats.tables.numbers import MISSING
 from gazelab.study.settings import Settings
 
 
@@ -46,3 +54,126 @@ def visible_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     return sorted(file for file in path.rglob("*") if file.name[0] != "." and file.is_file())
+
+
+_BIDS = re.compile(r"(?:^|[/_])(sub|ses|task|run)-([A-Za-z0-9]+)")
+_BIDS_COLUMNS = {"ses": "session", "task": "task", "run": "run"}
+_EDGE = r"(?i)(?<![a-z0-9])({}[-_ ]?\d+)(?![a-z0-9])"
+# A lone s also numbers sittings, as in anna_s1, so it counts only where it leads a name.
+_PARTICIPANT = [
+    re.compile(r"(?:^|/)(sub-[A-Za-z0-9]+)"),
+    re.compile(_EDGE.format("(?:p|pp|vp|sub|subj|subject|participant|user)")),
+    re.compile(_EDGE.format("(?<![^/])s")),
+]
+_LIVE_TIME = r"-\d{4}-\d\d-\d\d-\d{6}(?:-\d+)?"
+_WHO = re.compile(r"(participant|subject|subj)(id|name|nr|no|number|code)?|p?id")
+
+
+def stated_participant(file: str, pattern: str | None) -> str | None:
+    """The participant that a path names, by the user's `pattern` or else by the usual spellings."""
+    if pattern and (group := participant_group(pattern)):
+        match = re.search(pattern, file, re.IGNORECASE)
+        return match[group] if match else None
+    file = re.sub(f"participant{_LIVE_TIME}", "", file)  # Nobody typed a name in gazelab live.
+    if live := re.search(rf"([^/]+?){_LIVE_TIME}\.gaze$", file):
+        return live[1]
+    return next((match[1] for usual in _PARTICIPANT if (match := usual.search(file))), None)
+
+
+def participant_group(pattern: str) -> str | None:
+    names = sorted(re.compile(pattern).groupindex, key=lambda name: name != "participant")
+    return next((name for name in names if _WHO.fullmatch(key(name)) and key(name) != "id"), None)
+
+
+def path_variables(file: str, pattern: str | None) -> dict[str, str | None]:
+    """BIDS entities, and the named groups of `pattern`."""
+    entities = dict(_BIDS.findall(file))
+    found = {
+        column: entities[e] for e, column in _BIDS_COLUMNS.items() if {e, "sub"} <= {*entities}
+    }
+    match = re.search(pattern, file, re.IGNORECASE) if pattern else None
+    if pattern and match:
+        who = participant_group(pattern)
+        found |= {name: value for name, value in match.groupdict().items() if name != who}
+    return found
+
+
+def bare_name(file: str) -> str:
+    return str(PurePosixPath(file.removesuffix(".gz")).with_suffix(""))
+
+
+def one_spelling(values: pl.Expr) -> pl.Expr:
+    """Texts that differ only in case, width, a last period or outer spaces, as first spelled."""
+    text = values.cast(pl.String).str.strip_chars().replace("", None)
+    return text.first().over(text.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end("."))
+
+
+def person_key(name: str) -> str:
+    """What P_01, p1 and p01 share."""
+    return re.sub(r"(?<=[^\W\d])[-_ ](?=\d)|(?<![\d.])0+(?=\d)", "", name.strip().casefold())
+
+
+def read_participants(path: Path) -> pl.DataFrame:
+    """`participant` and the other columns. They are numbers where all their cells are."""
+    table = read_typed_table(
+        path, ("participant",), lambda n: "participant" if _WHO.fullmatch(key(n)) else n
+    )
+    who = table.find("participant", _WHO.pattern) or "participant"
+    # pandas makes 7.0 of 7 in a column that has a gap.
+    columns = [table.labels(who).str.replace(r"^(\d+)[.,]0$", "$1").alias("participant")]
+    for name in (name for name in table.columns if name != who):
+        labels = table.labels(name)
+        lower = labels.str.to_lowercase()
+        # A group called "none" is a level, as in no drug or no music.
+        labels = labels.set((lower.is_in(MISSING) & (lower != "none")).fill_null(False), None)
+        if "none" in lower:
+            columns.append(labels.alias(name))
+            continue
+        try:
+            numbers = table.numbers(name)
+            is_whole = (numbers.drop_nulls() % 1 == 0).all()
+            columns.append(
+                (numbers.cast(pl.Int64, strict=False) if is_whole else numbers).alias(name)
+            )
+        except InputError:
+            columns.append(labels.alias(name))
+    people = pl.DataFrame(columns).drop_nulls("participant").unique(maintain_order=True)
+    twice = people.filter(pl.Series([*map(person_key, people["participant"])]).is_duplicated())
+    if len(twice):
+        raise InputError(f"{path} has two rows for {twice['participant'][0]}. Keep one of them.")
+    return people
+
+
+def match_people(typed: Iterable[str], known: Iterable[str]) -> dict[str, str]:
+    """For each known participant, the typed name that means them. A spreadsheet makes 7 of 007,
+    so a bare number will do where it fits only one."""
+    typed, known = list(typed), list(known)
+    matched: dict[str, str] = {}
+    for form in (str.casefold, _without_zeros, _last_part, _number):
+        free = _sole(set(typed) - set(matched.values()), form)
+        for spelled, person in _sole(set(known) - set(matched), form).items():
+            name = free.get(spelled)
+            if not name or (form is _last_part and "/" in name):
+                continue
+            if form is not _number or name.isdigit() or person.isdigit():
+                matched[person] = name
+    return matched
+
+
+def _sole(names: set[str], form: Callable[[str], str]) -> dict[str, str]:
+    """The names that share their form with no other, by that form."""
+    counts = Counter(map(form, names))
+    return {form(name): name for name in names if counts[form(name)] == 1}
+
+
+def _without_zeros(name: str) -> str:
+    return person_key(re.sub("(?i)^sub-", "", name))
+
+
+def _last_part(name: str) -> str:
+    """Those who go by their file have its folders in their name."""
+    return _without_zeros(name.rpartition("/")[2])
+
+
+def _number(name: str) -> str:
+    return re.sub(r"^\D+(?=\d+$)", "", _without_zeros(name))

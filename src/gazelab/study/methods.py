@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from gazelab.core.version import __version__
-from gazelab.report.cells import count, figure, percent
+from gazelab.report.formatting import count, percent, rounded
 from gazelab.report.study_report import StudyResults
-from gazelab.study.jobs import Analysed
-from gazelab.study.roster import Roster
+from gazelab.study.cache import Analysed
+from gazelab.study.design import Roster
 from gazelab.study.settings import Settings
 
 _MOST_SENTENCES = 30
@@ -51,7 +51,7 @@ def _data(results: StudyResults) -> Iterator[str]:
     extent = f"{count(len(recordings), 'recording')} of {count(len(people), 'participant')}"
     yield f"We analysed {extent} with gazelab {__version__}."
     if len(rates := recordings["rate_hz"].drop_nulls().to_numpy()):
-        span = " to ".join(dict.fromkeys([figure(rates.min()), figure(rates.max())]))
+        span = " to ".join(dict.fromkeys([rounded(rates.min()), rounded(rates.max())]))
         yield f"Gaze was sampled at {span} Hz, as measured from the time stamps."
     used = recordings.filter(~pl.col("excluded"))
     loss, accuracy = used.select(pl.median("loss", "accuracy")).row(0)

@@ -1,62 +1,207 @@
-"""A row for each participant: their data quality, their exclusion and their means."""
+"""Whose each recording is, and which recordings are one and the same."""
 
-import polars as pl
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
 
-from gazelab.core.sums import stable_mean, stable_sum
-from gazelab.study.comparisons import MEASURES, counts_for
-from gazelab.study.roster import Roster
+from gazelab.core.errors import listing
+from gazelab.formats.tables.cells import key
+from gazelab.study.cache import Analysed
+from gazelab.study.discover import name_words
+from gazelab.study.inputs import (
+    Input,
+    bare_name,
+    match_people,
+    name_in,
+    participant_group,
+    person_key,
+    read_participants,
+    stated_participant,
+)
+from gazelab.study.settings import Settings
 
-_UNIT_COLUMNS = {"saccade_amplitude": "amplitude_unit", "perclos": "perclos_definition"}
+
+def participants_of(analysed: Sequence[Analysed], settings: Settings) -> list[str]:
+    """Each in the spelling that comes first."""
+    spellings: dict[str, str] = {}
+    names = [_participant(one, settings) for one in analysed]
+    guessed = [n for one, n in zip(analysed, names, strict=True) if not _is_stated(one, settings)]
+    people = people_in(_unlisted(guessed, settings))
+    names = [people.get(name, name) for name in names]
+    return [spellings.setdefault(person_key(name), name) for name in names]
 
 
-def participant_table(roster: Roster) -> pl.DataFrame:
-    """Quality is over all their recordings, by length. Means are over the trials that are used."""
-    kept = ~pl.col("excluded")
-    quality = roster.recordings.group_by("participant", maintain_order=True).agg(
-        recordings=pl.len(),
-        recordings_used=kept.sum(),
-        recorded=pl.when(pl.col("recorded").count() > 0).then(stable_sum(pl.col("recorded"))),
-        loss=_by_length("loss"),
-        rms_s2s=pl.when(_only(pl.col("unit")).is_not_null()).then(_by_length("rms_s2s")),
-        unit=_only(pl.col("unit")),
-        accuracy=_by_length("accuracy"),
-    )
-    means = []
-    for name in (name for name in MEASURES if name in roster.trials.columns):
-        used = counts_for(name) & pl.col(name).is_not_null()
-        mean = stable_mean(pl.col(name).filter(used))
-        if name in _UNIT_COLUMNS:
-            unit = _only(MEASURES[name].filter(used))
-            means += [pl.when(unit.is_not_null()).then(mean), unit.alias(_UNIT_COLUMNS[name])]
+def one_person_perhaps(
+    analysed: Sequence[Analysed], people: Sequence[str], settings: Settings
+) -> list[str]:
+    """Participants who go by their file's name alone, and whose names look like one person's."""
+    rows = zip(analysed, people, strict=True)
+    guessed = [name for one, name in rows if not (_is_stated(one, settings) or one.facts["named"])]
+    return alike(_unlisted(guessed, settings))
+
+
+def _is_stated(one: Analysed, settings: Settings) -> bool:
+    source = one.job.input
+    is_face = source.screen is not None or source.calibration is not None
+    return is_face or bool(stated_participant(source.file, settings.names))
+
+
+def _unlisted(names: list[str], settings: Settings) -> list[str]:
+    """A row in the table of participants says that a name is a person's."""
+    if not (settings.participants and names):
+        return names
+    listed = match_people(read_participants(settings.participants)["participant"], names)
+    return [name for name in names if name not in listed]
+
+
+def _participant(one: Analysed, settings: Settings) -> str:
+    source, part, named = one.job.input, one.facts["part"], one.facts["named"]
+    if source.screen is not None:
+        return name_in(settings, source.path.parent)
+    if named and part and f"{part} / ".startswith(f"{named} / "):
+        return str(named)
+    if stated := stated_participant(source.file, settings.names) or named or part:
+        return str(stated)
+    if (origin := source.calibration) is None:
+        return bare_name(source.file)
+    # Videos that share a calibration show one person.
+    lesson = PurePosixPath(origin.file if isinstance(origin, Input) else name_in(settings, origin))
+    words = name_words(lesson.stem) or re.split("[-_. ]", lesson.stem)[:1]
+    if key("".join(words)) in key(source.path.stem):
+        return str(lesson.parent / "_".join(words))
+    return str(lesson.parent).strip(".") or lesson.stem
+
+
+def doubts(
+    analysed: Sequence[Analysed], people: Sequence[str], settings: Settings
+) -> Iterator[str]:
+    """patients/p01 and controls/p01 are laid out just as easy/p01 and hard/p01 are."""
+    if settings.names and participant_group(settings.names):
+        return
+    folders: dict[str, dict[str, None]] = defaultdict(dict)
+    for one, person in zip(analysed, people, strict=True):
+        file = one.job.input.file
+        if stated := stated_participant(file, None):
+            folders[person][file.partition(stated)[0].rpartition("/")[0] or "."] = None
+    if spread := [person for person in folders if len(folders[person]) > 1]:
+        yield (
+            f"{spread[0]} is taken as one person in the folders {listing(folders[spread[0]], 4)}"
+            + f", and so are {len(spread) - 1} more" * (len(spread) > 1)
+            + ". If each folder has its own people, set names in study.toml, as in "
+            "names = '(?P<participant>(?P<group>\\w+)/[a-z]+-?\\d+)'."
+        )
+
+
+def copies(
+    analysed: Sequence[Analysed], people: Sequence[str], notes: list[str]
+) -> list[str | None]:
+    """For each recording, the one that it repeats: a conversion, or a backup under a like name.
+
+    The same gaze under two people's names is for the user to settle, and gets a note.
+    """
+    originals: dict[str, list[tuple[str, set[str]]]] = defaultdict(list)
+    repeated: dict[str, str] = {}
+    rows = sorted(zip(analysed, people, strict=True), key=lambda row: _remoteness(row[0]))
+    for one, person in (row for row in rows if row[0].facts["fingerprint"]):
+        names = {_plain(person)}
+        if not one.facts["part"] and not stated_participant(one.job.input.file, None):
+            names.add(_plain(bare_name(one.job.input.file)))
+        source = one.facts["source"]
+        if isinstance(source, str) and source != one.job.input.path.name:  # It was converted.
+            names.add(_plain(bare_name(source)))
+        earlier = originals[one.facts["fingerprint"]]
+        if first := next((name for name, others in earlier if names & others), None):
+            repeated[one.name] = first
         else:
-            means.append(mean)
-    reasons = pl.col("exclusion").unique(maintain_order=True).head(3).str.join("; ")
-    trials = roster.trials.group_by("participant", maintain_order=True).agg(
-        pl.col("excluded").all(),
-        pl.when(pl.col("excluded").all()).then(reasons).alias("exclusion"),
-        pl.len().alias("trials"),
-        kept.sum().alias("trials_used"),
-        *means,
+            earlier.append((one.name, names))
+    for same in (same for same in originals.values() if len(same) > 1):
+        listed = listing(sorted(name for name, _ in same), 6)
+        notes.append(f"{listed} hold the same gaze under different names, and each of them counts.")
+    return [repeated.get(one.name) for one in analysed]
+
+
+def _remoteness(one: Analysed) -> tuple[int, int]:
+    """A copy tends to lie deeper, or to have a longer name."""
+    return one.name.count("/"), len(one.name.partition(".")[0])
+
+
+def _plain(name: str) -> str:
+    bare = re.sub(r"(?i)^sub-|( - copy| copy)?( \(\d+\))?$", "", name.rpartition("/")[2])
+    return key(person_key(bare))
+
+
+_MARKS = r"[-_./ ()]"
+_WORDS = (
+    "session|sess|ses|sitting|block|blk|run|day|week|visit|wave|part|phase|round|take|trial"
+    "|time[-_ ]?point|time|tp|recording|rec|attempt|repeat|rep"
+    "|sitzung|teil|tag|durchgang|sessie|blok|dag|bloc|s[eé]ance|jour|sesi[oó]n|bloque|d[ií]a"
+)
+_COUNT = r"\d{1,3}|one|two|three|four|five|six|[ivx]{1,4}|[a-f]"
+_ORDINAL = r"\d{1,2}(?:st|nd|rd|th)|first|second|third|fourth|last"
+_OCCASIONS = (
+    "(?:pre|post|re)[-_ ]?test|pre|post|before|after|baseline|follow[-_ ]?up"
+    "|morning|afternoon|evening|practice|training"
+)
+_SITTING = re.compile(
+    rf"(?<![^\W\d_])(?:(?:{_WORDS})(?:\d{{1,3}}|[-_ ](?:{_COUNT}))"
+    rf"|(?:{_ORDINAL})[-_ ]?(?:{_WORDS})|{_OCCASIONS})(?![^\W_])"
+    r"|(?:session|block)\d{1,3}(?!\d)",
+    re.IGNORECASE,
+)
+_CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_DATE = re.compile(
+    r"(?<!\d)(?:20\d\d[-_.]?(?:[01]\d|[a-z]{3})[-_.]?[0-3]\d|[0-3]\d[-_.][0-3]\d[-_.]20\d\d)"
+    r"(?:[-_t ][0-2]\d[-_.h]?\d\d(?:[-_.]?\d\d(?:\.\d{3})?)?)?(?!\d)"
+)
+_GROUP = re.compile(
+    r"(?:controls?|ctrl|hc|patients?|pat|healthy|young(?:er)?|old(?:er)?|adults?|child(?:ren)?"
+    r"|infants?|experts?|novices?|males?|females?|treatment|placebo|asd|td|adhd|(?:group|grp)\w?"
+    r"|participants?|subjects?|observers?|persons?|users?)"
+)
+_NUMBERED = re.compile(r"([^\W\d]{3,})(\d+)|([a-z]{0,4}\d+)([a-z]{1,8}\d{0,2})")
+
+
+def people_in(names: Iterable[str]) -> dict[str, str]:
+    """For those of the names that say whose sitting they are, the person: anna for anna_block2."""
+    rests = {name: rest for name in set(names) if (rest := _without_sitting(name)) is not None}
+    # In study_session1 to study_session20, the sessions may well be the people.
+    people = {name: rest for name, rest in rests.items() if not _is_nobody(rest)}
+    return people if len({rest.casefold() for rest in people.values()}) > 1 else {}
+
+
+def alike(names: Iterable[str]) -> list[str]:
+    """Some of the names that could be one person's, if there are any."""
+    words = {name: _words(name) for name in dict.fromkeys(names)}
+    if len(sittings := [name for name in words if _without_sitting(name) is not None]) > 1:
+        return sittings
+    while words and all(words.values()) and len({own[0] for own in words.values()}) == 1:
+        words = {name: own[1:] for name, own in words.items()}
+    leading = defaultdict(list)
+    for name, own in words.items():
+        # Every group has a first member, so a group's name goes with what follows it.
+        groups = next((n for n, word in enumerate(own) if not _GROUP.fullmatch(word)), len(own))
+        leading[*own[: groups + 1]].append(name)
+    return next((same for same in leading.values() if len(same) > 1), [])
+
+
+def _without_sitting(name: str) -> str | None:
+    rest, count = _SITTING.subn("", name)
+    if not count:
+        rest, count = _SITTING.subn("", _CAPITAL.sub("_", name))
+    parts = (
+        re.sub(f"({_MARKS}){_MARKS}+", r"\1", part).strip("-_. ()") for part in rest.split("/")
     )
-    # A factor that never changes within a person describes that person.
-    between = [
-        name
-        for name in roster.factors
-        if name != "stimulus"
-        and roster.trials.select(pl.n_unique(name).over("participant").max()).item() == 1
-    ]
-    levels = roster.trials.select("participant", *between).unique("participant")
-    table = roster.people.drop(between, strict=False)
-    for more in (levels, trials["participant", "excluded", "exclusion"], quality):
-        table = table.join(more, "participant", maintain_order="left")
-    return table.join(trials.drop("excluded", "exclusion"), "participant", maintain_order="left")
+    return "/".join(filter(None, parts)) if count else None
 
 
-def _by_length(name: str) -> pl.Expr:
-    weight = pl.col("recorded").fill_null(1).filter(pl.col(name).is_not_null())
-    return (stable_sum(pl.col(name).drop_nulls() * weight) / stable_sum(weight)).fill_nan(None)
+def _is_nobody(rest: str) -> bool:
+    return all(map(_GROUP.fullmatch, _words(rest)))
 
 
-def _only(values: pl.Expr) -> pl.Expr:
-    """The one value that they all have, or null."""
-    return pl.when(values.drop_nulls().n_unique() == 1).then(values.drop_nulls().first())
+def _words(name: str) -> list[str]:
+    words: list[str] = []
+    for word in filter(None, re.split(_MARKS, _DATE.sub("", name.casefold()))):
+        glued = None if _GROUP.fullmatch(word) else _NUMBERED.fullmatch(word)
+        words += filter(None, glued.groups()) if glued else [word]
+    return words

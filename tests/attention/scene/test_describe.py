@@ -19,8 +19,7 @@ from gazelab.attention.scene import survey_cache
 from gazelab.attention.scene.blurring import people_blurred
 from gazelab.attention.scene.graph import CLAIM_SCHEMA, weighed
 from gazelab.core.errors import GazelabWarning, InputError, OutputError
-from gazelab.events.aoi_measures import aoi_measures
-from gazelab.events.looks import find_looks
+from gazelab.events.measures.looks import aoi_measures, find_looks
 from gazelab.formats.annotations.aois import read_aois
 from gazelab.media import Video
 from gazelab.media.images import read_still

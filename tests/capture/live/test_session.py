@@ -11,8 +11,8 @@ from gazelab.camera import Calibration, calibration_dots
 from gazelab.capture.live.app import FRAME_HEADER
 from gazelab.capture.live.calibration import VALIDATION_DOTS
 from gazelab.capture.live.journal import Journal
-from gazelab.events.stimuli import Placement
-from gazelab.report.stimuli import load_stimulus
+from gazelab.events.measures.stimuli import Placement
+from gazelab.report.plots.scene import load_stimulus
 from tests.capture.live.journey import live_server
 from tests.capture.live.stand_in import SCREEN, Page, face, jpeg_of
 

@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
 
+from gazelab.events.measures.analysis import analyse
 from gazelab.formats.tables.pygaze import pygaze_trials
-from gazelab.report.analysis import analyse
-from gazelab.report.findings import findings
+from gazelab.report.sections.quality import findings
 
 
 def asc(*messages, gaze=lambda time: (100, 100), coords="0 0 1919 1079"):

@@ -10,8 +10,7 @@ from gazelab.attention.scene.graph import CLAIM_SCHEMA
 from gazelab.attention.scene.tracks import Placed
 from gazelab.attention.scene.vocabulary import FIXTURES, WEARER
 from gazelab.core.arrays import Floats
-from gazelab.events.aoi_measures import aoi_measures
-from gazelab.events.looks import LOOKING, Looks
+from gazelab.events.measures.looks import LOOKING, Looks, aoi_measures
 
 _FARTHEST = 1.5  # In accuracies: gaze that is farther from a box is not on it.
 

@@ -19,7 +19,7 @@ from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import GazelabWarning, InputError, OutputError
 from gazelab.core.gaze_file import read_gaze, write_gaze
 from gazelab.core.outputs import Kind, claim
-from gazelab.events.stimuli import IMAGE_SUFFIXES
+from gazelab.events.measures.stimuli import IMAGE_SUFFIXES
 from gazelab.fatigue.vigilance import has_signs, score_vigilance, vigilance_trials
 from gazelab.formats.tables.output import save_table
 from gazelab.media.images import UNREADABLE

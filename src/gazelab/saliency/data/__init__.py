@@ -13,7 +13,7 @@ from gazelab.core.arrays import Booleans, Floats, Image, Integers
 from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
 from gazelab.core.file_names import is_video
-from gazelab.events.stimuli import read_stimulus as read_stimulus
+from gazelab.events.measures.stimuli import read_stimulus as read_stimulus
 from gazelab.media import Frame, Video
 
 _WHO = {"observer": pl.String(), "viewing": pl.Int64()}

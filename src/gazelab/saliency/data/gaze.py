@@ -18,9 +18,16 @@ from gazelab.core.errors import GazelabWarning, GeometryError, InputError, listi
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit
 from gazelab.events.detector import Detector
-from gazelab.events.placing import Place, is_in_browser, place_among, place_stimulus
-from gazelab.events.stimuli import Placement, find_image, list_stimuli
-from gazelab.events.trials import stimulus_key
+from gazelab.events.measures.stimuli import (
+    Place,
+    Placement,
+    find_image,
+    is_in_browser,
+    list_stimuli,
+    place_among,
+    place_stimulus,
+)
+from gazelab.events.measures.trials import stimulus_key
 from gazelab.saliency.data import FIXATIONS, SAMPLES, ViewedStimulus, measure
 from gazelab.saliency.data.viewings import GazeReader, ObserverGaze
 
@@ -140,12 +147,16 @@ class _Stimuli:
         counts = dict(observed.fixations["trial"].value_counts().iter_rows())
         placed = []
         recording = observed.recording
-        for trial, showing in zip_longest(observed.trials.iter_rows(named=True), observed.showings):
+        for trial, presentation in zip_longest(
+            observed.trials.iter_rows(named=True), observed.presentations
+        ):
             if not (file := self._find(trial["stimulus"])):
                 self._unknown[trial["stimulus"] or "(none named)"] += counts.get(trial["trial"], 0)
                 continue
             (size, times), seen = self._measure(file), self._seen[file]
-            name, stated = (showing.trial, showing.place) if showing else (trial["trial"], None)
+            name, stated = (
+                (presentation.trial, presentation.place) if presentation else (trial["trial"], None)
+            )
             if not stated and is_in_browser(recording):
                 stated = place_among(recording.interest_areas.filter(trial=name), size)
             place = self._place(file, size, observed, seen, stated)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from gazelab.core.arrays import Floats, Integers
 from gazelab.core.errors import GazelabWarning, InputError, listing
-from gazelab.events.trials import same_stimulus
+from gazelab.events.measures.trials import same_stimulus
 from gazelab.formats.datasets.spikes import Spikes, read_fields, read_spikes
 from gazelab.saliency.data import ViewedStimulus
 

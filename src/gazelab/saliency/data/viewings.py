@@ -14,9 +14,14 @@ from gazelab.core.errors import InputError, listing
 from gazelab.core.file_names import is_video
 from gazelab.core.recording import Recording
 from gazelab.events.detector import Detector
-from gazelab.events.placing import VFRAME
-from gazelab.events.showings import Showing, Showings, find_showings, named_otherwise
-from gazelab.events.trials import find_trials, same_stimulus, split_by_trial
+from gazelab.events.measures.stimuli import VFRAME
+from gazelab.events.measures.stimuli.presentations import (
+    Presentation,
+    Presentations,
+    find_presentations,
+    named_otherwise,
+)
+from gazelab.events.measures.trials import find_trials, same_stimulus, split_by_trial
 from gazelab.formats import read, read_options
 from gazelab.formats.datasets.observers import read_stimulus_table
 from gazelab.formats.stamps import TICKS_PER_SECOND
@@ -83,7 +88,7 @@ class ObserverGaze:
     """`recording` gives the unit and the geometry of `fixations` and `samples`, whose `trial` is
     one of `trials`. That has `stimulus`, `onset` and `offset` on the recording's clock, `length_s`
     (null if the file cannot tell) and `frames` (how many the gaze counts, if it counts them).
-    A recording has one of the `showings` for each of its rows."""
+    A recording has one of the `presentations` for each of its rows."""
 
     observer: str
     recording: Recording
@@ -91,7 +96,7 @@ class ObserverGaze:
     fixations: pl.DataFrame
     samples: pl.DataFrame
     on_screen: bool = False
-    showings: Sequence[Showing] = ()
+    presentations: Sequence[Presentation] = ()
 
 
 @dataclass(frozen=True)
@@ -129,7 +134,7 @@ class GazeReader:
                 f"{name} is from a head-mounted tracker, so its gaze is in the scene camera's "
                 "frame and not on an image. Give its scene video as the stimulus."
             )
-        shown = self._showings(recording, name)
+        shown = self._presentations(recording, name)
         trials = while_playing(shown.table, recording, self.frame_times)
         rate = recording.rate_hz
         if rate and rate < _SLOWEST_SAMPLES_HZ and recording.metadata.get("format") == "table":
@@ -161,9 +166,9 @@ class GazeReader:
         samples = samples.select(_NO_SAMPLES.columns)
         return ObserverGaze(observer, recording, trials, looks, samples, on_screen, shown.each)
 
-    def _showings(self, recording: Recording, name: str) -> Showings:
+    def _presentations(self, recording: Recording, name: str) -> Presentations:
         trials = find_trials(recording, *self.patterns)
-        shown = find_showings(recording, trials, self.files, name=name)
+        shown = find_presentations(recording, trials, self.files, name=name)
         for trial, names in shown.unclear.items():
             raise InputError(
                 f"{name}: trial '{trial}' names several stimuli ({listing(names, 5)}), so its "

@@ -1,0 +1,140 @@
+"""Drift: measured on known targets and taken out of the gaze, or undone along lines of text."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.arrays import Floats
+from gazelab.core.errors import GeometryError, InputError
+from gazelab.core.provenance import provenance
+from gazelab.core.recording import Recording
+from gazelab.events.measures.quality import target_errors
+
+MAX_DRIFT_DEG = 3.0
+MAX_PAIRS = 25_000_000
+
+
+def estimate_drift(
+    recording: Recording,
+    targets: pl.DataFrame,
+    *,
+    max_drift: float | None = None,
+    settle_ms: float = 300,
+) -> pl.DataFrame:
+    """`target_errors`, with gaze minus target as `dx`, `dy`, and whether the check is `used`.
+
+    A check further off than `max_drift` (3 degrees unless given), or with gaze that wandered by
+    half of that, is not used: the person was looking elsewhere. Without geometry, give `max_drift`
+    in the recording's unit.
+    """
+    if max_drift is None and not recording.has_degrees:
+        raise GeometryError(
+            "Telling drift from a look elsewhere needs degrees. Give the recording its geometry, "
+            f"or give max_drift in {recording.unit}."
+        )
+    limit = MAX_DRIFT_DEG if max_drift is None else max_drift
+    return target_errors(recording, targets, settle_ms=settle_ms).with_columns(
+        dx=pl.col("gaze_x") - pl.col("x"),
+        dy=pl.col("gaze_y") - pl.col("y"),
+        used=((pl.col("error") <= limit) & (pl.col("spread") <= limit / 2)).fill_null(False),
+    )
+
+
+def correct_drift(recording: Recording, drift: pl.DataFrame, *, gradual: bool = False) -> Recording:
+    """Subtract the drift from `estimate_drift` from the samples and the vendor's events.
+
+    Each check holds from its onset until the next, and gaze before the first is left as it is. With
+    `gradual`, the correction runs in a line from each check to the next. Both eyes move alike.
+    """
+    used = drift.filter("used").sort("onset")
+    if used.is_empty():
+        raise InputError(
+            "No drift check is usable: gaze was lost or far from every target. "
+            "Check the targets' times and positions, or raise max_drift."
+        )
+
+    def shift(time: pl.Series, axis: str) -> pl.Series:
+        amounts = used[f"d{axis}"].to_numpy()
+        if gradual:
+            middles = (used["onset"] + used["offset"]).to_numpy() / 2
+            return pl.Series(np.interp(time.to_numpy(), middles, amounts))
+        latest = np.searchsorted(used["onset"].to_numpy(), time.to_numpy(), side="right")
+        return pl.Series(np.r_[0, amounts][latest])
+
+    def corrected(table: pl.DataFrame, clock: str, prefixes: tuple[str, ...]) -> pl.DataFrame:
+        for axis in "xy":
+            names = [prefix + axis for prefix in prefixes if prefix + axis in table.columns]
+            table = table.with_columns(pl.col(names) - shift(table[clock], axis))
+        return table
+
+    checks = used.select("onset", "offset", "dx", "dy").to_dict(as_series=False)
+    record = provenance({"gradual": gradual, "checks": checks}, {})
+    return replace(
+        recording,
+        samples=corrected(recording.samples, "time", ("", "left_", "right_")),
+        vendor_events=corrected(recording.vendor_events, "onset", ("", "start_", "end_")),
+        metadata={**recording.metadata, "drift_correction": record},
+    )
+
+
+def tracker_drift_checks(recording: Recording) -> pl.DataFrame:
+    """The drift checks that an EyeLink logged: `time`, `eye` and `error` in degrees."""
+    form = r"^DRIFTCORRECT\s+\w+\s+(?<eye>LEFT|RIGHT)\s.*?OFFSET\s+(?<error>\d+(?:\.\d+)?)\s+deg"
+    return (
+        recording.messages.select("time", pl.col("text").str.extract_groups(form))
+        .unnest("text")
+        .drop_nulls()
+        .with_columns(pl.col("eye").str.to_lowercase(), pl.col("error").cast(pl.Float64))
+    )
+
+
+def snap_to_lines(events: pl.DataFrame, words: pl.DataFrame) -> pl.DataFrame:
+    """Move one page's fixations onto its lines of text, and add `line` (from 1) and `raw_y`.
+
+    `words` are that page's areas of interest in reading order. The fixations are matched to them
+    by dynamic time warping, which stands drift of more than a line but assumes that the page was
+    read once, from start to end: it is wrong for skimming and for rereading of earlier lines.
+    """
+    words = words.sort("order", maintain_order=True) if "order" in words.columns else words
+    centres = words.select(pl.col("x", "y").list.mean()).to_numpy()
+    chosen = events.select(
+        (pl.col("kind") == "fixation") & pl.col("x").is_not_null() & pl.col("y").is_not_null()
+    ).to_series()
+    points = events.filter(chosen).select("x", "y").to_numpy()
+    if not len(centres) or len(centres) * len(points) > MAX_PAIRS:
+        raise InputError(
+            f"Cannot match {len(points)} fixations to {len(centres)} words. "
+            "Give one page's fixations and words at a time."
+        )
+    height = np.median(words.select(pl.col("y").list.max() - pl.col("y").list.min()).to_numpy())
+    line_of_word = np.r_[0, np.cumsum(np.abs(np.diff(centres[:, 1])) > height / 2)]
+    line_y = np.bincount(line_of_word, centres[:, 1]) / np.bincount(line_of_word)
+    votes = np.zeros((len(points), len(line_y)))
+    for fixation, word in _warp(points, centres):
+        votes[fixation, line_of_word[word]] += 1
+    lines, y = np.full(len(events), np.nan), events["y"].cast(float).to_numpy().copy()
+    lines[chosen.to_numpy()] = votes.argmax(axis=1) + 1
+    y[chosen.to_numpy()] = line_y[votes.argmax(axis=1)]
+    return events.with_columns(
+        raw_y=pl.col("y"),
+        y=pl.Series(y, nan_to_null=True),
+        line=pl.Series(lines, nan_to_null=True).cast(pl.Int64),
+    )
+
+
+def _warp(first: Floats, second: Floats) -> list[tuple[int, int]]:
+    """The pairs of indices along the cheapest alignment of two paths."""
+    cost = np.full((len(first) + 1, len(second) + 1), np.inf)
+    cost[0, 0] = 0
+    for row, point in enumerate(first):
+        distance = np.linalg.norm(second - point, axis=1)
+        from_above = np.minimum(cost[row, 1:], cost[row, :-1]) + distance
+        along = np.cumsum(distance)
+        cost[row + 1, 1:] = along + np.minimum.accumulate(from_above - along)
+    pairs, place = [], (len(first), len(second))
+    while min(place) > 0:
+        row, column = place[0] - 1, place[1] - 1
+        pairs.append((row, column))
+        place = min([(row, column), (row, column + 1), (row + 1, column)], key=cost.__getitem__)
+    return pairs

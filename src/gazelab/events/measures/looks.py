@@ -1,0 +1,311 @@
+"""Fixations and pursuit, matched to the areas of interest that they fall on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.arrays import Floats
+from gazelab.core.errors import InputError
+from gazelab.core.recording import Recording
+from gazelab.core.sums import stable_mean, stable_sum
+from gazelab.events.measures.aoi import Shape, place_aois, shapes_of, stimuli_of
+from gazelab.events.measures.stimuli.presentations import Presentations, find_presentations
+from gazelab.events.measures.trials import split_by_trial
+
+LOOKING = ("fixation", "pursuit")
+PIECE_S = 0.01
+"""Where gaze or an area moves, the two are compared this often."""
+
+_SCHEMA = {
+    "trial": pl.String,
+    "step": pl.Int64,
+    "event": pl.Int64,
+    "onset": pl.Float64,
+    "offset": pl.Float64,
+    "aoi": pl.String,
+    "innermost": pl.Boolean,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Looks:
+    """What every area-of-interest measure is computed from.
+
+    `table` has a row per look and area that holds it, with a null `aoi` for a look elsewhere.
+    `step` counts the trial's looks, `event` is the row of the events, and `onset` and `offset` are
+    seconds from the trial's onset. Of overlapping areas, the smallest is `innermost`. `trials` are
+    cut to when their stimulus was shown, and `areas` is the result of `place_aois` on that clock.
+    """
+
+    table: pl.DataFrame
+    areas: pl.DataFrame
+    trials: pl.DataFrame
+
+    @property
+    def shown(self) -> pl.DataFrame:
+        """A row per trial and area: `trial, aoi, order`, and when it `appears`."""
+        appears = pl.coalesce("onset", "time", 0).clip(lower_bound=0).min()
+        return self.areas.group_by("trial", aoi="name", maintain_order=True).agg(
+            pl.col("order").min(), appears=appears
+        )
+
+
+def find_looks(
+    recording: Recording,
+    events: pl.DataFrame,
+    aois: pl.DataFrame | None = None,
+    trials: pl.DataFrame | Presentations | None = None,
+    *,
+    aois_move_with_head: bool = False,
+) -> Looks:
+    """Match one eye's events to `aois` in each of the `trials`; both default to the file's own.
+
+    A fixation lies where its mean position does. Pursuit is followed sample by sample, and a moving
+    area moment by moment, so either can divide one event into several looks. Looks count while
+    the trial's stimulus is shown. Fixed areas on head-mounted gaze need `aois_move_with_head`.
+    """
+    if not isinstance(trials, Presentations):
+        trials = find_presentations(recording, trials, others=stimuli_of(aois))
+    areas = place_aois(recording, aois, trials.trials, aois_move_with_head=aois_move_with_head)
+    areas, trials = _while_shown(areas, trials, to_the_end=aois is None)
+    looking = events.with_row_index("event").filter(pl.col("kind").is_in(LOOKING))
+    looking = (
+        looking.select("event", "kind", "onset", "offset", "x", "y").drop_nulls().sort("onset")
+    )
+    overlap = (pl.col("offset").shift() - pl.col("onset")).clip(lower_bound=0).sum()
+    if looking.select(overlap > 0.1 * (pl.col("offset") - pl.col("onset")).sum()).item():
+        raise InputError(
+            "These fixations overlap in time, as those of two eyes do, and would count twice. "
+            "Give one eye's events, such as those of measures.vendor_events_of_one_eye."
+        )
+    gaze = recording.samples.select("time", "x", "y").drop_nulls().to_numpy(order="fortran").T
+    per_trial = split_by_trial(looking, trials).partition_by("trial", as_dict=True)
+    onsets = dict(trials.select("trial", "onset").iter_rows())
+    parts = [pl.DataFrame(schema=_SCHEMA)]
+    for key, rows in areas.partition_by("trial", as_dict=True).items():
+        shapes = sorted(shapes_of(rows), key=lambda shape: shape.size)
+        if key in per_trial:
+            parts.append(_match(per_trial[key], shapes, gaze, onsets[key[0]]))
+    return Looks(pl.concat(parts), areas, trials)
+
+
+def _while_shown(
+    areas: pl.DataFrame, presentations: Presentations, *, to_the_end: bool
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The areas and the trials, timed from the stimulus. An area's own times may widen that span.
+
+    A file's own areas last `to_the_end`, since they may be those of a later display.
+    """
+    whole = presentations.trials.select("trial", zero="onset", end="offset")
+    timed = areas.group_by("trial").agg(
+        first=pl.min_horizontal("onset", "time").min(),
+        last=pl.max_horizontal("offset", "time").max(),
+    )
+    zero = pl.col("zero")
+    spans = presentations.while_shown.select("trial", "onset", "offset").hstack(whole.drop("trial"))
+    spans = spans.join(timed, "trial", "left", maintain_order="left").with_columns(
+        onset=pl.min_horizontal("onset", zero + pl.col("first").clip(0)),
+        offset=pl.col("end")
+        if to_the_end
+        else pl.min_horizontal("end", pl.max_horizontal("offset", zero + pl.col("last"))),
+    )
+    leads = spans.select("trial", lead=pl.col("onset") - zero)
+    areas = areas.join(leads, "trial", "left", maintain_order="left")
+    areas = areas.with_columns(pl.col("time", "onset", "offset") - pl.col("lead")).drop("lead")
+    return areas, presentations.trials.with_columns(spans["onset"], spans["offset"])
+
+
+def _match(events: pl.DataFrame, shapes: list[Shape], gaze: Floats, zero: float) -> pl.DataFrame:
+    begin, end, x, y = events.select("onset", "offset", "x", "y").to_numpy().T
+    pursuit = (events["kind"] == "pursuit").to_numpy() & bool(gaze.size)
+    changing = any(len(s.times) > 1 or np.isfinite([s.onset, s.offset]).any() for s in shapes)
+    counts = np.where(pursuit | changing, np.ceil((end - begin) / PIECE_S), 1).astype(int)
+    event = np.repeat(np.arange(len(events)), counts)
+    place = np.arange(len(event)) - (np.cumsum(counts) - counts)[event]
+    length = ((end - begin) / counts)[event]
+    onset = begin[event] + place * length
+    middle, x, y, follows = onset + length / 2, x[event], y[event], pursuit[event]
+    if follows.any():
+        first, last = np.searchsorted(gaze[0], [begin[0], end.max()])
+        near = gaze[:, max(first - 1, 0) : last + 1]
+        x[follows], y[follows] = (np.interp(middle[follows], near[0], axis) for axis in near[1:])
+
+    held: dict[str, np.ndarray] = {}
+    order = np.argsort(middle, kind="stable")
+    time = middle[order] - zero
+    for shape in shapes:
+        # An EyeLink's moving area is a shape for each frame, so each is tried only while it lasts.
+        during = slice(*np.searchsorted(time, [shape.onset, shape.offset]))
+        rows = order[during]
+        if shape.name not in held:
+            held[shape.name] = np.zeros(len(x), dtype=bool)
+        held[shape.name][rows] |= shape.contains(x[rows], y[rows], time[during])
+    inside = np.stack(list(held.values()), axis=1)
+    starts = np.flatnonzero((place == 0) | np.r_[True, (inside[1:] != inside[:-1]).any(axis=1)])
+    inside = np.c_[inside[starts], ~inside[starts].any(axis=1)]
+    step, area = np.nonzero(inside)
+    offset = (onset + length)[np.r_[starts[1:], len(event)] - 1]
+    table = {
+        "trial": events["trial"][0],
+        "step": step,
+        "event": events["event"].to_numpy()[event[starts]][step],
+        "onset": onset[starts][step] - zero,
+        "offset": offset[step] - zero,
+        "aoi": pl.Series([*held, None], dtype=pl.String).gather(area),
+        "innermost": np.diff(step, prepend=-1) > 0,
+    }
+    return pl.DataFrame(table).cast(pl.Schema(_SCHEMA))
+
+
+MAX_GAP_MS = 1000
+"""With no look at all for longer than this, a visit is over and no transition is counted."""
+
+_DURATION = pl.col("offset") - pl.col("onset")
+
+
+def aoi_visits(looks: Looks, *, max_gap_ms: float = MAX_GAP_MS) -> pl.DataFrame:
+    """A row per unbroken run of looks at an area: `trial, aoi, visit, onset, offset, dwell`.
+
+    `dwell` adds up its looks, leaving out the saccades and blinks between them.
+    """
+    goes_on = (pl.col("step").diff() == 1) & (
+        pl.col("onset") - pl.col("offset").shift() <= max_gap_ms / 1000
+    )
+    return (
+        looks.table.drop_nulls("aoi")
+        .with_columns(visit=(~goes_on.fill_null(False)).cum_sum().over("trial", "aoi"))
+        .group_by("trial", "aoi", "visit", maintain_order=True)
+        .agg(pl.min("onset"), pl.max("offset"), dwell=stable_sum(_DURATION))
+    )
+
+
+def aoi_measures(looks: Looks, *, max_gap_ms: float = MAX_GAP_MS) -> pl.DataFrame:
+    """A row per trial and area shown in it.
+
+    An area that was never looked at has 0 `fixations`, `dwell` and `visits`, and a null
+    `time_to_first_fixation`. A trial with no look at all has nulls throughout: it says nothing of
+    where the person looked. `dwell_share` is a share of the trial's looking time. A look at
+    overlapping areas counts for each. `time_to_first_fixation` runs from when the area appears, and
+    is 0 if gaze was there already.
+    """
+    keys = ["trial", "aoi"]
+    first_event = pl.col("event") == pl.col("event").first()
+    looked = looks.table.group_by(keys).agg(
+        fixations=pl.col("event").n_unique(),
+        dwell=stable_sum(_DURATION),
+        first=pl.col("onset").first(),
+        first_fixation_duration=stable_sum(_DURATION.filter(first_event)),
+    )
+    visits = aoi_visits(looks, max_gap_ms=max_gap_ms)
+    visited = visits.group_by(keys).agg(visits=pl.len(), mean_visit_duration=stable_mean(_DURATION))
+    total = looks.table.filter("innermost").group_by("trial").agg(looking=stable_sum(_DURATION))
+    counts = pl.col("fixations", "dwell", "visits").fill_null(0)
+    return (
+        looks.shown.join(looked, on=keys, how="left", maintain_order="left")
+        .join(visited, on=keys, how="left", maintain_order="left")
+        .join(total, on="trial", how="left", maintain_order="left")
+        .with_columns(pl.when(pl.col("looking").is_not_null()).then(counts).name.keep())
+        .select(
+            *keys,
+            pl.col("fixations").cast(pl.Int64),
+            "dwell",
+            (pl.col("dwell") / pl.col("looking")).alias("dwell_share"),
+            (pl.col("first") - pl.col("appears")).clip(0).alias("time_to_first_fixation"),
+            "first_fixation_duration",
+            pl.col("visits").cast(pl.Int64),
+            "mean_visit_duration",
+        )
+    )
+
+
+def summarise_aois(measures: pl.DataFrame) -> pl.DataFrame:
+    """Each area's means over the `trials` with data, and the share in which it was `looked_at`."""
+    return measures.group_by("aoi", maintain_order=True).agg(
+        pl.col("dwell").count().alias("trials"),
+        (pl.col("fixations") > 0).mean().alias("looked_at"),
+        pl.col(pl.Float64, pl.Int64).mean(),
+    )
+
+
+def aoi_transitions(
+    looks: Looks, *, direct: bool = False, max_gap_ms: float = MAX_GAP_MS
+) -> pl.DataFrame:
+    """How often gaze went from one area to another: `trial, source, target, count`.
+
+    Looks at no area are passed over, unless `direct` makes them break the chain.
+    """
+    silence = pl.col("onset") - pl.col("offset").shift() > max_gap_ms / 1000
+    path = looks.table.filter("innermost").with_columns(
+        chain=silence.fill_null(False).cum_sum().over("trial")
+    )
+    return (
+        (path if direct else path.drop_nulls("aoi"))
+        .select("trial", source=pl.col("aoi").shift().over("trial", "chain"), target="aoi")
+        .filter(pl.col("source") != pl.col("target"))
+        .group_by("trial", "source", "target", maintain_order=True)
+        .agg(count=pl.len().cast(pl.Int64))
+    )
+
+
+def looks_over_time(looks: Looks, *, bin_ms: float = 50, by_trial: bool = False) -> pl.DataFrame:
+    """The `share` of each bin spent looking at each area: `aoi, onset, offset, share, trials`.
+
+    It is the mean over the trials that show the area, have a look and last into the bin; `by_trial`
+    keeps those apart. Saccades, blinks and looks elsewhere make up the rest of the bin.
+    """
+    if not bin_ms >= 1:
+        raise InputError(f"bin_ms is {bin_ms}. Give 1 or more.")
+    width = bin_ms / 1000
+    shown = looks.shown.join(looks.table, on="trial", how="semi", maintain_order="left")
+    lengths = looks.trials.select("trial", length=_DURATION, onset=0.0, offset=_DURATION)
+    present = _binned(lengths, width).select("trial", "bin", span="time")
+    keys = ["trial", "aoi", "bin"]
+    dwell = _binned(looks.table.drop_nulls("aoi"), width).group_by(keys).agg(pl.sum("time"))
+    shares = dwell.join(present, on=["trial", "bin"]).select(
+        *keys, share=pl.col("time") / pl.col("span")
+    )
+    kept = keys[:2] if by_trial else keys[1:2]
+    # Counting the trials by their last bin spares a row for every trial, area and bin.
+    ending = shown.join(present.group_by("trial").agg(pl.max("bin")), on="trial")
+    ending = ending.group_by(*kept, "bin").agg(ended=pl.len())
+    grid = ending.group_by(kept).agg(pl.max("bin"))
+    grid = grid.with_columns(bin=pl.int_ranges(pl.col("bin") + 1)).explode("bin")
+    grid = (
+        shown.select(kept)
+        .unique(maintain_order=True)
+        .join(grid, on=kept, maintain_order="left_right")
+    )
+    for part in (ending, shares.group_by(*kept, "bin").agg(pl.sum("share"))):
+        grid = grid.join(part, on=[*kept, "bin"], how="left", maintain_order="left")
+    trials = pl.col("ended").fill_null(0).cum_sum(reverse=True).over(kept)
+    return grid.select(
+        *kept,
+        onset=pl.col("bin") * width,
+        offset=(pl.col("bin") + 1) * width,
+        share=pl.col("share").fill_null(0) / trials,
+        trials=trials,
+    )
+
+
+def pool_looks_over_time(tables: pl.DataFrame) -> pl.DataFrame:
+    """Stacked results of `looks_over_time` with one `bin_ms`, as one mean over all trials."""
+    share = (pl.col("share") * pl.col("trials")).sum() / pl.sum("trials")
+    return tables.group_by("aoi", "onset", "offset", maintain_order=True).agg(
+        share, pl.sum("trials")
+    )
+
+
+def _binned(intervals: pl.DataFrame, width: float) -> pl.DataFrame:
+    """Each interval once for every `bin` that it reaches, with the `time` it spends there."""
+    first = np.floor(np.round(intervals["onset"].to_numpy() / width, 6)).astype(int)
+    last = np.ceil(np.round(intervals["offset"].to_numpy() / width, 6)).astype(int)
+    start = pl.col("bin") * width
+    return (
+        intervals.with_columns(bin=pl.int_ranges(pl.Series(first), pl.Series(last)))
+        .filter(pl.Series(last > first))
+        .explode("bin")
+        .with_columns(
+            time=pl.min_horizontal("offset", start + width) - pl.max_horizontal("onset", start)
+        )
+    )

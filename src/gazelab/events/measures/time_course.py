@@ -1,0 +1,108 @@
+"""Stretches of samples lined up on messages or trials, on one time grid."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from gazelab.core.errors import InputError
+from gazelab.core.recording import Recording
+from gazelab.events.measures.trials import match_messages
+from gazelab.events.sampling import Sampling
+
+MAX_ROWS = 200_000_000
+
+
+def cut_epochs(
+    recording: Recording,
+    at: str | pl.DataFrame,
+    start_ms: float,
+    end_ms: float,
+    *,
+    columns: Sequence[str] | None = None,
+    rate_hz: float | None = None,
+) -> pl.DataFrame:
+    """A row per epoch and grid point: `epoch` (from 0), its labels, `time` from its zero, samples.
+
+    `at` is a regular expression for messages, or a table with `onset` or `time`, such as trials or
+    saccades. Each point takes the nearest sample, and is null in a gap or outside the recording.
+    """
+    sampling = Sampling.of(recording)
+    zeros = match_messages(recording, at) if isinstance(at, str) else at
+    clock = "onset" if "onset" in zeros.columns else "time"
+    if clock not in zeros.columns:
+        raise InputError("Epochs need a pattern, or a table with an 'onset' or a 'time' column.")
+    names = [name for name in columns or recording.samples.columns if name != "time"]
+    if absent := set(names) - set(recording.samples.columns):
+        raise InputError(
+            f"The samples have no column '{min(absent)}'. "
+            f"They have: {', '.join(recording.samples.columns)}."
+        )
+    # Rounded, so that people whose clocks differ by a hair still share a grid.
+    rate = float(f"{1 / sampling.step_s:.3g}") if rate_hz is None else rate_hz
+    if not (start_ms < end_ms and rate > 0):
+        raise InputError("An epoch needs start_ms before end_ms, and a positive rate_hz.")
+    if (end_ms - start_ms) / 1000 * rate * len(zeros) > MAX_ROWS:
+        raise InputError(f"These epochs exceed {MAX_ROWS:,} rows. Shorten them, or lower rate_hz.")
+    first, last = np.ceil(np.round(np.array([start_ms, end_ms]) / 1000 * rate, 6))
+    grid = np.arange(first, last) / rate
+
+    wanted = (zeros[clock].to_numpy()[:, None] + grid).ravel()
+    time = sampling.time
+    after = np.searchsorted(time, wanted).clip(1, len(time) - 1)
+    nearest = after - (wanted - time[after - 1] <= time[after] - wanted)
+    between = sampling.joined[after] & (wanted >= time[0]) & (wanted <= time[-1])
+    covered = between | (np.abs(time[nearest] - wanted) <= sampling.step_s / 2)
+    values = recording.samples.select(names)[nearest]
+    labels = zeros.select(pl.col(str)).drop(*names, "epoch", strict=False)
+    epoch = np.repeat(np.arange(len(zeros)), len(grid))
+    return pl.DataFrame({"epoch": epoch}).with_columns(
+        *(label.gather(epoch) for label in labels),
+        pl.Series("time", np.tile(grid, len(zeros))),
+        *values.select(pl.when(pl.Series(covered)).then(pl.all()).name.keep()),
+    )
+
+
+def subtract_baseline(
+    epochs: pl.DataFrame,
+    start_ms: float = -200,
+    end_ms: float = 0,
+    *,
+    column: str = "pupil",
+    method: Literal["difference", "percent"] = "difference",
+    min_valid: float = 0.5,
+) -> pl.DataFrame:
+    """Express `column` as its change from each epoch's median in the window, kept as `baseline`.
+
+    An epoch with less than `min_valid` of the window measured becomes null: a baseline taken from
+    the edge of a blink would shift all of it.
+    """
+    if method not in ("difference", "percent"):
+        raise InputError(f"The baseline method is '{method}'. Give 'difference' or 'percent'.")
+    if column not in epochs.columns:
+        raise InputError(f"The epochs have no column '{column}'. Name one with column=.")
+    inside = pl.col("time").is_between(start_ms / 1000, end_ms / 1000, closed="left")
+    if len(epochs) and not epochs.select(inside.any()).item():
+        raise InputError(
+            f"The epochs have no point from {start_ms:g} to {end_ms:g} ms. "
+            "Start them earlier, or move the baseline."
+        )
+    window = pl.col(column).filter(inside)
+    baseline = pl.when(window.is_not_null().mean() >= min_valid).then(window.median())
+    change = pl.col(column) - pl.col("baseline")
+    if method == "percent":
+        change = change / pl.col("baseline") * 100
+    return epochs.with_columns(baseline=baseline.over("epoch")).with_columns(change)
+
+
+def average_epochs(
+    epochs: pl.DataFrame, column: str = "pupil", by: Sequence[str] = ()
+) -> pl.DataFrame:
+    """The `mean`, its standard error `sem` and the count `n` of epochs at each `time`."""
+    value = pl.col(column)
+    return (
+        epochs.group_by(*by, "time")
+        .agg(mean=value.mean(), sem=value.std() / value.count().sqrt(), n=value.count())
+        .sort(*by, "time")
+    )

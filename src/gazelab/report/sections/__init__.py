@@ -1,0 +1,1 @@
+"""The sections that reports are put together from, each drawn from finished tables."""

@@ -1,0 +1,267 @@
+"""From the cached results to the study's tables, pages and report, one recording at a time."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gazelab.core.errors import GazelabError, listing
+from gazelab.core.provenance import provenance
+from gazelab.core.sums import stable_mean, stable_sum
+from gazelab.events.measures.statistics import (
+    MEASURES,
+    compare_conditions,
+    compared,
+    condition_means,
+    counts_for,
+)
+from gazelab.formats.tables.output import as_spreadsheet_text, write_table
+from gazelab.report.page import page_text
+from gazelab.report.study_report import StudyResults, study_sections
+from gazelab.study.cache import Analysed, Job
+from gazelab.study.design import Roster, make_roster
+from gazelab.study.heat_maps import group_maps
+from gazelab.study.methods import study_methods
+from gazelab.study.output import PROVENANCE, RECORDINGS, REPORT
+from gazelab.study.settings import Settings
+from gazelab.study.steps.tracking import CALIBRATION, GAZE
+
+_BY_TRIAL = ("events", "aoi_measures", "aoi_transitions", "reading")
+_RECORDING_FRONT = ("participant", "recording", "file", "excluded", "exclusion")
+
+
+def gather(
+    folder: Path,
+    settings: Settings,
+    analysed: Sequence[Analysed],
+    lessons: Sequence[Job],
+    failed: Mapping[str, str],
+    passed_over: Mapping[str, str],
+) -> dict[str, Any]:
+    """Fill the folder, and return the counts and the notes that a user is told."""
+    results = StudyResults(failed, passed_over)
+    record = provenance(settings.parameters, {})
+    if analysed:
+        roster = make_roster(analysed, settings)
+        if settings.saliency:
+            roster = _with_saliency(folder, analysed, roster, settings, record)
+        results = _write_tables(folder, analysed, roster, settings, results)
+        results = replace(results, pages=_write_recordings(folder, analysed, lessons))
+        record["methods"] = study_methods(analysed, roster, settings, results, record)
+        results = replace(results, methods=record["methods"])
+    for one in analysed:
+        record["models"] |= one.facts["record"]["models"]
+    record["recordings"] = {
+        one.name: {"sha256": dict(one.job.content), **one.facts["record"]} for one in analysed
+    }
+    (folder / PROVENANCE).write_text(json.dumps(record, indent=1), encoding="utf-8")
+    page = page_text(f"Study: {settings.folder.name}", study_sections(results))
+    (folder / REPORT).write_text(page, encoding="utf-8")
+    return {
+        "participants": len(results.participants),
+        "recordings": len(results.recordings),
+        "excluded": int(results.recordings["excluded"].sum()) if analysed else 0,
+        "notes": list(results.notes),
+    }
+
+
+def _with_saliency(
+    folder: Path,
+    analysed: Sequence[Analysed],
+    roster: Roster,
+    settings: Settings,
+    record: dict[str, Any],
+) -> Roster:
+    from gazelab.study.steps.saliency import saliency_step
+
+    try:
+        step = saliency_step(analysed, roster, settings)
+    except GazelabError as error:
+        raise type(error)(f"The saliency comparison failed. {error}") from error
+    if step is None:
+        roster.notes.append("No fixation falls on a stimulus, so there is no saliency comparison.")
+        return roster
+    table, facts = pl.DataFrame(step.table("saliency")), step.kept() or {}
+    record["saliency"] = facts["label"]
+    record["models"] |= facts["record"]["models"]
+    (folder / "saliency.html").write_bytes(step.member("page.html") or b"")
+    keys = ["recording", "trial"]
+    labelled = _labels(roster).join(table, keys, maintain_order="left_right")
+    write_table(labelled, folder / "saliency.csv")
+    bits = {key: own["bits"].to_numpy().mean() for key, own in table.group_by(keys)}
+    column = [bits.get(key) for key in roster.trials[keys].iter_rows()]
+    trials = roster.trials.with_columns(saliency_bits=pl.Series(column, dtype=pl.Float64))
+    return replace(roster, trials=trials)
+
+
+def _labels(roster: Roster) -> pl.DataFrame:
+    names = ["participant", "recording", "trial", "stimulus", *roster.factors, "excluded"]
+    return roster.trials.select(*dict.fromkeys(names))
+
+
+def _write_tables(
+    folder: Path,
+    analysed: Sequence[Analysed],
+    roster: Roster,
+    settings: Settings,
+    results: StudyResults,
+) -> StudyResults:
+    labels = _labels(roster).partition_by("recording", as_dict=True)
+    whole = roster.recordings.partition_by("recording", as_dict=True)
+
+    def labelled(name: str) -> Iterator[pl.DataFrame]:
+        for one in analysed:
+            if (table := one.table(name)) is not None and len(table):
+                yield _labelled(table, labels[one.name,], whole[one.name,], roster.factors)
+
+    for name in (*_BY_TRIAL, "windows"):
+        _write_long(folder / f"{name}.csv", partial(labelled, name))
+    means = condition_means(roster.trials, labelled("aoi_measures"), roster.factors)
+    tests, people = compare_conditions(means), participant_table(roster)
+    if roster.alike and len(tests):
+        tests = tests.clear()
+        roster.notes.append(
+            f"Nothing was tested, since {listing(roster.alike, 4)} may be one person's. Say who is "
+            "who with names in study.toml, as in names = '(?P<participant>[a-z]+)_', or with a row "
+            "for each person in participants.csv."
+        )
+    last = ["calibration", "findings"]
+    recordings = roster.recordings.select(
+        *_RECORDING_FRONT, pl.exclude(*_RECORDING_FRONT, *last, "by_hand"), *last
+    )
+    tables = {"participants": people, "recordings": recordings, "trials": roster.trials}
+    for name, table in (tables | {"conditions": means, "comparisons": tests}).items():
+        if len(table):
+            write_table(table.drop("by_hand", strict=False), folder / f"{name}.csv")
+    maps, scenes = group_maps(analysed, roster, settings)
+    findings = {one.name: [*one.facts["notes"], *one.facts["findings"]] for one in analysed}
+    return replace(
+        results,
+        participants=people,
+        recordings=recordings,
+        means=compared(means),
+        comparisons=tests,
+        factors=roster.factors,
+        maps=maps,
+        scenes=scenes,
+        findings=findings,
+        notes=roster.notes,
+        files=sorted(file.name for file in folder.iterdir() if file.is_file()),
+    )
+
+
+def _labelled(
+    table: pl.DataFrame, trials: pl.DataFrame, recording: pl.DataFrame, factors: Sequence[str]
+) -> pl.DataFrame:
+    """A row outside any trial has the labels that all the recording's trials share."""
+    table = table.rename({name: f"own_{name}" for name in factors if name in table.columns})
+    shared = trials.select(
+        pl.when(pl.col(name).n_unique() == 1).then(pl.first(name)).alias(name) for name in factors
+    )
+    outside = recording.select("participant", "recording", "excluded").with_columns(*shared)
+    if "trial" not in table.columns:
+        outside = outside.select(name for name in trials.columns if name in outside.columns)
+        return outside.join(table, how="cross")
+    known = pl.concat([trials, outside], how="diagonal")
+    joined = table.join(known, "trial", "left", nulls_equal=True, maintain_order="left")
+    return joined.select(*trials.columns, *table.drop("trial").columns)
+
+
+def _write_long(path: Path, parts: Callable[[], Iterator[pl.DataFrame]]) -> None:
+    """The parts are gone through twice, so that only one of them is in memory."""
+    if not (layouts := [part.clear() for part in parts()]):
+        return
+    empty = pl.concat(layouts, how="diagonal_relaxed")
+    with path.open("wb") as file:
+        as_spreadsheet_text(empty).write_csv(file)
+        for part in parts():
+            rows = pl.concat([empty, part], how="diagonal_relaxed")
+            as_spreadsheet_text(rows).write_csv(file, include_header=False)
+
+
+def _write_recordings(
+    folder: Path, analysed: Sequence[Analysed], lessons: Sequence[Job]
+) -> dict[str, str]:
+    """Returns each page's address. The folders are laid out as the study's are."""
+
+    def write(name: str, content: bytes | None) -> str | None:
+        if content is None:
+            return None
+        file = folder / RECORDINGS / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
+        return f"{RECORDINGS}/{name}"
+
+    for job in lessons:
+        write(f"{job.input.file}.cal", job.calibration.member(CALIBRATION))
+    pages = {}
+    for one in analysed:
+        name, part = one.job.input.file, one.facts["part"]
+        if one.job.input.is_face:
+            write(f"{name}.gaze", one.job.tracking.member(GAZE))
+        if part:
+            name += f"/{one.facts['number'] + 1}-{re.sub(r'[^A-Za-z0-9]+', '-', part)[:40]}"
+        if address := write(f"{name}.html", one.member("page.html")):
+            pages[one.name] = address
+    return pages
+
+
+_UNIT_COLUMNS = {"saccade_amplitude": "amplitude_unit", "perclos": "perclos_definition"}
+
+
+def participant_table(roster: Roster) -> pl.DataFrame:
+    """Quality is over all their recordings, by length. Means are over the trials that are used."""
+    kept = ~pl.col("excluded")
+    quality = roster.recordings.group_by("participant", maintain_order=True).agg(
+        recordings=pl.len(),
+        recordings_used=kept.sum(),
+        recorded=pl.when(pl.col("recorded").count() > 0).then(stable_sum(pl.col("recorded"))),
+        loss=_by_length("loss"),
+        rms_s2s=pl.when(_only(pl.col("unit")).is_not_null()).then(_by_length("rms_s2s")),
+        unit=_only(pl.col("unit")),
+        accuracy=_by_length("accuracy"),
+    )
+    means = []
+    for name in (name for name in MEASURES if name in roster.trials.columns):
+        used = counts_for(name) & pl.col(name).is_not_null()
+        mean = stable_mean(pl.col(name).filter(used))
+        if name in _UNIT_COLUMNS:
+            unit = _only(MEASURES[name].filter(used))
+            means += [pl.when(unit.is_not_null()).then(mean), unit.alias(_UNIT_COLUMNS[name])]
+        else:
+            means.append(mean)
+    reasons = pl.col("exclusion").unique(maintain_order=True).head(3).str.join("; ")
+    trials = roster.trials.group_by("participant", maintain_order=True).agg(
+        pl.col("excluded").all(),
+        pl.when(pl.col("excluded").all()).then(reasons).alias("exclusion"),
+        pl.len().alias("trials"),
+        kept.sum().alias("trials_used"),
+        *means,
+    )
+    # A factor that never changes within a person describes that person.
+    between = [
+        name
+        for name in roster.factors
+        if name != "stimulus"
+        and roster.trials.select(pl.n_unique(name).over("participant").max()).item() == 1
+    ]
+    levels = roster.trials.select("participant", *between).unique("participant")
+    table = roster.people.drop(between, strict=False)
+    for more in (levels, trials["participant", "excluded", "exclusion"], quality):
+        table = table.join(more, "participant", maintain_order="left")
+    return table.join(trials.drop("excluded", "exclusion"), "participant", maintain_order="left")
+
+
+def _by_length(name: str) -> pl.Expr:
+    weight = pl.col("recorded").fill_null(1).filter(pl.col(name).is_not_null())
+    return (stable_sum(pl.col(name).drop_nulls() * weight) / stable_sum(weight)).fill_nan(None)
+
+
+def _only(values: pl.Expr) -> pl.Expr:
+    """The one value that they all have, or null."""
+    return pl.when(values.drop_nulls().n_unique() == 1).then(values.drop_nulls().first())
