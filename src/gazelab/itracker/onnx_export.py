@@ -60,7 +60,13 @@ _KIND = Kind("exported network", (".onnx",), _is_exported, describes_itself=True
 def export(
     trained: TrainedNetwork | str | Path, path: str | Path, *, overwrite: bool = False
 ) -> float:
-    """Write the file, and return how far its gaze is from PyTorch's, in the network's unit."""
+    """Write the file, and return how far its gaze is from PyTorch's, in the network's unit.
+
+    Args:
+        trained: A network, or a run's folder.
+        path: The `.onnx` file, which the tracker runs without PyTorch.
+        overwrite: Replace a file that is not an exported network.
+    """
     source = None if isinstance(trained, TrainedNetwork) else trained
     output = claim(path, _KIND, source, overwrite=overwrite)
     if not isinstance(trained, TrainedNetwork):

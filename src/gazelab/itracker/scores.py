@@ -32,10 +32,14 @@ class Activation(NamedTuple):
 class Evaluation:
     """All that `evaluate` found.
 
-    `tables` has those of `TABLES` that could be made. Lengths are in `unit`.
-
-    `transfer_unit` is that of the other data set. `faces` has a picture for each row of the table
-    `samples`, if they were asked for. `notes` are what a reader must know about the numbers.
+    Attributes:
+        unit: Of all lengths: `cm` or `px`.
+        tables: Those of `TABLES` that could be made. `scores` has a row for each `method`:
+            `error`, `x_error`, `y_error`, `error_deg`, `dot_error`, `centre_error`, `n_people`,
+            `n_dots`, `n_frames`, and `low` and `high`, the 95% interval of `error`.
+        notes: What a reader must know about the numbers.
+        faces: A picture for each row of the table `samples`, if they were asked for.
+        transfer_unit: The unit of the other data set.
     """
 
     unit: str

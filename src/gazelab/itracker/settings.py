@@ -15,11 +15,27 @@ class Settings:
     """How to train.
 
     The defaults are Krafka's schedule: 16.25 passes over the frames at a rate of 0.001, and
-    half as many at a tenth of it. With `augment`, each pass shows another of a frame's 25 views.
+    half as many at a tenth of it.
 
-    Without a `batch_size`, it is 256, or less for data too small to make 64 steps a pass.
-    `face` and `grid` can be left out. `blink` adds an output, `motion` an input, and `recurrent`
-    a head over consecutive frames. The last three weights are those of distillation's losses.
+    Attributes:
+        network: `realtime`, `compact` or `full`.
+        passes: Over the training frames.
+        rate: The learning rate. The last third of the steps run at a tenth of it.
+        batch_size: By default 256, or less for data too small to make 64 steps a pass.
+        seed: For the first weights and the order of the frames.
+        augment: Each pass shows another of a frame's 25 views, in another light.
+        face: Show the network the face.
+        grid: Show it the face's place in the frame.
+        blink: Add an output for closed eyes.
+        motion: Add an input for the device's sensors.
+        recurrent: Add a head over consecutive frames.
+        truth_weight: In distillation, that of the dots.
+        fc2_weight: That of the teacher's gaze.
+        fc1_weight: That of the teacher's fc1.
+
+    Examples:
+        >>> Settings(network="compact").batch_for(n_frames=5000)
+        64
     """
 
     network: str = "realtime"

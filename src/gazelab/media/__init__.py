@@ -22,7 +22,12 @@ __all__ = [
 
 
 def open_frames(source: str | Path | FrameSource, fps: float | None = None) -> FrameSource:
-    """Open a video, an image or a folder of images. `fps` gives images a clock."""
+    """Open a video, an image or a folder of images.
+
+    Args:
+        source: The path. A source that is already open is returned as it is.
+        fps: Frames a second, which give images or a bare video stream a clock.
+    """
     if isinstance(source, FrameSource):
         return source
     path = Path(source)

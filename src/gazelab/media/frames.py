@@ -17,9 +17,13 @@ _FRAMES_AHEAD = 3
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """An upright RGB image. `time` is in seconds from the first frame, and None for a still.
+    """An upright RGB image.
 
-    `image` is None for a file in a folder that cannot be decoded.
+    Attributes:
+        index: From 0.
+        time: In seconds from the first frame, and None for a still.
+        image: Rows x columns x RGB, and None for a file in a folder that cannot be decoded.
+        file: The name of an image's file.
     """
 
     index: int

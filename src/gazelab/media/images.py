@@ -28,7 +28,12 @@ def read_still(path: str | Path, mode: str) -> PIL.Image.Image:
 
 
 class ImageFolder(FrameSource):
-    """Independent stills or, given `fps`, the frames of a film. One image is a folder of one."""
+    """Independent stills or, given `fps`, the frames of a film.
+
+    Args:
+        path: The folder, which is read in natural order. One image is a folder of one.
+        fps: Frames a second.
+    """
 
     def __init__(self, path: str | Path, fps: float | None = None) -> None:
         path = Path(path)

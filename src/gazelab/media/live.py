@@ -18,7 +18,12 @@ _SILENCE_S = 10
 class LiveCamera(FrameSource):
     """Camera `number`, until the reader stops or `duration` seconds have passed.
 
-    `size` asks for a frame size, which the camera may refuse. Skipped indices are dropped frames.
+    Skipped indices are dropped frames.
+
+    Args:
+        number: From 0.
+        size: The width and height to ask for, in pixels. The camera may refuse them.
+        duration: In seconds.
     """
 
     live = True

@@ -32,7 +32,9 @@ _LENIENT_TAGS: dict[str, Any] = (
 class Video(FrameSource):
     """A video file's frames, with the container's time stamps.
 
-    `fps` is only for bare streams, such as `.h264`, that carry no stamps.
+    Args:
+        path: The file.
+        fps: Only for bare streams, such as `.h264`, that carry no stamps.
     """
 
     def __init__(self, path: str | Path, fps: float | None = None) -> None:
@@ -212,7 +214,23 @@ def write_video(
 ) -> Iterator[Callable[[Image, float], None]]:
     """Write a video frame by frame.
 
-    Yield `add(image, time)`. All frames are scaled to the first one's size.
+    Args:
+        path: The `.mp4` file.
+        is_partial: Is asked at the end. A partial video takes a spare name.
+        provenance: How the video was made.
+        overwrite: Replace a file that is not gazelab's own video.
+
+    Yields:
+        `add(image, time)`, for RGB and seconds. All frames are scaled to the first one's size.
+
+    Examples:
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     with write_video(f"{folder}/clip.mp4") as add:
+        ...         for time in (0, 0.1, 0.5):
+        ...             add(np.zeros((48, 64, 3), np.uint8), time)
+        ...     [frame.time for frame in Video(f"{folder}/clip.mp4")]
+        [0.0, 0.1, 0.5]
     """
     output = claim(path, VIDEO, overwrite=overwrite)
     with (

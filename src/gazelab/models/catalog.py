@@ -31,7 +31,12 @@ class WebFolder:
 
 @dataclass(frozen=True)
 class Model:
-    """A file of pretrained weights: where it comes from, its hash and its licence."""
+    """A file of pretrained weights: where it comes from, its hash and its licence.
+
+    Attributes:
+        source: The wheel, repository or web folder of its maker.
+        member: Its path in there.
+    """
 
     source: Wheel | HubRepository | WebFolder
     member: str

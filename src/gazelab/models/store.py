@@ -35,6 +35,14 @@ class ModelStore:
     """Models in `folder`, else in the folder that GAZELAB_MODELS names, else in the user's cache.
 
     Only the cache fills itself. A folder that the user names changes through `fetch` alone.
+
+    Args:
+        folder: Where the files are kept.
+        catalog: The models that `fetch` downloads. By default the face models.
+
+    Examples:
+        >>> ModelStore("no-such-folder").status(CATALOG[0])
+        'missing'
     """
 
     def __init__(

@@ -23,11 +23,12 @@ _FRAMES_KEPT = 6
 class Comparison:
     """The result of `compare`.
 
-    `fixations` has `stimulus, time` (of a video's frame), `x, y, bits, rank` and `viewing`.
-
-    `bits` is what the model knew beyond the centre bias. `rank` is the share of the model's density
-    on places that it expected more: near 0 at its peak, and spread evenly if the model is right.
-    `views` holds by stimulus the density of an image, or of a few frames, with its moment.
+    Attributes:
+        fixations: `stimulus`, `time` (of a video's frame, in seconds), `x`, `y` (the stimulus's
+            pixels), `bits`, `rank` and `viewing`. `bits` is what the model knew beyond the centre
+            bias. `rank` is the share of the model's density on places that it expected more: near
+            0 at its peak, and spread evenly if the model is right.
+        views: By stimulus, the density of an image or of a few frames, each with its moment.
     """
 
     label: str
@@ -47,7 +48,14 @@ def compare(
 ) -> Comparison:
     """What a model expected, against where people looked.
 
-    For one participant, with the others as the ceiling, or else for everyone.
+    Args:
+        stimuli: From `load_gaze` or `ViewedStimulus.of`.
+        model: As for `load_model`.
+        participant: Whose gaze, with the others as the ceiling. By default everyone's.
+        progress: Counts the stimuli.
+
+    Returns:
+        The scores, and a row for each fixation.
     """
     observer, label = _observer(stimuli, participant), label_of(model)
     tables, views = [], defaultdict[str, list[tuple[Moment, Map]]](list)

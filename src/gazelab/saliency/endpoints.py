@@ -17,8 +17,13 @@ _PAPER_FRAME_S = 1 / 30
 def saccade_endpoints(recording: Recording, method: str | Detector = "learned") -> pl.DataFrame:
     """`time, x, y` of each landing, in the recording's unit.
 
-    `method` is one of `detect_events`, or "paper": the gaze during the thirtieth of a second after
-    the speed drops below 20 degrees a second, which needs the geometry.
+    Args:
+        recording: Samples, or else the tracker's own fixations.
+        method: One of `detect_events`, or "paper": the gaze during the thirtieth of a second after
+            the speed drops below 20 degrees a second, which needs the geometry.
+
+    Returns:
+        A row for each saccade: `time` in seconds, `x` and `y`.
     """
     return find_fixations(recording, method).filter("landing").select(time="onset", x="x", y="y")
 

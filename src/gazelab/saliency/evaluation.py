@@ -45,7 +45,12 @@ Candidate = str | Path | SaliencyModel | Callable[[ViewedStimulus], SaliencyMode
 class Evaluation:
     """Saliency models' scores.
 
-    `scores` has a row for each model and stimulus, with `fixations` and each metric.
+    Attributes:
+        scores: A row for each `model` and `stimulus`: `fixations`, `information_gain` (bits over
+            the centre bias), `auc_judd`, `shuffled_auc`, `nss`, `cc`, `sim`, `map_kl` (nats, lower
+            is better), `itti` and `histogram_kl` (nats).
+        notes: What a reader must know about the numbers.
+        provenance: The version, the parameters and the models' hashes.
     """
 
     scores: pl.DataFrame
@@ -101,10 +106,26 @@ def evaluate(
 ) -> Evaluation:
     """Score each model, by its label, on everyone's fixations or on those of one `observer`.
 
-    The centre bias comes from the other stimuli, unless `baseline` gives it. A stimulus that any of
-    the models was fitted on is left out, unless `include_trained`. With `saccades`, images also get
-    `next_fixation_gain`, in which each fixation is predicted from the path before it. `watch` is
-    shown each moment with a model's density and the centre bias.
+    Args:
+        models: By label, a model, its name or file, or a function that gives one for a stimulus.
+        stimuli: From `load_gaze` or `ViewedStimulus.of`.
+        observer: Whose fixations to score. The rest give the ceiling.
+        baseline: The centre bias. By default it is fitted to the other stimuli.
+        include_trained: Also score stimuli that any of the models was fitted on.
+        saccades: Adds `next_fixation_gain` for images, which predicts each fixation from the path
+            before it.
+        watch: Is shown each moment with a model's density and the centre bias.
+        progress: Counts the stimuli.
+
+    Returns:
+        The models' scores, with those of "Centre bias" and "Other observers".
+
+    Examples:
+        >>> gaze = pl.DataFrame({"observer": ["a", "b"], "x": [20, 22], "y": [30, 28]})
+        >>> seen = ViewedStimulus.of(np.zeros((60, 80, 3), np.uint8), gaze)
+        >>> scores = evaluate({"blob": "centre"}, [seen]).scores
+        >>> scores.sort("nss")["model"][-1]
+        'Other observers'
     """
     if taken := {CENTRE_BIAS, OBSERVERS, "Metric"} & set(models):
         raise InputError(f"The table has its own column '{taken.pop()}'. Choose another label.")

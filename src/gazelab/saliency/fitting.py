@@ -37,7 +37,10 @@ Fitter = Callable[[Sequence[ViewedStimulus]], SaliencyModel]
 class Fit:
     """The result of `fit`.
 
-    `model` was fitted on all the stimuli, and those in `evaluation` on all but the scored.
+    Attributes:
+        model: Fitted on all the stimuli.
+        evaluation: Of models that were fitted on all but the stimuli that they are scored on.
+        saccades: The adapted saccade model, if it was asked for.
     """
 
     model: SaliencyModel
@@ -57,8 +60,25 @@ def fit(
 ) -> Fit:
     """Adapt `dinov2` or a model made from it, or fit `centre` or one of the HMAX `METHODS`.
 
-    Folds split by stimulus, and stop once 100 stimuli have been held out. With `folds=0`, or a
-    single stimulus, nothing is scored. `saccades` also adapts the saccade model.
+    Args:
+        stimuli: From `load_gaze` or `ViewedStimulus.of`.
+        model: The name of a method, or a DINOv2 model to go on from.
+        folds: They split by stimulus, and stop once 100 stimuli have been held out. With 0, or a
+            single stimulus, nothing is scored.
+        spikes: For the methods `neural` and `hmm`.
+        saccades: Also adapt the saccade model.
+        seed: For the folds and the fitting.
+        progress: Counts the stimuli, the folds and the scoring in turn.
+
+    Returns:
+        The model, and its scores on stimuli held out.
+
+    Examples:
+        >>> import polars as pl
+        >>> gaze = pl.DataFrame({"x": [20, 22], "y": [30, 28]})
+        >>> seen = [ViewedStimulus.of(np.full((60, 80, 3), v, np.uint8), gaze) for v in (0, 9)]
+        >>> fit(seen, "centre").evaluation.scores["model"][:3].to_list()
+        ['Centre bias', 'Before fitting', 'Fitted, held out']
     """
     if folds < 0 or folds == 1 or seed < 0:
         raise InputError("Give 2 folds or more, or 0 for no scores, and a seed of 0 or more.")

@@ -24,9 +24,21 @@ def eye_position_maps(
 ) -> Iterator[Map]:
     """For each frame, a Gaussian at every eye position `latency_ms` later, scaled to a peak of 1.
 
-    All viewings count, by their raw samples if they have them and else by their fixations. A frame
-    that no gaze follows has a map of zeros. An image has one map, of all the time spent on it.
-    `size` is that of the maps, and `sigma_px` is in the stimulus's own pixels whatever that is.
+    Args:
+        stimulus: All its viewings count, by their raw samples or else by their fixations.
+        sigma_px: In the stimulus's own pixels, whatever the `size`.
+        latency_ms: From a frame to the gaze that answers it.
+        size: The maps' width and height. By default the stimulus's.
+
+    Yields:
+        Rows x columns. A frame that no gaze follows has a map of zeros. An image has one map, of
+        all the time spent on it.
+
+    Examples:
+        >>> gaze = pl.DataFrame({"x": [20.5], "y": [30.5]})
+        >>> (seen,) = eye_position_maps(ViewedStimulus.of(np.zeros((60, 80, 3), np.uint8), gaze))
+        >>> float(seen[30, 20])
+        1.0
     """
     gaze = EyePositions(stimulus, latency_ms)
     for frame in range(len(gaze.edges) - 1):
@@ -36,7 +48,13 @@ def eye_position_maps(
 def endpoints(stimulus: ViewedStimulus, latency_ms: float = GAZE_LATENCY_MS) -> pl.DataFrame:
     """The fixations that a saccade led to, with the `frame` on show `latency_ms` before.
 
-    Those that land too early to answer the first frame are left out.
+    Args:
+        stimulus: An image, which is frame 0 throughout, or a video.
+        latency_ms: From a frame to the landing that answers it.
+
+    Returns:
+        The columns of `stimulus.fixations`, and `frame`. Those that land too early to answer the
+        first frame are left out.
     """
     landings = stimulus.fixations.filter("landing")
     frames = stimulus.frame_at(landings["onset"].fill_null(0).to_numpy() - latency_ms / 1000)

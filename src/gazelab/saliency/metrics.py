@@ -73,7 +73,12 @@ def shuffled_auc(saliency: np.ndarray, fixations: ArrayLike, others: ArrayLike) 
 
 
 def nss(saliency: np.ndarray, fixations: ArrayLike) -> float:
-    """Normalised scanpath saliency: the mean z-score of the map at the fixations."""
+    """Normalised scanpath saliency: the mean z-score of the map at the fixations.
+
+    Examples:
+        >>> nss(np.array([[0.0, 1.0]]), [(1, 0)])
+        1.0
+    """
     fixated = _fixated(saliency, fixations)
     if saliency.min() == saliency.max():
         return 0.0

@@ -121,7 +121,20 @@ def predict(
 ) -> Written:
     """Write `NAME.npy` and `NAME.png` for an image, and `.npy`, `.mp4` and `.csv` for a video.
 
-    A folder stands for the images and videos in it or, given `fps`, is a film of its images.
+    An `.npy` holds densities that sum to 1, and the `.csv` `frame, time, peak_x, peak_y`.
+
+    Args:
+        media: Images, videos and folders. A folder stands for what is in it.
+        folder: For the results.
+        model: As for `load_model`.
+        px_per_degree: The picture's pixels in a degree, as shown. By default its diagonal is taken
+            as 42 degrees.
+        fps: Makes a folder one film of its images, at this many frames a second.
+        overwrite: Replace files that are not earlier results of the same input.
+        progress: Counts the inputs, and a video's frames.
+
+    Returns:
+        For each input, the files made from it.
     """
     out = _output(folder, media, px_per_degree, films=fps is not None, overwrite=overwrite)
     loaded = load_model(model)
@@ -153,8 +166,27 @@ def predict_scanpaths(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Written:
-    """Write `NAME-scanpaths.csv` and `.png`, which go on from the fixations `after`, and the
-    density of the next fixation as `NAME-next.npy` and `.png`."""
+    """Write sampled scanpaths, and the density of the next fixation, for each image.
+
+    The files are `NAME-scanpaths.csv` (as `SaccadeModel.sample`) and `.png`, and `NAME-next.npy`
+    and `.png`.
+
+    Args:
+        images: Images and folders of them.
+        folder: For the results.
+        model: As for `load_model`.
+        saccades: The file of a saccade model. By default the one that ships.
+        count: Scanpaths for each image.
+        fixations: How many to add to each.
+        after: The fixations so far, as x, y in the image's pixels.
+        px_per_degree: As for `predict`.
+        seed: For the sampling.
+        overwrite: As for `predict`.
+        progress: Counts the images.
+
+    Returns:
+        For each image, the files made from it.
+    """
     check_sample_size(count, fixations, seed)
     out = _output(folder, images, px_per_degree, films=False, overwrite=overwrite)
     loaded, stepper = load_model(model), SaccadeModel.load(saccades)

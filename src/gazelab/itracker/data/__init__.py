@@ -38,10 +38,13 @@ _per_thread = threading.local()
 class Dataset:
     """Frames of people looking at known targets, with their crops.
 
-    `frames` has a row for each usable frame, and `problems` one for each recording.
-
-    `x`, `y` and the screen's `left`, `right`, `top` and `bottom` are in `unit`: cm from the
-    camera, to the participant's right and up, or pixels of the screen.
+    Attributes:
+        frames: A row for each usable frame, with its `recording`, `person`, `split` and `frame`,
+            the target's `x` and `y`, and the screen's `left`, `right`, `top` and `bottom`.
+        unit: Of those places: `cm` from the camera, to the participant's right and up, or `px` of
+            the screen.
+        problems: A row for each recording: its `frames`, those `used`, and the rest by cause.
+        shards: Each recording's part of the cache.
     """
 
     frames: pl.DataFrame
@@ -160,7 +163,13 @@ class Dataset:
 def open_dataset(
     sources: Sequence[Source], cache: str | Path, progress: Progress | None = None
 ) -> Dataset:
-    """Find the usable frames. What is left out is counted in `problems`, and warned of."""
+    """Find the usable frames. What is left out is counted in `problems`, and warned of.
+
+    Args:
+        sources: From `find_recordings`.
+        cache: A folder for the crops, which show faces. Later calls reuse it.
+        progress: Counts the recordings.
+    """
     prepare_folder(Path(cache))
     shards = [Shard(Path(cache), source) for source in sources]
 

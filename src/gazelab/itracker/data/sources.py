@@ -50,10 +50,19 @@ def find_recordings(
 ) -> list[Source]:
     """List the recordings to train or test on.
 
-    Each of `data` is a GazeCapture folder, a table that lists recordings, or frames.
+    Args:
+        data: Each is a GazeCapture folder, a table that lists recordings, or frames.
+        targets: For each of `data`, a table as for `calibrate`.
+        splits: For each, `train`, `val` or `test`. Where no split is given at all, people are dealt
+            out 80, 10 and 10.
+        people: For each, a name. Frames without one are all of one person.
+        screen: Its size in pixels and, for several people or screens, in cm too, as in
+            `Screen(1920, 1080, width_cm=53, height_cm=30)`.
+        camera: Its lens and mounting.
+        fps: The frames a second of a folder of images that is a film.
 
-    `targets`, `splits` and `people` have one entry for each of `data`. Frames without `people`
-    are all of one person. Where no split is given at all, people are dealt out 80, 10 and 10.
+    Returns:
+        The sources for `open_dataset`.
     """
     paths = [Path(data)] if isinstance(data, str | Path) else [Path(each) for each in data]
     given = zip(

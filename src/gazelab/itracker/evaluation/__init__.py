@@ -69,10 +69,22 @@ def evaluate(
 ) -> Evaluation:
     """Score a run on `split`. The split `train` serves the baselines and any retraining.
 
-    `others` are more runs to score, by name, and `finetuned` is the folder of one for each device
-    and orientation. `one_view` leaves out the 25 shifted views. `carry_to` is another data set,
-    to which fc1 is fitted. `ablations` and `growth` train more networks in the folder `runs`, for
-    `passes` and from `alexnet` if given. Only with `faces` does the result hold pictures of faces.
+    Args:
+        run: A network, or a run's folder.
+        dataset: From `open_dataset`.
+        split: `test` or `val`.
+        others: More runs to score, by name.
+        finetuned: The folder of a run for each device and orientation.
+        one_view: Leave out the 25 shifted views.
+        imagenet: Add the baseline on ResNet-18's features.
+        carry_to: Another data set, to which fc1 is fitted.
+        ablations: Train again without the face, and without the grid.
+        growth: Train again on fewer people, and on fewer samples.
+        runs: The folder for those trainings.
+        passes: For them, if not as in `run`.
+        alexnet: First weights for them.
+        faces: Keep the faces of the best and worst samples in the result.
+        stage: Is called with the name of each long step, and returns its `progress` or None.
     """
     test, train = held_out(dataset, split), dataset.split("train")
     trained, rivals = load_run(run), {name: load_run(each) for name, each in (others or {}).items()}
@@ -144,7 +156,11 @@ def evaluate(
 
 
 def load_run(run: Run) -> TrainedNetwork:
-    """A run's network, on the GPU where there is one."""
+    """A run's network, on the GPU where there is one.
+
+    Args:
+        run: Its folder, or its `model.zip` or `checkpoint.zip`.
+    """
     if isinstance(run, TrainedNetwork):
         return run
     if Path(run).suffix.lower() == ".onnx":

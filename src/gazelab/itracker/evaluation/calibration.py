@@ -30,7 +30,11 @@ _MOST_FRAMES_A_DOT = 20
 
 @dataclass(frozen=True, eq=False)
 class PersonalCalibration:
-    """One person's own last layer, in place of fc2."""
+    """One person's own last layer, in place of fc2.
+
+    `fit` it to what `predict` gave for frames with known targets. Called with other predictions,
+    it gives gaze as frames x 2, in the targets' unit.
+    """
 
     regression: LinearSvr
 

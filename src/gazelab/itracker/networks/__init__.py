@@ -25,8 +25,13 @@ class Outputs(NamedTuple):
 class GazeNetwork(nn.Module):
     """One tower for both eyes, one for the face and one for the face grid, joined in fc1.
 
-    `face` and `grid` can be left out, for ablations. `blink` adds an output and `motion` an input.
     Gaze is `fc2 * scale + origin`, so that training behaves alike in cm and in pixels.
+
+    Args:
+        face: Can be left out, for ablations.
+        grid: Likewise.
+        blink: Adds an output for closed eyes.
+        motion: Adds an input for the device's sensors.
     """
 
     name: ClassVar[str]

@@ -24,8 +24,10 @@ _FORMS = "Give Caffe's AlexNet or CaffeNet as .onnx, .npz, .safetensors or .pth.
 def load_alexnet(network: GazeNetwork, path: str | Path) -> str:
     """Fill conv1 to conv3 of both towers, and return the file's SHA-256. No code in it is run.
 
-    The weights are those of Caffe's model, for BGR levels less their mean. A layer is known by its
-    shape, and its bias by its name.
+    Args:
+        network: An `ITracker`.
+        path: Caffe's weights, for BGR levels less their mean, as `.onnx`, `.npz`, `.safetensors` or
+            `.pth`. A layer is known by its shape, and its bias by its name.
     """
     if not isinstance(network, ITracker):
         raise InputError("Only the full network has AlexNet's layers. Give `network='full'`.")

@@ -41,7 +41,18 @@ def predict(
     views: Sequence[int] = (0,),
     progress: Progress | None = None,
 ) -> Predictions:
-    """Gaze for every frame, on or off the screen. `views=range(25)` is test-time averaging."""
+    """Gaze for every frame, on or off the screen.
+
+    Args:
+        network: Such as a `TrainedNetwork`'s.
+        dataset: The frames.
+        views: Which of the 25 shifted crops to average. `range(25)` is test-time averaging.
+        progress: Counts the frames.
+
+    Returns:
+        `gaze` (frames x 2, in the network's unit), `features` (frames x views x 128), and `closed`,
+        a probability for each frame if the network has a blink output.
+    """
     device, count = network.origin.device, len(dataset) * len(views)
     size = max(_BATCH_PIXELS.get(device.type, _BATCH_PIXELS["cpu"]) // network.cropper.size**2, 1)
     gaze, closed = np.empty((count, 2)), np.empty(count)

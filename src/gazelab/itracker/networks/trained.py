@@ -30,9 +30,14 @@ NETWORKS: dict[str, type[GazeNetwork]] = {
 class TrainedNetwork:
     """A network with what it was trained on and how.
 
-    `screen_px` and `frame_size` are set for pixels. `people` were trained on, in any stage.
-
-    `curves` has a row for each pass, and `run` says what was trained and how far it has come.
+    Attributes:
+        unit: Of its gaze: `cm` from the camera, or `px`.
+        screen_px: Width and height, for a network in pixels.
+        frame_size: Likewise, of the camera's frames.
+        people: Who was trained on, in any stage.
+        curves: A row for each pass.
+        run: What was trained, and how far it has come.
+        head: The recurrent head, if it has one.
     """
 
     network: GazeNetwork

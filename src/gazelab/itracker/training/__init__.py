@@ -74,8 +74,17 @@ def train(
     """Train on the split `train`, with curves on `val`. The split `test` is never read.
 
     The same call resumes a run that was stopped, and returns at once if it has finished.
-    `progress` counts the recordings whose crops are cut, and then the steps.
-    `finetune` gives the network to `start` from, and `distill` the `lessons`.
+
+    Args:
+        dataset: From `open_dataset`.
+        folder: For the run's model, checkpoint and curves.
+        settings: By default Krafka's schedule for the real-time network.
+        progress: Counts the recordings whose crops are cut, and then the steps.
+        alexnet: First weights for the full network, as for `load_alexnet`.
+        start: The network to go on from, which `finetune` gives.
+        lessons: A teacher's answers, which `distill` gives.
+        on_pass: Is called with each new row of the curves.
+        overwrite: Replace another run in `folder`.
     """
     settings, frames = settings or Settings(), dataset.split("train")
     run = RunFolder(folder, overwrite)
@@ -356,7 +365,14 @@ def finetune(
 ) -> TrainedNetwork:
     """Go on training with these frames alone, by default for the schedule's last stage again.
 
-    `changes` are fields of `Settings`, such as `passes` and `rate`. A recurrent head is kept.
+    Args:
+        start: A network, or a run's folder. Its recurrent head is kept.
+        dataset: As for `train`.
+        folder: For the new run.
+        progress: As for `train`.
+        on_pass: As for `train`.
+        overwrite: As for `train`.
+        **changes: Fields of `Settings`, such as `passes` and `rate`.
     """
     if not isinstance(start, TrainedNetwork):
         start = TrainedNetwork.load(start)

@@ -54,7 +54,16 @@ def distill(
 ) -> TrainedNetwork:
     """Train a network on the dots and on a teacher's last layers.
 
-    As `train`. The teacher sees each frame once, and its answers are kept in the cache.
+    The teacher sees each frame once, and its answers are kept in the cache.
+
+    Args:
+        teacher: A network, a run's folder, `intel`, or a folder with Intel's files.
+        dataset: As for `train`.
+        folder: For the new run.
+        settings: As for `train`. Its three weights balance the dots and the teacher.
+        progress: As for `train`.
+        on_pass: As for `train`.
+        overwrite: As for `train`.
     """
     check_dots(dataset.split("train"))
     if isinstance(teacher, str | Path):

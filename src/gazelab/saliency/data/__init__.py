@@ -31,14 +31,23 @@ class ViewedStimulus:
     """An image or a video, with everyone's gaze in its own pixels.
 
     Build one with `of`, or many with `load_gaze`. All gaze here is on the stimulus.
+    Pixel (row, column) covers `column <= x < column + 1`.
 
-    `fixations` is in viewing order: `observer`, `viewing` (a number for each time that anyone saw
-    the stimulus), `x`, `y`, `onset` and `duration` (seconds from the stimulus's start, or null),
-    and `landing`, which is false for a fixation that was under way when the stimulus appeared.
-    `samples` is the raw gaze, if there was any: `observer, viewing, time, x, y`.
+    Attributes:
+        fixations: In viewing order: `observer`, `viewing` (a number for each time that anyone saw
+            the stimulus), `x`, `y`, `onset` and `duration` (seconds from the stimulus's start, or
+            null), and `landing`, which is false for a fixation already under way at that start.
+        samples: The raw gaze, if there was any: `observer, viewing, time, x, y`.
+        frame_times: In seconds, and None for an image.
+        px_per_degree: The stimulus's own pixels in a degree, as shown, if that is known.
+        outside: How many fixations fell beside the stimulus.
+        late: How many began after its end.
 
-    Pixel (row, column) covers `column <= x < column + 1`. `frame_times` is None for an image.
-    `outside` counts the fixations that fell beside the stimulus, `late` those after its end.
+    Examples:
+        >>> picture = np.zeros((60, 80, 3), np.uint8)
+        >>> seen = ViewedStimulus.of(picture, pl.DataFrame({"x": [20, 95], "y": [30, 30]}))
+        >>> len(seen.fixations), seen.outside
+        (1, 1)
     """
 
     name: str
@@ -64,9 +73,16 @@ class ViewedStimulus:
         frame_times: ArrayLike | None = None,
         px_per_degree: float | None = None,
     ) -> Self:
-        """`fixations` needs only `x` and `y`, and `onset` for a video. Spikes need no gaze.
+        """Put gaze on a stimulus, and count what is not on it.
 
-        `size` (width, height) and `frame_times` are read from the file unless they are given.
+        Args:
+            source: An image or video file, or RGB pixels: H x W x 3, or N x H x W x 3.
+            fixations: Needs only `x` and `y`, and `onset` for a video. Spikes need no gaze.
+            name: By default the file's.
+            samples: Raw gaze: `time` in seconds, `x` and `y`.
+            size: Width and height in pixels. By default, read from the file.
+            frame_times: In seconds. By default, read from the file.
+            px_per_degree: The stimulus's pixels in a degree, as shown.
         """
         source = Path(source) if isinstance(source, str) else source
         name = name or (source.name if isinstance(source, Path) else "stimulus")

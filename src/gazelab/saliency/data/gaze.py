@@ -44,7 +44,8 @@ _PLACES = {"trial": pl.String, "file": pl.String, "viewing": pl.Int64} | dict.fr
 class GazeSet:
     """The stimuli that have fixations, and `notes` on all that was assumed or left out.
 
-    `trials` names the trial of each `viewing`, by its number.
+    Attributes:
+        trials: The trial of each `viewing`, by its number.
     """
 
     stimuli: list[ViewedStimulus]
@@ -80,11 +81,19 @@ def load_gaze(
 ) -> GazeSet:
     """Put gaze on the images and videos in the folder `stimuli`, or on one such file.
 
-    `gaze` is trackers' files, recordings, or plain tables of fixations or samples with the columns
-    `stimulus, observer, x, y`. Without a screen size, x and y are the stimulus's own pixels. With
-    one, `placement` says how stimuli were shown on it. `trials` and `trial_end` are the message
-    patterns of `find_trials`. `events` is a method of `saccade_endpoints`, and `reading` holds the
-    options of `gazelab.read`. Each note is also a `GazelabWarning`.
+    Args:
+        stimuli: The folder, or the file.
+        gaze: Trackers' files, recordings, or tables of fixations or samples with the columns
+            `stimulus, observer, x, y`. A mapping names the observers. Without a screen size, a
+            table's x and y are the stimulus's own pixels.
+        trials: The pattern of the message that begins a trial, as in `find_trials`.
+        trial_end: That of the message that ends one.
+        placement: How the stimuli were shown on the screen.
+        events: A method of `saccade_endpoints`.
+        **reading: The options of `gazelab.read`, such as `screen_px`.
+
+    Returns:
+        The stimuli with their gaze. Each of its notes is also a `GazelabWarning`.
     """
     folder = _Stimuli(Path(stimuli), None if placement is None else Placement(placement))
     names = [paths[0].name for paths in folder.files.values()]

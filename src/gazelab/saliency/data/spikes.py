@@ -65,7 +65,13 @@ class Site:
 
 @dataclass(frozen=True, eq=False)
 class FiringRates:
-    """Neurons' rates in each frame of each stimulus, at their receptive fields."""
+    """Neurons' rates in each frame of each stimulus, at their receptive fields.
+
+    Attributes:
+        sites: One for each neuron, stimulus and place of its field.
+        latency_ms: How long after a frame the spikes are counted.
+        notes: What was assumed or left out.
+    """
 
     sites: list[Site]
     latency_ms: float
@@ -96,9 +102,17 @@ def load_firing_rates(
 ) -> FiringRates:
     """Each neuron's rate for each frame, from files of `read_spikes` and one of `read_fields`.
 
-    A row of `fields` holds for every unit, trial and stimulus that it does not name. With an
-    `onset` it is itself a trial, on the spikes' clock. An image's rate is taken over the row's
-    `duration`, or 200 ms. Each note is also a `GazelabWarning`.
+    Args:
+        stimuli: What was shown. They need no gaze.
+        spikes: Spike times, in one file or several.
+        fields: Receptive fields, in the stimulus's pixels. A row holds for every unit, trial and
+            stimulus that it does not name. With an `onset` it is itself a trial, on the spikes'
+            clock. An image's rate is taken over the row's `duration`, or 200 ms.
+        latency_ms: From a frame to the neuron's answer.
+        time_unit: Of the spike times, where the file does not say.
+
+    Returns:
+        The rates, in Hz and scaled to 0 to 1. Each of their notes is also a `GazelabWarning`.
     """
     sources = [spikes] if isinstance(spikes, str | Path | Spikes) else spikes
     files = [s if isinstance(s, Spikes) else read_spikes(s, time_unit=time_unit) for s in sources]

@@ -42,8 +42,16 @@ FEATURE_NAMES = (
 def layers(grey: ArrayLike, *, threads: int | None = None) -> tuple[Layer, list[Layer]]:
     """S1 (16 sizes x 4 orientations x H x W) and C1 (8 bands, each 4 x h x w) of a grey image.
 
-    The scale of the grey values does not matter, as long as 0 is black. Sample (i, j) of band b
-    pools the `8 + 2b` pixels from (i, j) times half of that. `threads` defaults to OpenCV's.
+    Sample (i, j) of band b pools the `8 + 2b` pixels from (i, j) times half of that.
+
+    Args:
+        grey: Rows x columns. The scale of its values does not matter, as long as 0 is black.
+        threads: By default as many as OpenCV uses.
+
+    Examples:
+        >>> s1, c1 = layers(np.eye(64))
+        >>> s1.shape, c1[0].shape
+        ((16, 4, 64, 64), (4, 16, 16))
     """
     image = _checked(grey)
     s1 = np.empty((len(SIZES), len(ORIENTATIONS_DEG), *image.shape), np.float32)
@@ -86,14 +94,29 @@ class Features:
 def features(
     grey: ArrayLike, previous: Features | None = None, *, threads: int | None = None
 ) -> Features:
-    """The maps of an image, or of the frame that follows `previous`."""
+    """The maps of an image, or of the frame that follows `previous`.
+
+    Args:
+        grey: As for `layers`.
+        previous: The maps of the frame before, which give the change of C1.
+        threads: As for `layers`.
+
+    Examples:
+        >>> features(np.eye(64)).at([[32, 32]]).shape
+        (1, 128)
+    """
     return Features(grey, previous.c1 if previous else None, threads)
 
 
 def stream(
     frames: Iterable[Frame | ArrayLike], *, threads: int | None = None
 ) -> Iterator[Features]:
-    """The maps of each frame of a film, grey or RGB. Only the last frame's C1 is kept."""
+    """The maps of each frame of a film, grey or RGB. Only the last frame's C1 is kept.
+
+    Args:
+        frames: A `Video`, or any frames or arrays of one size.
+        threads: As for `layers`.
+    """
     before = None
     for frame in frames:
         yield (maps := Features(to_grey(frame), before, threads))
@@ -101,7 +124,15 @@ def stream(
 
 
 class Sampler:
-    """The 128 values at chosen pixels of successive frames. S1 is never held whole."""
+    """The 128 values at chosen pixels of successive frames. S1 is never held whole.
+
+    Args:
+        threads: As for `layers`.
+
+    Examples:
+        >>> Sampler()(np.eye(64), [[32, 32], [10, 40]]).shape
+        (2, 128)
+    """
 
     def __init__(self, threads: int | None = None) -> None:
         self._threads = threads

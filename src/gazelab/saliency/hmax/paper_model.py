@@ -99,9 +99,13 @@ def fit_hmax(
 ) -> SaliencyModel:
     """Fit a model on HMAX features.
 
-    `hmax` adapts the model that ships. The other `METHODS` are the paper's, fitted from nothing.
-
-    `neural` needs `spikes`, and `hmm` uses them if they are given.
+    Args:
+        stimuli: From `load_gaze` or `ViewedStimulus.of`.
+        method: `hmax` adapts the model that ships. The other `METHODS` are the paper's, fitted
+            from nothing.
+        spikes: `neural` needs them, and `hmm` uses them if they are given.
+        seed: For what is drawn at random.
+        progress: Counts the stimuli.
     """
     return hmax_fitter(stimuli, method, spikes=spikes, seed=seed, progress=progress)(stimuli)
 

@@ -45,12 +45,20 @@ def validate_hmax(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Evaluation:
-    """Fit each of the `PAPER_METHODS` and score it as `evaluate` does. An SVM also gets its
-    `accuracy` and `recall` on balanced examples.
+    """Fit each of the `PAPER_METHODS` and score it as `evaluate` does.
 
-    `clip` leaves each stimulus out in turn, or each tenth of them. `paper` fits to each video on
-    its own (to all images together) and scores 30% of the endpoints, which the SVM did not see.
-    The regressions did see the eye-position maps that those endpoints are part of.
+    Args:
+        stimuli: From `load_gaze` or `ViewedStimulus.of`.
+        methods: Which of them.
+        split: `clip` leaves each stimulus out in turn, or each tenth of them. `paper` fits to each
+            video on its own (to all images together) and scores 30% of the endpoints, which the SVM
+            did not see. The regressions did see the eye-position maps that hold those endpoints.
+        spikes: As for `fit_hmax`.
+        seed: For the folds and the fitting.
+        progress: Counts the stimuli, the folds and the scoring in turn.
+
+    Returns:
+        The scores. An SVM also gets its `accuracy` and `recall` on balanced examples.
     """
     check_methods(methods, stimuli, spikes, PAPER_METHODS)
     _check_split(split, stimuli)

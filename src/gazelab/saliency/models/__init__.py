@@ -55,7 +55,12 @@ class SaliencyModel(ABC):
             yield frame, self.map(frame.image, px_per_degree)
 
     def density(self, image: Image, px_per_degree: float | None = None) -> Map:
-        """For each pixel of an RGB or grey image, the probability that a fixation falls on it."""
+        """For each pixel of an RGB or grey image, the probability that a fixation falls on it.
+
+        Args:
+            image: Of uint8, as rows x columns or rows x columns x RGB.
+            px_per_degree: Its pixels in a degree. By default its diagonal is taken as 42 degrees.
+        """
         image = np.asarray(image)
         if image.dtype != np.uint8 or image.shape[2:] not in ((), (3,)) or image.ndim < 2:
             raise InputError(
@@ -105,7 +110,13 @@ _USUAL_SHARES = (0.02, 0.1, 0.25, 0.5, 0.75, 1.0)
 
 @dataclass(eq=False)
 class CentreBias(SaliencyModel):
-    """One density, stretched over every stimulus."""
+    """One density, stretched over every stimulus.
+
+    It is the baseline that every model has to beat. `fit` takes it from gaze.
+
+    Attributes:
+        grid: Rows x columns, which sum to 1.
+    """
 
     grid: Map
     kind = "centre"
@@ -190,7 +201,15 @@ _KINDS = {
 def load_model(model: str | Path | SaliencyModel = DEFAULT) -> SaliencyModel:
     """Open a saliency model.
 
-    `dinov2`, `hmax`, `centre`, or a file that `save` or `gazelab saliency fit` wrote.
+    Args:
+        model: `dinov2`, which needs the extra `deep`, `hmax`, `centre`, or a file that `save` or
+            `gazelab saliency fit` wrote.
+
+    Examples:
+        >>> picture = np.zeros((120, 160, 3), np.uint8)
+        >>> density = load_model("hmax").density(picture)
+        >>> density.shape, round(float(density.sum()), 3)
+        ((120, 160), 1.0)
     """
     if isinstance(model, SaliencyModel):
         return model

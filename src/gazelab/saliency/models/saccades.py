@@ -106,7 +106,13 @@ _LEAST_CELLS, _MOST_CELLS = 1500, 20_000
 
 @dataclass(frozen=True, eq=False)
 class SaccadeModel:
-    """A small network that weighs the cues of `Scene`. It serves any saliency model's density."""
+    """A small network that weighs the cues of `Scene`. It serves any saliency model's density.
+
+    Examples:
+        >>> paths = SaccadeModel.load().sample(np.ones((60, 80)), count=2, fixations=3)
+        >>> paths.columns, len(paths)
+        (['scanpath', 'fixation', 'x', 'y'], 6)
+    """
 
     weights: Mapping[str, np.ndarray]
 
@@ -239,7 +245,11 @@ def fit_saccades(
 ) -> SaccadeModel:
     """Fit a model of the next fixation.
 
-    From images with their saliency maps. With `start`, that model is adapted gently.
+    Args:
+        viewings: Images with their gaze, each with its saliency map. It takes 500 fixations.
+        start: A model to adapt gently. Without one, fitting starts from nothing.
+        epochs: Passes over the fixations.
+        seed: For the first weights, the order and the places that fixations compete with.
     """
     random = np.random.default_rng(seed)
     contests = []
