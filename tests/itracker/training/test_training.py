@@ -19,7 +19,7 @@ from gazelab.itracker.training import TrainingDiverged, device_groups
 from gazelab.itracker.training.distillation import TeacherTargets, load_teacher
 from gazelab.itracker.training.step import Batches
 from gazelab.models.onnx_session import open_session
-from tests.itracker.test_networks import Trap
+from tests.itracker.networks.test_networks import Trap
 
 QUICK = Settings("compact", passes=2, face=False)
 COMMAND = ["-m", "gazelab", "itracker", "train", "--no-face"]
