@@ -5,12 +5,15 @@ import sys
 
 import numpy as np
 import polars as pl
+import pytest
 
 from gazelab import Screen, itracker
 from gazelab.capture.crowd import Store, export_study
 from gazelab.simulate import Moment, Participant, draw
 from tests.capture.crowd.conftest import Lab
 from tests.capture.uploads import PHONE, as_jpeg
+
+pytestmark = pytest.mark.slow
 
 SCREEN = Screen(**PHONE)
 CORE_INSTALL = """

@@ -1,8 +1,11 @@
 import numpy as np
+import pytest
 
 from gazelab.models import ModelStore
 from gazelab.models.catalog import NEAR_FACES
 from gazelab.models.tflite import Graph, Network
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_part_computes_what_the_whole_does():

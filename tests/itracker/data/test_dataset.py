@@ -16,6 +16,8 @@ from gazelab.models import ModelStore
 from gazelab.simulate import Participant, Sitting, dots
 from tests.itracker.conftest import BLINKS, N_FRAMES, edit
 
+pytestmark = pytest.mark.slow
+
 LAPTOP = Screen(1920, 1080, 34.4, 19.4)
 
 

@@ -13,6 +13,7 @@ def folders(tmp_path):
     return sorted(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_people_without_splits_are_dealt_out_whole(folders):
     people = [f"person {index // 2}" for index in range(20)]
     sources = find_recordings(folders, ["t.csv"] * 20, people=people)
@@ -39,6 +40,7 @@ def test_a_person_in_two_splits_is_refused_however_the_name_is_typed(folders):
         )
 
 
+@pytest.mark.slow
 def test_a_subject_that_two_sets_split_differently_is_refused(people, copied):
     (copied / "00001" / "info.json").write_text('{"Dataset": "test"}')
     with pytest.raises(InputError, match="'00001' is in two splits"):

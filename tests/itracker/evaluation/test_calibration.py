@@ -12,6 +12,8 @@ from gazelab.itracker.evaluation.baselines import LinearSvr
 from gazelab.itracker.evaluation.calibration import OTHER_DOT, calibrate_people, pattern_ranks
 from gazelab.itracker.networks.prediction import Predictions
 
+pytestmark = pytest.mark.slow
+
 SIZE = np.array([375, 667])
 USUAL = calibration_dots(Screen(*SIZE))
 TO_THE_MARGINS = 40 + (USUAL / SIZE - 0.1) / 0.8 * (SIZE - 80)

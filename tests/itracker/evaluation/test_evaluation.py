@@ -13,6 +13,8 @@ from gazelab.core.errors import InputError, OutputError
 from gazelab.itracker.scores import TABLES
 from gazelab.report.itracker_evaluation import write_evaluation
 
+pytestmark = pytest.mark.slow
+
 QUICK = itracker.Settings(network="compact", passes=1, blink=True)
 
 

@@ -9,6 +9,8 @@ from gazelab.core.errors import InputError, ModelError
 from gazelab.itracker import CompactITracker, ITracker, RealtimeITracker, load_alexnet
 from gazelab.itracker.networks import ResponseNorm
 
+pytestmark = pytest.mark.slow
+
 DENSE = {
     "fc1_e": 128,
     "fc1_f": 128,

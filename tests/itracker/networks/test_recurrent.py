@@ -1,9 +1,12 @@
 import numpy as np
 import polars as pl
+import pytest
 
 from gazelab.itracker import Dataset
 from gazelab.itracker.networks.prediction import Predictions
 from gazelab.itracker.networks.recurrent import compare_smoothing, fit_head, smoothed, steadied
+
+pytestmark = pytest.mark.slow
 
 
 def fixations(seed):

@@ -6,6 +6,8 @@ import pytest
 from gazelab import itracker
 from gazelab.core.errors import InputError, OutputError
 
+pytestmark = pytest.mark.slow
+
 BRIEF = itracker.Settings("compact", passes=0.1, face=False)
 
 

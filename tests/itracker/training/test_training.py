@@ -21,6 +21,8 @@ from gazelab.itracker.training.step import Batches
 from gazelab.models.onnx_session import open_session
 from tests.itracker.networks.test_networks import Trap
 
+pytestmark = pytest.mark.slow
+
 QUICK = Settings("compact", passes=2, face=False)
 COMMAND = ["-m", "gazelab", "itracker", "train", "--no-face"]
 

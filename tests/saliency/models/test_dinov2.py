@@ -19,6 +19,8 @@ from gazelab.saliency.models.dinov2_backbone import Backbone
 from tests.saliency.osie import load_osie
 from tests.saliency.planted import drawn_to, spots
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _one_thread():

@@ -173,7 +173,9 @@ def _recordings(frames: Dataset) -> Iterator[tuple[str, int, pl.DataFrame]]:
 
 def held_out(dataset: Dataset, split: str, what: str = "The data") -> Dataset:
     if split not in ("test", "val"):
-        raise InputError(f"Cannot score on '{split}'. Give test or val, which are unseen.")
+        raise InputError(
+            f"Cannot score on '{split}'. Give test or val: a score needs unseen frames."
+        )
     if not len(frames := dataset.split(split)):
         present = " and ".join(dataset.frames["split"].unique().sort())
         raise InputError(
