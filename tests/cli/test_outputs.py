@@ -165,7 +165,7 @@ def test_raw_data_is_replaced_only_when_asked(line_and_file, command):
     line, file = line_and_file
     file.write_bytes(RAW)
     before = contents()
-    with pytest.raises(OutputError, match=f"{file.name}.*--overwrite"):
+    with pytest.raises(OutputError, match=f"{file.name}.*overwrite"):
         run(line)
     assert contents() == before
     if command == "demo":  # It has no input to stumble over, and takes long.
@@ -206,7 +206,7 @@ def recordings(tmp_path, monkeypatch):
 def test_a_recording_that_may_be_the_only_copy_stays(recordings, name):
     for source in ("raw1.csv", "raw1.csv", "raw2.csv"):
         run(f"convert {source} -o {name}")
-    with pytest.raises(OutputError, match="--overwrite" if name != "p.gaze" else "end the name"):
+    with pytest.raises(OutputError, match="overwrite" if name != "p.gaze" else "end the name"):
         run(f"events raw1.csv -o {name}")
     with pytest.raises(OutputError, match="only copy"):
         gazelab.write(gazelab.read("raw1.csv"), name)
