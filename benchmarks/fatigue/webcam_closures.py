@@ -12,8 +12,7 @@ import polars as pl
 
 from gazelab import Recording
 from gazelab.camera import Tracker, track
-from gazelab.camera.blinks import blinking
-from gazelab.camera.eyes import CLOSED_OPENNESS, TYPICAL_OPEN_GAP
+from gazelab.camera.face.eyes import CLOSED_OPENNESS, TYPICAL_OPEN_GAP, blinking
 from gazelab.fatigue.alarm import Alarm
 from gazelab.fatigue.episodes import closures
 from tests.camera.recordings import DESKTOP, PURSUIT_RUNS, pursuit

@@ -8,7 +8,7 @@ import numpy as np
 
 from gazelab import Screen
 from gazelab.camera import calibration_dots
-from gazelab.camera.follower import FaceFollower
+from gazelab.camera.face.follower import FaceFollower
 from gazelab.capture.crowd.faces import observe, square_boxes
 from gazelab.formats.datasets.gazecapture import subject_name
 from gazelab.formats.datasets.gazecapture_writer import CapturedFrame, SubjectWriter

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.itracker.accuracy import DATA, trained
-from gazelab.camera.exported_network import ExportedNetwork
-from gazelab.camera.follower import FaceFollower
-from gazelab.camera.observation import Observation
+from gazelab.camera.face import Observation
+from gazelab.camera.face.follower import FaceFollower
+from gazelab.camera.networks.exported import ExportedNetwork
 from gazelab.itracker import export, predict
 from gazelab.models import ModelStore
 from gazelab.models.onnx_session import open_session

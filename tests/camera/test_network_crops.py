@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gazelab.camera.follower import FaceFollower
+from gazelab.camera.face import Observation
+from gazelab.camera.face.follower import FaceFollower
 from gazelab.camera.network_crops import LOOSE, SHIFTS, TIGHT, Regions
-from gazelab.camera.observation import Observation
 from gazelab.models import ModelStore
 from gazelab.simulate import Moment, Participant, draw
 

@@ -44,7 +44,7 @@ def test_a_fifth_of_the_labels_may_be_wrong_even_with_five_dots(shared_data):
 def test_frames_that_are_not_upright_are_refused(shared_data, film, rough_tracker, turns):
     frames = islice(open_frames(ipad(shared_data, "test")[0]), 10)
     turned = film(replace(each, image=np.rot90(each.image, turns).copy()) for each in frames)
-    with pytest.raises(GeometryError, match=f"Add {90 * turns} degrees to --rotate"):
+    with pytest.raises(GeometryError, match=f"Add {90 * turns} degrees to `rotate`"):
         track(turned, rough_tracker)
 
 

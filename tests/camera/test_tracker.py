@@ -97,7 +97,7 @@ def test_a_calibration_for_another_screen_or_camera_is_refused(calibration, scre
 
 
 def test_without_a_calibration_the_screens_size_is_asked_for():
-    with pytest.raises(GeometryError, match="--screen-cm"):
+    with pytest.raises(GeometryError, match="width_cm"):
         Tracker(screen=Screen(1920, 1080))
 
 

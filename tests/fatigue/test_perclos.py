@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gazelab
-from gazelab.camera.blinks import blinking
+from gazelab.camera.face.eyes import blinking
 from gazelab.core.errors import InputError
 from gazelab.fatigue.closure import eye_closure
 from gazelab.fatigue.perclos import overall_perclos, perclos

@@ -7,12 +7,30 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from gazelab.camera.crop import cut
-from gazelab.camera.mesh import EYE_POINTS
-from gazelab.camera.observation import Observation
+from gazelab.camera.face import Head, Observation
+from gazelab.camera.face.crop import cut
+from gazelab.camera.face.eyes import Eyes
+from gazelab.camera.face.mesh import EYE_POINTS
 from gazelab.core.arrays import Floats
 
 Shift = tuple[float, float]
+
+# An iris 1 cm from the centre of an eye 2.7 cm wide moves 0.37 widths a radian. The network
+# understates that, as it does the parallax of a turning head.
+EYE_GAIN = 1 / 0.3
+HEAD_GAIN = 0.8
+_LEVEL_UPPER_LID = -0.18  # eye widths below the corners when the eye looks straight ahead
+
+
+def geometric_angles(head: Head, eyes: Eyes) -> Floats:
+    """Gaze yaw and pitch for an average face.
+
+    Pitch comes from the upper lid, which follows the eye and is easier to see than a half-covered
+    iris.
+    """
+    yaw = EYE_GAIN * math.fsum(eyes.iris_x) / 2
+    pitch = EYE_GAIN * (math.fsum(eyes.upper_lid) / 2 - _LEVEL_UPPER_LID)
+    return np.array([yaw + HEAD_GAIN * head.yaw, pitch + HEAD_GAIN * head.pitch])
 
 
 class Encoder(Protocol):

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gazelab.camera.crop import cut
-from gazelab.camera.mesh import EYE_POINTS
-from gazelab.camera.observation import Observation, frame_size
+from gazelab.camera.face import Observation, frame_size
+from gazelab.camera.face.crop import cut
+from gazelab.camera.face.mesh import EYE_POINTS
 from gazelab.core.arrays import Floats, Image
 from gazelab.formats.datasets.gazecapture import GRID_CELLS, face_grid
 

@@ -7,7 +7,7 @@ a face looks the same wherever it is, so what was learnt in one place holds in a
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gazelab.camera.head import EYE_SPAN_CM
+from gazelab.camera.face import EYE_SPAN_CM
 from gazelab.core.arrays import Floats
 from gazelab.core.camera import Camera
 

@@ -8,14 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gazelab.camera.calibration import Calibration
-from gazelab.camera.encoders import DEFAULT_ENCODERS, Encoder
-from gazelab.camera.eyes import CLOSED_OPENNESS, TYPICAL_OPEN_GAP, geometric_angles
-from gazelab.camera.follower import FACE_MODELS, FaceFollower
-from gazelab.camera.gaze_map import features_of
-from gazelab.camera.gaze_model import Reading
-from gazelab.camera.model_choice import ModelChoice, load_model, model_for
-from gazelab.camera.network_use import check_frame, setup_for
-from gazelab.camera.observation import Observation, frame_size
+from gazelab.camera.calibration.gaze_map import features_of
+from gazelab.camera.encoders import DEFAULT_ENCODERS, Encoder, geometric_angles
+from gazelab.camera.face import Observation, frame_size
+from gazelab.camera.face.eyes import CLOSED_OPENNESS, TYPICAL_OPEN_GAP
+from gazelab.camera.face.follower import FACE_MODELS, FaceFollower
+from gazelab.camera.networks import (
+    ModelChoice,
+    Reading,
+    check_frame,
+    load_model,
+    model_for,
+    setup_for,
+)
 from gazelab.camera.sightline import Sightlines
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.camera import TYPICAL_FOV_DEG, Camera
@@ -77,7 +82,7 @@ class Tracker:
             calibration = Calibration.load(calibration)
         if calibration is not None:
             calibration.check_setup(screen, camera)
-            self.model = model_for(calibration, model)
+            self.model = model_for(calibration.model, model)
             calibration.check_encoders([*encoders, self.model] if self.model else encoders)
             screen, camera, self._plane = calibration.screen, calibration.camera, calibration.plane
         else:
@@ -86,8 +91,8 @@ class Tracker:
                 screen, camera = setup_for(self.model, screen, camera or Camera())
             if screen is None or not (screen.width_cm or (self.model and self.model.screen_px)):
                 raise GeometryError(
-                    "Tracking needs a calibration (--calibration) or, for rough gaze without one, "
-                    "the screen's size in both units (--screen 1920x1080 --screen-cm 34.4x19.4)."
+                    "Give `calibration` or, for rough gaze without one, `screen` with its "
+                    "size in cm (`width_cm`)."
                 )
             unplaced = screen.width_cm and not screen.camera_cm
             self._plane = screen.with_camera_at(Edge.TOP) if unplaced else screen

@@ -11,8 +11,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from gazelab.camera.exported_network import FORMAT, FORMAT_VERSION
 from gazelab.camera.network_crops import PICTURES, Inputs
+from gazelab.camera.networks.exported import FORMAT, FORMAT_VERSION
 from gazelab.core.errors import ModelError
 from gazelab.core.outputs import Kind, claim, write_result
 from gazelab.formats.datasets.gazecapture import GRID_CELLS, N_MOTION

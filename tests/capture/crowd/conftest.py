@@ -4,7 +4,7 @@ from functools import cache
 import pytest
 from starlette.testclient import TestClient
 
-from gazelab.camera.follower import FaceFollower
+from gazelab.camera.face.follower import FaceFollower
 from gazelab.capture.crowd import Store, create_app, faces, read_study
 from gazelab.simulate import Moment, Participant, draw
 from tests.capture.crowd import postgresql

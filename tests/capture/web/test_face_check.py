@@ -5,8 +5,8 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from gazelab.camera.follower import FaceFollower
-from gazelab.camera.observation import Observation
+from gazelab.camera.face import Observation
+from gazelab.camera.face.follower import FaceFollower
 from gazelab.capture.web.face_check import decode_frame, face_check
 from gazelab.core.errors import InputError
 from gazelab.media import open_frames

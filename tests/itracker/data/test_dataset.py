@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 from gazelab import Screen
-from gazelab.camera.follower import FaceFollower
+from gazelab.camera.face import Observation
+from gazelab.camera.face.follower import FaceFollower
 from gazelab.camera.network_crops import TIGHT
-from gazelab.camera.observation import Observation
 from gazelab.core.errors import GazelabWarning, GeometryError, InputError
 from gazelab.itracker import find_recordings, open_dataset
 from gazelab.media import Video

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from gazelab.attention.scene.detections import centre, distance_to
-from gazelab.camera.crop import Box, cut, transform
+from gazelab.camera.face.crop import Box, cut, transform
 from gazelab.core.arrays import Floats, Image
 from gazelab.models import ModelStore, catalog
 from gazelab.models.tflite import Network

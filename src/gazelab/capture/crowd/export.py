@@ -13,8 +13,8 @@ import polars as pl
 import sqlalchemy as sa
 from filelock import FileLock
 
-from gazelab.camera.follower import FaceFollower
-from gazelab.camera.observation import frame_size
+from gazelab.camera.face import frame_size
+from gazelab.camera.face.follower import FaceFollower
 from gazelab.capture.crowd.database import participants
 from gazelab.capture.crowd.dot import Dot, read_dot
 from gazelab.capture.crowd.erasure import finish_erasures

@@ -5,9 +5,9 @@ import queue
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gazelab.camera.follower import FaceFollower
+from gazelab.camera.face import Observation
+from gazelab.camera.face.follower import FaceFollower
 from gazelab.camera.network_crops import LOOSE_EYE, Regions
-from gazelab.camera.observation import Observation
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import GeometryError
 from gazelab.formats.datasets.gazecapture import Box

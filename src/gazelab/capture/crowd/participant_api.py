@@ -15,7 +15,7 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from gazelab.camera.dots import calibration_dots
+from gazelab.camera.calibration.targets import calibration_dots
 from gazelab.capture.crowd import limits
 from gazelab.capture.crowd.dot import Message, parse_upload
 from gazelab.capture.crowd.erasure import claim_sittings, withdraw

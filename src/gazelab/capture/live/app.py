@@ -19,8 +19,8 @@ from pydantic import ValidationError
 from starlette.types import ASGIApp
 
 from gazelab.camera import Calibration, GazeModel, calibration_dots, load_model
-from gazelab.camera.follower import FaceFollower
-from gazelab.camera.model_choice import ModelChoice, model_for
+from gazelab.camera.face.follower import FaceFollower
+from gazelab.camera.networks import ModelChoice, model_for
 from gazelab.capture.live.calibration import VALIDATION_DOTS
 from gazelab.capture.live.commands import COMMAND, GuestMessage
 from gazelab.capture.live.folder import LiveFolder
@@ -77,7 +77,7 @@ def run_live(
     extra = [] if calibration is None else [Path(calibration)]
     network = None if model is None else load_model(model)
     for path in extra:
-        model_for(Calibration.load(path), network)
+        model_for(Calibration.load(path).model, network)
     check_writable(lock_file := Path(folder, ".lock"))
     FaceFollower(ModelStore())  # Any download happens here, where its progress shows.
     try:

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from gazelab.camera import Calibration, Sample
-from gazelab.camera.alignment import SETTLE_S
-from gazelab.camera.head import Head
+from gazelab.camera.calibration.alignment import SETTLE_S
+from gazelab.camera.face import Head
 from gazelab.camera.sightline import Sightlines
 from gazelab.capture.live.commands import Dot
 from gazelab.capture.web.face_check import decode_frame

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from gazelab.camera import Sample, Tracker
-from gazelab.camera.sample_table import SampleTable
+from gazelab.camera.samples import SampleTable
 from gazelab.core.errors import InputError, OutputError
 from gazelab.core.recording import Recording
 from gazelab.core.screen import Screen

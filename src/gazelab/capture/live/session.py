@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from gazelab.camera import Calibration, GazeModel, Sample, Tracker, calibrate, recentre
-from gazelab.camera.follower import FaceFollower
-from gazelab.camera.observation import Observation
+from gazelab.camera.face import Observation
+from gazelab.camera.face.follower import FaceFollower
 from gazelab.capture.live import commands
 from gazelab.capture.live.calibration import CalibrationFrames, Validation
 from gazelab.capture.live.folder import LiveFolder

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from gazelab.camera.observation import Observation, brightness, frame_size
+from gazelab.camera.face import Observation, brightness, frame_size
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import InputError
 from gazelab.media.images import UNREADABLE

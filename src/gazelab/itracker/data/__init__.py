@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from gazelab.camera.follower import FaceFollower
+from gazelab.camera.face.follower import FaceFollower
 from gazelab.camera.network_crops import Cropper, Inputs, Regions
 from gazelab.core.arrays import Booleans, Floats, Image, Integers
 from gazelab.core.errors import GazelabWarning, GeometryError, InputError, OutputError

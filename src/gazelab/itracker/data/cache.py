@@ -21,7 +21,7 @@ import polars as pl
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from gazelab.camera.follower import FACE_MODELS, FaceFollower
+from gazelab.camera.face.follower import FACE_MODELS, FaceFollower
 from gazelab.core.arrays import Image, Integers
 from gazelab.core.atomic import atomic_write
 from gazelab.core.cache import make_cache_folder

@@ -9,17 +9,16 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gazelab.camera.alignment import align
-from gazelab.camera.blinks import blinking
-from gazelab.camera.crop import Box
+from gazelab.camera.calibration.alignment import align
+from gazelab.camera.calibration.footage import observe
+from gazelab.camera.calibration.targets import check_on_screen
 from gazelab.camera.encoders import Shift
-from gazelab.camera.eyes import TYPICAL_OPEN_GAP
-from gazelab.camera.follower import FaceFollower
-from gazelab.camera.footage import observe
+from gazelab.camera.face import Observation, frame_size
+from gazelab.camera.face.crop import Box
+from gazelab.camera.face.eyes import TYPICAL_OPEN_GAP, blinking
+from gazelab.camera.face.follower import FaceFollower
 from gazelab.camera.network_crops import Regions
-from gazelab.camera.observation import Observation, frame_size
 from gazelab.camera.sightline import Sightlines
-from gazelab.camera.target_checks import check_on_screen
 from gazelab.core.arrays import Booleans, Floats, Image
 from gazelab.core.errors import CalibrationError, GeometryError, InputError
 from gazelab.core.screen import Edge, Screen

@@ -9,7 +9,7 @@ import polars as pl
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from gazelab.camera.dots import calibration_dots
+from gazelab.camera.calibration.targets import calibration_dots
 from gazelab.camera.network_crops import N_VIEWS
 from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.progress import Progress

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from gazelab.camera.follower import FACE_MODELS
+from gazelab.camera.face.follower import FACE_MODELS
 from gazelab.core.errors import GazelabError, GazelabWarning, InputError
 from gazelab.core.progress import Progress
 from gazelab.core.provenance import provenance

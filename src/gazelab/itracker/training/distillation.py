@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from gazelab.camera.crop import Box
-from gazelab.camera.intel_gaze import IntelGaze
+from gazelab.camera.face import Observation, frame_size
+from gazelab.camera.face.crop import Box
 from gazelab.camera.network_crops import Inputs, Regions
-from gazelab.camera.observation import Observation, frame_size
+from gazelab.camera.networks.intel import IntelGaze
 from gazelab.camera.sightline import Sightlines
 from gazelab.core.arrays import Floats, Image, Integers
 from gazelab.core.camera import Camera

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from gazelab.camera import Tracker, calibrate, calibration_dots, track
-from gazelab.camera.footage import Progress
-from gazelab.camera.overlay import draw_overlay
-from gazelab.camera.scoring import errors_against
+from gazelab.camera.calibration.accuracy import errors_against
+from gazelab.camera.track import draw_overlay
 from gazelab.core.errors import GazelabWarning, MissingExtraError
 from gazelab.core.outputs import Outputs, ResultFolder
+from gazelab.core.progress import Progress
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
 from gazelab.core.result_kinds import DEMO

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gazelab.camera import Tracker, TrackingInterrupted, errors_against, track
-from gazelab.camera.blinks import blinking
+from gazelab.camera.face.eyes import blinking
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.media import Frame, LiveCamera, Video
 from gazelab.simulate import dots

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from gazelab.camera.follower import FaceFollower
-from gazelab.camera.head import head_of
+from gazelab.camera.face import head_of
+from gazelab.camera.face.follower import FaceFollower
 from gazelab.models import ModelStore
 from gazelab.simulate import Moment, Participant, draw
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gazelab import Screen
-from gazelab.camera.alignment import align
+from gazelab.camera.calibration.alignment import align
 
 SCREEN = Screen(1920, 1080)
 

@@ -1,11 +1,46 @@
-"""Telling closed eyes from eyes that look down, with the frames before and after at hand."""
+"""The iris and the lids within each eye, and which frames show a blink."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from gazelab.camera.eyes import CLOSED_OPENNESS
+from gazelab.camera.face.mesh import Face
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.clock import sampling_interval
+
+TYPICAL_OPEN_GAP = 0.28
+CLOSED_OPENNESS = 0.3  # The lowest gaze on a screen leaves the lids 0.4 of their open gap.
+
+# Sums over an eye's outline: the corners' midpoint, the line between them, the upper and the
+# lower lid's middle.
+_SUMS = np.zeros((4, 16))
+_SUMS[0, [0, 8]] = 1 / 2
+_SUMS[1, [0, 8]] = -1, 1
+_SUMS[2, 11:14] = _SUMS[3, 3:6] = 1 / 3
+
+
+class Eyes(NamedTuple):
+    """Pairs of offsets from the middle of each eye's corners, in eye widths, right and down."""
+
+    iris_x: Floats
+    iris_y: Floats
+    upper_lid: Floats
+    lower_lid: Floats
+
+    @property
+    def lid_gaps(self) -> Floats:
+        return np.maximum(self.lower_lid - self.upper_lid, 0)
+
+
+def eyes_of(face: Face) -> Eyes:
+    # As complex numbers, one division levels and scales.
+    middle, across, upper, lower = _SUMS @ (face.eyes[:, :16] @ (1, 1j)).T
+    level = middle[1] - middle[0]
+    offsets = np.array([face.irises[:, 0] @ (1, 1j), upper, lower]) - middle
+    offsets /= level / abs(level) * abs(across)
+    return Eyes(offsets[0].real, *offsets.imag)
+
 
 _DIP = 0.55  # of the gap before and after
 _BRIEFER_THAN_A_GLANCE_S = 0.25

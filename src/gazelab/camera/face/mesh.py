@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gazelab.camera.crop import Box, cut, transform
+from gazelab.camera.face.crop import Box, cut, transform
 from gazelab.core.arrays import Floats, Image
 from gazelab.models import ModelStore
 from gazelab.models.catalog import FACE_MESH

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from gazelab.camera.encoders import Shift
-from gazelab.camera.gaze_model import GazeModel, ModelReference, Reading, spread_of
-from gazelab.camera.head import EYE_SPAN_CM
+from gazelab.camera.face import EYE_SPAN_CM, Observation, frame_size
 from gazelab.camera.network_crops import CROPPERS, SHIFTS
-from gazelab.camera.observation import Observation, frame_size
+from gazelab.camera.networks import GazeModel, ModelReference, Reading, spread_of
 from gazelab.core.camera import Camera
 from gazelab.core.errors import ModelError
 from gazelab.core.stored_json import parse_json

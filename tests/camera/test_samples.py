@@ -39,5 +39,5 @@ def test_nothing_reaches_across_a_blink_or_a_gap():
 
 
 def test_stills_cannot_be_smoothed():
-    with pytest.raises(InputError, match="--fps"):
+    with pytest.raises(InputError, match="`fps`"):
         smoothed([1.0], [1.0], [None])

@@ -40,7 +40,7 @@ def test_without_a_calibration_the_gaze_is_the_networks(tmp_path, screen):
     sample = Tracker(screen=screen, model=write_toy(tmp_path / "net.onnx")).process(face())
     assert (sample.camera_x_cm, sample.camera_y_cm) == pytest.approx((5, -8))
     assert (sample.x, sample.y) == pytest.approx((22.2 / 34.4 * 1920, 7.2 / 19.4 * 1080))
-    with pytest.raises(GeometryError, match="--screen-cm"):
+    with pytest.raises(GeometryError, match="width_cm"):
         Tracker(screen=Screen(1920, 1080), model=tmp_path / "net.onnx")
 
 
@@ -54,7 +54,7 @@ def test_a_network_in_pixels_brings_its_screen_and_camera(tmp_path):
         tracker.process(face()[:, :480])
     with pytest.raises(GeometryError, match="1920x1080 screen"):
         Tracker(screen=Screen(1280, 720), model=model)
-    with pytest.warns(GazelabWarning, match="--mirrored"):
+    with pytest.warns(GazelabWarning, match="`mirrored=True`"):
         Tracker(screen=Screen(1, 1, 1, 1), model=write_toy(model, mirrored=True))
 
 

@@ -4,27 +4,24 @@ import itertools
 import math
 import unicodedata
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 
 import numpy as np
 
+from gazelab.camera.calibration.gaze_map import features_of
 from gazelab.camera.encoders import Encoder
-from gazelab.camera.follower import FaceFollower
-from gazelab.camera.gaze_map import features_of
-from gazelab.camera.gaze_model import GazeModel
-from gazelab.camera.head import Head
-from gazelab.camera.observation import Observation, brightness, frame_size, why_no_face
+from gazelab.camera.face import Head, Observation, brightness, frame_size, why_no_face
+from gazelab.camera.face.follower import FaceFollower
+from gazelab.camera.networks import GazeModel
 from gazelab.core.arrays import Floats
 from gazelab.core.camera import Camera
 from gazelab.core.errors import CalibrationError, GazelabWarning
+from gazelab.core.progress import Progress
 from gazelab.formats.annotations.targets import Targets
 from gazelab.media import Frame, FrameSource, ImageFolder, read_ahead
-
-Progress = Callable[[int, int | None], None]
-"""Called with the frames done and, where known, their total."""
 
 MAX_CLOCK_OFFSET_S = 2.0
 MAX_FRAMES = 60_000
@@ -166,7 +163,7 @@ class _Matcher:
         elif frame.time is None:
             raise CalibrationError(
                 f"{self._targets.name} goes by time, and the images in {self._source.name} have "
-                "none. Give their rate with --fps, or a column 'file' or 'frame'."
+                "none. Give their rate with `fps`, or a column 'file' or 'frame'."
             )
         else:
             end = self._clock[-1] + self._last_dwell

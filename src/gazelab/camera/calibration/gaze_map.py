@@ -10,9 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from gazelab.camera.encoders import Encoder, Shift
-from gazelab.camera.eyes import geometric_angles
-from gazelab.camera.observation import Observation
+from gazelab.camera.encoders import Encoder, Shift, geometric_angles
+from gazelab.camera.face import Observation
 from gazelab.core.arrays import Booleans, Floats, Integers
 
 _DOT_NOISE = 0.02  # radians by which a fixation misses its dot

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from gazelab.camera.crop import Box
-from gazelab.camera.detector import FaceDetector
-from gazelab.camera.mesh import Face, FaceMesher
-from gazelab.camera.orientation import OrientationCheck
+from gazelab.camera.face.crop import Box
+from gazelab.camera.face.detector import FaceDetector, OrientationCheck
+from gazelab.camera.face.mesh import Face, FaceMesher
 from gazelab.core.arrays import Image
 from gazelab.models import ModelStore
 from gazelab.models.catalog import FACE_MESH, FAR_FACES, NEAR_FACES

@@ -8,27 +8,27 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gazelab.camera.alignment import align
-from gazelab.camera.blinks import blinking
 from gazelab.camera.calibration import Calibration, ExpectedError, FitSummary
-from gazelab.camera.encoders import DEFAULT_ENCODERS, Encoder
-from gazelab.camera.eyes import TYPICAL_OPEN_GAP
-from gazelab.camera.follower import FACE_MODELS, FaceFollower
-from gazelab.camera.footage import Footage, Progress, observe
-from gazelab.camera.gaze_map import GazeFitter
-from gazelab.camera.head import EYE_SPAN_CM
-from gazelab.camera.model_choice import ModelChoice, load_model, model_for
-from gazelab.camera.sightline import Sightlines
-from gazelab.camera.target_checks import (
+from gazelab.camera.calibration.alignment import align
+from gazelab.camera.calibration.footage import Footage, observe
+from gazelab.camera.calibration.gaze_map import GazeFitter
+from gazelab.camera.calibration.targets import (
     check_coverage,
     check_on_screen,
     check_spread,
+    judge_labels,
     target_points,
 )
-from gazelab.camera.wrong_labels import judge_labels
+from gazelab.camera.encoders import DEFAULT_ENCODERS, Encoder
+from gazelab.camera.face import EYE_SPAN_CM
+from gazelab.camera.face.eyes import TYPICAL_OPEN_GAP, blinking
+from gazelab.camera.face.follower import FACE_MODELS, FaceFollower
+from gazelab.camera.networks import ModelChoice, load_model, model_for
+from gazelab.camera.sightline import Sightlines
 from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.camera import Camera
 from gazelab.core.errors import CalibrationError
+from gazelab.core.progress import Progress
 from gazelab.core.provenance import provenance
 from gazelab.core.screen import Edge, Screen
 from gazelab.formats.annotations.targets import Targets, read_targets
@@ -152,7 +152,7 @@ def recentre(
 
     The expected error stays that of the first sitting, as one dot cannot measure it.
     """
-    if network := model_for(calibration, model):
+    if network := model_for(calibration.model, model):
         encoders = (*encoders, network)
     calibration.check_encoders(encoders)
     pairs = _open(frames, targets, calibration.screen, fps)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gazelab.camera.crop import Box, cut
 from gazelab.camera.encoders import Shift
-from gazelab.camera.gaze_model import GazeModel, ModelReference, Reading, spread_of
-from gazelab.camera.mesh import CORNERS
-from gazelab.camera.observation import Observation, frame_size
+from gazelab.camera.face import Observation, frame_size
+from gazelab.camera.face.crop import Box, cut
+from gazelab.camera.face.mesh import CORNERS
+from gazelab.camera.networks import GazeModel, ModelReference, Reading, spread_of
 from gazelab.camera.sightline import Sightlines
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.camera import Camera
@@ -51,7 +51,7 @@ class IntelGaze(GazeModel):
                 raise ModelError(
                     f"{store.folder / model.file_name} is "
                     f"{'missing' if status == 'missing' else 'damaged, or of another release'}. "
-                    f"Get it from {OPEN_MODEL_ZOO.address}, or give --model intel."
+                    f"Get it from {OPEN_MODEL_ZOO.address}, or give `model='intel'`."
                 )
         graph, weights = map(store.load, INTEL_CATALOG)
         return cls(graph, weights, str(store.folder.resolve()) if folder else "intel")

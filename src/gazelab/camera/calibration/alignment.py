@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gazelab.camera.footage import MAX_CLOCK_OFFSET_S, Footage
+from gazelab.camera.calibration.footage import MAX_CLOCK_OFFSET_S, Footage
 from gazelab.core.arrays import Booleans, Floats, Integers
+from gazelab.core.intervals import runs
 from gazelab.core.screen import Screen
 
 SETTLE_S = 0.5
@@ -91,9 +92,9 @@ def _holds(starts: Floats, steps: Floats, shown: Booleans) -> Floats:
 
 def _runs(begins: Booleans) -> tuple[Integers, Integers]:
     """For each row, the first and the last row of its run."""
-    firsts = np.flatnonzero(begins)
     run = begins.cumsum() - 1
-    return firsts[run], np.append(firsts[1:], len(begins))[run] - 1
+    firsts, ends = runs(run)
+    return firsts[run], ends[run] - 1
 
 
 def _find_lag(timeline: _Timeline, clock: Floats, angles: Floats, timed: bool) -> float:

@@ -1,7 +1,5 @@
 """A calibration: one person's map from eyes to one screen through one camera, and its file."""
 
-import hashlib
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path, PureWindowsPath
@@ -9,13 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from gazelab.camera.calibration.gaze_map import GazeMap
 from gazelab.camera.encoders import Encoder
-from gazelab.camera.gaze_map import GazeMap
-from gazelab.camera.gaze_model import ModelReference
+from gazelab.camera.networks import ModelReference
 from gazelab.core.archive import ArchiveFormat
+from gazelab.core.arrays import pack_arrays, unpack_arrays
 from gazelab.core.camera import Camera
 from gazelab.core.errors import CalibrationError
 from gazelab.core.outputs import Destination
+from gazelab.core.provenance import file_sha256
 from gazelab.core.screen import Screen
 
 FORMAT = ArchiveFormat("gazelab calibration", version=1)
@@ -73,9 +73,8 @@ class Calibration:
 
     def save(self, path: Destination, *, overwrite: bool = False) -> None:
         manifest = asdict(self)
-        arrays = io.BytesIO()
-        np.savez(arrays, allow_pickle=False, **manifest.pop("gaze_map"))
-        FORMAT.save(path, manifest, {"gaze_map.npz": arrays.getvalue()}, overwrite=overwrite)
+        arrays = pack_arrays(manifest.pop("gaze_map"))
+        FORMAT.save(path, manifest, {"gaze_map.npz": arrays}, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -86,7 +85,7 @@ class Calibration:
                 camera=Camera(**manifest["camera"]),
                 frame_size=tuple(manifest["frame_size"]),
                 encoders=tuple(manifest["encoders"]),
-                gaze_map=GazeMap(**np.load(io.BytesIO(archive.read("gaze_map.npz")))),
+                gaze_map=GazeMap(**unpack_arrays(archive.read("gaze_map.npz"))),
                 open_gap=manifest["open_gap"],
                 expected_error=ExpectedError(**manifest["expected_error"]),
                 summary=FitSummary(**manifest["summary"]),
@@ -128,8 +127,6 @@ def _model_near(path: Path, stored: Mapping[str, str] | None) -> ModelReference 
         return None
     model = ModelReference(**stored)
     beside = path.parent / PureWindowsPath(model.name).name
-    if beside.is_file():
-        with beside.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() == model.sha256:
-                return replace(model, source=str(beside.resolve()))
+    if beside.is_file() and file_sha256(beside) == model.sha256:
+        return replace(model, source=str(beside.resolve()))
     return model
