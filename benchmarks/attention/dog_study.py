@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.attention.causes import Study, explain
-from gazelab.attention.causes.scoring import difference, ratio
+from gazelab.attention.causes.evaluation import difference, ratio
 from gazelab.core.errors import GazelabWarning
 
 DATA = Path("../shared/data/wearable/dogs")

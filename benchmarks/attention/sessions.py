@@ -13,8 +13,7 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.saliency.spectral_residual import _residual
-from gazelab.attention.session_baselines import saliency_at_gaze
-from gazelab.attention.session_evaluation import evaluate_sessions, summary
+from gazelab.attention.session_evaluation import evaluate_sessions, saliency_at_gaze, summary
 from gazelab.saliency.maps import blurred
 from tests.attention.simulated_wearer import (
     FPS,

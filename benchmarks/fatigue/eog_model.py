@@ -9,8 +9,8 @@ import polars as pl
 import gazelab
 from benchmarks.printing import print_row
 from gazelab.fatigue.eog import Alignment, Movements, align, eog_features
-from gazelab.fatigue.evaluation import evaluate
 from gazelab.fatigue.model import FatigueModel
+from gazelab.fatigue.model.evaluation import evaluate
 from gazelab.formats.biosignals import read_eog
 from gazelab.simulate.drowsy import Amplifier, Sleeper, drowsy_session
 from tests.fatigue import eog_data as data

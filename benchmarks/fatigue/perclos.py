@@ -12,9 +12,8 @@ import polars as pl
 import gazelab
 from gazelab.fatigue.agreement import agreement
 from gazelab.fatigue.closure import eye_closure
-from gazelab.fatigue.episodes import closures
-from gazelab.fatigue.eye_sources import read_eyes
-from gazelab.fatigue.perclos import overall_perclos, perclos
+from gazelab.fatigue.eyes import read_eyes
+from gazelab.fatigue.perclos import closures, overall_perclos, perclos
 from gazelab.fatigue.windows import Windows
 from gazelab.simulate.sitting import lid_openness
 from tests.wearable.eye_pictures import CLOSED_SHARES, DATA, EYES, video_labels

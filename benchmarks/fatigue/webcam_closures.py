@@ -14,7 +14,7 @@ from gazelab import Recording
 from gazelab.camera import Tracker, track
 from gazelab.camera.face.eyes import CLOSED_OPENNESS, TYPICAL_OPEN_GAP, blinking
 from gazelab.fatigue.alarm import Alarm
-from gazelab.fatigue.episodes import closures
+from gazelab.fatigue.perclos import closures
 from tests.camera.recordings import DESKTOP, PURSUIT_RUNS, pursuit
 
 FPS, HELD_FRAMES, FROM_S = 30, 60, 10

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 import polars as pl
 
-from gazelab.attention.session_features import frame_table
+from gazelab.attention.session_detector import frame_table
 from gazelab.attention.session_labels import LabelledClip
 from gazelab.attention.sessions import gaze_events
 from gazelab.core.arrays import Floats, Image

@@ -6,10 +6,9 @@ import pytest
 from typer.testing import CliRunner
 
 from gazelab.attention import session_detector
-from gazelab.attention.description import TABLE_FILES, Description
-from gazelab.attention.session_detector import SessionDetector
+from gazelab.attention.results import TABLE_FILES, Description
+from gazelab.attention.session_detector import SessionDetector, frame_spans
 from gazelab.attention.session_evaluation import evaluate_sessions
-from gazelab.attention.session_features import frame_spans
 from gazelab.attention.session_labels import frames_within, load_labelled
 from gazelab.cli import app
 from gazelab.core.errors import GazelabWarning, InputError

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gazelab.attention.session_baselines import (
+from gazelab.attention.session_evaluation import (
     eye_tracking_sessions,
     saliency_at_gaze,
     saliency_sessions,

@@ -8,7 +8,7 @@ import gazelab
 from gazelab import Recording, detect_events
 from gazelab.events.measures import data_quality
 from gazelab.fatigue import closures, overall_perclos
-from gazelab.fatigue.tracker_states import within
+from gazelab.fatigue.closure import within
 from gazelab.simulate.gaze_signal import Viewer, simulate_gaze
 from gazelab.simulate.gaze_signal_tracker import TrackerModel
 

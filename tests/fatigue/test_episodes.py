@@ -4,7 +4,7 @@ import pytest
 
 import gazelab
 from gazelab.core.units import Unit
-from gazelab.fatigue.episodes import closures, eye_measures
+from gazelab.fatigue.perclos import closures, eye_measures
 from tests.fatigue.eye_signals import blinks, clock, during, recording, states
 
 TIME = clock()

@@ -7,11 +7,9 @@ from scipy.ndimage import uniform_filter1d
 
 from gazelab import GazelabError
 from gazelab.core.errors import GazelabWarning
-from gazelab.fatigue.evaluation import evaluate, grade
 from gazelab.fatigue.model import FatigueModel
-from gazelab.fatigue.pairing import with_perclos
-from gazelab.fatigue.sessions import Session
-from gazelab.fatigue.splits import splits
+from gazelab.fatigue.model.evaluation import evaluate, grade, with_perclos
+from gazelab.fatigue.model.sessions import Session, splits
 
 
 def table(seed=0, count=300, related=True, **more):

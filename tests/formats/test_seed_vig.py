@@ -5,8 +5,8 @@ import pytest
 from scipy.io import savemat
 
 from gazelab import GazelabError
-from gazelab.fatigue.evaluation import evaluate
-from gazelab.fatigue.sessions import read_sessions
+from gazelab.fatigue.model.evaluation import evaluate
+from gazelab.fatigue.model.sessions import read_sessions
 from gazelab.formats.seed_vig import SEPARATIONS, read_seed_vig
 
 NAMES = ("1_20151124_noon_2", "4_20151105_noon", "4_20151107_noon")

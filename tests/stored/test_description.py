@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from gazelab.attention import Description
-from gazelab.attention.scene.survey_cache import load_survey
+from gazelab.attention.scene.observations import load_survey
 
 
 def test_a_stored_description_and_its_detections_open(tmp_path):

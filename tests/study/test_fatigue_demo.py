@@ -1,7 +1,7 @@
 from gazelab.core.outputs import Outputs
 from gazelab.core.result_kinds import DEMO
-from gazelab.fatigue.evaluation import evaluate
-from gazelab.fatigue.sessions import read_sessions
+from gazelab.fatigue.model.evaluation import evaluate
+from gazelab.fatigue.model.sessions import read_sessions
 from gazelab.report.page import Headlines, Picture
 from gazelab.study.demo.sections import fatigue_sections
 

@@ -1,4 +1,4 @@
-"""The PyTorch twin of `gazelab.events.learned.network`, and its fitting."""
+"""The PyTorch twin of `gazelab.events.learned.model`, and its fitting."""
 
 import copy
 from dataclasses import dataclass

@@ -6,13 +6,11 @@ import numpy as np
 import torch
 
 from gazelab.events.kinds import Label
+from gazelab.events.learned import PURSUIT_FROM_HZ, find_movements, slow_frames
 from gazelab.events.learned.decoding import MOVEMENTS
-from gazelab.events.learned.detector import PURSUIT_FROM_HZ, find_movements, slow_frames
+from gazelab.events.learned.features import STRIDE, movement_features, pursuit_features
 from gazelab.events.learned.grid import FRAME
-from gazelab.events.learned.model import EventModel
-from gazelab.events.learned.movement_features import movement_features
-from gazelab.events.learned.network import Network
-from gazelab.events.learned.pursuit_features import STRIDE, pursuit_features
+from gazelab.events.learned.model import EventModel, Network
 from training.events.examples import Source, lund_examples, simulated_examples
 from training.events.fit import IGNORE, Pool, Twin, fit
 

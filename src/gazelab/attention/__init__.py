@@ -1,11 +1,11 @@
 """What the wearer of a head-mounted camera attended to, and why they acted."""
 
-from gazelab.attention.describing import SceneSettings, describe
-from gazelab.attention.description import Description
+from gazelab.attention.describe import SceneSettings, describe
+from gazelab.attention.results import Description
 from gazelab.attention.scene.detections import Detection
-from gazelab.attention.scene.moment import Claim, Moment, Thing
+from gazelab.attention.scene.graph import PictureDescriber
 from gazelab.attention.scene.relations import Relation, Vocabulary
-from gazelab.attention.scene.stills import PictureDescriber
+from gazelab.attention.scene.relations.moment import Claim, Moment, Thing
 
 __all__ = [
     "Claim",

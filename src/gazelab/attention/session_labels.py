@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from gazelab.attention.description import FACTS_FILE, TABLE_FILES, Description
 from gazelab.attention.playlist import Playlist
+from gazelab.attention.results import FACTS_FILE, TABLE_FILES, Description
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import GazelabWarning, InputError, listing
 from gazelab.formats.annotations.behaviour import ATTENTION, read_attention_labels

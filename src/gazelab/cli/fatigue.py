@@ -4,13 +4,13 @@ import functools
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gazelab.cli import fatigue_model, perclos
-from gazelab.cli.options import Overwrite, bound_options
+from gazelab.cli.options import Fps, Overwrite, Reader, bound_options, reading_options
 from gazelab.cli.progress import progress_bar
+from gazelab.cli.pupil import RegionText, parse_region
 from gazelab.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ def features(
     from gazelab.core.outputs import Outputs
     from gazelab.core.provenance import with_parameters
     from gazelab.fatigue import eog as analysis
-    from gazelab.fatigue.eye_sources import read_eyes
+    from gazelab.fatigue.eyes import read_eyes
     from gazelab.fatigue.windows import Windows
     from gazelab.formats.tables.output import save_table
 
@@ -162,12 +162,272 @@ def features(
         typer.echo(f"{clocks.text} {table['perclos'].count()} windows have PERCLOS.")
 
 
-for _command in (
-    perclos.perclos,
-    eog,
-    features,
-    fatigue_model.fit,
-    fatigue_model.predict,
-    fatigue_model.evaluate,
-):
+_DEFINITIONS = "tracker, p80, p70, mean-square or pupil. [default: by what FILE holds]"
+
+
+@reading_options
+def perclos(
+    read: Reader,
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Any tracker's file, or an eye or face video.")
+    ],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="OUT", help="A .csv or .parquet file.")
+    ],
+    definition: Annotated[str | None, typer.Option(metavar="NAME", help=_DEFINITIONS)] = None,
+    window: Annotated[float, typer.Option(metavar="S", help="A window's length.")] = 60,
+    step: Annotated[float, typer.Option(metavar="S", help="From one window to the next.")] = 10,
+    smooth: Annotated[float, typer.Option(metavar="S", help="The sliding average's span.")] = 30,
+    min_valid: Annotated[
+        float, typer.Option(metavar="SHARE", help="A window observed less has no value.")
+    ] = 0.25,
+    longest_loss: Annotated[
+        float | None,
+        typer.Option(
+            metavar="S", help="tracker: a longer loss is absence. [default: 15; glasses: inf]"
+        ),
+    ] = None,
+    open_level: Annotated[
+        float | None, typer.Option(metavar="N", help="The open eye's lid opening, if it is known.")
+    ] = None,
+    shut_level: Annotated[
+        float | None, typer.Option(metavar="N", help="The shut eye's lid opening, if it is known.")
+    ] = None,
+    closures: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="Also list each blink and microsleep.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="OUT.html", help="Also write a page.")
+    ] = None,
+    compare: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A second record of the same sitting.")
+    ] = None,
+    compare_definition: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The definition for --compare.")
+    ] = None,
+    compare_offset: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="When it starts, on FILE's clock. [default: by blinks]"),
+    ] = None,
+    view: Annotated[
+        str | None, typer.Option(metavar="eye|face", help="What a video shows. [default: found]")
+    ] = None,
+    fps: Fps = None,
+    region: RegionText = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """The share of time with the eyes closed, with blinks and microsleeps, in sliding windows."""
+    from gazelab import fatigue as episodes
+    from gazelab.core import result_kinds as kinds
+    from gazelab.core.outputs import Outputs
+    from gazelab.core.provenance import provenance
+    from gazelab.fatigue.agreement import agreement
+    from gazelab.fatigue.closure import Definition, eye_closure
+    from gazelab.fatigue.eyes import holds_frames, read_eyes
+    from gazelab.fatigue.perclos import overall_perclos
+    from gazelab.fatigue.windows import Windows
+    from gazelab.formats.tables.output import save_table
+
+    if compare is None and (compare_definition or compare_offset is not None):
+        raise InputError("Name the second file with --compare.")
+    outputs = Outputs(file, compare, overwrite=overwrite)
+    table_file = outputs.claim(output, kinds.PERCLOS)
+    closures_file = outputs.optional(closures, kinds.CLOSURES)
+    page = outputs.optional(report, kinds.PERCLOS_PAGE)
+    windows = Windows(window, step, smooth)
+    for name in filter(None, (definition, compare_definition)):
+        Definition.named(name)  # A slip should not cost the tracking of a long video.
+    video: dict[str, Any] = {"view": view, "fps": fps, "region": parse_region(region)}
+    with progress_bar("Tracking") as progress:
+        if compare is None or compare == file:
+            recording = second = read_eyes(file, read, **video, progress=progress)
+        elif holds_frames(compare) and not holds_frames(file):
+            recording = read_eyes(file, read)
+            second = read_eyes(compare, **video, progress=progress)
+        elif holds_frames(file) and not holds_frames(compare):
+            second = read_eyes(compare, read)
+            recording = read_eyes(file, **video, progress=progress)
+        else:
+            recording = read_eyes(file, read, **video, progress=progress)
+            second = read_eyes(compare, fps=fps if compare.is_dir() else None, progress=progress)
+    outputs.spare(*recording.files, *second.files)
+    levels = {"open_level": open_level, "shut_level": shut_level}
+    closure = eye_closure(recording, definition, longest_loss_s=longest_loss, **levels)
+    table = episodes.eye_measures(recording, closure, windows, min_valid=min_valid)
+    found, whole, agreed = episodes.closures(closure), overall_perclos(closure), None
+    if compare:
+        levels = levels if second is recording else {}
+        other = eye_closure(second, compare_definition, longest_loss_s=longest_loss, **levels)
+        agreed = agreement(closure, other, windows, offset_s=compare_offset, min_valid=min_valid)
+    settings = {**whole["parameters"], "windows": asdict(windows), "min_valid": min_valid}
+    made = provenance(settings, whole["models"]) | {"text": whole["text"]}
+    save_table(table, table_file, made)
+    if closures_file:
+        save_table(found, closures_file, made)
+    if page:
+        from gazelab.report.page import write_page
+        from gazelab.report.sections.perclos import perclos_section
+
+        section = perclos_section(table, found, whole, agreed)
+        write_page(page, closure.name, [section], provenance=made)
+    blinks, sleeps = ((found["kind"] == kind).sum() for kind in ("blink", "microsleep"))
+    typer.echo(
+        f"{output}: {len(table)} windows, {table['perclos'].null_count()} with too little observed."
+        f"\nWhole recording: PERCLOS {whole['perclos']:.3f} with {whole['valid']:.1%} observed; "
+        f"{blinks} blinks, {sleeps} microsleeps.\n{whole['text']}"
+    )
+    if agreed:
+        typer.echo(str(agreed))
+
+
+if TYPE_CHECKING:
+    from gazelab.core.outputs import Outputs
+    from gazelab.fatigue.model.evaluation import Evaluation
+    from gazelab.fatigue.model.sessions import Session
+
+Tables = Annotated[
+    list[Path],
+    typer.Argument(metavar="TABLE...", help="Tables of features, or SEED-VIG's folder or files."),
+]
+People = Annotated[
+    str | None, typer.Option(metavar="A,A,B", help="Whose each table is, if it does not say.")
+]
+
+
+def fit(
+    tables: Tables,
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="MODEL", help="The model to write.")
+    ],
+    people: People = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Fit support vector regression from EOG features to PERCLOS."""
+    from gazelab.fatigue.model import FORMAT, FatigueModel
+
+    target = _outputs(tables, overwrite).claim(output, FORMAT.kind)
+    model = FatigueModel.fit(_sessions(tables, people))
+    model.save(target)
+    typer.echo(
+        f"{output}: fitted on {model.training['windows']} windows of {len(model.features)} "
+        "features. For its error on unseen data, run gazelab fatigue evaluate."
+    )
+
+
+def predict(
+    tables: Tables,
+    model: Annotated[Path, typer.Option("--model", metavar="MODEL", help="From fatigue fit.")],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="OUT", help="A .csv or .parquet file.")
+    ],
+    overwrite: Overwrite = False,
+) -> None:
+    """Estimate PERCLOS from EOG features with a fitted model."""
+    from gazelab.core import result_kinds as kinds
+    from gazelab.core.provenance import with_parameters
+    from gazelab.fatigue.model import FatigueModel
+    from gazelab.formats.tables.output import save_table
+
+    target = _outputs([*tables, model], overwrite).claim(output, kinds.FATIGUE_PREDICTIONS)
+    fitted = FatigueModel.load(model)
+    table = fitted.predict(_sessions(tables, None))
+    save_table(table, target, with_parameters(fitted.provenance, model=str(model)))
+    typer.echo(f"{output}: predictions for {table['prediction'].count()} of {len(table)} windows.")
+
+
+def evaluate(
+    tables: Annotated[
+        list[Path],
+        typer.Argument(metavar="TABLE...", help="Features, SEED-VIG, or a detector's predictions."),
+    ],
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="OUT", help="The scores, as a table.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="OUT.html", help="Also write a page.")
+    ] = None,
+    windows: Annotated[
+        Path | None, typer.Option(metavar="OUT", help="Also list each window's prediction.")
+    ] = None,
+    protocol: Annotated[
+        str, typer.Option(metavar="paper|folds|people", help="What is held out.")
+    ] = "paper",
+    folds: Annotated[int, typer.Option(metavar="N", help="For --protocol folds.")] = 5,
+    gap: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="Between training and test windows. [default: a window]"),
+    ] = None,
+    people: People = None,
+    against: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="TABLE", help="PERCLOS to grade predictions by; one for each TABLE."),
+    ] = None,
+    offset: Annotated[
+        float, typer.Option(metavar="S", help="With --against: its time at the predictions' 0.")
+    ] = 0.0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Score the model, or your own detector's predictions, against PERCLOS on held-out time."""
+    from gazelab.core import result_kinds as kinds
+    from gazelab.fatigue.model import evaluation
+    from gazelab.formats.tables.output import save_table
+
+    if output and not report and output.suffix.lower() in kinds.PAGE_SUFFIXES:
+        output, report = None, output
+    outputs = _outputs([*tables, *(against or [])], overwrite)
+    scores_file = outputs.optional(output, kinds.FATIGUE_SCORES)
+    windows_file = outputs.optional(windows, kinds.FATIGUE_WINDOWS)
+    page = outputs.optional(report, kinds.FATIGUE_PAGE)
+    if offset and not against:
+        raise InputError("--offset shifts predictions against a PERCLOS table. Give --against.")
+    sessions = _sessions(tables, people, against, offset)
+    has_predictions = any("prediction" in session.table for session in sessions)
+    run = evaluation.grade if has_predictions else evaluation.evaluate
+    result = run(sessions, protocol.lower(), folds=folds, gap_s=gap)
+    for table, target in ((result.scores, scores_file), (result.windows, windows_file)):
+        if target:
+            save_table(table, target, result.provenance)
+    if page:
+        from gazelab.report.page import write_page
+        from gazelab.report.sections.fatigue import fatigue_section
+
+        sections = [fatigue_section(result)]
+        write_page(page, "Predictions against PERCLOS", sections, provenance=result.provenance)
+    _print_scores(result)
+
+
+def _outputs(inputs: list[Path], overwrite: bool) -> "Outputs":
+    from gazelab.core.outputs import Outputs
+    from gazelab.formats.seed_vig import files_of
+
+    return Outputs(*(file for path in inputs for file in files_of(path)), overwrite=overwrite)
+
+
+def _sessions(
+    tables: list[Path], people: str | None, against: list[Path] | None = None, offset: float = 0
+) -> "list[Session]":
+    from gazelab.fatigue.model.evaluation import read_predictions
+    from gazelab.fatigue.model.sessions import read_sessions, with_people
+
+    sessions = read_predictions(tables, against, offset) if against else read_sessions(tables)
+    return (
+        with_people(sessions, [name.strip() for name in people.split(",")]) if people else sessions
+    )
+
+
+def _print_scores(result: "Evaluation") -> None:
+    def cells(row: dict[str, float | None]) -> str:
+        numbers = (row[name] for name in result.means)
+        return "".join(f"{'-' if value is None else f'{value:.3g}':>14}" for value in numbers)
+
+    width = max(len(name) for name in ["session", *result.scores["session"]])
+    headings = "".join(f"{name:>14}" for name in result.means)
+    typer.echo(f"{'session':{width}} segment windows{headings}")
+    for row in result.scores.iter_rows(named=True):
+        typer.echo(f"{row['session']:{width}} {row['segment']:7} {row['windows']:7}{cells(row)}")
+    typer.echo(f"{'mean':{width + 16}}{cells(result.means)}")
+    typer.echo("\n".join([result.text, *result.findings]))
+
+
+for _command in (perclos, eog, features, fit, predict, evaluate):
     app.command()(_command)

@@ -5,7 +5,7 @@ from gazelab.events.engbert_kliegl import EngbertKliegl
 from gazelab.events.idt import IDT
 from gazelab.events.ivt import IVT
 from gazelab.events.kinds import EventKind
-from gazelab.events.learned.detector import Learned
+from gazelab.events.learned import Learned
 
 __all__ = [
     "IDT",

@@ -12,17 +12,15 @@ from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit
 from gazelab.core.version import __version__
-from gazelab.events.blinks import LONGEST_BLINK_S
+from gazelab.events.blinks import LONGEST_BLINK_S, drop_short_fixations, mark_losses
 from gazelab.events.detector import Detector
 from gazelab.events.engbert_kliegl import EngbertKliegl
-from gazelab.events.event_table import MEASURES, MEASURES_IN_UNIT, measure_events
-from gazelab.events.gaze_input import signal_of, traces_of
 from gazelab.events.idt import IDT
 from gazelab.events.ivt import IVT
 from gazelab.events.kinds import EventKind, Labels
-from gazelab.events.learned.detector import Learned
-from gazelab.events.losses import drop_short_fixations, mark_losses
-from gazelab.events.trace import Signal, Trace
+from gazelab.events.learned import Learned
+from gazelab.events.table import MEASURES, MEASURES_IN_UNIT, measure_events
+from gazelab.events.trace import Signal, Trace, signal_of, traces_of
 
 METHODS: dict[str, type[Detector]] = {
     method.name: method for method in (Learned, IVT, IDT, EngbertKliegl)

@@ -7,8 +7,7 @@ import numpy as np
 from gazelab.core.arrays import Floats
 from gazelab.events.detector import Detector
 from gazelab.events.kinds import Label, Labels
-from gazelab.events.trace import Signal, Trace
-from gazelab.events.velocity import speed
+from gazelab.events.trace import Signal, Trace, speed
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,6 +32,15 @@ class Label(IntEnum):
     NONE = 6
 
 
+class Sight(IntEnum):
+    """What the tracker says of a sample."""
+
+    SEEN = 0
+    MISSING = 1
+    NOT_SEEN = 2
+    CLOSED = 3
+
+
 Labels = NDArray[np.int8]
 
 

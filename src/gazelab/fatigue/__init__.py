@@ -5,13 +5,11 @@ from gazelab.fatigue.agreement import Agreement, agreement
 from gazelab.fatigue.alarm import Alarm
 from gazelab.fatigue.closure import eye_closure
 from gazelab.fatigue.eog import Alignment, Movements, align, eog_events, eog_features
-from gazelab.fatigue.episodes import closures, eye_measures
-from gazelab.fatigue.evaluation import Evaluation, evaluate, grade
-from gazelab.fatigue.eye_sources import read_eyes
+from gazelab.fatigue.eyes import read_eyes
 from gazelab.fatigue.model import FatigueModel
-from gazelab.fatigue.pairing import with_perclos
-from gazelab.fatigue.perclos import overall_perclos, perclos
-from gazelab.fatigue.sessions import read_sessions
+from gazelab.fatigue.model.evaluation import Evaluation, evaluate, grade, with_perclos
+from gazelab.fatigue.model.sessions import read_sessions
+from gazelab.fatigue.perclos import closures, eye_measures, overall_perclos, perclos
 from gazelab.fatigue.windows import Windows
 from gazelab.formats.biosignals import read_eog
 

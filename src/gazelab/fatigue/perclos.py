@@ -1,15 +1,18 @@
 """PERCLOS, the share of time with the eyes closed, by one path for every source."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from gazelab.core.errors import InputError
+from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
-from gazelab.fatigue.closure import Closure, as_closure
-from gazelab.fatigue.windows import Windows, ratio, time_in
+from gazelab.events import detect_events
+from gazelab.events.blinks import Evidence, shut_spells
+from gazelab.fatigue.closure import Closure, Definition, as_closure, within
+from gazelab.fatigue.windows import Windows, mean_in, ratio, sum_in, time_in
 
 MIN_VALID = 0.25
 QUESTIONABLE_FROM, DROWSY_FROM = 0.075, 0.15
@@ -88,3 +91,95 @@ def _method(closure: Closure) -> str:
     if "open_level" in given and not closure.shut.any():
         sentences.append("No closure shows at all: check what the source writes for shut lids.")
     return " ".join([*sentences, "Time in which the eyes were not observed is left out."])
+
+
+_TIMES_SACCADES_FROM_HZ = 45
+_FASTEST_EYE_DEG_S = 1000
+
+
+def closures(source: Recording | Closure, definition: str | None = None) -> pl.DataFrame:
+    """A row for each closure: `kind`, `onset`, `offset` and `duration`, in seconds.
+
+    It is a "microsleep" from half a second, and else a "blink". With lid opening, it lasts while
+    the lids are 80% closed or the tracker says closed.
+    """
+    closure = as_closure(source, definition)
+    evidence = Evidence.LIDS
+    if closure.definition == Definition.TRACKER:
+        evidence = Evidence.LOSS if "absences" in closure.parameters else Evidence.STATE
+    spells = shut_spells(closure.onset, closure.offset, closure.shut, closure.observed, evidence)
+    (onset, offset, is_blink, in_doubt), is_long = spells, spells.is_long
+    if evidence == Evidence.LOSS:
+        if "blink" in closure.recording.vendor_events["kind"]:  # Its other losses are lapses.
+            is_blink, in_doubt = np.zeros_like(is_blink), is_blink | in_doubt
+        if in_doubt.any():
+            is_blink |= in_doubt & within((onset + offset) / 2, closure.known_blinks)
+    table = pl.DataFrame({"onset": onset, "offset": offset, "duration": offset - onset})
+    kind = pl.when(pl.Series(is_long)).then(pl.lit("microsleep")).otherwise(pl.lit("blink"))
+    return table.select(kind.alias("kind"), pl.all()).filter(is_long | is_blink)
+
+
+def eye_measures(
+    recording: Recording,
+    closure: Closure | None = None,
+    windows: Windows | None = None,
+    *,
+    min_valid: float = MIN_VALID,
+    events: pl.DataFrame | None = None,
+) -> pl.DataFrame:
+    """PERCLOS with blink and eye-movement measures, in sliding windows.
+
+    The table of `perclos`, and for the events that begin in each window:
+
+    - `blink_rate`, in a minute of observed time; `blink_duration`, their mean in seconds.
+    - `microsleeps`, a count; `microsleep_duration`, their mean in seconds.
+    - `fixation_duration`, a mean in seconds.
+    - `saccade_speed`, the mean peak velocity in `speed_unit`. Null under 45 samples a second.
+
+    All are null where `perclos` is. `closure` and `events` are the recording's `eye_closure` and
+    `detect_events`, if already made.
+    """
+    closure = closure or as_closure(recording, None)
+    table = perclos(closure, windows=windows, min_valid=min_valid)
+    found, (events, unit) = closures(closure), _gaze_events(recording, closure.name, events)
+    blinks, sleeps = (found.filter(kind=kind) for kind in ("blink", "microsleep"))
+    fixations, saccades = (events.filter(kind=kind) for kind in ("fixation", "saccade"))
+    minutes = (table["valid"] * (table["offset"] - table["onset"]) / 60).to_numpy()
+    measures = {
+        "blink_rate": ratio(sum_in(table, blinks["onset"]), minutes),
+        "blink_duration": mean_in(table, blinks["onset"], blinks["duration"]),
+        "microsleeps": sum_in(table, sleeps["onset"]).astype(np.int64),
+        "microsleep_duration": mean_in(table, sleeps["onset"], sleeps["duration"]),
+        "fixation_duration": mean_in(
+            table, fixations["onset"], fixations["offset"] - fixations["onset"]
+        ),
+        "saccade_speed": mean_in(table, saccades["onset"], saccades["peak_velocity"]),
+    }
+    known = pl.col("perclos").is_not_null()
+    return table.with_columns(
+        *(
+            pl.when(known).then(pl.Series(values, nan_to_null=True)).alias(name)
+            for name, values in measures.items()
+        ),
+        speed_unit=pl.lit(f"{unit}/s" if saccades["peak_velocity"].count() else None, pl.String),
+    )
+
+
+def _gaze_events(
+    recording: Recording, name: str, detected: pl.DataFrame | None
+) -> tuple[pl.DataFrame, str]:
+    """The events in the samples or, where there are none to search, the tracker's own."""
+    events, unit = recording.vendor_events, "deg"
+    if recording.samples["x"].count():
+        try:
+            events = detect_events(recording) if detected is None else detected
+            unit = events["unit"][0] if len(events) else unit
+        except InputError as error:
+            message = f"{name}: no fixations or saccades were detected. {error}"
+            warnings.warn(message, GazelabWarning, stacklevel=3)
+    if (recording.rate_hz or np.inf) < _TIMES_SACCADES_FROM_HZ:
+        events = events.with_columns(peak_velocity=pl.lit(None, pl.Float64))
+    if unit == "deg":  # SMI's exports hold peaks of 90,000, and one such would decide the mean.
+        speed = pl.col("peak_velocity")
+        events = events.with_columns(pl.when(speed <= _FASTEST_EYE_DEG_S).then(speed))
+    return events, unit

@@ -15,10 +15,10 @@ from gazelab.attention.causes import (
     anova_across_wearers,
     score_by_trial,
 )
+from gazelab.attention.causes.evaluation import SIGNIFICANCE
 from gazelab.attention.causes.pooling import PARTS
-from gazelab.attention.causes.scoring import SIGNIFICANCE
 from gazelab.attention.causes.statistics import known_shares
-from gazelab.attention.description import FACTS_FILE, PAGE_FILE, TABLE_FILES, Description, key_frame
+from gazelab.attention.results import FACTS_FILE, PAGE_FILE, TABLE_FILES, Description, key_frame
 from gazelab.core.errors import InputError
 from gazelab.core.outputs import Kind, Output, Outputs
 from gazelab.core.provenance import provenance

@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gazelab.attention.description import PAGE_FILE, Description, key_frame
+from gazelab.attention.results import PAGE_FILE, Description, key_frame
 from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER, phrase
 from gazelab.core.outputs import claim
 from gazelab.core.result_kinds import DESCRIPTION_PAGE

@@ -9,8 +9,7 @@ from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
 from gazelab.events.measures.analysis import analyse
 from gazelab.fatigue.closure import eye_closure
-from gazelab.fatigue.episodes import closures, eye_measures
-from gazelab.fatigue.perclos import overall_perclos
+from gazelab.fatigue.perclos import closures, eye_measures, overall_perclos
 from gazelab.fatigue.vigilance import LAPSE_MS, has_signs, score_vigilance
 from gazelab.fatigue.windows import Windows
 from gazelab.report.formatting import count, percent

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
-from gazelab.attention.causes import Study, scoring
+from gazelab.attention.causes import Study
+from gazelab.attention.causes import evaluation as scoring
 from gazelab.attention.causes.evaluation import learner_of
 from gazelab.attention.causes.pooling import pool
 

@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from gazelab.attention.causes import Study, load_study
-from gazelab.attention.causes.clocks import check_bouts
+from gazelab.attention.causes.coding import check_bouts
 from gazelab.core.errors import GazelabWarning, InputError
 
 CODED = ["wearer", "behaviour", "response_onset"]

@@ -5,8 +5,8 @@ import polars as pl
 
 from gazelab.attention.scene import bodies
 from gazelab.attention.scene.graph import claims_of, persistent
-from gazelab.attention.scene.moment import MEMORY_S, Moment, Thing
 from gazelab.attention.scene.relations import BUILT_IN
+from gazelab.attention.scene.relations.moment import MEMORY_S, Moment, Thing
 
 SIZE, SCALE, RATE = (1600, 900), 300, 8
 INDEX_OUT, OPEN_HAND = (0.97, 0.5, 0.45, 0.45), (0.97, 0.97, 0.97, 0.97)

@@ -14,10 +14,10 @@ from gazelab.attention import (
     Vocabulary,
     describe,
 )
-from gazelab.attention.description import TABLE_FILES, key_frame
-from gazelab.attention.scene import survey_cache
-from gazelab.attention.scene.blurring import people_blurred
+from gazelab.attention.results import TABLE_FILES, key_frame
+from gazelab.attention.scene import observations as survey_cache
 from gazelab.attention.scene.graph import CLAIM_SCHEMA, weighed
+from gazelab.attention.scene.overlay import people_blurred
 from gazelab.core.errors import GazelabWarning, InputError, OutputError
 from gazelab.events.measures.looks import aoi_measures, find_looks
 from gazelab.formats.annotations.aois import read_aois

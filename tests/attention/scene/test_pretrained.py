@@ -12,8 +12,8 @@ import transformers
 
 from gazelab.attention import Detection, PictureDescriber, SceneSettings, describe
 from gazelab.attention.scene import plausibility
-from gazelab.attention.scene.finding import PretrainedDetector
-from gazelab.attention.scene.open_vocabulary import merged
+from gazelab.attention.scene.detector import PretrainedDetector
+from gazelab.attention.scene.owl_vit import merged
 from gazelab.attention.scene.vocabulary import COCO_BY_NUMBER
 from gazelab.media import Video
 from gazelab.media.images import read_still

@@ -5,10 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gazelab.attention import Detection
-from gazelab.attention.scene.camera_path import CameraPath, carry_points
 from gazelab.attention.scene.dwell import looked_at
-from gazelab.attention.scene.survey import Schedule
-from gazelab.attention.scene.tracks import Placed, Track, follow, place
+from gazelab.attention.scene.observations import Schedule
+from gazelab.attention.scene.tracks import CameraPath, Placed, Track, carry_points, follow, place
 from gazelab.wearable.head_motion import SCHEMA
 
 SIZE = (1600, 900)

@@ -10,8 +10,8 @@ import gazelab
 from gazelab import GazelabError
 from gazelab.core.eog import Eog
 from gazelab.fatigue.eog import Alignment, Movements, align, eog_features
-from gazelab.fatigue.eog.matching import match
-from gazelab.fatigue.evaluation import evaluate
+from gazelab.fatigue.eog.alignment import match
+from gazelab.fatigue.model.evaluation import evaluate
 from gazelab.fatigue.windows import Windows, sum_in, time_in
 from gazelab.simulate.drowsy import Amplifier, drowsy_session
 from tests.fatigue import eog_data as data

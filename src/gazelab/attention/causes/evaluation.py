@@ -1,25 +1,136 @@
-"""Table 3 of the paper for a study: each method on wearers it has not seen, beside chance."""
+"""How well behaviour is predicted for wearers that the model has not seen, against chance."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
+from scipy.special import stdtrit
 
-from gazelab.attention.causes import scoring
 from gazelab.attention.causes.action_head import named_actions
 from gazelab.attention.causes.confounds import Confounds
-from gazelab.attention.causes.described import KEY
-from gazelab.attention.causes.pooling import Pooled, pool
-from gazelab.attention.causes.scoring import PERMUTATIONS, SIGNIFICANCE, Learner
+from gazelab.attention.causes.pooling import Pooled, Rationale, pool
+from gazelab.attention.causes.recordings import KEY
 from gazelab.attention.causes.sparse import SparseLogistic
 from gazelab.attention.causes.study import Study
-from gazelab.core.arrays import Floats, Integers
+from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.extras import require
 from gazelab.core.provenance import provenance
+
+SIGNIFICANCE = 0.01
+PERMUTATIONS = 199
+_ENOUGH_AS_GOOD = 10  # Besag and Clifford (1991): by then the test cannot come out significant.
+
+
+class Fit(Protocol):
+    def probabilities(self) -> Floats: ...
+
+    def rationale(self, labels: Integers | None = None) -> Rationale: ...
+
+
+class Learner(Protocol):
+    def fit(self, labels: Integers, train: Booleans) -> Fit: ...
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def folds(learner: Learner, labels: Integers, groups: Integers) -> Iterator[tuple[Booleans, Fit]]:
+    """Each group's sessions, with the model that was fitted without them."""
+    for group in range(groups.max() + 1):
+        yield groups == group, learner.fit(labels, groups != group)
+
+
+def held_out(learner: Learner, labels: Integers, groups: Integers, n_classes: int) -> Floats:
+    chances = np.zeros((len(labels), n_classes))
+    for test, fit in folds(learner, labels, groups):
+        chances[test] = fit.probabilities()[test]
+    return chances
+
+
+def brier_gains(chances: Floats, labels: Integers, groups: Integers) -> tuple[Floats, Floats]:
+    """By session, the squared error saved against the other groups' shares, and that error."""
+    shows = np.eye(chances.shape[1])[labels]
+    counts = np.zeros((groups.max() + 1, chances.shape[1]))
+    np.add.at(counts, groups, shows)
+    others = counts.sum(axis=0) - counts
+    baseline = ((others / others.sum(axis=1, keepdims=True))[groups] - shows) ** 2
+    return (baseline - (chances - shows) ** 2).sum(axis=1), baseline.sum(axis=1)
+
+
+def skill(chances: Floats, labels: Integers, groups: Integers) -> float:
+    """The Brier skill: 0 for knowing how common each behaviour is, 1 for certainty."""
+    saved, error = brier_gains(chances, labels, groups)
+    return float(saved.sum() / error.sum())
+
+
+def shuffled(labels: Integers, groups: Integers, random: np.random.Generator) -> Integers:
+    """Shuffled within each wearer, and swapped whole among wearers with as many sessions.
+
+    So a wearer's habits survive, and a cue that varies only between wearers can still be tested.
+    """
+    sizes = np.bincount(groups)
+    place = np.argsort(np.argsort(sizes + random.random(len(sizes))))
+    steady = np.argsort(np.argsort(sizes, kind="stable"))
+    result = np.empty_like(labels)
+    givers = np.argsort(place[groups] + random.random(len(labels)))
+    result[np.argsort(steady[groups], kind="stable")] = labels[givers]
+    return result
+
+
+def permutation_p(
+    predict: Callable[[Integers], Floats],
+    observed: float,
+    labels: Integers,
+    groups: Integers,
+    responses: Integers,
+    permutations: int = PERMUTATIONS,
+    seed: int = 0,
+) -> float:
+    """How often shuffled behaviours are predicted with as much skill as the `observed`.
+
+    Sessions with one number in `responses` share one response, and so keep one behaviour.
+    """
+    _, first = np.unique(responses, return_index=True)
+    random, as_good = np.random.default_rng(seed), 0
+    for done in range(1, permutations + 1):
+        other = shuffled(labels[first], groups[first], random)[responses]
+        as_good += skill(predict(other), other, groups) >= observed - 1e-9
+        if as_good >= max(_ENOUGH_AS_GOOD, SIGNIFICANCE * (permutations + 1)):
+            return as_good / done
+    return (as_good + 1) / (permutations + 1)
+
+
+def ratio(top: Floats, bottom: Floats, groups: Integers, least: float = 0) -> Interval:
+    """sum(top) / sum(bottom). Wearers, not their sessions, are the independent units."""
+    value = top.sum() / bottom.sum()
+    return _around(value, (top - value * bottom) / bottom.sum(), groups, least)
+
+
+def difference(shows: Floats, first: Booleans, second: Booleans, groups: Integers) -> Interval:
+    """The mean of `shows` in the `first` sessions less that in the `second`."""
+    one, other = shows[first].mean(), shows[second].mean()
+    influence = first * (shows - one) / first.sum() - second * (shows - other) / second.sum()
+    return _around(one - other, influence, groups, -1)
+
+
+def _around(value: float, influence: Floats, groups: Integers, least: float) -> Interval:
+    sums = np.bincount(np.unique(groups, return_inverse=True)[1], influence)
+    count = len(sums)
+    if count < 2:
+        return Interval(float(value), np.nan, np.nan)
+    reach = stdtrit(count - 1, 0.975) * np.sqrt(count / (count - 1) * (sums**2).sum())
+    return Interval(float(value), float(max(value - reach, least)), float(min(value + reach, 1)))
+
 
 METHODS = ("sparse", "canine", "complete")
 UNWEIGHTED = " without gaze"
@@ -138,7 +249,7 @@ def _scored(
     learner = learner_of(method, study, pooled, seed)
     causes = study.sessions.get_column("cause", default=None) if method != "complete" else None
     chances, right_action = np.zeros((len(labels), n_classes)), np.zeros(len(labels), bool)
-    for test, fit in scoring.folds(learner, labels, groups):
+    for test, fit in folds(learner, labels, groups):
         chances[test] = fit.probabilities()[test]
         if causes is not None:
             actions = named_actions(pooled, fit.rationale(), causes, ~test)
@@ -146,14 +257,10 @@ def _scored(
 
     def predict(other: Integers) -> Floats:
         # Training the network anew for each shuffle would take hours, so its predictions stand.
-        return (
-            scoring.held_out(learner, other, groups, n_classes) if method == "sparse" else chances
-        )
+        return held_out(learner, other, groups, n_classes) if method == "sparse" else chances
 
-    skill = scoring.ratio(*scoring.brier_gains(chances, labels, groups), groups, -np.inf)
-    p = scoring.permutation_p(
-        predict, skill.value, labels, groups, study.responses, permutations, seed
-    )
+    skill = ratio(*brier_gains(chances, labels, groups), groups, -np.inf)
+    p = permutation_p(predict, skill.value, labels, groups, study.responses, permutations, seed)
     predicted = chances.argmax(axis=1)
     row = _agreement(predicted, study) | {
         "skill": skill.value,
@@ -172,7 +279,7 @@ def _scored(
 def _agreement(predicted: Integers, study: Study) -> dict[str, Any]:
     """Precision and recall are weighted by how common each class is, as in the paper."""
     labels, right = study.labels, (predicted == study.labels).astype(float)
-    accuracy = scoring.ratio(right, np.ones_like(right), study.groups)
+    accuracy = ratio(right, np.ones_like(right), study.groups)
     counts, hits, calls = (
         np.bincount(index, weights, len(study.classes))
         for index, weights in ((labels, None), (labels, right), (predicted, None))

@@ -9,11 +9,16 @@ import polars as pl
 
 from gazelab.attention.causes.action_head import named_actions
 from gazelab.attention.causes.confounds import Confounds
-from gazelab.attention.causes.evaluation import Evaluation, evaluate, learner_of
+from gazelab.attention.causes.evaluation import (
+    PERMUTATIONS,
+    Evaluation,
+    difference,
+    evaluate,
+    learner_of,
+)
 from gazelab.attention.causes.pooling import FAINT, PARTS, STEPS, Pooled, Rationale, pool
-from gazelab.attention.causes.scoring import PERMUTATIONS, difference
-from gazelab.attention.causes.selection import Features, sound_triplets
 from gazelab.attention.causes.sentences import sentence
+from gazelab.attention.causes.sparse import Features, sound_triplets
 from gazelab.attention.causes.study import Study
 from gazelab.core.arrays import Booleans
 from gazelab.core.errors import InputError, listing

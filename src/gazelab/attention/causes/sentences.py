@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gazelab.attention.causes.timed_coding import NO_RESPONSE
+from gazelab.attention.causes.coding import NO_RESPONSE
 from gazelab.attention.scene.vocabulary import phrase
 
 Triplet = tuple[str, str, str | None]

@@ -1,14 +1,276 @@
-"""Sparse logistic regression from triplets to behaviour, and the rationale that it gives."""
+"""Forward selection for one behaviour: the few triplets, or pairs, that make it likelier."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
+from scipy import sparse
+from scipy.special import expit, ndtri
 
-from gazelab.attention.causes.confounds import Confounds
-from gazelab.attention.causes.pooling import Pooled, Rationale
-from gazelab.attention.causes.selection import Features, Rule, Search, worth_searching
+from gazelab.attention.causes.confounds import Confounds, standardised
+from gazelab.attention.causes.pooling import FAINT, Pooled, Rationale
 from gazelab.core.arrays import Booleans, Floats, Integers
+
+Term = tuple[int, ...]
+"""Rows of `Features.matrix`, which are multiplied."""
+
+FALSE_TERM_RATE = 0.05
+FEWEST_SESSIONS = 3
+_RIDGE = 0.1  # Keeps the weight of a triplet that never fails finite.
+_MOST_TERMS, _MOST_PARENTS, _TRIED_PER_STEP = 25, 8, 4
+# In deviance: presence is preferred to a graded reading, and one triplet to a pair.
+_GRADED_COST, _PAIR_COST = 4.0, 5.0
+_Z_WITHOUT_A_WEARER = 1.64
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Three readings of each triplet (is it there, its peak, its mean over the steps) by session.
+
+    Triplets that always come together cannot be told apart, and share a row as its `members`.
+    """
+
+    matrix: Any
+    members: list[list[int]]
+    kinds: list[int]
+
+    @classmethod
+    def of(cls, pooled: Pooled) -> Self:
+        order = np.argsort(pooled.triplet, kind="stable")
+        triplets, starts = np.unique(pooled.triplet[order], return_index=True)
+        rows: dict[bytes, tuple[Integers, Floats, list[int], int]] = {}
+        for triplet, entries in zip(triplets, np.split(order, starts[1:]), strict=False):
+            if len(entries) < FEWEST_SESSIONS:
+                continue
+            where, steps = pooled.session[entries], pooled.values[entries]
+            clear = steps.max(axis=1) >= FAINT * steps.max()
+            readings = (np.ones(len(where)), steps.max(axis=1) * clear, steps.mean(axis=1) * clear)
+            for place, reading in enumerate(readings):
+                held = reading > 0
+                scaled = np.round(reading[held] / reading[held].mean(), 6)
+                if np.ptp(scaled) or held.sum() < pooled.n_sessions:
+                    row = (where[held], scaled, list[int](), place)
+                    members = rows.setdefault(row[0].tobytes() + scaled.tobytes(), row)[2]
+                    members += [int(triplet)] * (triplet not in members)
+        kept = list(rows.values())
+        matrix = sparse.csr_array(
+            (
+                np.concatenate([np.zeros(0), *(row[1] for row in kept)]),
+                np.concatenate([np.zeros(0, int), *(row[0] for row in kept)]),
+                np.cumsum([0, *(len(row[0]) for row in kept)]),
+            ),
+            shape=(len(kept), pooled.n_sessions),
+        )
+        return cls(matrix, [row[2] for row in kept], [row[3] for row in kept])
+
+    @cached_property
+    def cost(self) -> Floats:
+        return np.where(self.kinds, _GRADED_COST, 0.0)
+
+    @cached_property
+    def squares(self) -> Any:
+        return self.matrix.power(2)
+
+    @cached_property
+    def present(self) -> Any:
+        return self.matrix.sign()
+
+    @cached_property
+    def owner(self) -> Integers:
+        return np.array([members[0] for members in self.members], dtype=int)
+
+    @cached_property
+    def n_triplets(self) -> int:
+        return len(set(self.owner.tolist()))
+
+    def column(self, term: Term) -> Floats:
+        product = np.ones(self.matrix.shape[1])
+        for row in term:
+            part, factor = slice(*self.matrix.indptr[row : row + 2]), np.zeros_like(product)
+            factor[self.matrix.indices[part]] = self.matrix.data[part]
+            product *= factor
+        return product
+
+    def design(self, terms: Sequence[Term]) -> Floats:
+        """Sessions by terms, after a column of ones."""
+        return np.column_stack([self.column(term) for term in [(), *terms]])
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A logistic regression of one behaviour against the rest. Weight 0 is the intercept."""
+
+    terms: list[Term]
+    weights: Floats
+    deviance: float
+    curvature: Floats
+
+    def cautious_weights(self) -> Floats:
+        """Each at the low end of its 95% interval, since a rare triplet's is large by luck."""
+        low = self.weights - 2 * np.sqrt(np.diag(np.linalg.inv(self.curvature)))
+        return np.append(self.weights[0], np.maximum(low, self.weights / 4)[1:])
+
+
+def entry_bar(features: Features, n_classes: int, nth: int = 1) -> float:
+    """The deviance that the nth term must gain, which allows for how many triplets are tried."""
+    tries = max(features.n_triplets, 1) * n_classes
+    return float(ndtri(min(FALSE_TERM_RATE * nth / tries, FALSE_TERM_RATE)) ** 2)
+
+
+def sound_triplets(
+    features: Features, confounds: Confounds, shows: Floats, n_classes: int
+) -> set[int]:
+    """The triplets that by themselves go with a behaviour, beyond chance and the confounds."""
+    bar, everyone, sound = entry_bar(features, n_classes), np.ones(len(shows), bool), set[int]()
+    for row, members in enumerate(features.members):
+        x, reading = features.column((row,)), (members[0], features.kinds[row])
+        z = standardised((x - x.mean()) * (shows - shows.mean()))
+        if z > np.sqrt(bar) and confounds.allow(x, [reading], shows, everyone, bar):
+            sound.update(members)
+    return sound
+
+
+def worth_searching(features: Features, shows: Floats, train: Booleans) -> Booleans:
+    """For each column of `shows`, whether a first term could enter: under chance, seldom."""
+    weight = train.astype(float)
+    count, share = weight.sum(), shows[train].mean(axis=0)
+    total = features.matrix @ weight
+    spread = features.squares @ weight - total**2 / count
+    excess = features.matrix @ (shows * weight[:, None]) - np.outer(total, share)
+    needed = np.outer(spread * (entry_bar(features, len(share)) + features.cost), share - share**2)
+    return np.asarray(((excess > 1e-9) & (excess**2 > needed)).any(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """`shows` is 1 for a session with the behaviour. Only the `train` sessions count."""
+
+    features: Features
+    confounds: Confounds
+    shows: Floats
+    train: Booleans
+    groups: Integers
+    n_classes: int
+
+    def run(self) -> Rule:
+        rule, tried = self._fit([]), set[Term]()
+        for _ in range(_MOST_TERMS):
+            bar = entry_bar(self.features, self.n_classes, len(rule.terms) + 1)
+            used = list(dict.fromkeys(row for term in rule.terms for row in term))
+            wider = self._widened(rule, used[:_MOST_PARENTS], bar, tried)
+            if wider is None:
+                break
+            tried.add(wider.terms[-1])
+            rule = self._pruned(wider, bar)
+        for term in [term for term in rule.terms if len(term) > 1]:
+            # The half that came first was chosen alone, and may only be the true one's companion.
+            without = self._fit([other for other in rule.terms if other != term])
+            gain = without.deviance - rule.deviance - self._cost(term)
+            rule = self._widened(without, term, max(gain, 0), {term}) or rule
+        return rule
+
+    def _widened(
+        self, rule: Rule, parents: Sequence[int], bar: float, tried: set[Term]
+    ) -> Rule | None:
+        """The rule with the term that gains most, if that is more than `bar`."""
+        fitted = expit(self.features.design(rule.terms) @ rule.weights)
+        tests = sorted(self._score_tests(rule, fitted, parents), reverse=True)
+        entry = entry_bar(self.features, self.n_classes, len(rule.terms) + 1)
+        least = min(bar, entry)
+        fresh = (term for gain, term in tests if gain > least and term not in tried)
+        sound = (
+            term
+            for term in fresh
+            if self._holds_without_any_wearer(term, fitted)
+            and self._holds_at_equal_times(term, entry)
+        )
+        best = None
+        for term in islice(sound, _TRIED_PER_STEP):
+            wider = self._fit([*rule.terms, term], np.append(rule.weights, 0))
+            gain = rule.deviance - wider.deviance - self._cost(term)
+            if gain > bar and wider.weights[-1] > 0:
+                best, bar = wider, gain
+        return best
+
+    def _cost(self, term: Term) -> float:
+        return float(self.features.cost[list(term)].sum() + _PAIR_COST * (len(term) - 1))
+
+    def _score_tests(
+        self, rule: Rule, fitted: Floats, parents: Sequence[int]
+    ) -> Iterator[tuple[float, Term]]:
+        """Rao's test of every triplet, alone and with each of the `parents`, with no refit."""
+        features, design = self.features, self.features.design(rule.terms)
+        residual, weight = (self.shows - fitted) * self.train, fitted * (1 - fitted) * self.train
+        weighted = design * weight[:, None]
+        inverse = np.linalg.inv(design.T @ weighted + 1e-6 * np.eye(design.shape[1]))
+        alone = [term[0] for term in rule.terms if len(term) == 1]
+        for parent in [(), *((row,) for row in parents)]:
+            factor = features.column(parent)
+            excess = features.matrix @ (residual * factor)
+            shared = features.matrix @ (weighted * factor[:, None])
+            spread = features.squares @ (weight * factor**2) - ((shared @ inverse) * shared).sum(1)
+            gain = np.maximum(excess, 0) ** 2 / np.maximum(spread, 1e-3)
+            gain -= features.cost + _PAIR_COST * len(parent)
+            support = features.present @ (self.shows * self.train * (factor > 0))
+            gain[support < FEWEST_SESSIONS] = 0
+            for row in parent or alone:
+                gain[features.owner == features.owner[row]] = 0
+            for row in np.argsort(-gain)[: 3 * _TRIED_PER_STEP].tolist():
+                yield float(gain[row]), tuple(sorted((*parent, row)))
+
+    def _holds_without_any_wearer(self, term: Term, fitted: Floats) -> bool:
+        """The sofa in one dog's home must not become the cause of that dog's habit."""
+        x, groups = self.features.column(term)[self.train], self.groups[self.train]
+        if groups.min() == groups.max():
+            return True
+        residual, weight = (self.shows - fitted)[self.train], (fitted * (1 - fitted))[self.train]
+        xr, r, w, wx, wxx = (
+            values.sum() - np.bincount(groups, values)
+            for values in (x * residual, residual, weight, weight * x, weight * x * x)
+        )
+        spread = np.maximum(wxx - wx**2 / w, 1e-6)
+        return bool(((xr - r * wx / w) / np.sqrt(spread)).min() > _Z_WITHOUT_A_WEARER)
+
+    def _holds_at_equal_times(self, term: Term, bar: float) -> bool:
+        readings = [(int(self.features.owner[row]), self.features.kinds[row]) for row in term]
+        x = self.features.column(term)
+        return self.confounds.allow(x, readings, self.shows, self.train, bar)
+
+    def _pruned(self, rule: Rule, bar: float) -> Rule:
+        """Without the earlier terms that the newest has made idle."""
+        for term in rule.terms[:-1]:
+            place = rule.terms.index(term) + 1
+            fewer = self._fit([other for other in rule.terms if other != term])
+            if rule.weights[place] <= 0 or fewer.deviance - rule.deviance < bar:
+                rule = fewer
+        return rule
+
+    def _fit(self, terms: list[Term], start: Floats | None = None) -> Rule:
+        design, shows = self.features.design(terms)[self.train], self.shows[self.train]
+        ridge = np.array([1e-6, *[_RIDGE] * len(terms)])
+
+        def deviance(weights: Floats) -> float:
+            logit = design @ weights
+            return float(2 * (np.logaddexp(0, logit).sum() - shows @ logit) + ridge @ weights**2)
+
+        if start is None:
+            start = np.append(np.log(shows.sum() / (1 - shows).sum()), np.zeros(len(terms)))
+        weights, least = start, deviance(start)
+        for _ in range(30):
+            fitted = expit(design @ weights)
+            slope = design.T @ (shows - fitted) - ridge * weights
+            curvature = (design.T * fitted * (1 - fitted)) @ design + np.diag(ridge)
+            step = np.linalg.solve(curvature, slope)
+            if step @ slope < 1e-3:
+                break
+            while (reached := deviance(weights + step)) > least:  # Newton overshoots rare triplets.
+                step = step / 2
+            weights, least = weights + step, reached
+        return Rule(terms, weights, least, curvature)
+
 
 _LEAST_PROBABILITY, _LEAST_SCORE = 0.005, 0.05
 

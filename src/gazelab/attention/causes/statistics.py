@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from scipy.special import fdtrc
 
-from gazelab.attention.causes.described import Described
-from gazelab.attention.causes.scoring import ratio
+from gazelab.attention.causes.evaluation import ratio
+from gazelab.attention.causes.recordings import Described
 from gazelab.attention.causes.study import Study
 from gazelab.core.errors import InputError, listing
 

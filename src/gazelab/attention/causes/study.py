@@ -10,12 +10,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gazelab.attention.causes.clocks import check_responses
-from gazelab.attention.causes.described import KEY, Described, Paths, as_paths, read_described
-from gazelab.attention.causes.own_actions import without_own_actions
-from gazelab.attention.causes.pooling import before_response, cuts, lacks_its_time
-from gazelab.attention.causes.session_coding import join_sessions
-from gazelab.attention.causes.timed_coding import Pairing, join_bouts
+from gazelab.attention.causes.coding import Pairing, check_responses, join_bouts, join_sessions
+from gazelab.attention.causes.pooling import (
+    before_response,
+    cuts,
+    lacks_its_time,
+    without_own_actions,
+)
+from gazelab.attention.causes.recordings import KEY, Described, Paths, as_paths, read_described
 from gazelab.core.arrays import Integers
 from gazelab.core.errors import GazelabWarning, InputError, listing
 from gazelab.formats.annotations.behaviour import VARIABLES, Coding, read_coding

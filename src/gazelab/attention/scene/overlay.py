@@ -1,16 +1,61 @@
-"""Drawing gaze, boxes, bodies and triplets over a scene frame."""
+"""Hiding who is in a key frame, which is stored without anyone asking for a picture."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 import PIL.Image
+import polars as pl
 from PIL import ImageDraw, ImageFont
 
-from gazelab.attention.scene.bodies import ANKLE, ELBOW, HIP, KNEE, SHOULDER, WRIST, Body
+from gazelab.attention.results import Description, key_frame_path
+from gazelab.attention.scene.bodies import ANKLE, EAR, ELBOW, HIP, KNEE, NOSE, SHOULDER, WRIST, Body
+from gazelab.attention.scene.observations import Progress, Survey
+from gazelab.attention.scene.tracks import Placed
+from gazelab.attention.scene.vocabulary import PERSON, WEARER, phrase
 from gazelab.core.arrays import Floats, Image
+from gazelab.core.outputs import Output, ResultFolder, write_result
+from gazelab.media import FrameSource, read_ahead, write_video
+
+People = Sequence[tuple[Floats, Body | None]]
+"""The box of each person, and their pose if it was made out."""
+Blur = Callable[[Image, People], Image]
+
+_HEAD_CELLS, _PERSON_CELLS, _FRAME_CELLS = 5, 10, 24
+_MARGIN = 0.05  # Of the person's size, since a box lags behind someone who moves.
+
+
+def people_blurred(image: Image, people: People) -> Image:
+    """The head where a pose shows it, and otherwise the whole person."""
+    image = image.copy()
+    for box, body in people:
+        size = float((box[2:] - box[:2]).max())
+        if body and body.shows(NOSE):
+            nose = body.points[NOSE]
+            reach = max(0.2 * size, 2 * float(np.hypot(*(body.points[list(EAR)] - nose).T).max()))
+            _blur(image, np.r_[nose - reach, nose + reach], _HEAD_CELLS)
+        else:
+            _blur(image, box + _MARGIN * size * np.array([-1, -1, 1, 1]), _PERSON_CELLS)
+    return image
+
+
+def all_blurred(image: Image, _: People) -> Image:
+    image = image.copy()
+    _blur(image, np.array([0.0, 0.0, *image.shape[1::-1]]), _FRAME_CELLS)
+    return image
+
+
+def _blur(image: Image, box: Floats, cells: int) -> None:
+    """In place, down to `cells` along the box's long side."""
+    left, top, right, bottom = box.clip(0, image.shape[1::-1] * 2).round().astype(int)
+    if (part := image[top:bottom, left:right]).size:
+        size = part.shape[1::-1]
+        few = [max(round(side * cells / max(size)), 1) for side in size]
+        part[:] = cv2.resize(cv2.resize(part, few, interpolation=cv2.INTER_AREA), size)
+
 
 _WHITE, _GREEN, _ORANGE, _DARK = (255, 255, 255), (70, 230, 140), (255, 150, 40), (25, 32, 42)
 _LIMBS = ((SHOULDER, ELBOW), (ELBOW, WRIST), (SHOULDER, HIP), (HIP, KNEE), (KNEE, ANKLE))
@@ -74,3 +119,107 @@ def _paste(canvas: Image, tag: Image, left: int, top: int) -> None:
     tag = tag[: canvas.shape[0], : canvas.shape[1]]
     top, left = np.clip((top, left), 0, np.subtract(canvas.shape[:2], tag.shape[:2]))
     canvas[top : top + tag.shape[0], left : left + tag.shape[1]] = tag
+
+
+_KEY_FRAME_PX, _OVERLAY_PX = 640, 960
+_MOST_LINES = 4
+_LEAST_SCORE = 0.3
+
+
+def write_pictures(
+    description: Description,
+    scene: FrameSource,
+    survey: Survey,
+    placed: Iterable[Placed],
+    labels: Mapping[int, str],
+    files: ResultFolder,
+    overlay: Output | None,
+    blur: Blur | None,
+    progress: Progress | None = None,
+) -> None:
+    """`labels` names the tracks to draw. Key frames go through `blur` into the folder."""
+    keys = dict(description.sessions.select("key_frame", "session").drop_nulls().iter_rows())
+    if not (keys or overlay):
+        return
+    gaze = description.frames.select("x", "y").to_numpy()
+    looked_at = description.frames["track"].to_list()
+    radius = description.facts["accuracy_px"]
+    lines = _captions(description.scores)
+    made = description.facts["provenance"]
+    steps = enumerate(placed)
+    index, step = next(steps)
+    with ExitStack() as stack:
+        add = stack.enter_context(write_video(overlay, provenance=made)) if overlay else None
+        for frame in stack.enter_context(closing(read_ahead(scene))):
+            number = frame.index
+            if not add and number > max(keys):
+                break
+            if progress:
+                progress(number + 1, scene.count if add else max(keys) + 1)
+            if frame.image is None or not (add or number in keys):
+                continue
+            while number >= step.frames.stop:
+                index, step = next(steps)
+            moment = max(n for n in survey.moments[step.frames[0]] if n <= number)
+            boxes = [
+                (box, labels[track.number], track.number == looked_at[number])
+                for track, box in zip(step.tracks, step.boxes[number - step.frames[0]], strict=True)
+                if track.number in labels and (box[2:] > box[:2]).all()
+            ]
+            places = range(len(survey.detections[step.frames[0]]))
+            bodies = [body for place in places if (body := survey.bodies.get((moment, place)))]
+            if number in keys:
+                image = frame.image
+                if blur:
+                    image = blur(image, _people(survey, index, step, number, moment))
+                picture = draw(image, Marks(gaze[number], radius, boxes, bodies, []), _KEY_FRAME_PX)
+                with write_result(
+                    files.claim(key_frame_path("", keys[number]).as_posix())
+                ) as scratch:
+                    PIL.Image.fromarray(picture).save(scratch, quality=85)
+            if add:
+                time = frame.time or 0.0
+                during = description.sessions.filter(
+                    pl.col("onset") <= time, pl.col("offset") > time
+                )
+                heading = f"{time:.2f} s" + "".join(f"  session {n}" for n in during["session"])
+                said = [heading, *(phrase(*each.values()) for each in lines.get(moment, ()))]
+                add(
+                    draw(
+                        frame.image, Marks(gaze[number], radius, boxes, bodies, said), _OVERLAY_PX
+                    ),
+                    time,
+                )
+
+
+def _people(survey: Survey, index: int, step: Placed, frame: int, moment: int) -> People:
+    """Those who are tracked, and those whom the detector only suspects or the user ignores."""
+    tracked = [
+        (track.place_in(index), box)
+        for track, box in zip(step.tracks, step.boxes[frame - step.frames[0]], strict=True)
+        if track.label == PERSON
+    ]
+    others = [
+        (place, each.box)
+        for place, each in enumerate(survey.detections[step.frames[0]])
+        if each.label == PERSON and place not in dict(tracked)
+    ]
+    return [
+        (box, None if place is None else survey.bodies.get((moment, place)))
+        for place, box in (*tracked, *others)
+    ]
+
+
+def _captions(scores: pl.DataFrame) -> dict[int, list[dict[str, str]]]:
+    """For each moment, what the wearer looks at and the strongest triplets near the gaze."""
+    strength = pl.col("score") * pl.col("gaze_weight")
+    strongest = (
+        scores.drop_nulls("relation")
+        .filter(strength >= _LEAST_SCORE)
+        .sort(pl.col("subject") != WEARER, -strength, maintain_order=True)
+        .group_by("frame")
+        .agg(
+            pl.struct("subject", "relation", "object").unique(maintain_order=True).head(_MOST_LINES)
+        )
+    )
+    return dict(strongest.iter_rows())

@@ -5,8 +5,8 @@ from scipy.special import expit
 
 from gazelab.core.arrays import Booleans, Integers
 from gazelab.events.kinds import Label, Labels, runs
+from gazelab.events.learned.features import STRIDE
 from gazelab.events.learned.grid import FRAME, STEP, Grid, Singles, length
-from gazelab.events.learned.pursuit_features import STRIDE
 
 MOVEMENTS = np.array([Label.FIXATION, Label.SACCADE, Label.PSO, Label.BLINK], dtype=np.int8)
 """The first network's classes. Its FIXATION is any slow movement."""

@@ -1,7 +1,8 @@
-"""The fitted networks, and their file."""
+"""A residual network of dilated convolutions over time, run in NumPy."""
 
 import hashlib
 import io
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -10,7 +11,31 @@ import numpy as np
 
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.outputs import Destination
-from gazelab.events.learned.network import Network
+from gazelab.events.learned.grid import Singles
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Weights by name: `first`, `hidden` (layer x tap x in x out) and `last`, each with a `_bias`.
+
+    A hidden layer's three taps lie its `dilations` entry apart. Rows past the ends count as zero.
+    """
+
+    weights: Mapping[str, np.ndarray]
+
+    def __call__(self, features: Singles) -> Singles:
+        weights = self.weights
+        state = np.maximum(features @ weights["first"] + weights["first_bias"], 0)
+        layers = zip(weights["hidden"], weights["hidden_bias"], weights["dilations"], strict=True)
+        for (past, present, future), bias, dilation in layers:
+            change = state @ present
+            change += bias
+            if dilation:
+                change[dilation:] += state[:-dilation] @ past
+                change[:-dilation] += state[dilation:] @ future
+            state += np.maximum(change, 0, out=change)
+        return np.asarray(state @ weights["last"] + weights["last_bias"])
+
 
 FORMAT = ArchiveFormat("gazelab event model", version=1)
 SHIPPED = Path(__file__).with_name("event_model.zip")

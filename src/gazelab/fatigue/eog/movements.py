@@ -13,7 +13,7 @@ from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.provenance import provenance
 from gazelab.events.kinds import true_runs
 from gazelab.fatigue.eog import blinks, rapid, slow
-from gazelab.fatigue.eog.conditioning import LOW_PASS_HZ, Channel
+from gazelab.fatigue.eog.channel import LOW_PASS_HZ, Channel
 
 SHORTEST_S = 2.0
 IN_MICROVOLTS = cs.matches(r"_uv(2?_s)?$")

@@ -6,7 +6,7 @@ from scipy import ndimage, signal
 
 from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.eog import Signal
-from gazelab.fatigue.eog.conditioning import RIPPLE, Channel
+from gazelab.fatigue.eog.channel import RIPPLE, Channel
 
 FALSE_SHARE = 0.05
 _LEAST_SD, _CERTAIN_SD = 3.5, 6.0

@@ -15,7 +15,7 @@ from scipy import fft, ndimage, signal
 
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.events.kinds import true_runs
-from gazelab.fatigue.eog.conditioning import Channel
+from gazelab.fatigue.eog.channel import Channel
 
 Method = Literal["wavelet", "fourier"]
 

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gazelab.fatigue.eog import Movements
-from gazelab.fatigue.evaluation import Evaluation
+from gazelab.fatigue.model.evaluation import Evaluation
 from gazelab.report.formatting import AS_IS, MOST_ROWS, NUMBER, count, rounded, table_block
 from gazelab.report.page import Block, Findings, Folded, Headline, Headlines, Picture, Section, Text
 from gazelab.report.plots.style import (

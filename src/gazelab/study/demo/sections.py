@@ -9,7 +9,7 @@ from gazelab.attention.causes.statistics import known_shares
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.outputs import ResultFolder
 from gazelab.fatigue.eog import Movements, align, eog_features
-from gazelab.fatigue.evaluation import evaluate
+from gazelab.fatigue.model.evaluation import evaluate
 from gazelab.formats.tables.output import save_table
 from gazelab.report import attention_causes
 from gazelab.report.page import Commands, Picture, Section, Text

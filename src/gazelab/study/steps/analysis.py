@@ -21,8 +21,7 @@ from gazelab.events.measures.stimuli.viewings import image_size, viewings_of
 from gazelab.events.measures.summary import sized_saccades
 from gazelab.events.measures.trials import split_by_trial, stimulus_key
 from gazelab.fatigue.closure import Definition, eye_closure
-from gazelab.fatigue.episodes import closures, eye_measures
-from gazelab.fatigue.perclos import overall_perclos, perclos_in
+from gazelab.fatigue.perclos import closures, eye_measures, overall_perclos, perclos_in
 from gazelab.fatigue.windows import Windows
 from gazelab.formats import RecordingFile
 from gazelab.formats.annotations.aois import read_aois

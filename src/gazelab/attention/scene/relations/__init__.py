@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from gazelab.attention.scene import gestures, handling, layout, postures
-from gazelab.attention.scene.moment import Rule
+from gazelab.attention.scene.relations import gestures, objects, postures
+from gazelab.attention.scene.relations.moment import Rule
 from gazelab.core.errors import InputError, listing
 from gazelab.formats.source import Source
 
@@ -32,13 +32,13 @@ class Relation:
 BUILT_IN = (
     Relation("running", postures.running, 500),
     Relation("walking", postures.walking),
-    Relation("on", layout.on, 400),
-    Relation("holding", handling.holding, 300),
-    Relation("giving", handling.giving),
-    Relation("throwing", handling.throwing, 0),
-    Relation("putting down", handling.putting_down, 0),
-    Relation("in front of", layout.in_front_of, 400),
-    Relation("near", layout.near, 400),
+    Relation("on", objects.on, 400),
+    Relation("holding", objects.holding, 300),
+    Relation("giving", objects.giving),
+    Relation("throwing", objects.throwing, 0),
+    Relation("putting down", objects.putting_down, 0),
+    Relation("in front of", objects.in_front_of, 400),
+    Relation("near", objects.near, 400),
     Relation("entering", postures.entering, 0),
     Relation("approaching", postures.approaching),
     Relation("sitting", postures.sitting, 400),

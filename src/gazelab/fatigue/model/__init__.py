@@ -15,8 +15,7 @@ from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.outputs import Destination
 from gazelab.core.provenance import provenance
-from gazelab.fatigue.sessions import Session, Sessions, as_sessions, shared_features
-from gazelab.fatigue.splits import apart
+from gazelab.fatigue.model.sessions import Session, Sessions, apart, as_sessions, shared_features
 from gazelab.models.support_vectors import SupportVectorMachine
 
 FORMAT = ArchiveFormat("gazelab fatigue model", version=1)

@@ -8,9 +8,9 @@ from typing import cast
 import numpy as np
 
 from gazelab.attention.scene.bodies import ANKLE, DOWN, HIP, KNEE, SHOULDER, angle
-from gazelab.attention.scene.camera_path import carry_points
 from gazelab.attention.scene.detections import distance_to
-from gazelab.attention.scene.moment import Claim, Moment, Thing
+from gazelab.attention.scene.relations.moment import Claim, Moment, Thing
+from gazelab.attention.scene.tracks import carry_points
 from gazelab.attention.scene.vocabulary import FIXTURES, MOVERS, SURFACES, WEARER
 from gazelab.core.arrays import Floats
 

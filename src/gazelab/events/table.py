@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from gazelab.core.arrays import Floats, Integers
 from gazelab.events.kinds import Label, Labels, runs
-from gazelab.events.trace import Trace
-from gazelab.events.velocity import speed_ahead, window_span
+from gazelab.events.trace import Trace, speed_ahead, window_span
 
 PEAK_VELOCITY_WINDOW_S = 0.008
 MEASURES = ("x", "y", "start_x", "start_y", "end_x", "end_y")

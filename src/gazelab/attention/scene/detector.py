@@ -18,7 +18,7 @@ from gazelab.models import ModelStore, catalog
 
 if TYPE_CHECKING:
     from gazelab.attention.scene.detr import Detr
-    from gazelab.attention.scene.open_vocabulary import OwlVit
+    from gazelab.attention.scene.owl_vit import OwlVit
 
 DEFAULT_SIDE = 640
 _SIDES = (160, 1600)
@@ -61,7 +61,7 @@ class PretrainedDetector:
         detr = Detr(store.path(catalog.DETR), device, self.side)
         if not self.words:
             return detr, None
-        from gazelab.attention.scene.open_vocabulary import OwlVit
+        from gazelab.attention.scene.owl_vit import OwlVit
 
         return detr, OwlVit(store, device, self.words)
 

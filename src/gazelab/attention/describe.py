@@ -10,22 +10,26 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gazelab.attention import description as layout
-from gazelab.attention.description import Description
+from gazelab.attention import results
 from gazelab.attention.playlist import player_clock
-from gazelab.attention.scene import bodies, dwell, graph, other_generators
-from gazelab.attention.scene.blurring import all_blurred, people_blurred
-from gazelab.attention.scene.camera_path import CameraPath
+from gazelab.attention.results import Description
+from gazelab.attention.scene import bodies, dwell, graph, imported
 from gazelab.attention.scene.detections import Detector
-from gazelab.attention.scene.finding import DEFAULT_SIDE, PretrainedDetector, masked
-from gazelab.attention.scene.pictures import write_pictures
+from gazelab.attention.scene.detector import DEFAULT_SIDE, PretrainedDetector, masked
+from gazelab.attention.scene.observations import (
+    MOMENTS_PER_SECOND,
+    Progress,
+    Survey,
+    fill_survey,
+    load_survey,
+    save_survey,
+    survey_key,
+)
+from gazelab.attention.scene.overlay import all_blurred, people_blurred, write_pictures
 from gazelab.attention.scene.plausibility import plausible_claims
 from gazelab.attention.scene.relations import Vocabulary
-from gazelab.attention.scene.survey import MOMENTS_PER_SECOND, Progress, Survey, fill_survey
-from gazelab.attention.scene.survey_cache import load_survey, save_survey, survey_key
-from gazelab.attention.scene.tracks import Placed, follow, place
-from gazelab.attention.session_detector import SessionDetector
-from gazelab.attention.session_features import frame_table
+from gazelab.attention.scene.tracks import CameraPath, Placed, follow, place
+from gazelab.attention.session_detector import SessionDetector, frame_table
 from gazelab.attention.sessions import find_sessions, gaze_events
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.clock import sampling_interval
@@ -112,7 +116,7 @@ def describe(
     if triplets is None:
         for name in vocabulary.combined:  # A slip of the pen should not wait for the long pass.
             vocabulary.parts(name)
-        survey, models = _survey(footage, gaze, folder / layout.CACHE_FILE, settings, progress)
+        survey, models = _survey(footage, gaze, folder / results.CACHE_FILE, settings, progress)
     else:
         survey, claims = _imported(footage, Path(triplets), settings, progress)
         models = {}
@@ -214,12 +218,12 @@ def _eye_videos(origin: Path | None) -> list[Path]:
 
 def _claim(outputs: Outputs, folder: Path) -> tuple[ResultFolder, list[str]]:
     """The folder, and the names of the page and of the key frames that are in it."""
-    files = layout.claim_description(outputs, folder)
-    frames = (file.relative_to(folder).as_posix() for file in layout.key_frame_files(folder))
-    pictures = [layout.PAGE_FILE, *frames]
+    files = results.claim_description(outputs, folder)
+    frames = (file.relative_to(folder).as_posix() for file in results.key_frame_files(folder))
+    pictures = [results.PAGE_FILE, *frames]
     for name in (AOI_FILE, *pictures):
         files.claim(name)
-    outputs.claim(folder / layout.CACHE_FILE, _CACHE)
+    outputs.claim(folder / results.CACHE_FILE, _CACHE)
     return files, pictures
 
 
@@ -261,11 +265,11 @@ def _imported(
             "Leave those out."
         )
     times = footage.scene.times
-    survey = other_generators.scheduled(times, settings.detections_per_second)
+    survey = imported.scheduled(times, settings.detections_per_second)
     moments = survey.moment_frames
     table = read_triplets(path)
-    claims = other_generators.claims_from(table, str(path), moments, times, footage.size)
-    survey.detections = other_generators.detections_in(claims, list(survey.moments))
+    claims = imported.claims_from(table, str(path), moments, times, footage.size)
+    survey.detections = imported.detections_in(claims, list(survey.moments))
     survey.motion = measure_head_motion(footage.scene, progress)
     return survey, claims
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gazelab.attention.causes.described import Described
+from gazelab.attention.causes.coding import OWN_CATEGORY, SESSIONS_CATEGORY
 from gazelab.attention.causes.pooling import PARTS
+from gazelab.attention.causes.recordings import Described
 from gazelab.attention.causes.spans import covered, merged, pieces
-from gazelab.attention.causes.timed_coding import OWN_CATEGORY, SESSIONS_CATEGORY
-from gazelab.attention.description import FACTS_FILE, TABLE_FILES, is_description, key_frame
 from gazelab.attention.playlist import Playlist
+from gazelab.attention.results import FACTS_FILE, TABLE_FILES, is_description, key_frame
 from gazelab.attention.scene.graph import FAINTEST
 from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER
 from gazelab.core.clock import sampling_interval

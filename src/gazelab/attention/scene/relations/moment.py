@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gazelab.attention.scene.bodies import Body
-from gazelab.attention.scene.camera_path import carry_boxes
 from gazelab.attention.scene.detections import centre
+from gazelab.attention.scene.tracks import carry_boxes
 from gazelab.attention.scene.vocabulary import FIXTURES, PERSON
 from gazelab.core.arrays import Floats
 

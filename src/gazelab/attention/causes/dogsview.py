@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gazelab.attention.causes.described import KEY, Described
-from gazelab.attention.description import TABLE_FILES
+from gazelab.attention.causes.recordings import KEY, Described
+from gazelab.attention.results import TABLE_FILES
 from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import InputError

@@ -19,8 +19,8 @@ from gazelab.attention.scene.bodies import (
     Body,
     angle,
 )
-from gazelab.attention.scene.handling import holds_in
-from gazelab.attention.scene.moment import Claim, Moment, Thing
+from gazelab.attention.scene.relations.moment import Claim, Moment, Thing
+from gazelab.attention.scene.relations.objects import holds_in
 from gazelab.attention.scene.vocabulary import WEARER
 from gazelab.core.arrays import Floats
 

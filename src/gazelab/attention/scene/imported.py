@@ -5,7 +5,7 @@ import polars as pl
 
 from gazelab.attention.scene.detections import Detection, without_doubles
 from gazelab.attention.scene.graph import CLAIM_SCHEMA, TRIPLET
-from gazelab.attention.scene.survey import Schedule, Survey
+from gazelab.attention.scene.observations import Schedule, Survey
 from gazelab.core.arrays import Floats
 from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
