@@ -22,6 +22,7 @@ def two_eyes():
     return fit_calibration(pupils, table(TIMES, GRID), SIZE)
 
 
+@pytest.mark.slow
 def test_the_worse_eye_is_found_and_never_stands_in(two_eyes, tmp_path):
     assert two_eyes.poor_eyes == ["left"]
     assert two_eyes.eyes["left"].weight < 0.02
@@ -51,6 +52,7 @@ def test_targets_that_were_not_looked_at_are_named_and_have_no_say():
 
 
 @pytest.mark.filterwarnings("ignore:Left-out marks")
+@pytest.mark.slow
 def test_the_error_is_not_flattered_by_other_frames_of_a_target():
     """Each place is off by its own amount, which a fit that had seen the place would absorb."""
     targets = GRID[[0, 3, 5, 8, 10, 11]]
@@ -78,6 +80,7 @@ def test_marks_that_cannot_calibrate_are_refused(pupils, targets, message):
         fit_calibration({"eye": table(times, pupils)}, table(times, targets), SIZE)
 
 
+@pytest.mark.slow
 def test_from_eye_video_to_gaze_on_the_command_line(cli, tmp_path):
     """The eye camera starts 0.3 s late."""
     targets = write_headset(tmp_path, late_frames=3)
@@ -126,6 +129,7 @@ def test_real_neon_eye_and_scene_parts_of_one_number_do_not_meet(shared_data):
         open_cameras(shared_data / "wearable" / "neon")
 
 
+@pytest.mark.slow
 def test_real_markers_meet_the_target_and_expose_the_worse_eye(shared_data):
     fitted = wearable.calibrate(shared_data / "wearable" / "pupil_calibration", markers=1)
     assert fitted.n_places == 10
@@ -134,6 +138,7 @@ def test_real_markers_meet_the_target_and_expose_the_worse_eye(shared_data):
     assert fitted.eyes["left"].weight < 0.1
 
 
+@pytest.mark.slow
 def test_real_markers_of_the_day_before_are_not_used_unasked(shared_data, tmp_path):
     folder = shared_data / "wearable" / "pupil_core"
     with pytest.raises(CalibrationError, match=r"27\.7 hours before"):
@@ -145,6 +150,7 @@ def test_real_markers_of_the_day_before_are_not_used_unasked(shared_data, tmp_pa
         wearable.calibrate(tmp_path)
 
 
+@pytest.mark.slow
 def test_an_output_never_replaces_a_file_of_the_recording(cli, tmp_path):
     scene = numbered_video(tmp_path / "world.mp4", 2)
     before = scene.read_bytes()

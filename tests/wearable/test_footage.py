@@ -199,6 +199,7 @@ def test_a_position_is_the_median_within_reach(times, reach):
         assert position == pytest.approx(np.median(points[near], axis=0))
 
 
+@pytest.mark.slow
 def test_real_pupil_core_frames_have_the_gaze_that_pupil_player_gives_them(shared_data):
     folder = shared_data / "wearable" / "pupil_core"
     footage, exported = open_footage(folder), pl.read_csv(folder / "exports/000/gaze_positions.csv")
@@ -208,6 +209,7 @@ def test_real_pupil_core_frames_have_the_gaze_that_pupil_player_gives_them(share
     assert np.nanmedian(np.abs(ours[:, 1] - (1 - by_frame["norm_pos_y"].to_numpy()) * 720)) < 0.5
 
 
+@pytest.mark.slow
 def test_real_neon_keeps_the_part_that_has_a_scene(shared_data):
     with pytest.warns(GazelabWarning, match="gaze without video"):
         footage = open_footage(shared_data / "wearable" / "neon")
@@ -216,6 +218,7 @@ def test_real_neon_keeps_the_part_that_has_a_scene(shared_data):
     assert footage.recording.samples["time"][0] == pytest.approx(1.06, abs=0.005)
 
 
+@pytest.mark.slow
 def test_real_glasses_3_as_the_card_stores_them(shared_data, tmp_path):
     gaze = next((shared_data / "wearable" / "tobii_g3").glob("bdd04afa*.tsv"))
     shutil.copy(gaze, tmp_path / "gazedata")

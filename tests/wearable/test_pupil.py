@@ -71,6 +71,7 @@ def test_what_is_no_picture_is_refused(picture):
 
 @pytest.mark.usefixtures("shared_data")
 @pytest.mark.parametrize("name", ["pupil_noir", "pupil_itu"])
+@pytest.mark.slow
 def test_real_pupils_are_within_five_pixels(name):
     hits = []
     for still in stills(name):

@@ -46,6 +46,7 @@ def test_an_interruption_keeps_what_was_done(tmp_path):
     assert (len(recording.samples), recording.metadata["complete"]) == (2, False)
 
 
+@pytest.mark.slow
 def test_a_real_video_that_guided_no_setting(shared_data):
     folder = shared_data / "eyes" / "videos"
     recording = track_pupil(folder / "pupilcore_5.avi")

@@ -152,6 +152,7 @@ class Sitter:
             while len(later) == goal and not self.page.is_visible("#preview"):
                 if len(self.coming()) == goal:
                     return drawn
+                self.page.wait_for_timeout(20)  # Asking without pause starves the page.
 
     def turn_to(self, angle):
         """Hold the device turned anticlockwise by `angle`."""

@@ -14,6 +14,8 @@ from gazelab.core.errors import InputError, OutputError
 from tests.capture import killed_server
 from tests.capture.uploads import start_server
 
+pytestmark = pytest.mark.slow
+
 
 def capture(data, *arguments, typed=None):
     command = ["capture", *map(str, arguments), "--data", str(data)]

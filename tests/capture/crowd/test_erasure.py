@@ -8,6 +8,8 @@ from gazelab.capture.crowd import erase_person, erasure, export_study, find_pers
 from gazelab.capture.crowd.database import dots, participants
 from gazelab.core.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 
 def holding(folders, *needles):
     """The files in which any of the needles occurs."""

@@ -11,6 +11,8 @@ from gazelab.core.camera import Camera
 from gazelab.core.errors import InputError, OutputError
 from tests.capture.uploads import as_jpeg
 
+pytestmark = pytest.mark.slow
+
 BLANK = as_jpeg(np.full((320, 240, 3), 128, np.uint8))
 
 

@@ -17,7 +17,7 @@ from gazelab.simulate import Participant
 from tests.capture.crowd.sitter import Sitter
 from tests.capture.uploads import start_server
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 expect.set_options(timeout=60_000)
 
 LAPTOP = Screen(1280, 720, 32, 18, camera_cm=(16, -0.8))

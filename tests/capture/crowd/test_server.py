@@ -1,13 +1,16 @@
 """What the server lets in, and whom it answers."""
 
+import asyncio
 import io
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
 import pytest
+from fastapi import HTTPException, Request
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
@@ -16,9 +19,12 @@ from gazelab.capture import crowd
 from gazelab.capture.crowd import limits
 from gazelab.capture.crowd.dot import parse_upload
 from gazelab.capture.crowd.limits import Refusal
+from gazelab.capture.crowd.participant_api import Budget, Throttle, read_body
 from gazelab.core.errors import InputError
 from gazelab.simulate import Moment, Participant, draw
 from tests.capture.uploads import PHONE, as_jpeg, bearer, new_token, packed
+
+pytestmark = pytest.mark.slow
 
 GREY = np.full((64, 64, 3), 128, np.uint8)
 TINY = as_jpeg(GREY)
@@ -204,3 +210,35 @@ def test_the_pages_never_turn_text_into_markup():
     risky = re.compile(r"innerHTML|outerHTML|insertAdjacentHTML|document\.write|https?://\w")
     assert len(pages) > 10
     assert [page.name for page in pages if risky.search(page.read_text("utf-8"))] == []
+
+
+def test_a_client_that_waits_as_told_is_let_in_again():
+    now = 0.0
+    throttle = Throttle(6, 60, lambda: now)
+    for _ in range(6):
+        throttle.check("one")
+    with pytest.raises(HTTPException) as refusal:
+        throttle.check("one")
+    throttle.check("another")
+    now += int(refusal.value.headers["Retry-After"])
+    assert now == 10
+    throttle.check("one")
+    with pytest.raises(HTTPException):
+        throttle.check("one")
+
+
+def test_a_body_that_stalls_gives_its_room_back(monkeypatch):
+    monkeypatch.setattr(limits, "BODY_GRACE_S", 0.05)
+    budget, scope = Budget(15), {"type": "http", "headers": [(b"content-length", b"10")]}
+
+    async def read(stalls):
+        messages = asyncio.Queue()
+        messages.put_nowait({"type": "http.request", "body": bytes(10), "more_body": stalls})
+        with budget.room_for(request := Request(scope, messages.get), 100):
+            with pytest.raises(HTTPException, match="busy"), budget.room_for(request, 100):
+                pass
+            return await read_body(request, 100)
+
+    with ThreadPoolExecutor(1) as thread:  # clear of any event loop that Playwright runs
+        assert thread.submit(asyncio.run, read(stalls=True)).exception().status_code == 408
+        assert thread.submit(asyncio.run, read(stalls=False)).result() == bytes(10)

@@ -11,7 +11,7 @@ from gazelab.capture.crowd import code_table, create_app, erase_person, read_stu
 from tests.capture.crowd.sitter import Sitter
 from tests.capture.uploads import packed
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 expect.set_options(timeout=60_000)
 
 PHONE = Screen(390, 720, 6.5, 12)

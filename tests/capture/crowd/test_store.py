@@ -17,6 +17,8 @@ from gazelab.capture.crowd.database import VERSION_TABLE, DatabaseError, metadat
 from gazelab.capture.crowd.dot import read_dot
 from gazelab.core.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 
 def stored_frames(lab, person, index):
     return read_dot(lab.store.folder.dot_file(person.number, index))[1]

@@ -9,7 +9,7 @@ from gazelab import Screen
 from gazelab.capture.crowd import create_app, erase_person, read_study
 from tests.capture.crowd.sitter import Sitter
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 expect.set_options(timeout=60_000)
 
 # As on an iPhone: no full screen, and bars that take 180 of the screen's 840 pixels.
@@ -21,7 +21,7 @@ random_dots = 0
 dot_ms = 500
 record_from_ms = 100
 practice_dots = 0
-countdown_s = 1
+countdown_s = 0
 """
 HIDE = """() => {
     Object.defineProperty(document, "hidden", { value: true, configurable: true });

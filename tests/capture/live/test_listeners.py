@@ -20,6 +20,8 @@ from gazelab.capture.live.listeners import Listeners
 from tests.capture.live.journey import live_server
 from tests.capture.live.stand_in import Page, face
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = Path(__file__).parents[3] / "examples" / "jspsych"
 LSL_ON_LOOPBACK = """
 [ports]

@@ -12,7 +12,7 @@ import gazelab
 from gazelab.media import write_video
 from tests.capture.live.journey import follow_dots, live_server, press, set_up
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 DESKTOP = gazelab.Screen(1280, 720, 32.0, 18.0)
 PHONE = gazelab.Screen(390, 844, 6.5, 14.07)

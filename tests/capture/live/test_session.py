@@ -7,14 +7,18 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 import gazelab
-from gazelab.camera import Calibration, calibration_dots
-from gazelab.capture.live.app import FRAME_HEADER
+from gazelab.camera import Calibration, calibration_dots, load_model
+from gazelab.capture.live.app import FRAME_HEADER, live_app
 from gazelab.capture.live.calibration import VALIDATION_DOTS
+from gazelab.capture.live.folder import LiveFolder
 from gazelab.capture.live.journal import Journal
 from gazelab.events.measures.stimuli import Placement
 from gazelab.report.plots.scene import load_stimulus
+from tests.camera.toy_network import write_toy
 from tests.capture.live.journey import live_server
 from tests.capture.live.stand_in import SCREEN, Page, face, jpeg_of
+
+pytestmark = pytest.mark.slow
 
 CALIBRATION_DOTS = calibration_dots(SCREEN).tolist()
 CHECK = (VALIDATION_DOTS * SCREEN.size_px).tolist()
@@ -185,3 +189,15 @@ def test_a_full_disk_is_reported_and_keeps_what_was_written(page, monkeypatch):
     assert "No space left" in page.frame(face())["error"]
     monkeypatch.undo()
     assert len(gazelab.read(stop(page)[1]).samples) == 1
+
+
+def test_the_page_tracks_with_a_network_and_calibrates_it(serve, tmp_path):
+    model = load_model(write_toy(tmp_path / "net.onnx"))
+    page = Page(serve(live_app(LiveFolder(tmp_path), model=model)))
+    with page.socket:
+        assert page.frame(face())["gaze"]["camera_x_cm"] == pytest.approx(5)
+        dots = page.show_dots("calibrate", calibration_dots(SCREEN, 5).tolist())
+        name = page.ask("end_dots", dots=dots)["name"]
+        assert Calibration.load(tmp_path / name).model == model.reference
+        page.ask("load", calibration=name)
+        assert page.frame(face(500, 300))["gaze"]["x"] == pytest.approx(500, abs=120)

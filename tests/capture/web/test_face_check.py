@@ -14,6 +14,8 @@ from gazelab.models import ModelStore
 from gazelab.simulate import Participant
 from gazelab.simulate.participant import Moment, draw
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def check():
