@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gazelab import wearable
+from gazelab import Recording, wearable
 from gazelab.core.errors import CalibrationError, GazelabWarning, InputError
 from gazelab.wearable import Calibration, fit_calibration, map_pupils
 from gazelab.wearable.cameras import open_cameras
@@ -102,8 +102,8 @@ def test_from_eye_video_to_gaze_on_the_command_line(cli, tmp_path):
 
 def test_checks_far_from_the_gaze_correct_nothing(tmp_path):
     numbered_video(tmp_path / "g.mp4", 60, size=(320, 180))
-    table(np.arange(300) / 50, np.full((300, 2), 100.0)).write_csv(tmp_path / "g.csv")
-    footage = wearable.open_footage(tmp_path / "g.csv")
+    still = Recording(table(np.arange(300) / 50, np.full((300, 2), 100.0)))
+    footage = wearable.open_footage(still, tmp_path / "g.mp4")
     checks = table([1, 1.1, 1.2, 4], np.array([[110, 95], [110, 95], [20, 20], [300, 100]]))
     with pytest.warns(GazelabWarning, match=r"check at 4\.00 s"):
         corrected = wearable.correct_offsets(footage, checks)

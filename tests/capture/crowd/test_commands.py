@@ -78,7 +78,7 @@ def test_codes_are_made_added_and_listed_as_text(lab, tmp_path):
 @pytest.mark.parametrize("raw", ["time,x,y\n0,1,2\n", "code\n00123\n"])
 def test_codes_replace_only_their_own_table(lab, tmp_path, raw):
     (table := tmp_path / "p01.csv").write_text(raw)
-    with pytest.raises(OutputError, match="--overwrite"):
+    with pytest.raises(OutputError, match="`overwrite=True`"):
         capture(lab.folder, "codes", 2, "-o", table)
     assert (table.read_text(), lab.store.codes.by_id()) == (raw, {})
     capture(lab.folder, "codes", 2, "-o", table, "--overwrite")

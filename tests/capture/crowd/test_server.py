@@ -194,7 +194,7 @@ def test_a_participant_keeps_the_terms_they_agreed_to(lab):
     ("options", "cause"),
     [
         ({"host": "0.0.0.0"}, "unencrypted"),
-        ({"key": "key.pem"}, "needs its --certificate"),
+        ({"key": "key.pem"}, "needs its `certificate`"),
         ({"certificate": __file__}, "Cannot use the certificate"),
         ({"names": ["https://"]}, "Give a host name"),
     ],
@@ -206,7 +206,7 @@ def test_an_unsafe_or_broken_start_is_refused(tmp_path, options, cause):
 
 
 def test_the_pages_never_turn_text_into_markup():
-    pages = list(Path(crowd.__file__).with_name("pages").iterdir())
+    pages = list(Path(crowd.__file__).with_name("pages").rglob("*.*"))
     risky = re.compile(r"innerHTML|outerHTML|insertAdjacentHTML|document\.write|https?://\w")
     assert len(pages) > 10
     assert [page.name for page in pages if risky.search(page.read_text("utf-8"))] == []
