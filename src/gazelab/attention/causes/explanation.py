@@ -121,8 +121,8 @@ def _checked(rationale: Rationale, study: Study, pooled: Pooled) -> Rationale:
         sound[label, list(sound_triplets(features, confounds, shows, len(study.classes)))] = True
     backed = np.zeros((pooled.n_sessions, len(study.classes)), bool)
     np.logical_or.at(backed, pooled.session, (sound[:, pooled.triplet] & rationale.chosen).T)
-    stands = backed[np.arange(len(backed)), rationale.speaks_for] | ~backed.any(axis=1)
-    speaks_for = np.where(stands, rationale.speaks_for, backed.argmax(axis=1))
+    is_borne_out = backed[np.arange(len(backed)), study.labels]
+    speaks_for = np.where(is_borne_out, study.labels, rationale.speaks_for)
     holds = sound[speaks_for[pooled.session], pooled.triplet]
     return replace(rationale, chosen=rationale.chosen & holds, speaks_for=speaks_for)
 
