@@ -105,6 +105,7 @@ def test_no_output_replaces_an_input(study, line):
         run(f"{line} {GAZE}")
 
 
+@pytest.mark.slow
 def test_fit_reaches_spikes_and_draws_their_rasters(study):
     random = np.random.default_rng(0)
     trials = pl.DataFrame({"trial": range(4), "stimulus": [f"{n % 4}.png" for n in range(4)]})

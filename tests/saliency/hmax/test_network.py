@@ -11,6 +11,7 @@ def model():
     return load_model("hmax")
 
 
+@pytest.mark.slow
 def test_the_shipped_model_beats_the_centre_bias_on_unseen_photographs(model, shared_data):
     from tests.saliency.osie import load_osie
 
@@ -58,6 +59,7 @@ def test_adapting_learns_what_these_observers_look_for(model):
     assert len(adapted.trained_on - model.trained_on) == 7
 
 
+@pytest.mark.slow
 def test_adapting_to_films_helps_on_another(model, films):
     # These two move in different directions, so that lag cannot pass for a tracker's offset.
     scores = evaluate({"before": model, "after": fit_hmax(films[1:])}, films[:1]).scores

@@ -30,6 +30,7 @@ def test_each_finds_the_patch_in_an_unseen_film_after_being_stored(method, examp
     assert np.corrcoef(replayed.ravel(), maps[-1].ravel())[0, 1] > 0.999
 
 
+@pytest.mark.slow
 def test_validation_by_clip_scores_as_a_model_fitted_to_the_others_does(examples, films):
     scores = validate_examples(examples, ["regression"]).scores
     direct = evaluate({"regression": fit_hmax(films[:2], "regression")}, films).scores
@@ -78,6 +79,7 @@ def test_a_planted_feedback_gain_is_found(examples, gain):
     assert Feedback.fit([planted]).gain == gain
 
 
+@pytest.mark.slow
 def test_planted_weights_come_back_from_simulated_spikes(tmp_path):
     rng = np.random.default_rng(0)
     frames = rng.integers(256, size=(40, 128, 160, 1), dtype=np.uint8).repeat(3, axis=3)
