@@ -11,7 +11,7 @@ theme:
   name: material
   font: false  # the site asks no other host for anything
   icon: {logo: material/eye-outline}
-  features: [content.code.copy, navigation.footer, navigation.indexes, navigation.tabs]
+  features: [content.code.copy, navigation.footer, navigation.sections, navigation.tabs]
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default, primary: blue grey, accent: blue}
     - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: blue grey, accent: blue}
@@ -42,6 +42,26 @@ nav:
       - Overview: README.md
       - installing.md
       - Tutorial: tutorial.md
+  - How to:
+      - Trackers' files:
+          - guides/check-a-recording.md
+          - guides/find-fixations.md
+          - guides/measure-areas-and-reading.md
+          - guides/measure-pupil-size.md
+          - guides/analyse-a-study.md
+      - Cameras:
+          - guides/track-gaze-in-a-video.md
+          - guides/record-in-the-browser.md
+          - guides/collect-from-a-crowd.md
+          - guides/train-a-gaze-network.md
+      - Saliency and alertness:
+          - guides/predict-where-people-look.md
+          - guides/measure-drowsiness.md
+          - guides/estimate-fatigue-from-eog.md
+      - Head-mounted:
+          - guides/track-with-a-headset.md
+          - guides/describe-what-was-seen.md
+          - guides/explain-behaviour.md
   - Reference:
       - reference/commands.md
       - Trackers' files:

@@ -50,7 +50,7 @@ class Step:
 
 
 def name_of(page):
-    return page.relative_to(ROOT).as_posix().removeprefix("docs/").removeprefix("reference/")
+    return re.sub("^docs/(guides/|reference/)?", "", page.relative_to(ROOT).as_posix())
 
 
 def steps_of(page):
@@ -137,4 +137,5 @@ def parse(arguments):
 
 # The tutorial has a test of its own, which also checks what comes out.
 FOLLOWED = [page for page in PAGES if steps_of(page) and page.stem != "tutorial"]
-USING_TORCH = [p for p in FOLLOWED if re.match("README|attention|itracker|saliency", name_of(p))]
+_TORCH = re.compile("README|attention|behaviour|describe|train-|predict-|saliency")
+USING_TORCH = [page for page in FOLLOWED if _TORCH.search(name_of(page))]

@@ -3,6 +3,8 @@ import pytest
 from tests.manual.inputs import provide
 from tests.manual.pages import FOLLOWED, USING_TORCH, name_of, run_page
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("page", [p for p in FOLLOWED if p not in USING_TORCH], ids=name_of)
 def test_the_examples_run(page, tmp_path):

@@ -90,6 +90,26 @@ def test_python_names_in_prose_exist(page):
         assert importlib.util.find_spec(module), module
 
 
+def test_the_names_in_the_map_of_the_papers_exist():
+    text = (ROOT / "docs" / "reference" / "papers.md").read_text()
+    names = re.findall(r"`((?!gazelab\.)\w+(?:\.\w+)+)[`(]", text)
+    assert names
+    missing = []
+    for name in names:
+        try:
+            pkgutil.resolve_name(f"gazelab.{name}")
+        except (AttributeError, ImportError):
+            missing.append(name)
+    assert not missing
+
+
+def test_each_guide_opens_with_a_small_picture():
+    for page in (ROOT / "docs" / "guides").glob("*.md"):
+        picture = re.match(r"# .+\n\n!\[.+\]\((.+\.webp)\)", page.read_text())
+        assert picture, page.name
+        assert (page.parent / picture[1]).stat().st_size < 80_000, page.name
+
+
 def test_what_the_examples_import_is_in_the_reference():
     listed = {
         path.split(".")[-1] for key, own in hooks.public_names().items() for path in (key, *own)

@@ -5,6 +5,8 @@ import pytest
 from tests.manual.inputs import provide
 from tests.manual.pages import USING_TORCH, name_of, run_page
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("page", USING_TORCH, ids=name_of)
 def test_the_examples_run(page, tmp_path):

@@ -80,7 +80,7 @@ def face_models(path):
         shutil.copy(store.path(model), path)
 
 
-@makes("capture.md:gazelab-capture")
+@makes("collect-from-a-crowd.md:gazelab-capture")
 def crowd_study(path):
     """Twelve people have joined, and the first has finished."""
     from gazelab.capture.crowd import Store
@@ -119,15 +119,6 @@ def face_stills(path):
 @makes("monday.csv", "tuesday.csv")
 def targets_of_stills(path):
     day(path.stem).targets.write_csv(path)
-
-
-@makes("itracker-evaluation.md:run")
-def trained_run(path):
-    from gazelab import itracker
-
-    recordings = itracker.find_recordings(path.parent / "study/export")
-    dataset = itracker.open_dataset(recordings, path.parent / "cache")
-    itracker.train(dataset, path, itracker.Settings("compact", passes=1))
 
 
 @makes("walk.csv")

@@ -50,7 +50,7 @@ def plain_table(path):
 @makes("aois.csv")
 def areas(path):
     """The table that the manual shows."""
-    page = (ROOT / "docs" / "reference" / "measures.md").read_text()
+    page = (ROOT / "docs" / "guides" / "measure-areas-and-reading.md").read_text()
     path.write_text(next(code for language, code in FENCE.findall(page) if language == "csv"))
 
 
@@ -81,7 +81,7 @@ def amplifier_file(path):
     edfio.Edf(signals).write(path)
 
 
-@makes("fatigue.md:p01.asc")
+@makes("estimate-fatigue-from-eog.md:p01.asc")
 def drivers_eyes(path):
     """The gaze of the same drive, under an EyeLink's header."""
     write_recording(path, 1, 0)
