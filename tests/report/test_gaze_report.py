@@ -110,7 +110,7 @@ def test_findings_name_what_is_wrong_and_are_silent_otherwise(viewing, study):
     for part in (
         "37.5% of the samples",
         "1 of 2 trials",
-        "--px-per-degree",
+        "`px_per_degree`",
         "No image was found for r, b",
         "applies to 1 trial: 2",
         "No look fell",

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gazelab.study import tables as gathering
+from gazelab.study import tables as study_tables
 
 
 def write_web_study(folder, *, extra):
@@ -25,7 +25,7 @@ def write_web_study(folder, *, extra):
 def maps(tmp_path, run_here, monkeypatch):
     def run():
         drawn = []
-        monkeypatch.setattr(gathering, "study_sections", lambda r: drawn.extend(r.maps) or [])
+        monkeypatch.setattr(study_tables, "study_sections", lambda r: drawn.extend(r.maps) or [])
         result = run_here(tmp_path / "study", tmp_path / "out", pages="none")
         assert result.failed.rows() == []
         return drawn, result.notes

@@ -9,7 +9,7 @@ import pytest
 import gazelab
 from gazelab.capture.live.folder import LiveFolder
 from gazelab.formats.bids.writer import write_bids
-from gazelab.study import tables as gathering
+from gazelab.study import tables as study_tables
 from gazelab.study.inputs import match_people, read_participants
 from gazelab.study.participants import alike, people_in
 from tests.study.recordings import write_recording
@@ -27,7 +27,7 @@ def table(seed, **labels):
 
 @pytest.fixture
 def recordings(tmp_path, run_here, monkeypatch):
-    monkeypatch.setattr(gathering, "study_sections", lambda _: [])  # Drawing takes a second.
+    monkeypatch.setattr(study_tables, "study_sections", lambda _: [])  # Drawing takes a second.
     (tmp_path / "study").mkdir()
 
     def run(**settings):

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 import gazelab
 from gazelab.core.errors import InputError, OutputError
 from gazelab.study.output import open_output
-from gazelab.study.steps import analysis as analysing
+from gazelab.study.steps import analysis as analysis_step
 from tests.study.recordings import PX_PER_DEGREE, write_recording
 
 
@@ -67,8 +67,8 @@ def test_only_what_changed_is_redone(study, tmp_path, run_here, monkeypatch):
     for number in (3, 4, 5, 6):
         (study / f"p{number}.asc").unlink()
     out, detected = tmp_path / "out", []
-    detect = analysing.detect_events
-    monkeypatch.setattr(analysing, "detect_events", lambda *a: detected.append(1) or detect(*a))
+    detect = analysis_step.detect_events
+    monkeypatch.setattr(analysis_step, "detect_events", lambda *a: detected.append(1) or detect(*a))
     run_here(study, out)
     first, written = tables_in(out), (out / "events.csv").stat().st_mtime_ns
 
@@ -77,7 +77,7 @@ def test_only_what_changed_is_redone(study, tmp_path, run_here, monkeypatch):
     assert (out / "events.csv").stat().st_mtime_ns == written
 
     (out / "trials.csv").write_text("edited")
-    with pytest.raises(OutputError, match=r"trials.csv has changed.*--overwrite"):
+    with pytest.raises(OutputError, match=r"trials.csv has changed.*overwrite"):
         run_here(study, out)
     assert set(states(run_here(study, out, overwrite=True)).values()) == {"cached"}
     assert tables_in(out) == first
@@ -142,7 +142,7 @@ def test_bad_files_stop_no_other_and_names_stay_text(tmp_path, cli):
 
 
 def test_a_fault_in_gazelab_fails_one_file(study, tmp_path, run_here, monkeypatch):
-    monkeypatch.setattr(analysing, "measure", lambda _: 1 / 0)
+    monkeypatch.setattr(analysis_step, "tidy_tables", lambda _: 1 / 0)
     run = run_here(study, tmp_path / "out", ignore=["p[2-6]*"])
     assert run.failed["message"][0].startswith("Unexpected ZeroDivisionError")
     assert "ZeroDivisionError" in run.report.read_text()
@@ -188,7 +188,7 @@ def test_results_never_go_among_inputs_or_over_other_files(study, tmp_path, run_
     (other / "trials.csv").write_text("mine")
     write_recording(study / "more" / "p9.asc", 2, 0)
     for out in (study, study / "stimuli" / "out", study / "more", other, other / "trials.csv"):
-        with pytest.raises(OutputError, match=r"Give -o|--overwrite|Give a folder"):
+        with pytest.raises(OutputError, match=r"Give a new folder|overwrite|Give a folder"):
             run_here(study, out)
     assert (other / "trials.csv").read_text() == "mine"
     with open_output(tmp_path / "busy"), pytest.raises(OutputError, match="Another run"):
@@ -227,10 +227,10 @@ def test_conditions_come_from_stimuli_and_from_names(study, tmp_path, run_here):
 
 def test_a_file_that_changes_in_mid_run_leaves_no_stale_result(tmp_path, run_here, monkeypatch):
     write_recording(file := tmp_path / "study" / "p1.asc", 2, 0)
-    first, analyse = file.read_bytes(), analysing.analyse_input
+    first, analyse = file.read_bytes(), analysis_step.analyse_input
     with monkeypatch.context() as patch:
         patch.setattr(
-            analysing, "analyse_input", lambda job: [write_recording(file, 1, 1), analyse(job)]
+            analysis_step, "analyse_input", lambda job: [write_recording(file, 1, 1), analyse(job)]
         )
         run = run_here(file.parent, tmp_path / "out", pages="none")
     assert "changed during the run" in run.failed["message"][0]

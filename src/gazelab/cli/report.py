@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from gazelab.cli.messages import in_flags
 from gazelab.cli.options import (
     Overwrite,
     Reader,
@@ -74,7 +75,7 @@ def report(
     )
     for name, lines in findings.items():
         for line in lines:
-            typer.echo(f"{name}: {line}")
+            typer.echo(f"{name}: {in_flags(line)}")
     typer.echo(f"Wrote {output}" + (f" and the tables in {tables}" if tables else ""))
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from gazelab.cli.messages import in_flags
 from gazelab.cli.options import Overwrite, Reader, reading_options
 from gazelab.cli.progress import progress_bar
 
@@ -45,7 +46,7 @@ def run(
     lines += [f"Note: {note}" for note in result.notes]
     lines += [f"Not used: {file}: {reason}." for file, reason in result.passed_over.items()]
     for line in lines[:_MOST_LISTED]:
-        typer.echo(line, err=True)
+        typer.echo(in_flags(line), err=True)
     if len(lines) > _MOST_LISTED:
         typer.echo(f"The report lists {len(lines) - _MOST_LISTED} more.", err=True)
     states = result.status["status"]

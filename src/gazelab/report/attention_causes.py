@@ -1,4 +1,4 @@
-"""The pages of `gazelab attention explain`, `evaluate` and `share`."""
+"""The pages and folders of `gazelab attention explain`, `evaluate` and `share`."""
 
 import base64
 from collections.abc import Iterable, Mapping, Sequence

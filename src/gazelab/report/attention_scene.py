@@ -76,7 +76,7 @@ def _overview(description: Description) -> list[Block]:
     if facts["scale_assumed"]:
         notes.append(
             f"The scene camera is assumed to span {facts['size'][0] / facts['px_per_degree']:.0f}"
-            "\u00b0 from side to side. --scene-fov gives the true angle."
+            "\u00b0 from side to side. `fov_deg` gives the true angle."
         )
     caption = "Sessions are shaded. Above, what the gaze rests on; below, what people do."
     return [
@@ -178,7 +178,7 @@ def _key_frames(description: Description) -> list[Block]:
         style.title(axes, f"{row['session']}: {row['onset']:.1f} to {row['offset']:.1f} s  {name}")
     caption = "A key frame of each session. The ring is the gaze, and the orange box what it is on."
     if not description.facts.get("faces", True):
-        caption += " People are blurred, unless you give --faces."
+        caption += " People are blurred, unless you set `faces`."
     if len(description.sessions) > _MOST_KEY_FRAMES:
         caption += f" These are the {_MOST_KEY_FRAMES} longest; the folder key_frames has all."
     return [Picture.of(figure, caption, "webp")]

@@ -34,16 +34,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listing(names: list[str], most: int = 6) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(name[:60] for name in names[:most]) + more
-
-
 def table_block(
     table: pl.DataFrame,
     columns: Mapping[str, tuple[str, str]],
     caption: str,
-    whole: str = "--tables",
+    whole: str = "the CSV export of the tables",
 ) -> Table:
     """`columns` gives each column's heading and style. Absent and empty ones are left out.
 

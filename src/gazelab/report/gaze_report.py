@@ -13,7 +13,7 @@ from gazelab.core.outputs import Destination, Output, Outputs, ResultFolder, wri
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
 from gazelab.core.result_kinds import REPORT, REPORT_TABLE
-from gazelab.events.measures.analysis import Analysis, analyse, recorded_s, stacked
+from gazelab.events.measures.analysis import Analysis, analyse, recorded_s, stack_tables
 from gazelab.formats.tables.output import save_table
 from gazelab.report.formatting import AS_IS, NUMBER, SECONDS, table_block
 from gazelab.report.page import Block, Findings, Folded, Section, write_page
@@ -142,7 +142,7 @@ def _write_tables(
     with write_result(folder.claim(_PROVENANCE)) as scratch:
         scratch.write_text(json.dumps(records, indent=1), encoding="utf-8")
     for name in TABLES:
-        if (table := stacked(analyses, name)) is not None:
+        if (table := stack_tables(analyses, name)) is not None:
             save_table(table, folder.claim(f"{name}.csv"))
         else:
             # One left by an earlier report would pass for this one's.

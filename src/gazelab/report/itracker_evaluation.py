@@ -33,9 +33,9 @@ _FILES = (PAGE, *(f"{name}.csv" for name in TABLES))
 _CAMERA_AT = {1: "top", 2: "bottom", 3: "left", 4: "right"}
 _LEAST_TO_CORRELATE = 5
 _OPTIONAL = {
-    "ablations": "--ablations trains the network without its face and without its grid.",
-    "growth": "--growth trains it on fewer people and on fewer samples.",
-    "transfer": "--carry-to fits its fc1 features to another data set.",
+    "ablations": "`ablations` trains the network without its face and without its grid.",
+    "growth": "`growth` trains it on fewer people and on fewer samples.",
+    "transfer": "`carry_to` fits its fc1 features to another data set.",
 }
 
 
@@ -201,7 +201,7 @@ def _places(found: Evaluation) -> Iterator[Block]:
     if found.faces:
         yield Picture.of(plots.sample_faces(tables["samples"], found.faces, unit), caption, "webp")
     else:
-        caption += " --faces adds their pictures to this page."
+        caption += " `faces` adds their pictures to this page."
     keys = {"kind": "Sample", "person": "Person", "frame": "Frame", "file": "File"}
     columns = {key: (name, AS_IS) for key, name in (keys | {"closed": "Eyes closed"}).items()}
     yield table_block(tables["samples"], columns | {"error": (f"Error ({unit})", NUMBER)}, caption)

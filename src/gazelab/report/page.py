@@ -3,8 +3,8 @@
 import base64
 import io
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import jinja2
@@ -166,3 +166,21 @@ def _has_traces(blocks: Sequence[Block]) -> bool:
         isinstance(block, Traces) or (isinstance(block, Folded) and _has_traces(block.blocks))
         for block in blocks
     )
+
+
+def reworded(sections: Sequence[Section], reword: Callable[[str], str]) -> list[Section]:
+    """The sections with `reword` applied to each paragraph, finding and caption."""
+
+    def changed(block: Block) -> Block:
+        match block:
+            case Text():
+                return Text(reword(block.text))
+            case Findings():
+                return Findings([*map(reword, block.lines)])
+            case Table() | Picture():
+                return replace(block, caption=reword(block.caption))
+            case Folded():
+                return Folded(block.summary, [*map(changed, block.blocks)])
+        return block
+
+    return [Section(section.title, [*map(changed, section.blocks)]) for section in sections]

@@ -1,4 +1,4 @@
-"""The scores of saliency models, as a table and a plot, and the files that they go to."""
+"""The pages of saliency: models' scores, and what one expected against where people looked."""
 
 import json
 from collections.abc import Sequence

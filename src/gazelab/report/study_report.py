@@ -1,4 +1,4 @@
-"""A study's group heat maps."""
+"""The report of a whole study: its quality, group heat maps and comparisons by condition."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,9 +10,9 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from PIL import Image as Pillow
-from scipy import stats
 
 from gazelab.core.arrays import Floats
+from gazelab.core.errors import listing
 from gazelab.core.file_names import natural_order
 from gazelab.events.measures.stimuli import read_stimulus
 from gazelab.report.formatting import (
@@ -21,7 +21,6 @@ from gazelab.report.formatting import (
     PERCENT,
     SECONDS,
     count,
-    listing,
     rounded,
     span,
     table_block,
@@ -131,6 +130,7 @@ class StudyResults:
     participants: pl.DataFrame = field(default_factory=pl.DataFrame)
     recordings: pl.DataFrame = field(default_factory=pl.DataFrame)
     means: pl.DataFrame = field(default_factory=pl.DataFrame)
+    intervals: pl.DataFrame = field(default_factory=pl.DataFrame)
     comparisons: pl.DataFrame = field(default_factory=pl.DataFrame)
     factors: Sequence[str] = ()
     maps: Sequence[GroupMap] = ()
@@ -248,10 +248,10 @@ def _conditions(results: StudyResults) -> Iterator[Block]:
         yield Text("There are no conditions. Name them in study.toml, which gazelab init writes.")
     if lacking := [name for name in results.factors if name not in results.means["factor"]]:
         yield Text(
-            f"With one level, or too many to draw, {listing(lacking)} is not compared here. "
+            f"With one level, or too many to draw, {listing(lacking, 6)} is not compared here. "
             "conditions.csv has the means."
         )
-    yield from condition_blocks(results.means, results.comparisons)
+    yield from _comparisons(results)
 
 
 def _recordings(results: StudyResults) -> Iterator[Block]:
@@ -286,8 +286,9 @@ _COLUMNS = {
 }
 
 
-def condition_blocks(means: pl.DataFrame, comparisons: pl.DataFrame) -> Iterator[Block]:
-    for (factor,), own in means.group_by("factor", maintain_order=True):
+def _comparisons(results: StudyResults) -> Iterator[Block]:
+    intervals = results.intervals.partition_by("factor", "measure", "aoi", "unit", as_dict=True)
+    for (factor,), own in results.means.group_by("factor", maintain_order=True):
         yield Heading(f"By {factor}")
         levels = sorted(own["level"].unique(maintain_order=True), key=natural_order)
         panels = list(own.group_by("measure", "aoi", "unit", maintain_order=True))
@@ -295,12 +296,12 @@ def condition_blocks(means: pl.DataFrame, comparisons: pl.DataFrame) -> Iterator
         picture = new_figure(rows * (2.3 + 0.5 * (len(levels) > 2)))
         for place, ((measure, aoi, unit), table) in enumerate(panels, 1):
             axes = picture.add_subplot(rows, _PANELS_IN_A_ROW, place)
-            _plot_levels(axes, table, levels)
+            plot_levels(axes, table, intervals[factor, measure, aoi, unit], levels)
             title(axes, f"{_NAMES[measure]} {literal(aoi or '')}")
             axes.set_ylabel(f"share ({unit})" if measure == "perclos" else unit, fontsize=9)
         caption = "A dot for each participant's mean. In black, their mean with its 95% interval."
         yield Picture.of(picture, caption, "svg")
-        if len(tests := comparisons.filter(factor=factor)):
+        if len(tests := results.comparisons.filter(factor=factor)):
             caption = (
                 "Effect sizes are Cohen's dz for paired tests and d between groups. Holm's "
                 "correction is over all the rows."
@@ -308,7 +309,10 @@ def condition_blocks(means: pl.DataFrame, comparisons: pl.DataFrame) -> Iterator
             yield table_block(_worded(tests), _COLUMNS, caption, "comparisons.csv")
 
 
-def _plot_levels(axes: Axes, table: pl.DataFrame, levels: list[str]) -> None:
+def plot_levels(
+    axes: Axes, table: pl.DataFrame, intervals: pl.DataFrame, levels: list[str]
+) -> None:
+    """One measure's rows of `condition_means` as dots, and of `condition_intervals` in black."""
     people = table["participant"].unique(maintain_order=True).to_list()
     values = np.full((len(people), len(levels)), np.nan)
     rows = {name: row for row, name in enumerate(people)}
@@ -321,9 +325,9 @@ def _plot_levels(axes: Axes, table: pl.DataFrame, levels: list[str]) -> None:
     for place, column in enumerate(values.T):
         colour = SERIES_COLOURS[place % len(SERIES_COLOURS)]
         axes.plot(across[:, place], column, ".", color=colour, markersize=5, alpha=0.7)
-        if len(known := column[np.isfinite(column)]) > 1:
-            reach = stats.t.ppf(0.975, len(known) - 1) * known.std(ddof=1) / len(known) ** 0.5
-            axes.errorbar(place + 0.2, known.mean(), reach, fmt="o", color=INK, markersize=4)
+    for level, mean, high in intervals["level", "mean", "high"].drop_nulls().iter_rows():
+        place = levels.index(level)
+        axes.errorbar(place + 0.2, mean, high - mean, fmt="o", color=INK, markersize=4)
     slanted: dict[str, Any] = {"rotation": 40, "ha": "right"} if len(levels) > 2 else {}
     axes.set_xticks(range(len(levels)), map(literal, levels), **slanted)
     axes.set_xlim(-0.5, len(levels) - 0.5)

@@ -28,17 +28,19 @@ def saccade_endpoints(recording: Recording, method: str | Detector = "learned") 
     return find_fixations(recording, method).filter("landing").select(time="onset", x="x", y="y")
 
 
-def find_fixations(recording: Recording, method: str | Detector = "learned") -> pl.DataFrame:
+def find_fixations(
+    recording: Recording, method: str | Detector | pl.DataFrame = "learned"
+) -> pl.DataFrame:
     """`onset, offset, x, y`, and `landing` if a saccade led there. Pursuit counts from its start.
 
-    A file without samples gives the tracker's own fixations.
+    `method` may be the events themselves. A file without samples gives the tracker's own fixations.
     """
     if recording.samples.is_empty() and len(recording.vendor_events):
         looks = vendor_events_of_one_eye(recording).filter(pl.col("kind").is_in(LOOKING))
         return looks.select("onset", "offset", "x", "y", landing=True).drop_nulls()
-    is_paper = method == PAPER_RULE
-    detector = IVT(threshold_deg_s=PAPER_THRESHOLD_DEG_S) if is_paper else method
-    events = detect_events(recording, detector)
+    is_paper = isinstance(method, str) and method == PAPER_RULE
+    source = IVT(threshold_deg_s=PAPER_THRESHOLD_DEG_S) if is_paper else method
+    events = source if isinstance(source, pl.DataFrame) else detect_events(recording, source)
     kind = pl.col("kind")
     follows = kind.shift().over("stretch").is_in(["saccade", "pso"]).fill_null(False)
     moving = kind == "pursuit"

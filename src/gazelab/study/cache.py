@@ -1,12 +1,9 @@
-"""The results of a study's steps, each kept under a key of all that went into it."""
+"""The cached steps on each input, and their keys: what each depends on is listed here alone."""
 
 import hashlib
 import io
-import json
 import os
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.metadata import version
@@ -16,13 +13,12 @@ from typing import Any, Self
 import polars as pl
 
 import gazelab
-from gazelab.core.archive import ArchiveFormat
-from gazelab.core.errors import GazelabError, GazelabWarning, InputError
+from gazelab.core.cache import CacheFile, cache_key
+from gazelab.core.provenance import file_sha256
 from gazelab.core.version import __version__
 from gazelab.study.inputs import Input
 from gazelab.study.settings import Settings
 
-_FORMAT = ArchiveFormat("gazelab study step", version=1)
 _LIBRARIES = ("numpy", "scipy", "polars", "av", "opencv-python-headless", "ai-edge-litert")
 WHOLE_STUDY = "/"
 """What a step on everyone at once is filed under. No input has that name."""
@@ -31,8 +27,7 @@ WHOLE_STUDY = "/"
 def file_digest(path: Path) -> str | None:
     """None for a file that is absent or cannot be read. Its reader says why, where that matters."""
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_sha256(path)
     except OSError:
         return None
 
@@ -43,8 +38,7 @@ def content_of(files: Iterable[Path], folder: Path) -> dict[str, str | None]:
 
 
 def key_of(*parts: object) -> str:
-    text = json.dumps([_program(), *parts], sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()
+    return cache_key(_program(), *parts)
 
 
 @cache
@@ -52,8 +46,7 @@ def _program() -> str:
     """The code itself, since two checkouts can share a version number."""
     package = Path(gazelab.__file__).parent
     files = sorted(file for file in package.rglob("*.*") if file.suffix != ".pyc")
-    parts = [[file_digest(file) for file in files], [*map(version, _LIBRARIES)]]
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+    return cache_key([*map(file_digest, files)], [*map(version, _LIBRARIES)])
 
 
 @dataclass
@@ -70,42 +63,19 @@ class Result:
             self.members[f"{prefix}{name}.parquet"] = content.getvalue()
 
 
-@dataclass(frozen=True)
-class Step:
-    """One step on one input. Its file holds the last result that it came to, and is whole."""
+class Step(CacheFile):
+    """One step on one input. Its file holds the last result that it came to."""
 
-    cache: Path
-    file: str
-    name: str
-    key: str
-
-    @property
-    def path(self) -> Path:
-        return self.cache / f"{_owner(self.file)}-{self.name}.zip"
-
-    def kept(self) -> dict[str, Any] | None:
-        """The facts, if the result is there, intact and of this key."""
-        try:
-            with _FORMAT.open(self.path) as (manifest, archive):
-                is_good = manifest["key"] == self.key and archive.testzip() is None
-                return manifest["facts"] if is_good else None
-        except InputError:
-            return None
-
-    def keep(self, result: Result) -> None:
-        _FORMAT.write(self.path, {"key": self.key, "facts": result.facts}, result.members)
+    @classmethod
+    def of(cls, cache: Path, file: str, name: str, *depends_on: object) -> Self:
+        return cls(cache / f"{_owner(file)}-{name}.zip", key_of(name, file, *depends_on))
 
     def ensure(self, make: Callable[[], Result]) -> dict[str, Any]:
-        if (facts := self.kept()) is None:
-            self.keep(result := make())
+        if (facts := self.facts()) is None:
+            result = make()
+            self.save(result.facts, result.members)
             return result.facts
         return facts
-
-    def member(self, name: str) -> bytes | None:
-        with _FORMAT.open(self.path) as (manifest, archive):
-            if manifest["key"] != self.key:
-                raise InputError(f"Another run has changed the results of {self.file}. Run again.")
-            return archive.read(name) if name in archive.namelist() else None
 
     def table(self, name: str) -> pl.DataFrame | None:
         content = self.member(f"{name}.parquet")
@@ -129,16 +99,6 @@ def _owner(file: str) -> str:
     return hashlib.sha256(file.encode()).hexdigest()[:24]
 
 
-@contextmanager
-def noting() -> Iterator[list[str]]:
-    """The list is filled when the block ends."""
-    notes: list[str] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", GazelabWarning)
-        yield notes
-    notes += dict.fromkeys(str(w.message) for w in caught if w.category is GazelabWarning)
-
-
 Digests = Mapping[str, str | None]
 _CAMERA = ("screen", "screen_cm", "distance_cm", "camera_at", "fov", "rotate", "fps")
 _TRIALS = ("trials", "trial_end", "placement", "aois_move_with_head")
@@ -149,7 +109,7 @@ _MEASURES = ("perclos", "definition", "window", "step", "saliency", "pages")
 class Job:
     """`content` is that of the input, and `shared` that of the stimuli, the areas and the model.
 
-    `lesson` is the job that calibrates this one's frames, if that is another.
+    `calibration_job` is the job that calibrates this one's frames, if that is another.
     """
 
     input: Input
@@ -157,7 +117,7 @@ class Job:
     cache: Path
     content: Digests
     shared: Mapping[str, str]
-    lesson: "Job | None" = None
+    calibration_job: "Job | None" = None
     version: str = __version__
 
     @classmethod
@@ -167,12 +127,14 @@ class Job:
         settings: Settings,
         cache: Path,
         shared: Mapping[str, str],
-        lessons: Mapping[str, "Job"],
+        calibration_jobs: Mapping[str, "Job"],
     ) -> Self:
         stored = [one.calibration] if isinstance(one.calibration, Path) else []
         content = content_of([*one.content, *stored], one.path.parent)
-        lesson = lessons[one.calibration.file] if isinstance(one.calibration, Input) else None
-        return cls(one, settings, cache, content, shared, lesson)
+        calibration_job = (
+            calibration_jobs[one.calibration.file] if isinstance(one.calibration, Input) else None
+        )
+        return cls(one, settings, cache, content, shared, calibration_job)
 
     @cached_property
     def calibration(self) -> Step:
@@ -181,7 +143,9 @@ class Job:
 
     @cached_property
     def tracking(self) -> Step:
-        return self._step("tracking", self.calibration.key, (self.lesson or self).calibration.key)
+        return self._step(
+            "tracking", self.calibration.key, (self.calibration_job or self).calibration.key
+        )
 
     @cached_property
     def analysis(self) -> Step:
@@ -193,9 +157,9 @@ class Job:
     def events(self, part: int, consulted: Digests) -> Step:
         return self._step(f"events{part}", self._gaze, consulted)
 
-    def kept_analysis(self) -> dict[str, Any] | None:
+    def cached_analysis(self) -> dict[str, Any] | None:
         """Its facts, unless a file has changed that the reader found its own way to."""
-        facts, folder = self.analysis.kept(), self.input.path.parent
+        facts, folder = self.analysis.facts(), self.input.path.parent
         consulted = facts["consulted"].items() if facts else ()
         is_same = all(file_digest(folder / name) == digest for name, digest in consulted)
         return facts if is_same else None
@@ -206,12 +170,11 @@ class Job:
         return key_of(origin, self.settings.geometry, self.settings.method)
 
     def _step(self, name: str, *depends_on: object) -> Step:
-        file = self.input.file
-        return Step(self.cache, file, name, key_of(name, file, *depends_on))
+        return Step.of(self.cache, self.input.file, name, *depends_on)
 
 
 @dataclass(frozen=True)
-class Analysed:
+class AnalysedRecording:
     """A recording whose results are in the cache. `facts` are those that its step listed."""
 
     job: Job
@@ -226,25 +189,3 @@ class Analysed:
 
     def table(self, name: str) -> pl.DataFrame | None:
         return self.job.analysis.table(f"{self.facts['number']}/{name}")
-
-
-def perform(job: Job, step: str) -> str | None:
-    """Run "calibration" or "analysis" on a worker. Returns why it failed, or None."""
-    from gazelab.study.steps import analysis as analysing
-    from gazelab.study.steps import tracking
-
-    try:
-        if job.version != __version__:
-            raise InputError(f"A worker has gazelab {__version__}. Install {job.version} there.")
-        if not job.cache.is_dir():
-            raise InputError(f"A worker cannot see {job.cache.parent}. Use a disk that all share.")
-        (tracking.calibrate_input if step == "calibration" else analysing.analyse_input)(job)
-    except Exception as error:  # Whatever one file brings about, the others go on.
-        return describe_failure(error)
-    return None
-
-
-def describe_failure(error: Exception) -> str:
-    if isinstance(error, GazelabError):
-        return str(error)
-    return f"Unexpected {type(error).__name__}: {error!s:.300}. Please report it to gazelab."

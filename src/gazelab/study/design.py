@@ -1,4 +1,4 @@
-"""The columns that a study's tables have of their own, which no variable may take."""
+"""A study's recordings and trials, with whose each is, its variables and its exclusion."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import polars as pl
 from gazelab.core.errors import InputError, listing
 from gazelab.events.measures.trials import stimulus_key
 from gazelab.formats.tables.numbers import MISSING
-from gazelab.study.cache import Analysed
+from gazelab.study.cache import AnalysedRecording
 from gazelab.study.inputs import (
     Input,
     match_people,
@@ -65,7 +65,7 @@ _NO_LEVEL = sorted(
 
 
 @dataclass(frozen=True, eq=False)
-class Roster:
+class Design:
     """`people` has the table of participants' columns. `factors` are the columns to compare.
 
     `by_hand` marks the exclusions that are not for quality: named, empty or a copy. `alike` are
@@ -80,7 +80,7 @@ class Roster:
     alike: list[str]
 
 
-def make_roster(analysed: Sequence[Analysed], settings: Settings) -> Roster:
+def make_design(analysed: Sequence[AnalysedRecording], settings: Settings) -> Design:
     notes: list[str] = []
     recordings = _recordings(analysed, settings, notes)
     people = _people(recordings, settings, notes)
@@ -109,10 +109,12 @@ def make_roster(analysed: Sequence[Analysed], settings: Settings) -> Roster:
     alike = one_person_perhaps(
         [analysed[row] for row in used["index"]], used["participant"].to_list(), settings
     )
-    return Roster(recordings, trials, people, factors, notes, alike)
+    return Design(recordings, trials, people, factors, notes, alike)
 
 
-def _recordings(analysed: Sequence[Analysed], settings: Settings, notes: list[str]) -> pl.DataFrame:
+def _recordings(
+    analysed: Sequence[AnalysedRecording], settings: Settings, notes: list[str]
+) -> pl.DataFrame:
     rows, unmatched = [], []
     people = participants_of(analysed, settings)
     notes += doubts(analysed, people, settings)
@@ -171,7 +173,7 @@ def _with_variables(table: pl.DataFrame, wider: pl.DataFrame, key: str) -> pl.Da
 
 
 def _unusable(
-    analysed: Sequence[Analysed], recordings: pl.DataFrame, notes: list[str]
+    analysed: Sequence[AnalysedRecording], recordings: pl.DataFrame, notes: list[str]
 ) -> list[str | None]:
     originals = copies(analysed, recordings["participant"].to_list(), notes)
     return [

@@ -266,12 +266,12 @@ def face_inputs(
     """One folder's faces, its other files, and its videos for which no calibration was found."""
     videos = [file for file in files if is_video(file)]
     tables = [file for file in files if file.suffix.lower() in _TARGET_TABLES]
-    lessons: dict[Path, Input] = {}
+    calibrations: dict[Path, Input] = {}
     for table in tables:
-        if (frames := _frames_for(table, files, videos, below)) and frames not in lessons:
+        if (frames := _frames_for(table, files, videos, below)) and frames not in calibrations:
             content = (*filter(is_footage, visible_files(frames)), table)
-            lessons[frames] = Input.at(settings, frames, content, targets=table)
-    used = {lesson.targets for lesson in lessons.values()}
+            calibrations[frames] = Input.at(settings, frames, content, targets=table)
+    used = {calibration.targets for calibration in calibrations.values()}
     used |= {table for table in tables if table.stem.lower() in ("target", "targets")}
     rest = [file for file in files if file not in used]
     # A video that is named like another file is that recording's screen, scene or source.
@@ -280,21 +280,23 @@ def face_inputs(
     }
     stored = [file for file in files if file.suffix.lower() == ".cal"]
     faces, lone = [], []
-    for video in (video for video in videos if video not in lessons):
-        choices = _calibrations_for(settings, video, [*lessons] or stored)
+    for video in (video for video in videos if video not in calibrations):
+        choices = _calibrations_for(settings, video, [*calibrations] or stored)
         if video.stem in named or not choices:
             lone.append(video)
         elif len(choices) > 1:
             names = " and ".join(choice.name for choice in choices[:2])
-            problem = f"Both {names} could calibrate it. Give each sitting a folder of its own."
+            problem = f"Both {names} could calibrate it. Give each session a folder of its own."
             faces.append(Input.at(settings, video, (), problem=problem))
         else:
             faces.append(Input.at(settings, video, (video,), calibration=choices[0]))
-    for frames, lesson in lessons.items():
+    for frames, calibration in calibrations.items():
         served = tuple(one.file for one in faces if one.calibration == frames)
-        lessons[frames] = lesson = replace(lesson, serves=served)
-        faces = [replace(one, calibration=lesson) if one.file in served else one for one in faces]
-    return [*lessons.values(), *faces], rest, lone
+        calibrations[frames] = calibration = replace(calibration, serves=served)
+        faces = [
+            replace(one, calibration=calibration) if one.file in served else one for one in faces
+        ]
+    return [*calibrations.values(), *faces], rest, lone
 
 
 def video_problems(

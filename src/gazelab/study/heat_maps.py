@@ -11,8 +11,8 @@ from gazelab.core.errors import listing
 from gazelab.core.file_names import natural_order
 from gazelab.events.measures.summary import gaze_density
 from gazelab.report.study_report import GroupMap
-from gazelab.study.cache import Analysed
-from gazelab.study.design import Roster
+from gazelab.study.cache import AnalysedRecording
+from gazelab.study.design import Design
 from gazelab.study.settings import Settings
 
 MOST_SCENES, _MOST_LEVELS, _CELLS = 12, 4, 120
@@ -20,7 +20,7 @@ _EDGES = ("left", "right", "top", "bottom")
 
 
 def group_maps(
-    analysed: Sequence[Analysed], roster: Roster, settings: Settings
+    analysed: Sequence[AnalysedRecording], design: Design, settings: Settings
 ) -> tuple[list[GroupMap], int]:
     """Maps of the scenes that most people saw, each person weighing alike; and the scene count."""
     parts = [
@@ -33,15 +33,15 @@ def group_maps(
     by_name = {one.name: one for one in analysed}
     few = [
         name
-        for name in roster.factors
-        if 1 < roster.trials[name].drop_nulls().n_unique() <= _MOST_LEVELS
+        for name in design.factors
+        if 1 < design.trials[name].drop_nulls().n_unique() <= _MOST_LEVELS
     ]
-    labels = roster.trials.filter(~pl.col("excluded")).select(
+    labels = design.trials.filter(~pl.col("excluded")).select(
         "participant", "recording", "trial", level=few[0] if few else pl.lit(None, pl.String)
     )
     viewings = pl.concat(parts).join(labels, ["recording", "trial"], maintain_order="left")
     if len(apart := viewings.filter(pl.col("scene").is_null())):
-        roster.notes.append(
+        design.notes.append(
             f"No group heat map has the gaze of {listing(apart['participant'].unique().sort())}: "
             "browser windows differ, and nothing says how large theirs was or what lay where. "
             "Record the stimulus as a target, or the variables window_width and window_height."
@@ -86,7 +86,7 @@ def group_maps(
     return maps, len(scenes)
 
 
-def _looked_at(viewings: pl.DataFrame, by_name: dict[str, Analysed]) -> pl.DataFrame:
+def _looked_at(viewings: pl.DataFrame, by_name: dict[str, AnalysedRecording]) -> pl.DataFrame:
     """`recording, viewing` of those with a look inside their frame."""
     inside = pl.col("x").is_between("left", "right") & pl.col("y").is_between("top", "bottom")
     keys = ("recording", "viewing")
@@ -102,7 +102,7 @@ def _looked_at(viewings: pl.DataFrame, by_name: dict[str, Analysed]) -> pl.DataF
 
 
 def _densities(
-    viewings: pl.DataFrame, by_name: dict[str, Analysed]
+    viewings: pl.DataFrame, by_name: dict[str, AnalysedRecording]
 ) -> Iterator[tuple[tuple[str, str | None], Floats]]:
     """One participant's, for each scene and for each level that they saw it in."""
     looks = pl.concat(

@@ -1,4 +1,4 @@
-"""One thing in a study's folder that work is done on."""
+"""One thing in a study's folder to work on, and whose its path or a table says that it is."""
 
 import re
 from collections import Counter
@@ -59,7 +59,7 @@ def visible_files(path: Path) -> list[Path]:
 _BIDS = re.compile(r"(?:^|[/_])(sub|ses|task|run)-([A-Za-z0-9]+)")
 _BIDS_COLUMNS = {"ses": "session", "task": "task", "run": "run"}
 _EDGE = r"(?i)(?<![a-z0-9])({}[-_ ]?\d+)(?![a-z0-9])"
-# A lone s also numbers sittings, as in anna_s1, so it counts only where it leads a name.
+# A lone s also numbers sessions, as in anna_s1, so it counts only where it leads a name.
 _PARTICIPANT = [
     re.compile(r"(?:^|/)(sub-[A-Za-z0-9]+)"),
     re.compile(_EDGE.format("(?:p|pp|vp|sub|subj|subject|participant|user)")),

@@ -10,21 +10,21 @@ import polars as pl
 from gazelab.core.version import __version__
 from gazelab.report.formatting import count, percent, rounded
 from gazelab.report.study_report import StudyResults
-from gazelab.study.cache import Analysed
-from gazelab.study.design import Roster
+from gazelab.study.cache import AnalysedRecording
+from gazelab.study.design import Design
 from gazelab.study.settings import Settings
 
 _MOST_SENTENCES = 30
 
 
 def study_methods(
-    analysed: Sequence[Analysed],
-    roster: Roster,
+    analysed: Sequence[AnalysedRecording],
+    design: Design,
     settings: Settings,
     results: StudyResults,
     record: Mapping[str, Any],
 ) -> str:
-    sentences = [*_data(results), *_procedures(analysed), *_exclusions(roster, settings, results)]
+    sentences = [*_data(results), *_procedures(analysed), *_exclusions(design, settings, results)]
     if "windows.csv" in results.files:
         sentences.append(
             f"PERCLOS windows were {settings.window:g} s long, one every {settings.step:g} s."
@@ -62,7 +62,7 @@ def _data(results: StudyResults) -> Iterator[str]:
         yield f"The median validation or calibration error was {accuracy:.2f}\u00b0 ({known})."
 
 
-def _procedures(analysed: Sequence[Analysed]) -> Iterator[str]:
+def _procedures(analysed: Sequence[AnalysedRecording]) -> Iterator[str]:
     """Each sentence once. One that holds for only some recordings says for how many."""
     said = Counter(
         sentence
@@ -76,11 +76,11 @@ def _procedures(analysed: Sequence[Analysed]) -> Iterator[str]:
         yield sentence if said[sentence] == len(analysed) else sentence.removesuffix(".") + some
 
 
-def _exclusions(roster: Roster, settings: Settings, results: StudyResults) -> Iterator[str]:
+def _exclusions(design: Design, settings: Settings, results: StudyResults) -> Iterator[str]:
     error = f" or an error over {settings.max_error_deg:g}\u00b0" if settings.max_error_deg else ""
-    recordings = roster.recordings
+    recordings = design.recordings
     by_hand, in_all = recordings.select(pl.sum("by_hand", "excluded")).row(0)
-    trials = roster.trials.join(recordings.filter("excluded"), "recording", "anti")
+    trials = design.trials.join(recordings.filter("excluded"), "recording", "anti")
     yield (
         f"Recordings with a loss over {settings.max_loss:.0%}{error} were excluded "
         f"({in_all - by_hand}), as were trials of the others with a loss over "

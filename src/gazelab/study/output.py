@@ -36,7 +36,7 @@ def is_output(folder: Path) -> bool:
 
 
 @dataclass(frozen=True)
-class Output:
+class OutputFolder:
     """A note in the cache lists what the last run wrote, so that a like one writes nothing."""
 
     path: Path
@@ -130,19 +130,21 @@ def check_output(path: Path, settings: Settings) -> None:
             or source == path
             or (source != settings.folder and path.is_relative_to(source))
         ):
-            raise OutputError(f"{path} would mix results with {source}. Give -o a new folder.")
+            raise OutputError(
+                f"{path} would mix results with {source}. Give a new folder as `output`."
+            )
     # A folder of results is not searched, so recordings in it would go unread.
     is_searched = path.is_relative_to(settings.folder) and path.is_dir() and not is_output(path)
     if is_searched and (found := next(path.glob("[!.]*"), None)):
-        raise OutputError(f"{found} is not from an earlier run. Give -o a new folder.")
+        raise OutputError(f"{found} is not from an earlier run. Give a new folder as `output`.")
 
 
 @contextmanager
 def open_output(
     path: Path, provenance: Mapping[str, Any] | None = None, *, overwrite: bool = False
-) -> Iterator[Output]:
+) -> Iterator[OutputFolder]:
     """The folder, for one run at a time, without what a killed run left half done."""
-    output = Output(path, provenance, overwrite)
+    output = OutputFolder(path, provenance, overwrite)
     results = output.results()
     for name in _OWN_NAMES:
         results.claim(name)
@@ -162,7 +164,7 @@ def open_output(
         ) from error
 
 
-def _sweep(output: Output) -> None:
+def _sweep(output: OutputFolder) -> None:
     for path in output.cache.glob(".partial-*"):
         if path.is_dir():
             shutil.rmtree(path, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""Whose each recording is, and which recordings are one and the same."""
+"""Whose each recording is: which are one person's sessions, and which are one and the same."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from gazelab.core.errors import listing
 from gazelab.formats.tables.cells import key
-from gazelab.study.cache import Analysed
+from gazelab.study.cache import AnalysedRecording
 from gazelab.study.discover import name_words
 from gazelab.study.inputs import (
     Input,
@@ -22,7 +22,7 @@ from gazelab.study.inputs import (
 from gazelab.study.settings import Settings
 
 
-def participants_of(analysed: Sequence[Analysed], settings: Settings) -> list[str]:
+def participants_of(analysed: Sequence[AnalysedRecording], settings: Settings) -> list[str]:
     """Each in the spelling that comes first."""
     spellings: dict[str, str] = {}
     names = [_participant(one, settings) for one in analysed]
@@ -33,7 +33,7 @@ def participants_of(analysed: Sequence[Analysed], settings: Settings) -> list[st
 
 
 def one_person_perhaps(
-    analysed: Sequence[Analysed], people: Sequence[str], settings: Settings
+    analysed: Sequence[AnalysedRecording], people: Sequence[str], settings: Settings
 ) -> list[str]:
     """Participants who go by their file's name alone, and whose names look like one person's."""
     rows = zip(analysed, people, strict=True)
@@ -41,7 +41,7 @@ def one_person_perhaps(
     return alike(_unlisted(guessed, settings))
 
 
-def _is_stated(one: Analysed, settings: Settings) -> bool:
+def _is_stated(one: AnalysedRecording, settings: Settings) -> bool:
     source = one.job.input
     is_face = source.screen is not None or source.calibration is not None
     return is_face or bool(stated_participant(source.file, settings.names))
@@ -55,7 +55,7 @@ def _unlisted(names: list[str], settings: Settings) -> list[str]:
     return [name for name in names if name not in listed]
 
 
-def _participant(one: Analysed, settings: Settings) -> str:
+def _participant(one: AnalysedRecording, settings: Settings) -> str:
     source, part, named = one.job.input, one.facts["part"], one.facts["named"]
     if source.screen is not None:
         return name_in(settings, source.path.parent)
@@ -66,15 +66,15 @@ def _participant(one: Analysed, settings: Settings) -> str:
     if (origin := source.calibration) is None:
         return bare_name(source.file)
     # Videos that share a calibration show one person.
-    lesson = PurePosixPath(origin.file if isinstance(origin, Input) else name_in(settings, origin))
-    words = name_words(lesson.stem) or re.split("[-_. ]", lesson.stem)[:1]
+    dots = PurePosixPath(origin.file if isinstance(origin, Input) else name_in(settings, origin))
+    words = name_words(dots.stem) or re.split("[-_. ]", dots.stem)[:1]
     if key("".join(words)) in key(source.path.stem):
-        return str(lesson.parent / "_".join(words))
-    return str(lesson.parent).strip(".") or lesson.stem
+        return str(dots.parent / "_".join(words))
+    return str(dots.parent).strip(".") or dots.stem
 
 
 def doubts(
-    analysed: Sequence[Analysed], people: Sequence[str], settings: Settings
+    analysed: Sequence[AnalysedRecording], people: Sequence[str], settings: Settings
 ) -> Iterator[str]:
     """patients/p01 and controls/p01 are laid out just as easy/p01 and hard/p01 are."""
     if settings.names and participant_group(settings.names):
@@ -94,7 +94,7 @@ def doubts(
 
 
 def copies(
-    analysed: Sequence[Analysed], people: Sequence[str], notes: list[str]
+    analysed: Sequence[AnalysedRecording], people: Sequence[str], notes: list[str]
 ) -> list[str | None]:
     """For each recording, the one that it repeats: a conversion, or a backup under a like name.
 
@@ -121,7 +121,7 @@ def copies(
     return [repeated.get(one.name) for one in analysed]
 
 
-def _remoteness(one: Analysed) -> tuple[int, int]:
+def _remoteness(one: AnalysedRecording) -> tuple[int, int]:
     """A copy tends to lie deeper, or to have a longer name."""
     return one.name.count("/"), len(one.name.partition(".")[0])
 
@@ -143,7 +143,7 @@ _OCCASIONS = (
     "(?:pre|post|re)[-_ ]?test|pre|post|before|after|baseline|follow[-_ ]?up"
     "|morning|afternoon|evening|practice|training"
 )
-_SITTING = re.compile(
+_SESSION = re.compile(
     rf"(?<![^\W\d_])(?:(?:{_WORDS})(?:\d{{1,3}}|[-_ ](?:{_COUNT}))"
     rf"|(?:{_ORDINAL})[-_ ]?(?:{_WORDS})|{_OCCASIONS})(?![^\W_])"
     r"|(?:session|block)\d{1,3}(?!\d)",
@@ -163,8 +163,8 @@ _NUMBERED = re.compile(r"([^\W\d]{3,})(\d+)|([a-z]{0,4}\d+)([a-z]{1,8}\d{0,2})")
 
 
 def people_in(names: Iterable[str]) -> dict[str, str]:
-    """For those of the names that say whose sitting they are, the person: anna for anna_block2."""
-    rests = {name: rest for name in set(names) if (rest := _without_sitting(name)) is not None}
+    """For those of the names that say whose session they are, the person: anna for anna_block2."""
+    rests = {name: rest for name in set(names) if (rest := _without_session(name)) is not None}
     # In study_session1 to study_session20, the sessions may well be the people.
     people = {name: rest for name, rest in rests.items() if not _is_nobody(rest)}
     return people if len({rest.casefold() for rest in people.values()}) > 1 else {}
@@ -173,8 +173,8 @@ def people_in(names: Iterable[str]) -> dict[str, str]:
 def alike(names: Iterable[str]) -> list[str]:
     """Some of the names that could be one person's, if there are any."""
     words = {name: _words(name) for name in dict.fromkeys(names)}
-    if len(sittings := [name for name in words if _without_sitting(name) is not None]) > 1:
-        return sittings
+    if len(sessions := [name for name in words if _without_session(name) is not None]) > 1:
+        return sessions
     while words and all(words.values()) and len({own[0] for own in words.values()}) == 1:
         words = {name: own[1:] for name, own in words.items()}
     leading = defaultdict(list)
@@ -185,10 +185,10 @@ def alike(names: Iterable[str]) -> list[str]:
     return next((same for same in leading.values() if len(same) > 1), [])
 
 
-def _without_sitting(name: str) -> str | None:
-    rest, count = _SITTING.subn("", name)
+def _without_session(name: str) -> str | None:
+    rest, count = _SESSION.subn("", name)
     if not count:
-        rest, count = _SITTING.subn("", _CAPITAL.sub("_", name))
+        rest, count = _SESSION.subn("", _CAPITAL.sub("_", name))
     parts = (
         re.sub(f"({_MARKS}){_MARKS}+", r"\1", part).strip("-_. ()") for part in rest.split("/")
     )

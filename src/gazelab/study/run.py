@@ -1,9 +1,9 @@
 """A whole study, from its folder to its tables and its report."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,29 +11,30 @@ from typing import Any
 
 import polars as pl
 
-from gazelab.core.errors import InputError
+from gazelab.core.errors import GazelabError, InputError
 from gazelab.core.pairs import parse_screen
+from gazelab.core.progress import Progress
 from gazelab.core.provenance import provenance
+from gazelab.core.version import __version__
 from gazelab.formats import read_options
 from gazelab.formats.annotations.aois import read_aois
 from gazelab.formats.tables.output import write_table
 from gazelab.study.cache import (
     WHOLE_STUDY,
-    Analysed,
+    AnalysedRecording,
     Job,
     content_of,
     forget,
     forget_others,
     key_of,
-    perform,
 )
 from gazelab.study.discover import Inventory, find_inputs
 from gazelab.study.inputs import Input, read_participants, visible_files
-from gazelab.study.output import REPORT, STATUS, Output, check_output, open_output
-from gazelab.study.settings import Settings, load_settings
+from gazelab.study.output import REPORT, STATUS, OutputFolder, check_output, open_output
+from gazelab.study.settings import Settings, in_keys, load_settings
+from gazelab.study.steps import describe_failure
 from gazelab.study.workers import Submit, as_finished, cluster_workers, local_workers
 
-Progress = Callable[[int, int | None], None]
 _HASHING_THREADS = 4
 _CHANGED = "It or its areas of interest changed during the run. Run again."
 _NO_RECORDING = " If it is no recording, list it under ignore in study.toml."
@@ -79,11 +80,26 @@ def run_study(
     longer, as an earlier run wrote them.
     """
     if jobs is not None and (jobs < 1 or scheduler):
-        raise InputError("Give --jobs 1 or more, or --scheduler, and not both.")
-    chosen, path = load_settings(study, **settings), Path(output).resolve()
+        raise InputError("Give 1 or more `jobs`, or a `scheduler`, and not both.")
+    try:
+        chosen = load_settings(study, **settings)
+        workers = cluster_workers(scheduler) if scheduler else local_workers(jobs)
+        return _run(chosen, Path(output), workers, progress, overwrite)
+    except GazelabError as error:
+        error.args = (in_keys(str(error)),)
+        raise
+
+
+def _run(
+    chosen: Settings,
+    output: Path,
+    workers: AbstractContextManager[Submit],
+    progress: Progress | None,
+    overwrite: bool,
+) -> StudyRun:
+    path = output.resolve()
     check_output(path, chosen)
     found = find_inputs(chosen, path)
-    workers = cluster_workers(scheduler) if scheduler else local_workers(jobs)
     with open_output(path, provenance(chosen.parameters, {}), overwrite=overwrite) as folder:
         with workers as submit:
             run = _Run(chosen, folder, submit, found, progress)
@@ -98,18 +114,18 @@ def run_study(
         )
         write_table(status, folder.staging / STATUS)
         folder.move_in([STATUS], results)
-    return StudyRun(Path(output, REPORT), status, passed_over=found.passed_over, **summary)
+    return StudyRun(output / REPORT, status, passed_over=found.passed_over, **summary)
 
 
 @dataclass
 class _Run:
     settings: Settings
-    output: Output
+    output: OutputFolder
     submit: Submit
     found: Inventory
     progress: Progress | None
     status: dict[str, tuple[str, str | None]] = field(default_factory=dict)
-    lessons: dict[str, Job] = field(default_factory=dict)
+    calibration_jobs: dict[str, Job] = field(default_factory=dict)
     analysed: dict[str, tuple[Job, dict[str, Any]]] = field(default_factory=dict)
     is_checked: bool = False
 
@@ -124,30 +140,37 @@ class _Run:
             self._fail(one, one.problem or "")
         self._steps("calibration", [one for one in inputs if one.targets])
         for one in inputs:
-            if isinstance(one.calibration, Input) and one.calibration.file not in self.lessons:
+            if (
+                isinstance(one.calibration, Input)
+                and one.calibration.file not in self.calibration_jobs
+            ):
                 self._fail(one, f"Its calibration, {one.calibration.file}, failed.")
         self._steps("analysis", [one for one in inputs if one.file not in self.status])
 
     def publish(self) -> dict[str, Any]:
         inputs = self.found.inputs
         done = [self.analysed[one.file] for one in inputs if one.file in self.analysed]
-        lessons = [self.lessons[one.file] for one in inputs if one.file in self.lessons]
+        calibration_jobs = [
+            self.calibration_jobs[one.file] for one in inputs if one.file in self.calibration_jobs
+        ]
         outcomes = ((one.file, *self.status[one.file]) for one in inputs)
         failed = {file: message or "" for file, status, message in outcomes if status == "failed"}
         key = key_of(
             [(job.analysis.key, facts["consulted"]) for job, facts in done],
-            [job.calibration.key for job in lessons],
+            [job.calibration.key for job in calibration_jobs],
             *(failed, self.found.passed_over, self.shared, self.settings.model_dump()),
         )
         if (summary := self.output.current(key)) is None:
-            from gazelab.study.tables import gather
+            from gazelab.study.tables import write_results
 
-            analysed = [Analysed(job, own) for job, facts in done for own in facts["recordings"]]
-            summary = gather(
+            analysed = [
+                AnalysedRecording(job, own) for job, facts in done for own in facts["recordings"]
+            ]
+            summary = write_results(
                 self.output.staging,
                 self.settings,
                 analysed,
-                lessons,
+                calibration_jobs,
                 failed,
                 self.found.passed_over,
             )
@@ -161,8 +184,8 @@ class _Run:
         stamps = {one.file: _stamps([*one.content, *areas]) for one in inputs}
 
         def planned(one: Input) -> tuple[Job, dict[str, Any] | None]:
-            job = Job.of(one, self.settings, self.output.cache, self.shared, self.lessons)
-            return job, _kept(job, step)
+            job = Job.of(one, self.settings, self.output.cache, self.shared, self.calibration_jobs)
+            return job, _cached(job, step)
 
         running: dict[Future[str | None], Job] = {}
         hashers = ThreadPoolExecutor(_HASHING_THREADS)
@@ -180,29 +203,27 @@ class _Run:
             failure = f"Its workers failed: {e}" if (e := future.exception()) else future.result()
             if stamps[job.input.file] != _stamps([*job.input.content, *areas]):
                 forget(job.cache, job.input.file)  # Its results would lie under the old key.
-            if failure is None and (facts := _kept(job, step)) is not None:
+            if failure is None and (facts := _cached(job, step)) is not None:
                 self._finish(job, step, facts, "done")
             else:
                 self._fail(job.input, failure or _CHANGED)
 
     def _check_settings(self) -> None:
         if not self.is_checked:
-            from gazelab.study.run import check_settings
-
             check_settings(self.settings)
             self.is_checked = True
 
     def _finish(self, job: Job, step: str, facts: dict[str, Any], status: str) -> None:
         one = job.input
         if step == "calibration":
-            self.lessons[one.file] = job
+            self.calibration_jobs[one.file] = job
             if one.serves:
                 said = f"It calibrates {', '.join(one.serves)}. Expected error: {facts['error']}."
                 self._report(one, status, [said, *facts["notes"]])
             return
         self.analysed[one.file] = job, facts
         for own in facts["recordings"]:
-            own["notes"] = [*map(self._shortened, own["notes"])]
+            own["notes"] = [*map(self._worded, own["notes"])]
         notes = [note for own in facts["recordings"] for note in own["notes"]]
         self._report(one, "failed" if facts["failures"] else status, facts["failures"] or notes)
 
@@ -210,13 +231,28 @@ class _Run:
         self._report(one, "failed", [message + _NO_RECORDING * ("in no format" in message)])
 
     def _report(self, one: Input, status: str, lines: Iterable[str]) -> None:
-        self.status[one.file] = status, self._shortened(" ".join(dict.fromkeys(lines))) or None
+        self.status[one.file] = status, " ".join(dict.fromkeys(map(self._worded, lines))) or None
         if self.progress:
             self.progress(len(self.status), len(self.found.inputs))
 
-    def _shortened(self, message: str) -> str:
-        text = message.replace(f"{self.settings.folder}{os.sep}", "")
+    def _worded(self, message: str) -> str:
+        text = in_keys(message).replace(f"{self.settings.folder}{os.sep}", "")
         return text.encode(errors="backslashreplace").decode()
+
+
+def perform(job: Job, step: str) -> str | None:
+    """Run "calibration" or "analysis" on a worker. Returns why it failed, or None."""
+    from gazelab.study.steps import analysis, tracking
+
+    try:
+        if job.version != __version__:
+            raise InputError(f"A worker has gazelab {__version__}. Install {job.version} there.")
+        if not job.cache.is_dir():
+            raise InputError(f"A worker cannot see {job.cache.parent}. Use a disk that all share.")
+        (tracking.calibrate_input if step == "calibration" else analysis.analyse_input)(job)
+    except Exception as error:  # Whatever one file brings about, the others go on.
+        return describe_failure(error)
+    return None
 
 
 def _stamps(files: Iterable[Path]) -> list[tuple[int, int]]:
@@ -227,11 +263,11 @@ def _stamps(files: Iterable[Path]) -> list[tuple[int, int]]:
     return stamps
 
 
-def _kept(job: Job, step: str) -> dict[str, Any] | None:
+def _cached(job: Job, step: str) -> dict[str, Any] | None:
     if step == "calibration":
-        return job.calibration.kept()
-    is_tracked = not job.input.is_face or job.tracking.kept() is not None
-    return job.kept_analysis() if is_tracked else None
+        return job.calibration.facts()
+    is_tracked = not job.input.is_face or job.tracking.facts() is not None
+    return job.cached_analysis() if is_tracked else None
 
 
 def _shared_content(settings: Settings) -> Mapping[str, str]:
@@ -269,4 +305,8 @@ def check_settings(settings: Settings) -> None:
     if settings.saliency:
         from gazelab.saliency import load_model
 
-        load_model(settings.saliency_model)
+        try:
+            load_model(settings.saliency_model)
+        except GazelabError as error:
+            error.args = (str(error).replace("`model", "`saliency_model"),)
+            raise

@@ -1,5 +1,7 @@
 """A study's settings, from `study.toml`. Keys are named like the options of the other commands."""
 
+import ast
+import json
 import re
 import tomllib
 from difflib import get_close_matches
@@ -23,6 +25,7 @@ from gazelab.formats.source import Source
 
 FILE_NAME = "study.toml"
 _MAX_BYTES = 2**20
+_ARGUMENT = re.compile(r"`([a-z][a-z0-9_]*)(?:=([^`]+))?`")
 _USUAL_NAMES = {
     "stimuli": r"stimuli",
     "aois": r"aois(\.(csv|tsv|ias|json))?",
@@ -172,6 +175,31 @@ def write_settings_template(folder: str | Path = ".", *, overwrite: bool = False
     with write_result(output) as scratch:
         scratch.write_bytes(template)
     return output.path
+
+
+def in_keys(message: str) -> str:
+    """A message of the library's, with the Python arguments that it names as keys of study.toml."""
+    for number, match in enumerate(m for m in [*_ARGUMENT.finditer(message)][::-1] if _key(m[1])):
+        setting = f"{_key(match[1])}" + (f" = {_as_toml(match[2])}" if match[2] else "")
+        place = f" in {FILE_NAME}" * (number == 0 and FILE_NAME not in message)
+        message = message[: match.start()] + setting + place + message[match.end() :]
+    return message
+
+
+def _key(argument: str) -> str | None:
+    names = (argument, re.sub("_(s|hz|px|deg)$", "", argument))
+    return next((name for name in names if name in Settings.model_fields), None)
+
+
+def _as_toml(literal: str) -> str:
+    try:
+        value = ast.literal_eval(literal)
+    except (ValueError, SyntaxError):
+        return literal
+    if isinstance(value, dict):
+        pairs = (f"{key} = {json.dumps(name, ensure_ascii=False)}" for key, name in value.items())
+        return f"{{ {', '.join(pairs)} }}"
+    return json.dumps(_size(value) if isinstance(value, tuple) else value, ensure_ascii=False)
 
 
 def _settings_file(folder: Path) -> Path:

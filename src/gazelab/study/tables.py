@@ -17,14 +17,15 @@ from gazelab.events.measures.statistics import (
     MEASURES,
     compare_conditions,
     compared,
+    condition_intervals,
     condition_means,
     counts_for,
 )
 from gazelab.formats.tables.output import as_spreadsheet_text, write_table
 from gazelab.report.page import page_text
 from gazelab.report.study_report import StudyResults, study_sections
-from gazelab.study.cache import Analysed, Job
-from gazelab.study.design import Roster, make_roster
+from gazelab.study.cache import AnalysedRecording, Job
+from gazelab.study.design import Design, make_design
 from gazelab.study.heat_maps import group_maps
 from gazelab.study.methods import study_methods
 from gazelab.study.output import PROVENANCE, RECORDINGS, REPORT
@@ -35,11 +36,11 @@ _BY_TRIAL = ("events", "aoi_measures", "aoi_transitions", "reading")
 _RECORDING_FRONT = ("participant", "recording", "file", "excluded", "exclusion")
 
 
-def gather(
+def write_results(
     folder: Path,
     settings: Settings,
-    analysed: Sequence[Analysed],
-    lessons: Sequence[Job],
+    analysed: Sequence[AnalysedRecording],
+    calibration_jobs: Sequence[Job],
     failed: Mapping[str, str],
     passed_over: Mapping[str, str],
 ) -> dict[str, Any]:
@@ -47,12 +48,12 @@ def gather(
     results = StudyResults(failed, passed_over)
     record = provenance(settings.parameters, {})
     if analysed:
-        roster = make_roster(analysed, settings)
+        design = make_design(analysed, settings)
         if settings.saliency:
-            roster = _with_saliency(folder, analysed, roster, settings, record)
-        results = _write_tables(folder, analysed, roster, settings, results)
-        results = replace(results, pages=_write_recordings(folder, analysed, lessons))
-        record["methods"] = study_methods(analysed, roster, settings, results, record)
+            design = _with_saliency(folder, analysed, design, settings, record)
+        results = _write_tables(folder, analysed, design, settings, results)
+        results = replace(results, pages=_write_recordings(folder, analysed, calibration_jobs))
+        record["methods"] = study_methods(analysed, design, settings, results, record)
         results = replace(results, methods=record["methods"])
     for one in analysed:
         record["models"] |= one.facts["record"]["models"]
@@ -72,85 +73,86 @@ def gather(
 
 def _with_saliency(
     folder: Path,
-    analysed: Sequence[Analysed],
-    roster: Roster,
+    analysed: Sequence[AnalysedRecording],
+    design: Design,
     settings: Settings,
     record: dict[str, Any],
-) -> Roster:
+) -> Design:
     from gazelab.study.steps.saliency import saliency_step
 
     try:
-        step = saliency_step(analysed, roster, settings)
+        step = saliency_step(analysed, design, settings)
     except GazelabError as error:
         raise type(error)(f"The saliency comparison failed. {error}") from error
     if step is None:
-        roster.notes.append("No fixation falls on a stimulus, so there is no saliency comparison.")
-        return roster
-    table, facts = pl.DataFrame(step.table("saliency")), step.kept() or {}
+        design.notes.append("No fixation falls on a stimulus, so there is no saliency comparison.")
+        return design
+    table, facts = pl.DataFrame(step.table("saliency")), step.facts() or {}
     record["saliency"] = facts["label"]
     record["models"] |= facts["record"]["models"]
     (folder / "saliency.html").write_bytes(step.member("page.html") or b"")
     keys = ["recording", "trial"]
-    labelled = _labels(roster).join(table, keys, maintain_order="left_right")
+    labelled = _labels(design).join(table, keys, maintain_order="left_right")
     write_table(labelled, folder / "saliency.csv")
     bits = {key: own["bits"].to_numpy().mean() for key, own in table.group_by(keys)}
-    column = [bits.get(key) for key in roster.trials[keys].iter_rows()]
-    trials = roster.trials.with_columns(saliency_bits=pl.Series(column, dtype=pl.Float64))
-    return replace(roster, trials=trials)
+    column = [bits.get(key) for key in design.trials[keys].iter_rows()]
+    trials = design.trials.with_columns(saliency_bits=pl.Series(column, dtype=pl.Float64))
+    return replace(design, trials=trials)
 
 
-def _labels(roster: Roster) -> pl.DataFrame:
-    names = ["participant", "recording", "trial", "stimulus", *roster.factors, "excluded"]
-    return roster.trials.select(*dict.fromkeys(names))
+def _labels(design: Design) -> pl.DataFrame:
+    names = ["participant", "recording", "trial", "stimulus", *design.factors, "excluded"]
+    return design.trials.select(*dict.fromkeys(names))
 
 
 def _write_tables(
     folder: Path,
-    analysed: Sequence[Analysed],
-    roster: Roster,
+    analysed: Sequence[AnalysedRecording],
+    design: Design,
     settings: Settings,
     results: StudyResults,
 ) -> StudyResults:
-    labels = _labels(roster).partition_by("recording", as_dict=True)
-    whole = roster.recordings.partition_by("recording", as_dict=True)
+    labels = _labels(design).partition_by("recording", as_dict=True)
+    whole = design.recordings.partition_by("recording", as_dict=True)
 
     def labelled(name: str) -> Iterator[pl.DataFrame]:
         for one in analysed:
             if (table := one.table(name)) is not None and len(table):
-                yield _labelled(table, labels[one.name,], whole[one.name,], roster.factors)
+                yield _labelled(table, labels[one.name,], whole[one.name,], design.factors)
 
     for name in (*_BY_TRIAL, "windows"):
         _write_long(folder / f"{name}.csv", partial(labelled, name))
-    means = condition_means(roster.trials, labelled("aoi_measures"), roster.factors)
-    tests, people = compare_conditions(means), participant_table(roster)
-    if roster.alike and len(tests):
+    means = condition_means(design.trials, labelled("aoi_measures"), design.factors)
+    tests, people = compare_conditions(means), participant_table(design)
+    if design.alike and len(tests):
         tests = tests.clear()
-        roster.notes.append(
-            f"Nothing was tested, since {listing(roster.alike, 4)} may be one person's. Say who is "
+        design.notes.append(
+            f"Nothing was tested, since {listing(design.alike, 4)} may be one person's. Say who is "
             "who with names in study.toml, as in names = '(?P<participant>[a-z]+)_', or with a row "
             "for each person in participants.csv."
         )
     last = ["calibration", "findings"]
-    recordings = roster.recordings.select(
+    recordings = design.recordings.select(
         *_RECORDING_FRONT, pl.exclude(*_RECORDING_FRONT, *last, "by_hand"), *last
     )
-    tables = {"participants": people, "recordings": recordings, "trials": roster.trials}
+    tables = {"participants": people, "recordings": recordings, "trials": design.trials}
     for name, table in (tables | {"conditions": means, "comparisons": tests}).items():
         if len(table):
             write_table(table.drop("by_hand", strict=False), folder / f"{name}.csv")
-    maps, scenes = group_maps(analysed, roster, settings)
+    maps, scenes = group_maps(analysed, design, settings)
     findings = {one.name: [*one.facts["notes"], *one.facts["findings"]] for one in analysed}
     return replace(
         results,
         participants=people,
         recordings=recordings,
         means=compared(means),
+        intervals=condition_intervals(means),
         comparisons=tests,
-        factors=roster.factors,
+        factors=design.factors,
         maps=maps,
         scenes=scenes,
         findings=findings,
-        notes=roster.notes,
+        notes=design.notes,
         files=sorted(file.name for file in folder.iterdir() if file.is_file()),
     )
 
@@ -185,7 +187,7 @@ def _write_long(path: Path, parts: Callable[[], Iterator[pl.DataFrame]]) -> None
 
 
 def _write_recordings(
-    folder: Path, analysed: Sequence[Analysed], lessons: Sequence[Job]
+    folder: Path, analysed: Sequence[AnalysedRecording], calibration_jobs: Sequence[Job]
 ) -> dict[str, str]:
     """Returns each page's address. The folders are laid out as the study's are."""
 
@@ -197,7 +199,7 @@ def _write_recordings(
         file.write_bytes(content)
         return f"{RECORDINGS}/{name}"
 
-    for job in lessons:
+    for job in calibration_jobs:
         write(f"{job.input.file}.cal", job.calibration.member(CALIBRATION))
     pages = {}
     for one in analysed:
@@ -214,10 +216,10 @@ def _write_recordings(
 _UNIT_COLUMNS = {"saccade_amplitude": "amplitude_unit", "perclos": "perclos_definition"}
 
 
-def participant_table(roster: Roster) -> pl.DataFrame:
+def participant_table(design: Design) -> pl.DataFrame:
     """Quality is over all their recordings, by length. Means are over the trials that are used."""
     kept = ~pl.col("excluded")
-    quality = roster.recordings.group_by("participant", maintain_order=True).agg(
+    quality = design.recordings.group_by("participant", maintain_order=True).agg(
         recordings=pl.len(),
         recordings_used=kept.sum(),
         recorded=pl.when(pl.col("recorded").count() > 0).then(stable_sum(pl.col("recorded"))),
@@ -227,7 +229,7 @@ def participant_table(roster: Roster) -> pl.DataFrame:
         accuracy=_by_length("accuracy"),
     )
     means = []
-    for name in (name for name in MEASURES if name in roster.trials.columns):
+    for name in (name for name in MEASURES if name in design.trials.columns):
         used = counts_for(name) & pl.col(name).is_not_null()
         mean = stable_mean(pl.col(name).filter(used))
         if name in _UNIT_COLUMNS:
@@ -236,7 +238,7 @@ def participant_table(roster: Roster) -> pl.DataFrame:
         else:
             means.append(mean)
     reasons = pl.col("exclusion").unique(maintain_order=True).head(3).str.join("; ")
-    trials = roster.trials.group_by("participant", maintain_order=True).agg(
+    trials = design.trials.group_by("participant", maintain_order=True).agg(
         pl.col("excluded").all(),
         pl.when(pl.col("excluded").all()).then(reasons).alias("exclusion"),
         pl.len().alias("trials"),
@@ -246,12 +248,12 @@ def participant_table(roster: Roster) -> pl.DataFrame:
     # A factor that never changes within a person describes that person.
     between = [
         name
-        for name in roster.factors
+        for name in design.factors
         if name != "stimulus"
-        and roster.trials.select(pl.n_unique(name).over("participant").max()).item() == 1
+        and design.trials.select(pl.n_unique(name).over("participant").max()).item() == 1
     ]
-    levels = roster.trials.select("participant", *between).unique("participant")
-    table = roster.people.drop(between, strict=False)
+    levels = design.trials.select("participant", *between).unique("participant")
+    table = design.people.drop(between, strict=False)
     for more in (levels, trials["participant", "excluded", "exclusion"], quality):
         table = table.join(more, "participant", maintain_order="left")
     return table.join(trials.drop("excluded", "exclusion"), "participant", maintain_order="left")

@@ -1,7 +1,8 @@
-"""Work in a process of its own, on one thread.
+"""Where a study's steps run: on this machine's cores, or on a Dask cluster.
 
-A decoder that crashes then fails one file and not the study, and the numbers do not depend on how
-many threads a machine has. The process ends with its parent, however that dies.
+Each works in a process of its own, on one thread. A decoder that crashes then fails one file and
+not the study, and the numbers do not depend on how many threads a machine has. The process ends
+with its parent, however that dies.
 """
 
 import multiprocessing
@@ -67,7 +68,7 @@ class Processes:
                 self._release(pool, is_sound=True)
                 return failure
         return (
-            "Its process died twice. The file may be damaged, or memory ran out: try fewer --jobs."
+            "Its process died twice. The file may be damaged, or memory ran out: try fewer `jobs`."
         )
 
     def end_idle(self) -> None:
@@ -141,7 +142,7 @@ def local_workers(jobs: int | None) -> Iterator[Submit]:
 @contextmanager
 def cluster_workers(address: str) -> Iterator[Submit]:
     """The scheduler gives the task of a worker that dies to another."""
-    distributed = require("--scheduler", "distributed")
+    distributed = require("`scheduler`", "distributed")
     try:
         client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import fdtrc
+from scipy.stats import f_oneway
 
 from gazelab.attention.causes.evaluation import ratio
 from gazelab.attention.causes.recordings import Described
@@ -15,6 +15,10 @@ from gazelab.core.errors import InputError, listing
 
 GROUPINGS = ("place", "category", "species")
 _SCORE = pl.col("rationale_score")
+_ANOVA = pl.Schema(
+    {"condition": str, "observations": int, "mean": float}
+    | {"df_between": int, "df_within": int, "f": float, "p": float}
+)
 
 
 def _scored(sessions: pl.DataFrame) -> pl.DataFrame:
@@ -47,26 +51,14 @@ def anova_across_wearers(sessions: pl.DataFrame) -> pl.DataFrame:
     scored = _scored(sessions).with_row_index("own")
     unit = pl.coalesce(*["trial"] * ("trial" in scored.columns), pl.format("#{}", "own"))
     scored = scored.group_by("condition", "wearer", "recording", unit).agg(_SCORE.mean())
-    own_mean = _SCORE.mean().over("condition", "wearer")
-    table = (
-        scored.with_columns(own_mean=own_mean)
-        .group_by("condition")
-        .agg(
-            observations=pl.len(),
-            mean=_SCORE.mean(),
-            df_between=pl.col("wearer").n_unique() - 1,
-            df_within=pl.len() - pl.col("wearer").n_unique(),
-            between=((pl.col("own_mean") - _SCORE.mean()) ** 2).sum(),
-            within=((_SCORE - pl.col("own_mean")) ** 2).sum(),
-        )
-    )
-    variances = [pl.col(part) / pl.col(f"df_{part}") for part in ("between", "within")]
-    can_test = (pl.col("df_between") > 0) & (pl.col("within") > 1e-12)
-    table = table.with_columns(f=pl.when(can_test).then(variances[0] / variances[1]))
-    p = fdtrc(
-        *(table[name].cast(pl.Float64).to_numpy() for name in ("df_between", "df_within", "f"))
-    )
-    return table.drop("between", "within").with_columns(p=p).fill_nan(None).sort("condition")
+    rows = []
+    for (condition,), own in scored.group_by("condition"):
+        wearers = [part["rationale_score"].to_numpy() for part in own.partition_by("wearer")]
+        can_test = len(wearers) > 1 and sum(len(one) * one.var() for one in wearers) > 1e-12
+        f, p = f_oneway(*wearers) if can_test else (None, None)
+        degrees = len(wearers) - 1, len(own) - len(wearers)
+        rows.append((condition, len(own), own["rationale_score"].mean(), *degrees, f, p))
+    return pl.DataFrame(rows, _ANOVA, orient="row").sort("condition")
 
 
 def share_attending(described: Described, by: Sequence[str] = ()) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""All the tables that the report of one recording draws."""
+"""From one recording to all its tables: the pipeline behind every report and study."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
+from gazelab.core.sums import stable_mean, stable_sum
 from gazelab.events import describe_detection, detect_events
 from gazelab.events.detector import Detector
 from gazelab.events.measures.aoi import stimuli_of
@@ -19,7 +20,6 @@ from gazelab.events.measures.looks import (
     aoi_transitions,
     aoi_visits,
     find_looks,
-    looks_over_time,
 )
 from gazelab.events.measures.pupil import clean_pupil, has_pupil
 from gazelab.events.measures.quality import QualityMeter
@@ -27,13 +27,23 @@ from gazelab.events.measures.reading import reading_measures
 from gazelab.events.measures.stimuli import Placement, find_image, list_stimuli
 from gazelab.events.measures.stimuli.presentations import Presentations, find_presentations
 from gazelab.events.measures.summary import (
+    sized_saccades,
     summarise_events,
     summarise_trials,
     vendor_events_of_one_eye,
 )
+from gazelab.events.measures.time_course import (
+    average_epochs,
+    cut_epochs,
+    looks_over_time,
+    subtract_baseline,
+)
 from gazelab.events.measures.trials import find_trials, split_by_trial
 from gazelab.events.sampling import Sampling
 
+BASELINE_MS, _LONGEST_EPOCH_MS, _FEWEST_EPOCHS = 200, 6000, 3
+_DURATION = pl.col("offset") - pl.col("onset")
+_BLIND_TO_BLINKS = ("jspsych", "gorilla", "openface", "pupil_surface")
 _USUAL_BINS, _MOST_BINS = 100, 2000
 _BINS_MS = (20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 30_000, 60_000)
 
@@ -135,7 +145,51 @@ def analyse(
     )  # fmt: skip
 
 
-def stacked(analyses: Sequence[Analysis], name: str) -> pl.DataFrame | None:
+def trial_measures(analysis: Analysis) -> pl.DataFrame:
+    events = events_in_trials(analysis.events, analysis.trials)
+    variables = analysis.trials.drop("trial", "onset", "offset", "stimulus")
+    measured = analysis.tables["trials"]
+    table = measured[:, : measured.width - variables.width]
+    if len(events) and has_gaze(analysis.recording):
+        table = table.join(_movements(analysis, events), "trial", "left", maintain_order="left")
+        table = table.with_columns(unit=pl.lit(events["unit"][0]))
+        if not analysis.detection:
+            table = table.drop(_unreported(events))
+        elif not sees_blinks(analysis.recording):
+            table = table.drop("blinks", "blink_rate")
+    else:
+        gone = ("fixations", "saccades", "blinks", "loss")
+        table = table.drop(gone[:3] if has_gaze(analysis.recording) else gone, strict=False)
+    if analysis.cleaned is not None:
+        pupils = split_by_trial(analysis.cleaned.samples.select("time", "pupil"), analysis.trials)
+        means = pupils.group_by("trial").agg(stable_mean(pl.col("pupil")))
+        table = table.join(means, "trial", "left", maintain_order="left").with_columns(
+            pupil_unit=pl.lit(analysis.cleaned.metadata.get("pupil_unit"), pl.String)
+        )
+    return table
+
+
+def pupil_response(analysis: Analysis) -> pl.DataFrame | None:
+    """`average_epochs` of the pupil's change in percent, if enough trials are long enough.
+
+    Recording often starts with the trial, so the baseline is its first `BASELINE_MS`. The `mean` is
+    null where fewer than half of the trials have data.
+    """
+    cleaned, trials = analysis.cleaned, analysis.presentations.while_shown
+    if cleaned is None or len(trials) < _FEWEST_EPOCHS:
+        return None
+    length_ms = min(_LONGEST_EPOCH_MS, 1000 * trials.select(_DURATION.median()).item())
+    if not length_ms > 3 * BASELINE_MS:
+        return None
+    rate = min(50, cleaned.rate_hz or 50)
+    epochs = cut_epochs(cleaned, trials, 0, length_ms, columns=["pupil"], rate_hz=rate)
+    average = average_epochs(subtract_baseline(epochs, 0, BASELINE_MS, method="percent"))
+    if (most := average["n"].to_numpy().max()) < _FEWEST_EPOCHS:
+        return None
+    return average.with_columns(pl.when(pl.col("n") >= max(_FEWEST_EPOCHS, most / 2)).then("mean"))
+
+
+def stack_tables(analyses: Sequence[Analysis], name: str) -> pl.DataFrame | None:
     """One of the tables for all recordings that have it, with a `recording` column in front."""
     tables = {analysis.name: analysis.tables.get(name) for analysis in analyses}
     if name == "looks_over_time":
@@ -177,3 +231,55 @@ def _aoi_tables(looks: Looks) -> dict[str, pl.DataFrame]:
     if looks.areas["order"].is_not_null().any():
         tables["reading"] = reading_measures(looks)
     return tables
+
+
+def sees_blinks(recording: Recording) -> bool:
+    """Some sources, such as WebGazer, report gaze right through blinks and never mark one."""
+    is_blind = recording.metadata.get("format") in _BLIND_TO_BLINKS
+    return not is_blind or "state" in recording.samples.columns
+
+
+def has_gaze(recording: Recording) -> bool:
+    """A table of lid opening has none to lose."""
+    samples = recording.samples
+    return bool(samples["x"].count()) or "openness" not in samples.columns
+
+
+def events_in_trials(events: pl.DataFrame, trials: pl.DataFrame) -> pl.DataFrame:
+    """Each event once and whole, with the trial in which it begins."""
+    spans = trials.select("trial", start="onset", end="offset").drop_nulls().sort("start")
+    found = events.drop("trial", strict=False).sort("onset", maintain_order=True)
+    found = found.join_asof(spans, left_on="onset", right_on="start")
+    trial = pl.when(pl.col("onset") < pl.col("end")).then("trial")
+    return found.select(trial, pl.exclude("trial", "start", "end"))
+
+
+def _unreported(events: pl.DataFrame) -> list[str]:
+    """A list of fixations alone does not say that nobody blinked, nor how long the eye was seen."""
+    kinds = set(events["kind"])
+    gone = [] if "blink" in kinds else ["blinks", "blink_rate"]
+    if not kinds >= {"fixation", "saccade"}:
+        gone += ["observed", "fixation_rate", "blink_rate"]
+        gone += [f"{kind}s" for kind in ("fixation", "saccade") if kind not in kinds]
+    return [*dict.fromkeys(gone)]
+
+
+def _movements(analysis: Analysis, events: pl.DataFrame) -> pl.DataFrame:
+    """Means over the events that begin in each trial, and rates over its time that is not lost."""
+    kind = pl.col("kind")
+    pieces = analysis.tables["events_by_trial"].filter(kind != "lost")
+    observed = pieces.group_by("trial").agg(observed=stable_sum(_DURATION))
+    looks = events.group_by("trial").agg(
+        fixation_duration=stable_mean(_DURATION.filter(kind == "fixation")),
+        fixation_rate=(kind == "fixation").sum(),
+        blink_rate=60 * (kind == "blink").sum(),
+    )
+    sizes = (
+        sized_saccades(events)
+        .group_by("trial")
+        .agg(saccade_amplitude=stable_mean(pl.col("amplitude")))
+    )
+    joined = observed.join(looks, "trial", "left").join(sizes, "trial", "left")
+    return joined.with_columns(
+        pl.col("fixation_rate", "blink_rate").fill_null(0) / pl.col("observed")
+    )

@@ -27,6 +27,7 @@ from gazelab.core.units import Unit, convert
 from gazelab.events.measures.stimuli.presentations import named_otherwise
 from gazelab.events.measures.trials import SOURCE_TRIAL, same_stimulus, stimulus_key
 from gazelab.formats.annotations.aois import AOI_SCHEMA, conform_aois
+from gazelab.formats.annotations.aois import read_aois as read_aois
 
 MAX_PLACED = 5_000_000
 _MOST_CM_OR_DEG = 360
@@ -188,10 +189,10 @@ def _in_unit(areas: pl.DataFrame, recording: Recording) -> pl.DataFrame:
         return areas
     reach = areas.select(pl.max_horizontal(pl.col("x", "y").list.max()).max()).item()
     if recording.unit not in (Unit.CM, Unit.DEG):
-        unit, needed = Unit.FRACTION if reach <= 2 else Unit.PX, "as in --screen 1920x1080"
+        unit, needed = Unit.FRACTION if reach <= 2 else Unit.PX, "as in `screen_px=(1920, 1080)`"
     else:
         unit = Unit.PX if reach > _MOST_CM_OR_DEG else recording.unit
-        needed = "with --screen, --screen-cm and --distance-cm"
+        needed = "with `screen_px`, `screen_cm` and `distance_cm`"
     if unit == recording.unit:
         return areas
     corners = areas.select("x", "y").with_row_index().explode("x", "y")
@@ -214,7 +215,7 @@ def _check_moving(areas: pl.DataFrame) -> None:
             f"The gaze is from a head-mounted tracker, so the fixed area '{fixed['name'][0]}' "
             "would turn with the head and not stay on its object. Give moving areas, with a time "
             "column. If the areas do move with the head, as a headset's display does, say so with "
-            "--aois-move-with-head, or aois_move_with_head in study.toml and in Python."
+            "`aois_move_with_head=True`."
         )
 
 

@@ -31,7 +31,7 @@ def estimate_drift(
     if max_drift is None and not recording.has_degrees:
         raise GeometryError(
             "Telling drift from a look elsewhere needs degrees. Give the recording its geometry, "
-            f"or give max_drift in {recording.unit}."
+            f"or give `max_drift` in {recording.unit}."
         )
     limit = MAX_DRIFT_DEG if max_drift is None else max_drift
     return target_errors(recording, targets, settle_ms=settle_ms).with_columns(
@@ -51,7 +51,7 @@ def correct_drift(recording: Recording, drift: pl.DataFrame, *, gradual: bool = 
     if used.is_empty():
         raise InputError(
             "No drift check is usable: gaze was lost or far from every target. "
-            "Check the targets' times and positions, or raise max_drift."
+            "Check the targets' times and positions, or raise `max_drift`."
         )
 
     def shift(time: pl.Series, axis: str) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Fixations and pursuit, matched to the areas of interest that they fall on."""
+"""Fixations and pursuit matched to areas of interest, and their dwell, visits and transitions."""
 
 from dataclasses import dataclass
 
@@ -245,67 +245,4 @@ def aoi_transitions(
         .filter(pl.col("source") != pl.col("target"))
         .group_by("trial", "source", "target", maintain_order=True)
         .agg(count=pl.len().cast(pl.Int64))
-    )
-
-
-def looks_over_time(looks: Looks, *, bin_ms: float = 50, by_trial: bool = False) -> pl.DataFrame:
-    """The `share` of each bin spent looking at each area: `aoi, onset, offset, share, trials`.
-
-    It is the mean over the trials that show the area, have a look and last into the bin; `by_trial`
-    keeps those apart. Saccades, blinks and looks elsewhere make up the rest of the bin.
-    """
-    if not bin_ms >= 1:
-        raise InputError(f"bin_ms is {bin_ms}. Give 1 or more.")
-    width = bin_ms / 1000
-    shown = looks.shown.join(looks.table, on="trial", how="semi", maintain_order="left")
-    lengths = looks.trials.select("trial", length=_DURATION, onset=0.0, offset=_DURATION)
-    present = _binned(lengths, width).select("trial", "bin", span="time")
-    keys = ["trial", "aoi", "bin"]
-    dwell = _binned(looks.table.drop_nulls("aoi"), width).group_by(keys).agg(pl.sum("time"))
-    shares = dwell.join(present, on=["trial", "bin"]).select(
-        *keys, share=pl.col("time") / pl.col("span")
-    )
-    kept = keys[:2] if by_trial else keys[1:2]
-    # Counting the trials by their last bin spares a row for every trial, area and bin.
-    ending = shown.join(present.group_by("trial").agg(pl.max("bin")), on="trial")
-    ending = ending.group_by(*kept, "bin").agg(ended=pl.len())
-    grid = ending.group_by(kept).agg(pl.max("bin"))
-    grid = grid.with_columns(bin=pl.int_ranges(pl.col("bin") + 1)).explode("bin")
-    grid = (
-        shown.select(kept)
-        .unique(maintain_order=True)
-        .join(grid, on=kept, maintain_order="left_right")
-    )
-    for part in (ending, shares.group_by(*kept, "bin").agg(pl.sum("share"))):
-        grid = grid.join(part, on=[*kept, "bin"], how="left", maintain_order="left")
-    trials = pl.col("ended").fill_null(0).cum_sum(reverse=True).over(kept)
-    return grid.select(
-        *kept,
-        onset=pl.col("bin") * width,
-        offset=(pl.col("bin") + 1) * width,
-        share=pl.col("share").fill_null(0) / trials,
-        trials=trials,
-    )
-
-
-def pool_looks_over_time(tables: pl.DataFrame) -> pl.DataFrame:
-    """Stacked results of `looks_over_time` with one `bin_ms`, as one mean over all trials."""
-    share = (pl.col("share") * pl.col("trials")).sum() / pl.sum("trials")
-    return tables.group_by("aoi", "onset", "offset", maintain_order=True).agg(
-        share, pl.sum("trials")
-    )
-
-
-def _binned(intervals: pl.DataFrame, width: float) -> pl.DataFrame:
-    """Each interval once for every `bin` that it reaches, with the `time` it spends there."""
-    first = np.floor(np.round(intervals["onset"].to_numpy() / width, 6)).astype(int)
-    last = np.ceil(np.round(intervals["offset"].to_numpy() / width, 6)).astype(int)
-    start = pl.col("bin") * width
-    return (
-        intervals.with_columns(bin=pl.int_ranges(pl.Series(first), pl.Series(last)))
-        .filter(pl.Series(last > first))
-        .explode("bin")
-        .with_columns(
-            time=pl.min_horizontal("offset", start + width) - pl.max_horizontal("onset", start)
-        )
     )

@@ -11,7 +11,7 @@ from scipy import stats
 
 from gazelab.core.arrays import Floats
 from gazelab.core.file_names import natural_order
-from gazelab.core.sums import stable_sum
+from gazelab.core.sums import stable_mean, stable_sum
 
 MOST_LEVELS, MOST_AREAS = 8, 12
 _WHAT = ("factor", "measure", "aoi", "unit")
@@ -88,6 +88,23 @@ def compared(means: pl.DataFrame) -> pl.DataFrame:
         pl.col("level").n_unique().over("factor").is_between(2, MOST_LEVELS),
         pl.col("aoi").is_null() | pl.col("aoi").is_in(areas.to_list()),
     )
+
+
+def condition_intervals(means: pl.DataFrame) -> pl.DataFrame:
+    """The mean of each level over participants, with its 95% t interval.
+
+    Args:
+        means: A result of `condition_means`.
+
+    Returns:
+        A row per `factor, measure, aoi, unit, level`: the count `n` of participants, their `mean`,
+        and `low` and `high`, which are null for one participant.
+    """
+    value = pl.col("value")
+    levels = means.filter(value.is_finite()).group_by(*_WHAT, "level", maintain_order=True)
+    table = levels.agg(n=pl.len(), mean=stable_mean(value), sem=value.std() / pl.len().sqrt())
+    reach = pl.col("sem") * pl.Series(stats.t.ppf(0.975, table["n"].to_numpy() - 1))
+    return table.with_columns(low=pl.col("mean") - reach, high=pl.col("mean") + reach).drop("sem")
 
 
 def compare_conditions(means: pl.DataFrame) -> pl.DataFrame:

@@ -8,10 +8,8 @@ from gazelab.core.arrays import Floats
 from gazelab.core.recording import Recording
 from gazelab.events.kinds import EventKind
 from gazelab.events.measures.looks import LOOKING
+from gazelab.events.measures.stimuli import Bounds
 from gazelab.events.measures.trials import split_by_trial
-
-Bounds = tuple[float, float, float, float]
-"""Left, right, top and bottom."""
 
 FASTEST_EYE_DEG_S = 1000
 _EYE_ABSENT_S = 2.0
@@ -125,3 +123,13 @@ def gaze_density(
         counts, np.minimum(np.flip(sigma) * shape / extent, cells), mode="constant"
     )
     return np.asarray(density / (density.sum() or 1))
+
+
+def heat_sigma(recording: Recording, bounds: Bounds) -> Floats:
+    """One degree at the centre in the recording's unit, or else a fortieth of the width."""
+    left, right, top, bottom = bounds
+    small = np.full(2, (right - left) / 40)
+    if not recording.has_degrees:
+        return small
+    centre = np.array([left + right, top + bottom]) / 2
+    return np.asarray(small / np.ptp(recording.to_degrees([centre, centre + small]), axis=0))

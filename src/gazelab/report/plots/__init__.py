@@ -1,5 +1,6 @@
 """Every plot of the report under one import. Each takes Matplotlib axes first."""
 
+from gazelab.events.measures.stimuli import screen_bounds
 from gazelab.report.plots.aoi import plot_dwell, plot_looks_over_time, plot_transitions
 from gazelab.report.plots.events import (
     plot_fixation_durations,
@@ -21,7 +22,6 @@ from gazelab.report.plots.scene import (
     plot_heat_map,
     plot_scanpath,
     plot_scene,
-    screen_bounds,
 )
 
 __all__ = [

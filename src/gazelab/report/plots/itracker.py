@@ -1,4 +1,4 @@
-"""The plots of a gaze network's evaluation."""
+"""The plots of a gaze network's training and evaluation."""
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby

@@ -1,4 +1,4 @@
-"""A trial's image, small enough to draw, in its place on the screen."""
+"""Gaze over the screen and its stimulus: scanpaths, heat maps and areas of interest."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -14,19 +14,19 @@ from numpy.typing import ArrayLike
 from PIL import Image as Pillow
 
 from gazelab.core.arrays import Floats, Image
-from gazelab.core.errors import GeometryError
 from gazelab.core.recording import Recording
-from gazelab.core.units import Unit, convert
 from gazelab.events.measures.aoi import Shape, shapes_of
 from gazelab.events.measures.looks import LOOKING
 from gazelab.events.measures.stimuli import (
+    Bounds,
     Place,
     Placement,
+    data_bounds,
     first_place,
     place_stimulus,
     read_stimulus,
 )
-from gazelab.events.measures.summary import Bounds, gaze_density
+from gazelab.events.measures.summary import gaze_density
 from gazelab.report.plots.style import INK, KIND_COLOURS, MUTED, RULE, literal
 
 _KEPT_PX = 1400
@@ -59,28 +59,6 @@ def load_stimulus(
 _MOST_NUMBERED = 30
 _MOST_NAMED = 16
 _HALO = [patheffects.withStroke(linewidth=2, foreground="white")]
-
-
-def screen_bounds(recording: Recording) -> Bounds | None:
-    """The screen's edges in the recording's unit, if they are known."""
-    try:
-        corners = convert([[0, 0], [1, 1]], Unit.FRACTION, recording.unit, recording.screen)
-    except GeometryError:
-        return None
-    (left, top), (right, bottom) = corners.tolist()
-    return left, right, top, bottom
-
-
-def data_bounds(points: pl.DataFrame) -> Bounds:
-    """Edges around nearly all of `x` and `y`, for when the screen is unknown."""
-    known = points.select("x", "y").drop_nulls().to_numpy()
-    known = known[np.isfinite(known).all(axis=1)]
-    if not len(known):
-        return 0, 1, 0, 1
-    low, high = np.quantile(known, [0.005, 0.995], axis=0)
-    reach = 0.6 * np.maximum(high - low, (high - low).max() / 2 or 1)
-    (left, top), (right, bottom) = (low + high) / 2 - reach, (low + high) / 2 + reach
-    return left, right, top, bottom
 
 
 def plot_scene(

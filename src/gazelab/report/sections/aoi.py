@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from gazelab.events.measures.analysis import Analysis, stacked
-from gazelab.events.measures.looks import pool_looks_over_time, summarise_aois
+from gazelab.events.measures.analysis import Analysis, stack_tables
+from gazelab.events.measures.looks import summarise_aois
+from gazelab.events.measures.time_course import pool_looks_over_time
 from gazelab.report.formatting import AS_IS, MILLISECONDS, NUMBER, PERCENT, table_block
 from gazelab.report.page import Block, Folded, Picture, Section
 from gazelab.report.plots.aoi import plot_dwell, plot_looks_over_time, plot_transitions
@@ -33,7 +34,7 @@ _READING = {
 
 def aoi_section(analyses: Sequence[Analysis], *, plots: bool = True) -> Section | None:
     """The areas' measures over all trials of the recordings."""
-    measures = stacked(analyses, "aoi_measures")
+    measures = stack_tables(analyses, "aoi_measures")
     if measures is None:
         return None
     where = {
@@ -55,7 +56,7 @@ def aoi_section(analyses: Sequence[Analysis], *, plots: bool = True) -> Section 
         )
         by_trial = table_block(measures, where | _MEASURES, "A dash: never looked at, or no gaze.")
         blocks = [table_block(summary, columns, caption), Folded("Trial by trial", [by_trial])]
-    if (reading := stacked(analyses, "reading")) is not None:
+    if (reading := stack_tables(analyses, "reading")) is not None:
         caption = (
             "A skipped area has no first pass. One beyond the furthest reached is not skipped."
         )
@@ -73,7 +74,7 @@ def _pictures(
         "aoi"
     ].to_list()
     transitions, over_time = (
-        stacked(analyses, name) for name in ("aoi_transitions", "looks_over_time")
+        stack_tables(analyses, name) for name in ("aoi_transitions", "looks_over_time")
     )
     if transitions is None or over_time is None or not summary["dwell"].sum():
         return

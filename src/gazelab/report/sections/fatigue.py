@@ -65,7 +65,9 @@ def fatigue_section(result: Evaluation, heading: str = "Does it follow PERCLOS?"
     if others := pictures[_SESSIONS_IN_VIEW:]:
         blocks.append(Folded(count(len(others), "more session"), others))
     if len(sessions) > _MOST_SESSIONS or len(result.scores) > MOST_ROWS:
-        blocks.append(Text("This page shows the first sessions only. --output lists all scores."))
+        blocks.append(
+            Text("This page shows the first sessions only. The table of scores has them all.")
+        )
     blocks.append(table_block(result.scores.head(MOST_ROWS), _COLUMNS, "Each test segment."))
     return Section(heading, blocks)
 

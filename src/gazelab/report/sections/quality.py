@@ -1,15 +1,16 @@
-"""The report's first section: how good the data are."""
+"""The report's first section: how good the data are, and what to know before trusting them."""
 
 from collections.abc import Callable, Iterator, Mapping
 
 import polars as pl
 
+from gazelab.core.errors import listing
 from gazelab.core.tables import FAILED, NOT_VALIDATED
 from gazelab.core.units import Unit
 from gazelab.events.measures.analysis import Analysis, recorded_s
 from gazelab.events.measures.drift import tracker_drift_checks
 from gazelab.events.measures.quality import COMBINED, PRECISION_WINDOW_MS
-from gazelab.events.measures.stimuli import is_video
+from gazelab.events.measures.stimuli import VIDEO_SUFFIXES
 from gazelab.events.measures.summary import FASTEST_EYE_DEG_S, too_fast_share
 from gazelab.report.formatting import (
     AS_IS,
@@ -17,7 +18,6 @@ from gazelab.report.formatting import (
     PERCENT,
     SECONDS,
     count,
-    listing,
     percent,
     rounded,
     span,
@@ -190,7 +190,7 @@ def shared_findings(by_recording: Mapping[str, list[str]]) -> list[str]:
         for line in lines:
             whose.setdefault(line.removeprefix(f"{name}: "), []).append(name)
     return [
-        f"{'All' if len(names) == len(by_recording) else listing(names)}: {line}"
+        f"{'All' if len(names) == len(by_recording) else listing(names, 6)}: {line}"
         for line, names in whose.items()
     ]
 
@@ -220,7 +220,7 @@ def _of_samples(analysis: Analysis) -> Iterator[str]:
     if len(trials) > 1 and len(bad := trials.filter(pl.col("loss") > TRIAL_LOSS)["trial"]):
         yield (
             f"{len(bad):,} of {len(trials):,} trials lost more than {TRIAL_LOSS:.0%} of gaze: "
-            f"{listing(bad.to_list())}."
+            f"{listing(bad.to_list(), 6)}."
         )
     if (whole["accuracy"] or 0) > ACCURACY_DEG:
         yield (
@@ -249,11 +249,11 @@ def _of_samples(analysis: Analysis) -> Iterator[str]:
         )
     if not recording.has_degrees:
         ways = (
-            "--px-per-degree"
+            "`px_per_degree`"
             if recording.unit == Unit.PX or recording.screen
-            else "--screen with --px-per-degree"
+            else "`screen_px` with `px_per_degree`"
         )
-        sizes = ("" if recording.screen else "--screen, ") + "--screen-cm and --distance-cm"
+        sizes = ("" if recording.screen else "`screen_px`, ") + "`screen_cm` and `distance_cm`"
         if recording.unit == Unit.CM:
             ways = sizes
         elif not recording.metadata.get("head_mounted"):
@@ -273,8 +273,8 @@ def _of_design(analysis: Analysis) -> Iterator[str]:
         for trial, names in list(found.items())[:1]:
             more = f", and likewise {len(found) - 1:,} more" * (len(found) > 1)
             yield (
-                f"Trial {trial} {outcome.format(listing(names))}{more}. To make each a trial, give "
-                "the message that shows it, as in --trials 'show (?P<stimulus>\\S+)'."
+                f"Trial {trial} {outcome.format(listing(names, 6))}{more}. To make each a trial, "
+                "give the message that shows it, as in 'show (?P<stimulus>\\S+)' for `trials`."
             )
     if analysis.images is not None:
         rows = trials.select("trial", "stimulus").iter_rows()
@@ -283,11 +283,11 @@ def _of_design(analysis: Analysis) -> Iterator[str]:
             for trial, stimulus in rows
             if not analysis.image_of(stimulus)
         )
-        if videos := [name for name in unshown if is_video(name)]:
-            yield f"Videos are not drawn behind their gaze: {listing(videos)}."
-        if lacking := [name for name in unshown if not is_video(name)]:
+        if videos := [name for name in unshown if name.lower().endswith(VIDEO_SUFFIXES)]:
+            yield f"Videos are not drawn behind their gaze: {listing(videos, 6)}."
+        if lacking := [name for name in unshown if name not in videos]:
             yield (
-                f"No image was found for {listing(lacking)}. An image takes "
+                f"No image was found for {listing(lacking, 6)}. An image takes "
                 "the name of the trial's stimulus, of one of its variables, or of the trial."
             )
     if looks is None:
@@ -296,7 +296,7 @@ def _of_design(analysis: Analysis) -> Iterator[str]:
         "trial"
     ].to_list():
         yield (
-            f"No area of interest applies to {count(len(bare), 'trial')}: {listing(bare)}. "
+            f"No area of interest applies to {count(len(bare), 'trial')}: {listing(bare, 6)}. "
             "The areas' stimulus and trial columns must match the table of trials."
         )
     if len(looks.table) and looks.table["aoi"].is_null().all():

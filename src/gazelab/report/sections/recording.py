@@ -1,4 +1,4 @@
-"""The sections of one recording's report, in order."""
+"""The sections of one recording's report, in order, and its methods paragraph."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,12 +7,11 @@ import polars as pl
 
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
-from gazelab.events.measures.analysis import Analysis, recorded_s
+from gazelab.events.measures.analysis import BASELINE_MS, Analysis, pupil_response, recorded_s
 from gazelab.events.measures.looks import MAX_GAP_MS
 from gazelab.events.measures.pupil import pupil_summary
 from gazelab.events.measures.quality import PRECISION_WINDOW_MS
 from gazelab.events.measures.summary import summarise_events
-from gazelab.events.measures.time_course import average_epochs, cut_epochs, subtract_baseline
 from gazelab.events.measures.trials import SOURCE_TRIAL, common_messages
 from gazelab.report.formatting import (
     AS_IS,
@@ -35,7 +34,6 @@ from gazelab.report.sections.traces import BUDGET_BYTES, zoomable_traces
 
 _MOST_VARIABLES, _LONGEST_VARIABLE = 6, 24
 _MOST_MESSAGES = 100
-_BASELINE_MS, _LONGEST_EPOCH_MS, _FEWEST_EPOCHS = 200, 6000, 3
 
 
 def sections_of(
@@ -130,29 +128,16 @@ def _pupil(analysis: Analysis, plots: bool) -> Section | None:
     blocks: list[Block] = [
         table_block(summary if len(summary) != 2 else summary.tail(1), columns, caption)
     ]
-    trials = analysis.presentations.while_shown
-    length_ms = min(
-        _LONGEST_EPOCH_MS,
-        1000 * trials.select((pl.col("offset") - pl.col("onset")).median()).item(),
-    )
-    if plots and len(trials) >= _FEWEST_EPOCHS and length_ms > 3 * _BASELINE_MS:
-        # Recording often starts with the trial, so the baseline lies inside it.
-        rate = min(50, cleaned.rate_hz or 50)
-        epochs = cut_epochs(cleaned, trials, 0, length_ms, columns=["pupil"], rate_hz=rate)
-        average = average_epochs(subtract_baseline(epochs, 0, _BASELINE_MS, method="percent"))
-        if (most := average["n"].to_numpy().max()) >= _FEWEST_EPOCHS:
-            picture = new_figure(2.4)
-            enough = pl.when(pl.col("n") >= max(_FEWEST_EPOCHS, most / 2))
-            event_plots.plot_pupil_response(
-                axes := picture.subplots(), average.with_columns(enough.then(pl.col("mean")))
-            )
-            title(axes, "Pupil size through a trial")
-            caption = (
-                f"Mean and standard error over {most} trials from the stimulus's onset, against "
-                f"the first {_BASELINE_MS} ms. Brightness and gaze direction change the measured "
-                "size too."
-            )
-            blocks.append(Picture.of(picture, caption))
+    if plots and (average := pupil_response(analysis)) is not None:
+        picture = new_figure(2.4)
+        event_plots.plot_pupil_response(axes := picture.subplots(), average)
+        title(axes, "Pupil size through a trial")
+        caption = (
+            f"Mean and standard error over {average['n'].to_numpy().max()} trials from the "
+            f"stimulus's onset, against the first {BASELINE_MS} ms. Brightness and gaze direction "
+            "change the measured size too."
+        )
+        blocks.append(Picture.of(picture, caption))
     return Section("Pupil", blocks)
 
 
@@ -192,7 +177,7 @@ def _trial_blocks(analysis: Analysis) -> Iterator[Block]:
             "first": ("First", SECONDS),
         }
         caption = (
-            "Messages that differ only in their numbers count as one kind. --trials takes a "
+            "Messages that differ only in their numbers count as one kind. `trials` takes a "
             "regular expression for those that start a trial."
         )
         kinds = table_block(messages.head(_MOST_MESSAGES), columns, caption)

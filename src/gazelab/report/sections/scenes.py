@@ -9,27 +9,24 @@ import numpy as np
 import polars as pl
 from PIL import Image
 
-from gazelab.core.arrays import Floats
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit
 from gazelab.events.measures.analysis import Analysis
 from gazelab.events.measures.looks import LOOKING
-from gazelab.events.measures.stimuli import Place
-from gazelab.events.measures.stimuli.viewings import Frame, viewings_of, within
-from gazelab.events.measures.summary import Bounds, gaze_density
+from gazelab.events.measures.stimuli import Bounds, Place, data_bounds, screen_bounds
+from gazelab.events.measures.stimuli.viewings import Frame, looks_inside, viewings_of
+from gazelab.events.measures.summary import gaze_density, heat_sigma
 from gazelab.events.measures.trials import stimulus_parts
 from gazelab.report.formatting import count
 from gazelab.report.page import Block, Folded, Picture, Section, Text
 from gazelab.report.plots.scene import (
     Stimulus,
-    data_bounds,
     heat_colours,
     load_stimulus,
     plot_aois,
     plot_heat_map,
     plot_scanpath,
     plot_scene,
-    screen_bounds,
 )
 from gazelab.report.plots.style import BLUE, new_figure, title
 
@@ -93,7 +90,7 @@ def scene_section(analyses: Sequence[Analysis], most: int | None = None) -> Sect
     if rest := pictures[_UNFOLDED:]:
         blocks.append(Folded(f"{len(rest)} more", rest))
     if len(scenes) > len(pictures):
-        blocks.append(Text(f"These are {len(pictures)} of {len(scenes):,}: --scenes shows more."))
+        blocks.append(Text(f"These are {len(pictures)} of {len(scenes):,}: `scenes` shows more."))
     key = (
         "Fixations run from dark to light, and a circle's area is its duration. Each heat map "
         "shows looking time, scaled to its own peak."
@@ -110,7 +107,7 @@ def screen_section(analysis: Analysis) -> Section | None:
     recording, events = analysis.recording, analysis.events
     looks = events.filter(pl.col("kind").is_in(LOOKING)).drop_nulls(["x", "y"])
     screen = screen_bounds(recording)
-    if (within(looks, screen) if screen else looks).is_empty():
+    if (looks_inside(looks, screen) if screen else looks).is_empty():
         return None
     left, right, top, bottom = bounds = screen or data_bounds(looks)
     colours = heat_colours(gaze_density(looks, bounds, heat_sigma(recording, bounds)))
@@ -125,16 +122,6 @@ def screen_section(analysis: Analysis) -> Section | None:
         f"{left:.4g} to {right:.4g} and y from {top:.4g} down to {bottom:.4g} ({recording.unit})."
     )
     return Section("Heat map", [Picture.of_image(page, caption)])
-
-
-def heat_sigma(recording: Recording, bounds: Bounds) -> Floats:
-    """One degree at the centre in the recording's unit, or else a fortieth of the width."""
-    left, right, top, bottom = bounds
-    small = np.full(2, (right - left) / 40)
-    if not recording.has_degrees:
-        return small
-    centre = np.array([left + right, top + bottom]) / 2
-    return np.asarray(small / np.ptp(recording.to_degrees([centre, centre + small]), axis=0))
 
 
 def _viewings(analysis: Analysis) -> Iterator[_Viewing]:
@@ -191,7 +178,9 @@ def _scene(viewings: Sequence[_Viewing], *, named: bool) -> Picture:
     overview = len(viewings) > 1 and not first.stimulus
     drawn = pl.concat([viewing.events for viewing in viewings]) if overview else first.events
     plot_scanpath(path, drawn, bounds, stimulus)
-    is_seen = len(within(within(pooled, bounds), stimulus.bounds if stimulus else bounds)) > 0
+    is_seen = (
+        len(looks_inside(looks_inside(pooled, bounds), stimulus.bounds if stimulus else bounds)) > 0
+    )
     if is_seen:
         plot_heat_map(heat, pooled, bounds, stimulus, heat_sigma(analysis.recording, bounds))
     heat.set_visible(is_seen)

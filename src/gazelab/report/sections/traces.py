@@ -11,10 +11,10 @@ import polars as pl
 from gazelab.core.arrays import Floats, Integers
 from gazelab.core.recording import Recording
 from gazelab.events.measures.looks import LOOKING
+from gazelab.events.measures.stimuli import screen_bounds
 from gazelab.events.sampling import Sampling
 from gazelab.report.page import Picture, Traces
 from gazelab.report.plots.events import plot_trace
-from gazelab.report.plots.scene import screen_bounds
 from gazelab.report.plots.style import KIND_COLOURS, KIND_NAMES, new_figure
 
 BUDGET_BYTES = 6_000_000

@@ -76,7 +76,7 @@ def load_gaze(
     trials: str | None = None,
     trial_end: str | None = None,
     placement: Placement | str | None = None,
-    events: str | Detector = "learned",
+    events: str | Detector | pl.DataFrame = "learned",
     **reading: Any,
 ) -> GazeSet:
     """Put gaze on the images and videos in the folder `stimuli`, or on one such file.
@@ -89,16 +89,20 @@ def load_gaze(
         trials: The pattern of the message that begins a trial, as in `find_trials`.
         trial_end: That of the message that ends one.
         placement: How the stimuli were shown on the screen.
-        events: A method of `saccade_endpoints`.
+        events: A method of `saccade_endpoints`, or one recording's result of `detect_events`.
         **reading: The options of `gazelab.read`, such as `screen_px`.
 
     Returns:
         The stimuli with their gaze. Each of its notes is also a `GazelabWarning`.
     """
+    sources = _named(gaze)
+    is_one_recording = [isinstance(one, Recording) for one in sources.values()] == [True]
+    if isinstance(events, pl.DataFrame) and not is_one_recording:
+        raise InputError("A table of `events` is of one recording. Give that alone, or a method.")
     folder = _Stimuli(Path(stimuli), None if placement is None else Placement(placement))
     names = [paths[0].name for paths in folder.files.values()]
     reader = GazeReader(names, folder.times_of, (trials, trial_end), events, reading, folder.notes)
-    for name, source in _named(gaze).items():
+    for name, source in sources.items():
         found = 0
         for observed in reader.read(
             source if isinstance(source, Recording) else Path(source), name

@@ -104,7 +104,7 @@ class GazeReader:
     files: Sequence[str]
     frame_times: FrameTimes
     patterns: tuple[str | None, str | None]
-    method: str | Detector
+    method: str | Detector | pl.DataFrame
     options: Mapping[str, Any]
     notes: list[str]
 

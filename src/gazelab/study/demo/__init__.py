@@ -59,12 +59,12 @@ def run_demo(
     files = Outputs(overwrite=overwrite).folder(folder, DEMO)
     report, *_ = map(files.claim, _FILES)
     person = Participant.random(seed)
-    lesson = Sitting(person, _SCREEN, dots(calibration_dots(_SCREEN), dwell=1.1), seed=seed)
+    calibrating = Sitting(person, _SCREEN, dots(calibration_dots(_SCREEN), dwell=1.1), seed=seed)
     task = Sitting(
         person, _SCREEN, dots(_TOUR * _SCREEN.size_px, dwell=1.1), head_motion=3, seed=seed + 1
     )
 
-    save_table(lesson.targets, files.claim("targets.csv"))
+    save_table(calibrating.targets, files.claim("targets.csv"))
     try:
         litert()
     except MissingExtraError as error:
@@ -73,7 +73,7 @@ def run_demo(
         lines = [Text(str(error)), Text("So what follows is the simulated person's true gaze.")]
         recording, accuracy, error_cm = task.truth, Section("Where did they look?", lines), None
     else:
-        recording, accuracy, error_cm = _tracked(lesson, task, files, progress)
+        recording, accuracy, error_cm = _tracked(calibrating, task, files, progress)
     # The simulated distance is known, which gives the events their degrees.
     recording = recording.with_geometry(distance_cm=person.distance)
     first_look = Folded.of(
@@ -111,17 +111,17 @@ def run_demo(
 
 
 def _tracked(
-    lesson: Sitting, task: Sitting, files: ResultFolder, progress: Progress | None
+    calibrating: Sitting, task: Sitting, files: ResultFolder, progress: Progress | None
 ) -> tuple[Recording, Section, float]:
     """The task's recording, the section on its accuracy, and its mean error in cm."""
 
     def after(done_before: int) -> Progress | None:
-        total = lesson.targets.height + task.targets.height
+        total = calibrating.targets.height + task.targets.height
         return progress and (lambda done, _: progress(done_before + done, total))
 
-    calibration = calibrate(lesson, lesson.targets, _SCREEN, progress=after(0))
+    calibration = calibrate(calibrating, calibrating.targets, _SCREEN, progress=after(0))
     tracker = Tracker(calibration)
-    recording = track(task, tracker, progress=after(lesson.targets.height))
+    recording = track(task, tracker, progress=after(calibrating.targets.height))
     errors = errors_against(recording, task.truth.samples)
 
     openness = task.truth.samples["openness"].to_numpy()

@@ -1,4 +1,4 @@
-"""The demo's saliency section: the shipped HMAX model on drawn scenes, and simulated viewers."""
+"""The demo's sections on saliency, fatigue and attention: simulated data, real analyses."""
 
 import cv2
 import numpy as np

@@ -12,14 +12,21 @@ import polars as pl
 
 from gazelab.core.errors import GazelabError, GazelabWarning, GeometryError, InputError
 from gazelab.core.recording import Recording
-from gazelab.core.sums import stable_mean, stable_sum
 from gazelab.core.units import Unit
 from gazelab.events import detect_events
-from gazelab.events.measures.analysis import Analysis, analyse, recorded_s
-from gazelab.events.measures.stimuli import Placement
+from gazelab.events.measures.analysis import (
+    Analysis,
+    analyse,
+    events_in_trials,
+    has_gaze,
+    recorded_s,
+    sees_blinks,
+    trial_measures,
+)
+from gazelab.events.measures.stimuli import Placement, data_bounds, screen_bounds
 from gazelab.events.measures.stimuli.viewings import image_size, viewings_of
-from gazelab.events.measures.summary import sized_saccades
-from gazelab.events.measures.trials import split_by_trial, stimulus_key
+from gazelab.events.measures.summary import heat_sigma
+from gazelab.events.measures.trials import stimulus_key
 from gazelab.fatigue.closure import Definition, eye_closure
 from gazelab.fatigue.perclos import closures, eye_measures, overall_perclos, perclos_in
 from gazelab.fatigue.windows import Windows
@@ -29,15 +36,14 @@ from gazelab.formats.bids.layout import PHYSIO_NAME
 from gazelab.formats.eyelink import asc as eyelink_asc
 from gazelab.formats.eyelink import edf as eyelink_edf
 from gazelab.formats.source import SeveralRecordings, Source
-from gazelab.report.page import Section, page_text
-from gazelab.report.plots.scene import data_bounds, screen_bounds
+from gazelab.report.page import Section, page_text, reworded
 from gazelab.report.sections.perclos import perclos_section, perclos_summary
 from gazelab.report.sections.quality import findings
 from gazelab.report.sections.recording import methods_record, procedure_text, sections_of
-from gazelab.report.sections.scenes import heat_sigma
-from gazelab.study.cache import Job, Result, Step, content_of, describe_failure, noting
+from gazelab.study.cache import Job, Result, Step, content_of
 from gazelab.study.design import as_variable
-from gazelab.study.settings import Settings
+from gazelab.study.settings import Settings, in_keys
+from gazelab.study.steps import collect_notes, describe_failure
 from gazelab.study.steps.tracking import tracked_recording
 
 _SCENES, _TRACE_BYTES = 3, 2_000_000
@@ -58,14 +64,14 @@ def analyse_input(job: Job) -> None:
             _add_recording(job, file, result, number, part)
         except Exception as error:
             result.facts["failures"].append(f"{part}: {describe_failure(error)}")
-    job.analysis.keep(result)
+    job.analysis.save(result.facts, result.members)
 
 
 def _add_recording(
     job: Job, file: RecordingFile, result: Result, number: int, part: str | None
 ) -> None:
     settings, name = job.settings, job.input.file + (f" [{part}]" if part else "")
-    with noting() as notes:
+    with collect_notes() as notes:
         recording, tracked, consulted = _open(job, file, part)
         detection = job.events(number, consulted)
         analysis = analyse(
@@ -74,13 +80,14 @@ def _add_recording(
             stimuli=settings.stimuli,
             aois=read_aois(settings.aois) if settings.aois else None,
             placement=settings.placement and Placement(settings.placement),
-            detect=lambda *arguments: _kept_events(detection, *arguments),
+            detect=lambda *arguments: _cached_events(detection, *arguments),
             **settings.some("trials", "trial_end", "method", "aois_move_with_head"),
         )
-        tables = measure(analysis) | scene_tables(analysis, settings)
+        tables = tidy_tables(analysis) | scene_tables(analysis, settings)
         row, record = recording_row(analysis, tracked.get("error")), methods_record(analysis)
         record["models"] |= recording.metadata.get("models", {})
-        is_wanted = settings.perclos and sees_blinks(analysis)
+        shows_closure = sees_blinks(recording) or "openness" in recording.samples.columns
+        is_wanted = settings.perclos and shows_closure
         fatigue = _fatigue(analysis, settings, tables, row, record) if is_wanted else []
     notes = [*tracked.get("notes", []), *notes]
     if settings.pages != "none":
@@ -91,7 +98,7 @@ def _add_recording(
         *sections, methods = sections_of(
             shown, scenes=_SCENES, trace_bytes=_TRACE_BYTES, plots=settings.pages == "full"
         )
-        page = page_text(name, [*sections, *fatigue, methods])
+        page = page_text(name, reworded([*sections, *fatigue, methods], in_keys))
         result.members[f"{number}/page.html"] = page.encode()
     result.add_tables(tables, f"{number}/")
     procedure = procedure_text(analysis)
@@ -100,7 +107,8 @@ def _add_recording(
     result.facts["consulted"] |= consulted
     result.facts["recordings"].append(
         {"number": number, "name": name, "part": part, "row": row, "record": record}
-        | {"notes": notes, "findings": findings(analysis, notes=False), "procedure": procedure}
+        | {"notes": notes, "procedure": procedure}
+        | {"findings": [*map(in_keys, findings(analysis, notes=False))]}
         | {"named": recording.participant, "fingerprint": _fingerprint(recording)}
         | {"source": recording.metadata.get("source")}
         | {"is_empty": recording.samples.is_empty() and analysis.events.is_empty()}
@@ -140,7 +148,7 @@ def _fingerprint(recording: Recording) -> str | None:
     return None
 
 
-def _kept_events(step: Step, recording: Recording, *method: Any) -> pl.DataFrame:
+def _cached_events(step: Step, recording: Recording, *method: Any) -> pl.DataFrame:
     def detect() -> Result:
         (result := Result()).add_tables({"events": detect_events(recording, *method)})
         return result
@@ -181,15 +189,19 @@ def _fatigue(
 
 
 _AS_THEY_ARE = ("aoi_measures", "aoi_transitions", "reading")
-_DURATION = pl.col("offset") - pl.col("onset")
 
 
-def measure(analysis: Analysis) -> dict[str, pl.DataFrame]:
+def tidy_tables(analysis: Analysis) -> dict[str, pl.DataFrame]:
+    """One recording's rows in the study's tables."""
     tables = {name: analysis.tables[name] for name in _AS_THEY_ARE if name in analysis.tables}
-    events = _in_trials(analysis.events.drop("detector", strict=False), analysis.trials)
+    events = events_in_trials(analysis.events.drop("detector", strict=False), analysis.trials)
     if len(events):
         tables["events"] = events
-    return tables | {"trials": _trials(analysis, events)}
+    variables = analysis.trials.drop("trial", "onset", "offset", "stimulus")
+    tables["trials"] = trial_measures(analysis).with_columns(
+        column.cast(pl.String).alias(as_variable(column.name)) for column in variables
+    )
+    return tables
 
 
 def recording_row(analysis: Analysis, calibration: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -203,89 +215,13 @@ def recording_row(analysis: Analysis, calibration: Mapping[str, Any] | None) -> 
     if "quality" in analysis.tables:
         whole = analysis.tables["quality"].row(0, named=True)
         gaze = ("loss", "off_screen", "rms_s2s", "sd", "unit", "accuracy")
-        row |= {name: whole[name] for name in ("rate_hz", *(gaze if _has_gaze(analysis) else ()))}
+        row |= {name: whole[name] for name in ("rate_hz", *(gaze if has_gaze(recording) else ()))}
     elif len(recording.samples):
         row["loss"] = recording.samples["x"].null_count() / len(recording.samples)
     if calibration:
         row |= {"accuracy": calibration["deg"]}
         row |= {f"calibration_error_{unit}": calibration[unit] for unit in ("px", "cm")}
     return row
-
-
-def sees_blinks(analysis: Analysis) -> bool:
-    """WebGazer reports gaze right through them."""
-    return analysis.recording.metadata.get("format") != "jspsych"
-
-
-def _has_gaze(analysis: Analysis) -> bool:
-    """A table of lid opening has none to lose."""
-    samples = analysis.recording.samples
-    return bool(samples["x"].count()) or "openness" not in samples.columns
-
-
-def _in_trials(events: pl.DataFrame, trials: pl.DataFrame) -> pl.DataFrame:
-    """Each event once and whole, with the trial in which it begins."""
-    spans = trials.select("trial", start="onset", end="offset").drop_nulls().sort("start")
-    found = events.drop("trial", strict=False).sort("onset", maintain_order=True)
-    found = found.join_asof(spans, left_on="onset", right_on="start")
-    trial = pl.when(pl.col("onset") < pl.col("end")).then("trial")
-    return found.select(trial, pl.exclude("trial", "start", "end"))
-
-
-def _trials(analysis: Analysis, events: pl.DataFrame) -> pl.DataFrame:
-    variables = analysis.trials.drop("trial", "onset", "offset", "stimulus")
-    measured = analysis.tables["trials"]
-    table = measured[:, : measured.width - variables.width]
-    if len(events) and _has_gaze(analysis):
-        table = table.join(_movements(analysis, events), "trial", "left", maintain_order="left")
-        table = table.with_columns(unit=pl.lit(events["unit"][0]))
-        if not analysis.detection:
-            table = table.drop(_unreported(events))
-        elif not sees_blinks(analysis):
-            table = table.drop("blinks", "blink_rate")
-    else:
-        gone = ("fixations", "saccades", "blinks", "loss")
-        table = table.drop(gone[:3] if _has_gaze(analysis) else gone, strict=False)
-    if analysis.cleaned is not None:
-        pupils = split_by_trial(analysis.cleaned.samples.select("time", "pupil"), analysis.trials)
-        means = pupils.group_by("trial").agg(stable_mean(pl.col("pupil")))
-        table = table.join(means, "trial", "left", maintain_order="left").with_columns(
-            pupil_unit=pl.lit(analysis.cleaned.metadata.get("pupil_unit"), pl.String)
-        )
-    return table.with_columns(
-        column.cast(pl.String).alias(as_variable(column.name)) for column in variables
-    )
-
-
-def _unreported(events: pl.DataFrame) -> list[str]:
-    """A list of fixations alone does not say that nobody blinked, nor how long the eye was seen."""
-    kinds = set(events["kind"])
-    gone = [] if "blink" in kinds else ["blinks", "blink_rate"]
-    if not kinds >= {"fixation", "saccade"}:
-        gone += ["observed", "fixation_rate", "blink_rate"]
-        gone += [f"{kind}s" for kind in ("fixation", "saccade") if kind not in kinds]
-    return [*dict.fromkeys(gone)]
-
-
-def _movements(analysis: Analysis, events: pl.DataFrame) -> pl.DataFrame:
-    """Means over the events that begin in each trial, and rates over its time that is not lost."""
-    kind = pl.col("kind")
-    pieces = analysis.tables["events_by_trial"].filter(kind != "lost")
-    observed = pieces.group_by("trial").agg(observed=stable_sum(_DURATION))
-    looks = events.group_by("trial").agg(
-        fixation_duration=stable_mean(_DURATION.filter(kind == "fixation")),
-        fixation_rate=(kind == "fixation").sum(),
-        blink_rate=60 * (kind == "blink").sum(),
-    )
-    sizes = (
-        sized_saccades(events)
-        .group_by("trial")
-        .agg(saccade_amplitude=stable_mean(pl.col("amplitude")))
-    )
-    joined = observed.join(looks, "trial", "left").join(sizes, "trial", "left")
-    return joined.with_columns(
-        pl.col("fixation_rate", "blink_rate").fill_null(0) / pl.col("observed")
-    )
 
 
 _EDGES = ("left", "right", "top", "bottom")
@@ -344,7 +280,7 @@ def _landings(analysis: Analysis, settings: Settings) -> dict[str, pl.DataFrame]
             gaze = load_gaze(
                 settings.stimuli or "",
                 {analysis.name: analysis.recording},
-                events=settings.method or "learned",
+                events=analysis.events if analysis.detection else settings.method or "learned",
                 **settings.some("trials", "trial_end", "placement"),
             )
     except (InputError, GeometryError) as error:

@@ -1,20 +1,21 @@
 """The one step that takes everyone at once: a saliency model against all the fixations."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
-from gazelab.report.page import page_text
+from gazelab.report.page import page_text, reworded
 from gazelab.report.saliency_report import comparison_sections
 from gazelab.saliency import ViewedStimulus, compare
-from gazelab.study.cache import WHOLE_STUDY, Analysed, Result, Step, key_of
-from gazelab.study.design import Roster
-from gazelab.study.settings import Settings
+from gazelab.study.cache import WHOLE_STUDY, AnalysedRecording, Result, Step
+from gazelab.study.design import Design
+from gazelab.study.settings import Settings, in_keys
 
 
-def saliency_step(analysed: Sequence[Analysed], roster: Roster, settings: Settings) -> Step | None:
+def saliency_step(
+    analysed: Sequence[AnalysedRecording], design: Design, settings: Settings
+) -> Step | None:
     """It holds the table `saliency` and `page.html`. None if no fixation is on a stimulus."""
     parts = [
         table.with_columns(recording=pl.lit(one.name))
@@ -23,7 +24,7 @@ def saliency_step(analysed: Sequence[Analysed], roster: Roster, settings: Settin
     ]
     if not parts:
         return None
-    used = roster.trials.filter(~pl.col("excluded")).select("participant", "recording", "trial")
+    used = design.trials.filter(~pl.col("excluded")).select("participant", "recording", "trial")
     landings = pl.concat(parts).join(
         used.with_row_index("viewing").cast({"viewing": pl.Int64}),
         ["recording", "trial"],
@@ -32,9 +33,8 @@ def saliency_step(analysed: Sequence[Analysed], roster: Roster, settings: Settin
     if landings.is_empty():
         return None
     job = analysed[0].job
-    gaze = hashlib.sha256(landings.write_csv().encode()).hexdigest()
-    key = key_of(gaze, job.shared["stimuli"], job.shared["saliency_model"])
-    step = Step(job.cache, WHOLE_STUDY, "saliency", key)
+    depends_on = landings.write_csv().encode(), job.shared["stimuli"], job.shared["saliency_model"]
+    step = Step.of(job.cache, WHOLE_STUDY, "saliency", *depends_on)
     step.ensure(lambda: _compare(landings, settings))
     return step
 
@@ -52,7 +52,7 @@ def _compare(landings: pl.DataFrame, settings: Settings) -> Result:
     comparison = compare(stimuli, model=settings.saliency_model)
     whose = landings.select("viewing", "recording", "trial").unique()
     table = comparison.fixations.join(whose, "viewing", maintain_order="left")
-    page = page_text("Expected and looked at", comparison_sections(comparison))
+    page = page_text("Expected and looked at", reworded(comparison_sections(comparison), in_keys))
     facts = {"label": comparison.label, "record": comparison.evaluation.provenance}
     result = Result(facts, {"page.html": page.encode()})
     result.add_tables({"saliency": table.drop("viewing", "stimulus")})

@@ -14,7 +14,8 @@ from gazelab.core.pairs import parse_screen
 from gazelab.core.recording import Recording
 from gazelab.formats.annotations.targets import read_targets
 from gazelab.media import FrameSource, ImageFolder, open_frames
-from gazelab.study.cache import Job, Result, noting
+from gazelab.study.cache import Job, Result
+from gazelab.study.steps import collect_notes
 
 CALIBRATION, GAZE = "calibration.cal", "recording.gaze"
 
@@ -27,19 +28,18 @@ def calibrate_input(job: Job) -> None:
         screen = parse_screen(settings.screen, settings.screen_cm, settings.camera_at)
         if screen is None:
             raise InputError(
-                'A calibration needs the screen\'s size. Write screen = "1920x1080" in study.toml, '
-                "or give --screen."
+                "A calibration needs the screen's size, as in `screen_px=(1920, 1080)`."
             )
         screen = replace(screen, distance_cm=settings.distance_cm)
         camera = Camera(settings.fov, settings.rotate)
-    with noting() as notes:
+    with collect_notes() as notes:
         calibration = calibrate(
             _frames(job), job.input.targets or "", screen, camera=camera, model=settings.model
         )
     with _scratch(job, CALIBRATION) as file:
         calibration.save(file)
         facts = {"notes": notes, "error": str(calibration.expected_error)}
-        job.calibration.keep(Result(facts, {CALIBRATION: file.read_bytes()}))
+        job.calibration.save(facts, {CALIBRATION: file.read_bytes()})
 
 
 def tracked_recording(job: Job) -> tuple[Recording, dict[str, Any]]:
@@ -60,9 +60,9 @@ def _track(job: Job) -> Result:
     stored = job.input.calibration
     with _scratch(job, CALIBRATION) as file:
         if not isinstance(stored, Path):
-            file.write_bytes((job.lesson or job).calibration.member(CALIBRATION) or b"")
+            file.write_bytes((job.calibration_job or job).calibration.member(CALIBRATION) or b"")
         calibration = Calibration.load(stored if isinstance(stored, Path) else file)
-    with noting() as notes:
+    with collect_notes() as notes:
         recording = track(_frames(job), Tracker(calibration, model=job.settings.model))
     with _scratch(job, GAZE) as file:
         write_gaze(recording, file)

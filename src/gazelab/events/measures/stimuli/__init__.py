@@ -1,11 +1,11 @@
-"""Finding the image or video that a trial showed."""
+"""Finding the image or video that a trial showed, and where on the screen it was."""
 
 import re
 from collections.abc import Mapping
 from enum import StrEnum
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,9 @@ from gazelab.events.measures.trials import stimulus_key, stimulus_parts
 from gazelab.formats.eyelink.messages import gaze_frame
 from gazelab.media.images import UNREADABLE, read_still
 
+Bounds = tuple[float, float, float, float]
+"""Left, right, top and bottom."""
+
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".wmv", ".webm", ".m4v", ".mpg", ".mpeg", ".xvd")
 
@@ -30,10 +33,6 @@ class Placement(StrEnum):
     CENTRE = "centre"
     FIT = "fit"
     FILL = "fill"
-
-
-def is_video(path: str | Path) -> bool:
-    return Path(path).suffix.lower() in VIDEO_SUFFIXES
 
 
 def list_stimuli(folder: str | Path, *, videos: bool = False) -> dict[str, list[Path]]:
@@ -78,9 +77,6 @@ def read_stimulus(path: str | Path) -> Image:
     return np.asarray(upright.convert("RGB"))
 
 
-if TYPE_CHECKING:
-    from gazelab.events.measures.summary import Bounds
-
 VFRAME = (
     r"!V VFRAME\s+(?P<frame>\d+)\s+(?P<corner>-?[\d.]+\s+-?[\d.]+)\s+(?P<file>.+?)"
     r"(?:\s+resize\s+(?P<size>[\d.]+\s+[\d.]+))?\s*$"
@@ -108,7 +104,7 @@ class Place(NamedTuple):
         return np.asarray(np.array([self.x, self.y]) + np.outer(reach, self.size or own_size))
 
 
-class Load(NamedTuple):
+class ImageLoad(NamedTuple):
     """An image that came onto the screen, or a video that began to play."""
 
     time: float
@@ -118,7 +114,7 @@ class Load(NamedTuple):
     is_playing: bool
 
 
-def loads_of(recording: Recording) -> list[Load]:
+def loads_of(recording: Recording) -> list[ImageLoad]:
     """What the recording's IMGLOAD and VFRAME messages say, in order."""
     said = pl.col("text")
     messages = recording.messages.drop_nulls(["time", "text"]).sort("time", maintain_order=True)
@@ -143,7 +139,7 @@ def loads_of(recording: Recording) -> list[Load]:
                 x, y = origin.x(numbers[0]), origin.y(numbers[1])
                 place = Place(x, y, size, match["anchor"] == "CENTER")
             file = match["file"]
-            loads.append(Load(time, file, stimulus_key(file), place, bool(is_playing)))
+            loads.append(ImageLoad(time, file, stimulus_key(file), place, bool(is_playing)))
     return loads
 
 
@@ -189,7 +185,7 @@ def place_stimulus(
     recording: Recording,
     placement: Placement | None,
     stated: Place | None,
-) -> tuple["Bounds", str]:
+) -> tuple[Bounds, str]:
     """The edges of a stimulus of this width and height in the recording's unit, and what had to be
     assumed. It is placed as `placement` says, or else as the recording `stated`.
 
@@ -203,12 +199,12 @@ def place_stimulus(
         corners = stated.corners(size)
     elif screen is None:
         corners = np.array([[0, 0], size])
-        note = "The screen's size is unknown, so the image starts at (0, 0): see --screen."
+        note = "The screen's size is unknown, so the image starts at (0, 0): see `screen_px`."
     else:
         fitting = (screen.size_px / size).min()
         if placement is None and (size != screen.size_px).any():
             how = "centred at its own size" if fitting >= 1 else "shrunk to fit the screen"
-            note = f"The {size[0]:g} x {size[1]:g} image is taken as {how}: see --placement."
+            note = f"The {size[0]:g} x {size[1]:g} image is taken as {how}: see `placement`."
         scale = {Placement.CENTRE: 1, Placement.FIT: fitting, Placement.FILL: screen.size_px / size}
         shown = size * (scale[Placement(placement)] if placement else min(1, fitting))
         corners = screen.centre_px + np.outer([-0.5, 0.5], shown)
@@ -217,6 +213,28 @@ def place_stimulus(
     except GeometryError as error:
         raise GeometryError(
             f"{path} is in pixels and the gaze is in {recording.unit}. To draw one on the other, "
-            "give --screen, --screen-cm and --distance-cm."
+            "give `screen_px`, `screen_cm` and `distance_cm`."
         ) from error
     return (left, right, top, bottom), note
+
+
+def screen_bounds(recording: Recording) -> Bounds | None:
+    """The screen's edges in the recording's unit, if they are known."""
+    try:
+        corners = convert([[0, 0], [1, 1]], Unit.FRACTION, recording.unit, recording.screen)
+    except GeometryError:
+        return None
+    (left, top), (right, bottom) = corners.tolist()
+    return left, right, top, bottom
+
+
+def data_bounds(points: pl.DataFrame) -> Bounds:
+    """Edges around nearly all of `x` and `y`, for when the screen is unknown."""
+    known = points.select("x", "y").drop_nulls().to_numpy()
+    known = known[np.isfinite(known).all(axis=1)]
+    if not len(known):
+        return 0, 1, 0, 1
+    low, high = np.quantile(known, [0.005, 0.995], axis=0)
+    reach = 0.6 * np.maximum(high - low, (high - low).max() / 2 or 1)
+    (left, top), (right, bottom) = (low + high) / 2 - reach, (low + high) / 2 + reach
+    return left, right, top, bottom

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.recording import Recording
-from gazelab.events.measures.stimuli import Load, Place, loads_of, places_in
+from gazelab.events.measures.stimuli import ImageLoad, Place, loads_of, places_in
 from gazelab.events.measures.trials import (
     SOURCE_TRIAL,
     find_trials,
@@ -147,8 +147,8 @@ def _is_from_pattern(trials: pl.DataFrame, recording: Recording) -> bool:
 
 
 def _loads_by_trial(
-    trials: pl.DataFrame, recording: Recording, loads: list[Load]
-) -> list[list[Load]]:
+    trials: pl.DataFrame, recording: Recording, loads: list[ImageLoad]
+) -> list[list[ImageLoad]]:
     """A tracker's own trial owns what is said up to the next one. A trial from a pattern begins
     with the display that was there already, and has its own trial's images if none comes in it."""
     times = [load.time for load in loads]
@@ -168,8 +168,8 @@ def _loads_by_trial(
     return seen
 
 
-def _displays(loads: Sequence[Load]) -> list[list[Load]]:
-    displays: list[list[Load]] = []
+def _displays(loads: Sequence[ImageLoad]) -> list[list[ImageLoad]]:
+    displays: list[list[ImageLoad]] = []
     for load in loads:
         if displays and load.time <= displays[-1][0].time + _TOGETHER_S:
             displays[-1].append(load)
@@ -181,8 +181,8 @@ def _displays(loads: Sequence[Load]) -> list[list[Load]]:
 def _named_by_loads(
     trials: pl.DataFrame,
     recording: Recording,
-    loads: list[Load],
-    seen: list[list[Load]],
+    loads: list[ImageLoad],
+    seen: list[list[ImageLoad]],
     known: Collection[str],
 ) -> tuple[pl.DataFrame, dict[str, list[str]]]:
     """A reader takes a trial's first image, which may be a cross or a cue. The stimulus is the
@@ -191,12 +191,12 @@ def _named_by_loads(
         return trials, {}
     uses = Counter(key for own in seen for key in {load.key for load in own})
 
-    def filling(load: Load) -> int:
+    def filling(load: ImageLoad) -> int:
         return 2 * bool(_FILLER.fullmatch(load.key)) + (uses[load.key] > max(1, len(seen) / 2))
 
     names: dict[int, set[str]] = defaultdict(set)
     lengths: dict[int, float] = defaultdict(float)
-    candidates: list[list[tuple[int, Load]]] = []
+    candidates: list[list[tuple[int, ImageLoad]]] = []
     for own, (onset, offset) in zip(seen, trials["onset", "offset"].iter_rows(), strict=True):
         least, displays = min(map(filling, own), default=0), _displays(own)
         edges = np.clip([*(display[0].time for display in displays), offset], onset, offset)
@@ -233,7 +233,7 @@ def _named_by_loads(
 
 
 def _presentations(
-    trials: pl.DataFrame, recording: Recording, loads: list[Load], seen: list[list[Load]]
+    trials: pl.DataFrame, recording: Recording, loads: list[ImageLoad], seen: list[list[ImageLoad]]
 ) -> Iterator[Presentation]:
     """An EyeLink's trial opens before its drift check. The stimulus comes with SYNCTIME, or else
     when recording starts; and it takes turns with other images as their IMGLOADs do."""
@@ -271,7 +271,7 @@ def _presentations(
 
 
 def _turns(
-    loads: Sequence[Load], key: str, clears: Sequence[float]
+    loads: Sequence[ImageLoad], key: str, clears: Sequence[float]
 ) -> Iterator[tuple[float, float, Place | None]]:
     """When the stimulus came and went, for each run of displays that have it at one place."""
     displays = [

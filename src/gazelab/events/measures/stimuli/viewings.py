@@ -1,4 +1,4 @@
-"""The frame in which a presentation's gaze can be added to that of others."""
+"""Each viewing of a stimulus, in a frame in which its gaze can be added to that of others."""
 
 import re
 from collections.abc import Iterator
@@ -13,16 +13,16 @@ from gazelab.core.units import Unit
 from gazelab.events.measures.analysis import Analysis
 from gazelab.events.measures.looks import LOOKING
 from gazelab.events.measures.stimuli import (
+    Bounds,
     Place,
     is_in_browser,
     place_among,
     place_stimulus,
     read_stimulus,
+    screen_bounds,
 )
 from gazelab.events.measures.stimuli.presentations import Presentation
-from gazelab.events.measures.summary import Bounds
 from gazelab.events.measures.trials import split_by_trial
-from gazelab.report.plots.scene import screen_bounds
 
 _WINDOW = r"(?i)(window|viewport|inner|browser|screen)[-_ .]?{}([-_ .]?px)?"
 _AROUND_AREAS = 0.1
@@ -72,7 +72,7 @@ def viewings_of(analysis: Analysis) -> Iterator[Viewing]:
             )
 
 
-def within(looks: pl.DataFrame, bounds: Bounds) -> pl.DataFrame:
+def looks_inside(looks: pl.DataFrame, bounds: Bounds) -> pl.DataFrame:
     return looks.filter(pl.col("x").is_between(*bounds[:2]), pl.col("y").is_between(*bounds[2:]))
 
 

@@ -1,0 +1,10 @@
+from . import plots as plots
+from .attention_causes import write_explanation as write_explanation
+from .attention_causes import write_shares as write_shares
+from .attention_scene import write_description_page as write_description_page
+from .gaze_report import recording_sections as recording_sections
+from .gaze_report import write_report as write_report
+from .itracker_evaluation import write_evaluation as write_evaluation
+from .page import write_page as write_page
+from .saliency_report import write_comparison as write_comparison
+from .saliency_report import write_scores as write_scores
