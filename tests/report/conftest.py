@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from gazelab import Recording, Screen
+from gazelab.report.page import Folded
 
 STOPS = [(200, 150), (600, 150), (600, 450), (200, 450)]
 
@@ -47,3 +48,17 @@ class Page(html.parser.HTMLParser):
 @pytest.fixture(scope="session")
 def parse():
     return Page
+
+
+@pytest.fixture(scope="session")
+def blocks():
+    """The blocks of one kind in some sections, folded ones included."""
+
+    def of(holders, kind):
+        inside = [block for holder in holders for block in holder.blocks]
+        folded = [block for block in inside if isinstance(block, Folded)]
+        return [block for block in inside if isinstance(block, kind)] + (
+            of(folded, kind) if folded else []
+        )
+
+    return of

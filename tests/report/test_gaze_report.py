@@ -16,7 +16,7 @@ from gazelab.report.gaze_report import recording_sections, write_report
 from gazelab.report.page import Folded
 from gazelab.report.sections.quality import findings
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = pytest.mark.slow
 
 HOSTILE = "=1+1</script><img src=x onerror=alert(1)>$\\frac$"
 

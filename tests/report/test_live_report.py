@@ -1,8 +1,11 @@
 import numpy as np
 import polars as pl
+import pytest
 
 from gazelab import Recording, Screen
 from gazelab.report.live_report import write_live_report
+
+pytestmark = pytest.mark.slow
 
 
 def vigilance_recording(seconds):

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from gazelab import GazelabError, detect_events
+from gazelab.events.measures import quality_over_time
 from gazelab.events.measures.stimuli import find_image, list_stimuli
 from gazelab.report import plots
 
@@ -81,3 +82,47 @@ def test_images_of_one_name_are_told_apart_by_folder_or_refused(tmp_path, viewin
         find_image(images, "1.png")
     with pytest.raises(GazelabError, match="Cannot read the image"):
         plots.load_stimulus(tmp_path / "sad" / "1.png", viewing)
+
+
+def test_a_16_bit_stimulus_keeps_its_grey(tmp_path, viewing):
+    Image.new("I;16", (4, 2), 100 * 257).save(tmp_path / "a.png")
+    assert (plots.load_stimulus(tmp_path / "a.png", viewing).image == 100).all()
+
+
+def test_saccades_point_the_way_they_went_on_the_screen(events):
+    axes = Figure().add_subplot(polar=True)
+    plots.plot_saccade_directions(axes, events.filter(kind="saccade", offset=events["offset"][3]))
+    (bar,) = (bar for bar in axes.patches if bar.get_height())
+    names = dict(zip(axes.get_xticks().round(2), axes.get_xticklabels(), strict=True))
+    assert names[round(bar.get_center()[0], 2)].get_text() == "down"
+
+
+def test_fixation_durations_are_in_milliseconds(axes, events):
+    plots.plot_fixation_durations(axes, events)
+    assert sum(bar.get_height() for bar in axes.patches) == 8
+    assert axes.lines[0].get_xdata()[0] == pytest.approx(468, abs=20)
+
+
+def test_each_areas_bar_is_its_mean_dwell(axes):
+    plots.plot_dwell(axes, pl.DataFrame({"aoi": [*"abab"], "dwell": [1.0, 0.5, 3.0, None]}))
+    names = [label.get_text() for label in axes.get_yticklabels()]
+    assert (names, [bar.get_width() for bar in axes.patches]) == (["a", "b"], [2, 0.5])
+
+
+def test_transitions_run_from_row_to_column(axes):
+    moves = pl.DataFrame({"source": [*"aab"], "target": [*"bba"], "count": [2, 3, 1]})
+    plots.plot_transitions(axes, moves)
+    assert {text.get_position(): text.get_text() for text in axes.texts} == {
+        (1, 0): "5",
+        (0, 1): "1",
+    }
+    assert (axes.get_ylabel(), axes.get_xlabel()) == ("from", "to")
+
+
+def test_loss_is_drawn_when_it_happened(axes, viewing):
+    seen = pl.when(pl.col("time") < 2.664).then(pl.col("x", "y"))
+    lossy = replace(viewing, samples=viewing.samples.with_columns(seen))
+    plots.plot_loss(axes, quality_over_time(lossy))
+    loss, edges, _ = axes.patches[-1].get_data()
+    assert loss == pytest.approx([0, 0, 1], abs=0.01)
+    assert edges[2] == pytest.approx(2.664)

@@ -6,6 +6,8 @@ from PIL import Image
 
 from gazelab.study import tables as study_tables
 
+pytestmark = pytest.mark.slow
+
 
 def write_web_study(folder, *, extra):
     """Two people look a quarter of the way across and down a scene, in different windows."""

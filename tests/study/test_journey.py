@@ -10,6 +10,8 @@ from gazelab.simulate import Moment, Participant, draw
 from gazelab.study.steps import tracking
 from tests.manual.pages import ROOT, run_page
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_tutorial_finds_what_was_simulated(tmp_path, run_here, monkeypatch):
     run_page(ROOT / "docs" / "tutorial.md", tmp_path)

@@ -10,9 +10,12 @@ from polars.testing import assert_frame_equal
 
 import gazelab
 from gazelab.core.errors import InputError, OutputError
+from gazelab.saliency import endpoints
 from gazelab.study.output import open_output
 from gazelab.study.steps import analysis as analysis_step
 from tests.study.recordings import PX_PER_DEGREE, write_recording
+
+pytestmark = pytest.mark.slow
 
 
 def states(run):
@@ -305,3 +308,26 @@ def test_recordings_that_sit_on_a_loss_code_are_excluded(shared_cases, tmp_path,
     assert run_here(shared_cases / "files/loss-codes/data", tmp_path).failed.rows() == []
     people = pl.read_csv(tmp_path / "participants.csv")
     assert people.filter("excluded")["participant"].to_list() == ["p03", "p04"]
+
+
+def test_the_saliency_step_reuses_the_events(study, tmp_path, run_here, monkeypatch):
+    monkeypatch.setattr(endpoints, "detect_events", lambda *_: pytest.fail("Detected again."))
+    run_here(study, tmp_path / "out", ignore=["p[3-6]*"], saliency=True, saliency_model="centre")
+    scored, events = (pl.read_csv(tmp_path / "out" / f"{n}.csv") for n in ("saliency", "events"))
+    assert (
+        0.5 < len(scored) / len(events.filter(pl.col("kind").is_in(["fixation", "pursuit"]))) <= 1
+    )
+
+
+def test_failures_findings_and_pages_name_the_keys_to_set(tmp_path, run_here):
+    (study := tmp_path / "study").mkdir()
+    gaze = pl.DataFrame({"time": np.arange(200) / 100, "x": np.arange(200) // 50 * 99, "y": 300})
+    gaze.write_csv(study / "p1.csv")
+    gaze.rename({"x": "a", "y": "b"}).write_csv(study / "p3.csv")
+    result = run_here(study, tmp_path / "out", method="engbert-kliegl")
+    assert "columns = {" in result.failed.filter(file="p3.csv")["message"][0]
+    advice = "give px_per_degree, or screen, screen_cm and distance_cm in study.toml."
+    for name in ("recordings.csv", "report.html", "recordings/p1.csv.html"):
+        assert advice in (tmp_path / "out" / name).read_text(encoding="utf-8")
+    with pytest.raises(InputError, match=r"give screen and screen_cm in study\.toml"):
+        run_here(study, tmp_path / "other", camera_at="top")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from gazelab.core.errors import InputError, OutputError
 from gazelab.study import write_settings_template
-from gazelab.study.settings import Settings, load_settings
+from gazelab.study.settings import Settings, in_keys, load_settings
 
 
 def load(folder, text, encoding="utf-8"):
@@ -70,3 +70,23 @@ def test_columns_may_be_named_like_keys(tmp_path):
 def test_a_file_that_notepad_renamed_counts_and_exclusions_need_no_reason(tmp_path):
     (tmp_path / "Study.toml.txt").write_text('exclude = ["p1", 7]')
     assert load_settings(tmp_path).exclude == {"p1": "", "7": ""}
+
+
+@pytest.mark.parametrize(
+    ("python", "toml"),
+    [
+        ("Give `screen_px=(1920, 1080)`.", 'Give screen = "1920x1080" in study.toml.'),
+        (
+            "Give `rate_hz` or `window_s`, or `jobs`.",
+            "Give rate or window in study.toml, or `jobs`.",
+        ),
+        ("as in `columns={'time': 'T'}`", 'as in columns = { time = "T" } in study.toml'),
+        (
+            "study.toml: set `aois_move_with_head=True`",
+            "study.toml: set aois_move_with_head = true",
+        ),
+        ("its `t` is null", "its `t` is null"),
+    ],
+)
+def test_arguments_become_keys(python, toml):
+    assert in_keys(python) == toml

@@ -16,6 +16,8 @@ from gazelab.core.errors import InputError
 from gazelab.study import run_study, workers
 from gazelab.study.workers import Processes
 
+pytestmark = pytest.mark.slow
+
 
 def tables_in(folder):
     return {f.name: f.read_bytes() for f in folder.glob("*.csv") if f.name != "status.csv"}

@@ -269,6 +269,13 @@ def claim_files(
 
 
 def write_explanation(result: Explanation, folder: str | Path, *, overwrite: bool = False) -> None:
+    """Write `causes.csv`, `explanations.csv`, `effects.csv` and `report.html`.
+
+    Args:
+        result: A result of `gazelab.attention.causes.explain`.
+        folder: Where they go.
+        overwrite: Also replace a file that is not gazelab's own result of this kind.
+    """
     _write(
         claim_files(folder, EXPLANATION, result.study.files, overwrite),
         [result.causes, result.sessions, result.effects],
@@ -297,6 +304,14 @@ def write_shares(
     *,
     overwrite: bool = False,
 ) -> None:
+    """Write `shares.csv` and `shares.html`.
+
+    Args:
+        shares: A result of `share_attending`.
+        folder: Where they go.
+        inputs: The files that it was made from, which are never replaced.
+        overwrite: Also replace a file that is not gazelab's own result of this kind.
+    """
     _write(
         claim_files(folder, SHARES, inputs, overwrite),
         [shares],

@@ -33,7 +33,13 @@ _TRIPLET = ("subject", "relation", "object")
 def write_description_page(
     description: Description, path: str | Path | None = None, *, overwrite: bool = False
 ) -> Path:
-    """Write the page, by default into the description's folder, and return its path."""
+    """Write the page, by default into the description's folder, and return its path.
+
+    Args:
+        description: A result of `gazelab.attention.describe`.
+        path: The HTML file.
+        overwrite: Also replace a file that is not gazelab's own result of this kind.
+    """
     path = Path(path or description.folder / PAGE_FILE)
     name = Path(description.facts["recording"] or description.facts["scene"][0]).name
     write_page(

@@ -33,7 +33,12 @@ _SCENES_EACH = 3
 
 
 def recording_sections(recording: Recording, **options: Any) -> list[Section]:
-    """A recording's report as sections for `write_page`. The options are those of `analyse`."""
+    """A recording's report as sections for `write_page`.
+
+    Args:
+        recording: The recording.
+        **options: Those of `gazelab.events.measures.analyse`.
+    """
     return sections_of(analyse(recording, **options))
 
 
@@ -46,11 +51,19 @@ def write_report(
     overwrite: bool = False,
     **options: Any,
 ) -> dict[str, list[str]]:
-    """Write one self-contained page, and return each recording's findings by its name.
+    """Write one self-contained page on data quality, eye movements and where people looked.
 
-    Several recordings are given by name. A function in place of one reads it when its turn comes,
-    so that only one is in memory. `scenes` is the most scanpaths to draw, and `tables` a folder for
-    the numbers as CSV files. The other options are those of `analyse`.
+    Args:
+        recordings: One, or several by name. A function in place of one reads it when its turn
+            comes, so that only one is in memory.
+        path: The HTML file.
+        scenes: The most scanpaths to draw. By default 12.
+        tables: A folder for the numbers, as CSV files.
+        overwrite: Also replace a file that is not gazelab's own result of this kind.
+        **options: Those of `gazelab.events.measures.analyse`.
+
+    Returns:
+        Each recording's findings, by its name.
     """
     page, folder = claim_report(Outputs(overwrite=overwrite), path, tables)
     if isinstance(recordings, Recording):

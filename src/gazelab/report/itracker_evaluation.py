@@ -62,7 +62,17 @@ def write_evaluation(
     notice: str | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write the page and each table. No table of an earlier evaluation there is left behind."""
+    """Write the page and each table. No table of an earlier evaluation there is left behind.
+
+    Args:
+        found: A result of `gazelab.itracker.evaluate`.
+        folder: Where they go.
+        notice: A line above everything, as for simulated data.
+        overwrite: Also replace a file that is not gazelab's own result of this kind.
+
+    Returns:
+        The page's path.
+    """
     folder = claim_evaluation(Outputs(overwrite=overwrite), folder)
     sections = evaluation_sections(found)
     folder.remove(_FILES)

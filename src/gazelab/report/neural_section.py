@@ -18,7 +18,13 @@ _IMAGE_BINS = 10
 
 
 def plot_raster(axes: Axes, trains: Sequence[Floats], shift_ms: float = 0) -> None:
-    """A row of ticks for each trial's spike times (s), moved back by `shift_ms`."""
+    """A row of ticks for each trial's spikes.
+
+    Args:
+        axes: Where to draw.
+        trains: Each trial's spike times, in seconds.
+        shift_ms: How far to move them back, such as the latency.
+    """
     times = np.concatenate(list(trains)) - shift_ms / 1000
     rows = np.repeat(np.arange(len(trains)) + 1, [len(train) for train in trains])
     axes.vlines(times, rows - 0.4, rows + 0.4, color=INK, linewidth=0.5)
@@ -27,7 +33,13 @@ def plot_raster(axes: Axes, trains: Sequence[Floats], shift_ms: float = 0) -> No
 
 
 def plot_rate(axes: Axes, edges: Floats, rate_hz: Floats) -> None:
-    """The rate in each bin, between its `edges` (s)."""
+    """The firing rate in each bin.
+
+    Args:
+        axes: Where to draw.
+        edges: The bins' edges, in seconds.
+        rate_hz: Spikes a second in each bin.
+    """
     axes.stairs(rate_hz, edges, fill=True, color=BLUE, alpha=0.8)
     axes.set(xlim=(edges[0], edges[-1]), xlabel="Time (s)", ylabel="Spikes a second")
     tidy(axes)

@@ -149,7 +149,24 @@ def write_page(
     provenance: Mapping[str, Any] | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Write the page. `notice` stands above everything, as for simulated data."""
+    """Write sections as one self-contained page.
+
+    Args:
+        path: The HTML file.
+        title: The page's heading.
+        sections: What it holds, in order.
+        notice: A line above everything, as for simulated data.
+        provenance: What is recorded of how it was made.
+        overwrite: Also replace a file that is not gazelab's own result of this kind.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     write_page(f"{folder}/a.html", "Pilot", [Section("Notes", [Text("2 < 3")])])
+        ...     "2 &lt; 3" in Path(folder, "a.html").read_text()
+        True
+    """
     with write_result(claim(path, PAGE, overwrite=overwrite), provenance) as scratch:
         scratch.write_text(page_text(title, sections, notice=notice), encoding="utf-8")
 

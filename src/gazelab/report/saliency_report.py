@@ -89,7 +89,14 @@ def write_scores(
     *,
     overwrite: bool = False,
 ) -> None:
-    """A page, with `more` sections, or the summary as a table, as the name's suffix says."""
+    """Write models' scores as a page or as a table, as the name's suffix says.
+
+    Args:
+        evaluation: A result of `gazelab.saliency.evaluate`.
+        path: An HTML file, or a table.
+        more: Further sections for a page.
+        overwrite: Also replace a file that is not gazelab's own result of this kind.
+    """
     output, made = claim_scores(Outputs(overwrite=overwrite), path), evaluation.provenance
     if output.path.suffix.lower() in PAGE_SUFFIXES:
         sections = [Section("Scores", scores_blocks(evaluation)), *more]
@@ -151,7 +158,15 @@ def write_comparison(
     notes: Sequence[str] = (),
     overwrite: bool = False,
 ) -> None:
-    """One self-contained page, which draws at most `scenes` stimuli. `notes` join its findings."""
+    """Write one page on what a saliency model expected and where people looked.
+
+    Args:
+        comparison: A result of `gazelab.saliency.compare`.
+        path: The HTML file.
+        scenes: The most stimuli to draw.
+        notes: Lines to add to its findings.
+        overwrite: Also replace a file that is not gazelab's own result of this kind.
+    """
     comparison = replace(comparison, evaluation=with_notes(comparison.evaluation, notes))
     who = comparison.participant or "everyone"
     write_page(

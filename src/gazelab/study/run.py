@@ -44,9 +44,14 @@ _NO_RECORDING = " If it is no recording, list it under ignore in study.toml."
 class StudyRun:
     """What a run of a study did, and where its report is.
 
-    `status` has a row per input: `file`, `status` (done, cached or failed) and `message`.
-
-    `passed_over` has the reason for each file that was not used, and `notes` what else to know.
+    Attributes:
+        report: The path of `report.html`.
+        status: A row per input: `file`, `status` (done, cached or failed) and `message`.
+        participants: How many there are.
+        recordings: How many there are.
+        excluded: How many of the recordings are excluded.
+        notes: What else to know.
+        passed_over: The reason for each file that was not used.
     """
 
     report: Path
@@ -74,10 +79,17 @@ def run_study(
 ) -> StudyRun:
     """Analyse a folder of recordings, or the study that a TOML file describes.
 
-    `jobs` is the number of local workers, by default one a core. `scheduler` is the address of a
-    Dask scheduler to use instead. `settings` replace those of `study.toml`, by key. A file that
-    fails raises nothing: look at `failed`. `overwrite` also replaces files that are not, or no
-    longer, as an earlier run wrote them.
+    Args:
+        study: The folder, or the TOML file.
+        output: The folder for the tables, the pages and the cache.
+        jobs: The number of local workers. By default one a core.
+        scheduler: The address of a Dask scheduler to use instead.
+        progress: Called with the number of files done and their total.
+        overwrite: Also replace files that are not, or no longer, as an earlier run wrote them.
+        **settings: They replace those of `study.toml`, by key.
+
+    Returns:
+        What was done. A file that fails raises nothing: look at `failed`.
     """
     if jobs is not None and (jobs < 1 or scheduler):
         raise InputError("Give 1 or more `jobs`, or a `scheduler`, and not both.")

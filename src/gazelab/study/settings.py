@@ -168,7 +168,21 @@ def load_settings(study: str | Path, **overrides: Any) -> Settings:
 
 
 def write_settings_template(folder: str | Path = ".", *, overwrite: bool = False) -> Path:
-    """Write a commented `study.toml` into the folder. Replacing an edited one needs `overwrite`."""
+    """Write a commented `study.toml`, which explains every key and changes none.
+
+    Args:
+        folder: The study's folder.
+        overwrite: Also replace one that was edited.
+
+    Returns:
+        The file's path.
+
+    Examples:
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     write_settings_template(folder).name
+        'study.toml'
+    """
     template = files(__package__).joinpath(FILE_NAME).read_bytes()
     kind = Kind("template", (), lambda file: file.read_bytes() == template, describes_itself=True)
     output = claim(Path(folder, FILE_NAME), kind, overwrite=overwrite)

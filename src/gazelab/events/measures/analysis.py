@@ -50,9 +50,24 @@ _BINS_MS = (20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 30_000, 60_000)
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """`events` are gazelab's if `detection` describes them, and else the tracker's own.
+    """Everything that is measured from one recording.
 
-    `tables` holds what this recording allows, by name. `undetected` is why detection failed.
+    Attributes:
+        name: The recording's name.
+        recording: The recording.
+        presentations: The trials, and when and where each one's stimulus was shown.
+        events: gazelab's if `detection` describes them, and else the tracker's own.
+        vendor_events: The tracker's own, of one eye.
+        tables: Those that the recording allows of `quality, quality_over_time, trials, events,
+            events_by_trial, event_summary, aoi_measures, aoi_visits, aoi_transitions, reading,
+            messages`.
+        detection: The result of `describe_detection`.
+        undetected: Why detection failed, if it did.
+        looks: The result of `find_looks`, if there are areas.
+        cleaned: The result of `clean_pupil`, if there is a pupil size.
+        images: The stimuli's files, by name.
+        placement: How they were shown.
+        patterns: Those that start and end a trial.
     """
 
     name: str
@@ -90,9 +105,29 @@ def analyse(
     method: str | Detector | None = None,
     detect: Callable[..., pl.DataFrame] = detect_events,
 ) -> Analysis:
-    """Run each measure that the recording allows. `trials` and `trial_end` are message patterns.
+    """Run each measure that the recording allows.
 
-    `detect` stands in for `detect_events`, for a caller that keeps its results.
+    Args:
+        recording: The recording.
+        name: Its name, which may also name its only stimulus.
+        stimuli: The folder of the images that the trials showed.
+        aois: Areas of interest, as from `read_aois`. By default the file's own.
+        aois_move_with_head: Allow fixed areas on head-mounted gaze.
+        trials: A regular expression for the messages that start a trial. By default the file's own.
+        trial_end: One for the messages that end a trial.
+        placement: How an image of another size than the screen's was shown.
+        method: That of `detect_events`.
+        detect: Stands in for `detect_events`, for a caller that keeps its results.
+
+    Returns:
+        The tables, and what they were made from.
+
+    Examples:
+        >>> from gazelab.simulate.gaze_signal import simulate_gaze
+        >>> recording = simulate_gaze(4, seed=0).recording
+        >>> analysis = analyse(recording, method="ivt")
+        >>> analysis.tables["trials"].select("trial", pl.col("duration").round(1)).rows()
+        [('all', 4.0)]
     """
     images = None if stimuli is None else list_stimuli(stimuli)
     files = [paths[0].name for paths in (images or {}).values()]
@@ -146,6 +181,17 @@ def analyse(
 
 
 def trial_measures(analysis: Analysis) -> pl.DataFrame:
+    """Means over the events that begin in each trial, and rates over its time that is not lost.
+
+    Args:
+        analysis: A result of `analyse`.
+
+    Returns:
+        A row per trial: `trial, stimulus, onset, offset, duration`, its quality, the counts of
+        `fixations, saccades, blinks`, the seconds `observed`, `fixation_duration` (s),
+        `fixation_rate` (1/s), `blink_rate` (1/min), `saccade_amplitude` in `unit`, and `pupil` in
+        `pupil_unit`. What the source cannot show is left out.
+    """
     events = events_in_trials(analysis.events, analysis.trials)
     variables = analysis.trials.drop("trial", "onset", "offset", "stimulus")
     measured = analysis.tables["trials"]

@@ -102,6 +102,12 @@ def place_aois(
     """The rows of `aois` once for each trial that shows them, in the recording's unit.
 
     Without `aois`, the file's own. A name at several places in a text gets the place added.
+
+    Args:
+        recording: The recording.
+        aois: A table of areas, as from `read_aois`.
+        trials: A result of `find_trials`.
+        aois_move_with_head: Allow fixed areas on head-mounted gaze.
     """
     by_own_name = aois is None and SOURCE_TRIAL in trials.columns
     areas = own_aois(recording) if aois is None else _in_unit(conform_aois(aois), recording)

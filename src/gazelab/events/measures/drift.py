@@ -27,6 +27,12 @@ def estimate_drift(
     A check further off than `max_drift` (3 degrees unless given), or with gaze that wandered by
     half of that, is not used: the person was looking elsewhere. Without geometry, give `max_drift`
     in the recording's unit.
+
+    Args:
+        recording: The recording.
+        targets: `onset, offset` (s) and `x, y` in the recording's unit.
+        max_drift: The largest error that is taken for drift.
+        settle_ms: The time left out at each target's start.
     """
     if max_drift is None and not recording.has_degrees:
         raise GeometryError(
@@ -46,6 +52,14 @@ def correct_drift(recording: Recording, drift: pl.DataFrame, *, gradual: bool = 
 
     Each check holds from its onset until the next, and gaze before the first is left as it is. With
     `gradual`, the correction runs in a line from each check to the next. Both eyes move alike.
+
+    Args:
+        recording: The recording.
+        drift: A result of `estimate_drift`.
+        gradual: Interpolate between the checks.
+
+    Returns:
+        A new recording, with the checks in its metadata as `drift_correction`.
     """
     used = drift.filter("used").sort("onset")
     if used.is_empty():
@@ -79,7 +93,11 @@ def correct_drift(recording: Recording, drift: pl.DataFrame, *, gradual: bool = 
 
 
 def tracker_drift_checks(recording: Recording) -> pl.DataFrame:
-    """The drift checks that an EyeLink logged: `time`, `eye` and `error` in degrees."""
+    """The drift checks that an EyeLink logged: `time`, `eye` and `error` in degrees.
+
+    Args:
+        recording: The recording.
+    """
     form = r"^DRIFTCORRECT\s+\w+\s+(?<eye>LEFT|RIGHT)\s.*?OFFSET\s+(?<error>\d+(?:\.\d+)?)\s+deg"
     return (
         recording.messages.select("time", pl.col("text").str.extract_groups(form))
@@ -95,6 +113,10 @@ def snap_to_lines(events: pl.DataFrame, words: pl.DataFrame) -> pl.DataFrame:
     `words` are that page's areas of interest in reading order. The fixations are matched to them
     by dynamic time warping, which stands drift of more than a line but assumes that the page was
     read once, from start to end: it is wrong for skimming and for rereading of earlier lines.
+
+    Args:
+        events: The page's events.
+        words: Its rows of a table of areas, in the events' unit.
     """
     words = words.sort("order", maintain_order=True) if "order" in words.columns else words
     centres = words.select(pl.col("x", "y").list.mean()).to_numpy()

@@ -64,6 +64,26 @@ def find_looks(
     A fixation lies where its mean position does. Pursuit is followed sample by sample, and a moving
     area moment by moment, so either can divide one event into several looks. Looks count while
     the trial's stimulus is shown. Fixed areas on head-mounted gaze need `aois_move_with_head`.
+
+    Args:
+        recording: The recording.
+        events: One eye's events, as from `detect_events`.
+        aois: A table of areas, as from `read_aois`.
+        trials: A result of `find_trials` or of `find_presentations`.
+        aois_move_with_head: Allow fixed areas on head-mounted gaze.
+
+    Returns:
+        What `aoi_measures`, `reading_measures` and the others take.
+
+    Examples:
+        >>> recording = Recording(pl.DataFrame({"time": [0.0, 0.5, 1.0], "x": 50.0, "y": 50.0}))
+        >>> events = pl.DataFrame(
+        ...     {"onset": [0.0, 0.5], "offset": [0.25, 1.0], "x": [5.0, 50.0], "y": 5.0}
+        ... ).with_columns(kind=pl.lit("fixation"))
+        >>> face = {"name": "face", "shape": "rectangle", "x": [20, 80], "y": [0, 9]}
+        >>> looks = find_looks(recording, events, pl.DataFrame([face]))
+        >>> aoi_measures(looks).select("aoi", "dwell", "time_to_first_fixation").rows()
+        [('face', 0.5, 0.5)]
     """
     if not isinstance(trials, Presentations):
         trials = find_presentations(recording, trials, others=stimuli_of(aois))
@@ -168,6 +188,13 @@ def aoi_visits(looks: Looks, *, max_gap_ms: float = MAX_GAP_MS) -> pl.DataFrame:
     """A row per unbroken run of looks at an area: `trial, aoi, visit, onset, offset, dwell`.
 
     `dwell` adds up its looks, leaving out the saccades and blinks between them.
+
+    Args:
+        looks: A result of `find_looks`.
+        max_gap_ms: A longer time without any look ends a visit.
+
+    Returns:
+        Times are seconds from the stimulus's onset.
     """
     goes_on = (pl.col("step").diff() == 1) & (
         pl.col("onset") - pl.col("offset").shift() <= max_gap_ms / 1000
@@ -188,6 +215,14 @@ def aoi_measures(looks: Looks, *, max_gap_ms: float = MAX_GAP_MS) -> pl.DataFram
     where the person looked. `dwell_share` is a share of the trial's looking time. A look at
     overlapping areas counts for each. `time_to_first_fixation` runs from when the area appears, and
     is 0 if gaze was there already.
+
+    Args:
+        looks: A result of `find_looks`.
+        max_gap_ms: A longer time without any look ends a visit.
+
+    Returns:
+        `trial, aoi, fixations, dwell, dwell_share, time_to_first_fixation, first_fixation_duration,
+        visits, mean_visit_duration`, with times in seconds.
     """
     keys = ["trial", "aoi"]
     first_event = pl.col("event") == pl.col("event").first()
@@ -220,7 +255,11 @@ def aoi_measures(looks: Looks, *, max_gap_ms: float = MAX_GAP_MS) -> pl.DataFram
 
 
 def summarise_aois(measures: pl.DataFrame) -> pl.DataFrame:
-    """Each area's means over the `trials` with data, and the share in which it was `looked_at`."""
+    """Each area's means over the `trials` with data, and the share in which it was `looked_at`.
+
+    Args:
+        measures: One or more results of `aoi_measures`, stacked.
+    """
     return measures.group_by("aoi", maintain_order=True).agg(
         pl.col("dwell").count().alias("trials"),
         (pl.col("fixations") > 0).mean().alias("looked_at"),
@@ -234,6 +273,11 @@ def aoi_transitions(
     """How often gaze went from one area to another: `trial, source, target, count`.
 
     Looks at no area are passed over, unless `direct` makes them break the chain.
+
+    Args:
+        looks: A result of `find_looks`.
+        direct: Count only moves with no look elsewhere between.
+        max_gap_ms: No move is counted across a longer time without any look.
     """
     silence = pl.col("onset") - pl.col("offset").shift() > max_gap_ms / 1000
     path = looks.table.filter("innermost").with_columns(

@@ -32,6 +32,21 @@ def clean_pupil(
     Sizes that change faster than a pupil can are removed, and so are margins around each blink.
     Gaps of up to `max_gap_ms`, margins included, are bridged by a line; longer ones and pauses stay
     null. Where both eyes are measured, `pupil` is their mean, with no step when one is lost.
+
+    Args:
+        recording: The recording.
+        margin_before_ms: Removed before each loss of 40 ms or more.
+        margin_after_ms: Removed after it.
+        max_gap_ms: The longest gap to bridge.
+        outlier_mads: How many median absolute deviations above the median speed a change is too
+            fast.
+        low_pass_hz: The cutoff of a filter without delay. By default there is none.
+
+    Examples:
+        >>> pupil = [4.0] * 100 + [None] * 10 + [4.0] * 90
+        >>> samples = pl.DataFrame({"time": np.arange(200) / 100, "x": 0, "y": 0, "pupil": pupil})
+        >>> clean_pupil(Recording(samples)).samples["pupil", "pupil_interpolated"].row(105)
+        (4.0, True)
     """
     parameters = {
         "margin_before_ms": margin_before_ms,
@@ -80,7 +95,15 @@ def has_pupil(recording: Recording) -> bool:
 
 
 def pupil_summary(cleaned: Recording) -> pl.DataFrame:
-    """A row per eye of a `clean_pupil` result: its size, and the shares bridged and still lost."""
+    """A row per eye of a `clean_pupil` result: its size, and the shares bridged and still lost.
+
+    Args:
+        cleaned: That result.
+
+    Returns:
+        `eye`, the `median` size with its 5th and 95th percentiles as `low` and `high`, and the
+        shares `interpolated` and `loss`.
+    """
     rows = [
         cleaned.samples.select(
             eye=pl.lit(name.removesuffix("pupil").rstrip("_") or "combined"),

@@ -41,12 +41,36 @@ def data_quality(
     the file has no row at all. `rms_s2s` and `sd` are in `unit`, and are medians over windows that
     hold no loss and no saccade. `accuracy` is the error in degrees of the tracker's validations
     that were in force.
+
+    Args:
+        recording: The recording.
+        trials: A result of `find_trials`.
+        window_ms: The length of the windows for precision.
+        each_eye: Add the rows of two eyes.
+
+    Returns:
+        `eye, samples, rate_hz, step_sd_ms, loss, dropped, off_screen, rms_s2s, sd, unit, accuracy`,
+        after `trial, onset, offset` if there are trials.
+
+    Examples:
+        >>> x = [1.0, 2.0, None, 2.0] * 50
+        >>> samples = pl.DataFrame({"time": np.arange(200) / 100, "x": x, "y": x})
+        >>> data_quality(Recording(samples)).select(pl.col("rate_hz").round(), "loss").rows()
+        [(100.0, 0.25)]
     """
     return QualityMeter(recording, window_ms).table(trials, each_eye=each_eye)
 
 
 def quality_over_time(recording: Recording, bins: int = _BINS) -> pl.DataFrame:
-    """`data_quality` of the combined gaze in up to `bins` equal stretches of a second or more."""
+    """`data_quality` of the combined gaze in up to `bins` equal stretches of a second or more.
+
+    Args:
+        recording: The recording.
+        bins: The most stretches.
+
+    Returns:
+        The columns of `data_quality`, after each stretch's `onset` and `offset` (s).
+    """
     return QualityMeter(recording).over_time(bins)
 
 
@@ -130,6 +154,12 @@ def target_errors(
     Adds the median gaze (`gaze_x`, `gaze_y`), its distance from the target (`error`) and the gaze's
     median distance from itself (`spread`), both in `unit`. The first `settle_ms`, or the first half
     of a shorter target, are left for the eye to arrive. A target mostly lost gets nulls.
+
+    Args:
+        recording: The recording.
+        targets: A row per target, with times in seconds.
+        settle_ms: The time left out at each target's start.
+        min_valid: The least share of the rest that must have gaze.
     """
     if absent := [name for name in ("onset", "offset", "x", "y") if name not in targets.columns]:
         raise InputError(f"Targets need onset, offset, x and y. These have no '{absent[0]}'.")

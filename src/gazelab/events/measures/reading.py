@@ -35,6 +35,12 @@ def reading_measures(looks: Looks) -> pl.DataFrame:
     - `regressions_in`: how often gaze came to it from a later area.
 
     A fixation on no ordered area ends a first pass and counts towards `go_past`.
+
+    Args:
+        looks: A result of `find_looks`. Its areas need an `order`.
+
+    Returns:
+        `trial, aoi, order, skipped` and the measures above, with times in seconds.
     """
     ordered = looks.shown.drop_nulls("order").drop("appears")
     if ordered.is_empty() and len(looks.areas):

@@ -46,7 +46,18 @@ def counts_for(measure: str) -> pl.Expr:
 def condition_means(
     trials: pl.DataFrame, areas: Iterable[pl.DataFrame], factors: Sequence[str]
 ) -> pl.DataFrame:
-    """A row per participant, level and measure. `areas` are labelled AOI measures."""
+    """Each participant's mean of each measure, in each level of each factor.
+
+    Args:
+        trials: Rows of `trial_measures` with `participant`, the factors, and whether each is
+            `excluded`. With `perclos`, also whether that was `by_hand`.
+        areas: Results of `aoi_measures` with the same labels.
+        factors: The columns that hold conditions.
+
+    Returns:
+        `participant, factor, level, measure, aoi, unit`, and the mean `value` over so many
+        `trials`.
+    """
     parts = [pl.DataFrame(schema=_MEANS)]
     for name in (name for name in MEASURES if name in trials.columns):
         used = trials.filter(counts_for(name)).with_columns(aoi=None, unit=MEASURES[name])
@@ -108,7 +119,24 @@ def condition_intervals(means: pl.DataFrame) -> pl.DataFrame:
 
 
 def compare_conditions(means: pl.DataFrame) -> pl.DataFrame:
-    """A t test for each pair of levels and each measure, with Holm's correction within a factor."""
+    """A t test for each pair of levels and each measure, with Holm's correction within a factor.
+
+    Args:
+        means: A result of `condition_means`.
+
+    Returns:
+        `factor, measure, aoi, unit, first, second`, the `test` (paired or welch), `n_first,
+        n_second, mean_first, mean_second`, the `difference` (second minus first) with its 95%
+        interval `low, high`, `effect_size, t, df, p, p_holm`.
+
+    Examples:
+        >>> trials = pl.DataFrame(
+        ...     {"participant": [*"aabbcc"], "load": ["easy", "hard"] * 3, "excluded": False}
+        ... ).with_columns(fixation_rate=pl.Series([3.0, 2.0, 4.0, 2.0, 5.0, 2.0]))
+        >>> tests = compare_conditions(condition_means(trials, [], ["load"]))
+        >>> tests.select("test", "difference", pl.col("p").round(3)).rows()
+        [('paired', -2.0, 0.074)]
+    """
     rows = []
     for what, table in compared(means).group_by(_WHAT, maintain_order=True):
         levels = {key[0]: part for key, part in table.group_by("level")}

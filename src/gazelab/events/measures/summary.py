@@ -22,6 +22,9 @@ def vendor_events_of_one_eye(recording: Recording) -> pl.DataFrame:
 
     They are the combined ones, or those of the eye with more fixation time. The other eye fills in
     where that one was not tracked. Sizes that the tracker left out are worked out where possible.
+
+    Args:
+        recording: The recording.
     """
     events = recording.vendor_events.drop_nulls(["onset", "offset"]).sort("onset")
     fixating = _DURATION.filter(pl.col("kind") == "fixation").sum()
@@ -49,7 +52,16 @@ def vendor_events_of_one_eye(recording: Recording) -> pl.DataFrame:
 
 
 def summarise_events(events: pl.DataFrame, recorded_s: float) -> pl.DataFrame:
-    """A row per kind: its count, rate and share of the `recorded_s`, and its medians."""
+    """A row per kind: its count, rate and share of the `recorded_s`, and its medians.
+
+    Args:
+        events: One eye's events, as from `detect_events`.
+        recorded_s: The recording's length without its pauses.
+
+    Returns:
+        `kind, count, per_minute, time_share, duration` (s), and `amplitude` and `peak_velocity` in
+        the events' unit.
+    """
     rank = {kind.value: place for place, kind in enumerate(EventKind)}
     moves = pl.col("kind").first().is_in(["saccade", "pso", "pursuit"])
     return (
@@ -69,7 +81,16 @@ def summarise_events(events: pl.DataFrame, recorded_s: float) -> pl.DataFrame:
 
 
 def summarise_trials(events: pl.DataFrame, trials: pl.DataFrame) -> pl.DataFrame:
-    """The trials with their counts of `fixations`, `saccades` and `blinks`."""
+    """The trials with their counts of `fixations`, `saccades` and `blinks`.
+
+    Args:
+        events: One eye's events, as from `detect_events`.
+        trials: A result of `find_trials`.
+
+    Returns:
+        `trial, stimulus, onset, offset, duration` (s) and the counts. An event counts in each trial
+        that it reaches into.
+    """
     kinds = ("fixation", "saccade", "blink")
     groups = split_by_trial(events.select("kind", "onset", "offset"), trials).group_by("trial")
     counts = groups.agg((pl.col("kind") == kind).sum().alias(f"{kind}s") for kind in kinds)
@@ -95,7 +116,11 @@ def too_fast_share(events: pl.DataFrame) -> float:
 
 
 def fit_main_sequence(events: pl.DataFrame) -> tuple[float, float] | None:
-    """`scale` and `exponent` of peak velocity = scale x amplitude ^ exponent, or None."""
+    """`scale` and `exponent` of peak velocity = scale x amplitude ^ exponent, or None.
+
+    Args:
+        events: One eye's events, as from `detect_events`. It takes ten saccades of different sizes.
+    """
     saccades = sized_saccades(events).filter(pl.col("peak_velocity") > 0)
     if saccades["amplitude"].n_unique() < _FEWEST_SACCADES:
         return None
@@ -110,6 +135,12 @@ def gaze_density(
     """Fixations and pursuit, weighted by duration and blurred by `sigma` (one, or for x and y).
 
     Rows run from top to bottom. It sums to 1, or is all 0 if no look lies within the bounds.
+
+    Args:
+        events: One eye's events, as from `detect_events`.
+        bounds: Left, right, top and bottom, in the unit of x and y.
+        sigma: The Gaussian's standard deviation, in that unit.
+        cells: How many there are along the longer side.
     """
     from scipy.ndimage import gaussian_filter
 

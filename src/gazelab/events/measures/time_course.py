@@ -29,6 +29,22 @@ def cut_epochs(
 
     `at` is a regular expression for messages, or a table with `onset` or `time`, such as trials or
     saccades. Each point takes the nearest sample, and is null in a gap or outside the recording.
+
+    Args:
+        recording: The recording.
+        at: What marks each epoch's zero.
+        start_ms: The epoch's start, from its zero.
+        end_ms: Its end, which is not included.
+        columns: The samples' columns to keep. By default all.
+        rate_hz: The grid's rate. By default the recording's.
+
+    Examples:
+        >>> time = np.arange(100) / 10
+        >>> samples = pl.DataFrame({"time": time, "x": 0.0, "y": 0.0, "pupil": 3 + time})
+        >>> tones = pl.DataFrame({"time": [2.0, 5.0], "text": "tone"})
+        >>> epochs = cut_epochs(Recording(samples, messages=tones), "tone", -100, 200)
+        >>> average_epochs(subtract_baseline(epochs, -100, 0))["mean"].round(3).to_list()
+        [0.0, 0.1, 0.2]
     """
     sampling = Sampling.of(recording)
     zeros = match_messages(recording, at) if isinstance(at, str) else at
@@ -81,6 +97,14 @@ def subtract_baseline(
 
     An epoch with less than `min_valid` of the window measured becomes null: a baseline taken from
     the edge of a blink would shift all of it.
+
+    Args:
+        epochs: A result of `cut_epochs`.
+        start_ms: The window's start, from the epoch's zero.
+        end_ms: Its end, which is not included.
+        column: The column to change.
+        method: The change in the column's own unit, or in percent.
+        min_valid: A share from 0 to 1.
     """
     if method not in ("difference", "percent"):
         raise InputError(f"The baseline method is '{method}'. Give 'difference' or 'percent'.")
@@ -103,7 +127,13 @@ def subtract_baseline(
 def average_epochs(
     epochs: pl.DataFrame, column: str = "pupil", by: Sequence[str] = ()
 ) -> pl.DataFrame:
-    """The `mean`, its standard error `sem` and the count `n` of epochs at each `time`."""
+    """The `mean`, its standard error `sem` and the count `n` of epochs at each `time`.
+
+    Args:
+        epochs: A result of `cut_epochs` or `subtract_baseline`.
+        column: The column to average.
+        by: Labels whose values are kept apart, such as a condition.
+    """
     value = pl.col(column)
     return (
         epochs.group_by(*by, "time")
@@ -117,6 +147,14 @@ def looks_over_time(looks: Looks, *, bin_ms: float = 50, by_trial: bool = False)
 
     It is the mean over the trials that show the area, have a look and last into the bin; `by_trial`
     keeps those apart. Saccades, blinks and looks elsewhere make up the rest of the bin.
+
+    Args:
+        looks: A result of `find_looks`.
+        bin_ms: The width of a bin.
+        by_trial: Give each trial's shares, with a `trial` column.
+
+    Returns:
+        `onset` and `offset` are seconds from the stimulus's onset.
     """
     if not bin_ms >= 1:
         raise InputError(f"`bin_ms` is {bin_ms}. Give 1 or more.")
@@ -153,7 +191,11 @@ def looks_over_time(looks: Looks, *, bin_ms: float = 50, by_trial: bool = False)
 
 
 def pool_looks_over_time(tables: pl.DataFrame) -> pl.DataFrame:
-    """Stacked results of `looks_over_time` with one `bin_ms`, as one mean over all trials."""
+    """Stacked results of `looks_over_time` with one `bin_ms`, as one mean over all trials.
+
+    Args:
+        tables: Those results, one below the other.
+    """
     share = (pl.col("share") * pl.col("trials")).sum() / pl.sum("trials")
     return tables.group_by("aoi", "onset", "offset", maintain_order=True).agg(
         share, pl.sum("trials")

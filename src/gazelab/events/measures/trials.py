@@ -21,12 +21,24 @@ _MEDIA_SUFFIX = r"\.(?:png|jpe?g|bmp|gif|tiff?|webp|mp4|avi|mov|mkv|xvd|wmv|webm
 def find_trials(
     recording: Recording, start: str | None = None, end: str | None = None
 ) -> pl.DataFrame:
-    """A row per trial: `trial, onset, offset, stimulus`, then its variables.
+    r"""A row per trial: `trial`, `onset` and `offset` (s), `stimulus`, then its variables.
 
     Without `start` these are the file's own trials, or the whole recording as one. With it, each
     message that the regular expression `start` matches opens a trial. It runs to the next match of
     `end`; failing that, to the next trial or to the end of the file's own trial around it, whose
-    variables it takes over. Named groups become columns, as in `show (?P<stimulus>\\S+)`.
+    variables it takes over. Named groups become columns, as in `show (?P<stimulus>\S+)`.
+
+    Args:
+        recording: The recording.
+        start: A regular expression for the messages that start a trial.
+        end: One for those that end it.
+
+    Examples:
+        >>> samples = pl.DataFrame({"time": [0.0, 1.0, 2.0], "x": 0.0, "y": 0.0})
+        >>> said = pl.DataFrame({"time": [0.0, 1.5], "text": ["show cat", "show dog"]})
+        >>> trials = find_trials(Recording(samples, messages=said), r"show (?P<stimulus>\w+)")
+        >>> trials.select("trial", "stimulus", "onset").rows()
+        [('1', 'cat', 0.0), ('2', 'dog', 1.5)]
     """
     own = _own_trials(recording)
     if start is None:
@@ -81,9 +93,15 @@ def match_messages(recording: Recording, pattern: str) -> pl.DataFrame:
 
 
 def common_messages(recording: Recording) -> pl.DataFrame:
-    """Messages that differ only in their numbers, counted together: `example, count, first`.
+    """Messages that differ only in their numbers, counted together.
 
     The commonest come first, but those that only state an EyeLink's settings come last.
+
+    Args:
+        recording: The recording.
+
+    Returns:
+        A row per kind: an `example`, the `count`, and the time of the `first` (s).
     """
     settings = r"^(?:!CAL|!MODE|VALIDATE|RECCFG|ELCL|GAZE_COORDS|THRESHOLDS|PUPIL_DATA|CAMERA_LENS)"
     text = pl.col("text")
@@ -100,6 +118,10 @@ def split_by_trial(table: pl.DataFrame, trials: pl.DataFrame) -> pl.DataFrame:
     """The rows that fall in each trial, with a `trial` column.
 
     Samples and messages go by `time`. Events are cut at the trial's edges, and `cut` marks those.
+
+    Args:
+        table: Rows with `time`, or with `onset` and `offset`, in seconds.
+        trials: A result of `find_trials`.
     """
     begin, end = ("onset", "offset") if "onset" in table.columns else ("time", "time")
     table = table.drop("trial", strict=False).drop_nulls([begin, end])

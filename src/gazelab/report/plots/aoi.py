@@ -11,7 +11,13 @@ from gazelab.report.plots.style import INK, SERIES_COLOURS, literal, say_empty, 
 
 
 def plot_dwell(axes: Axes, measures: pl.DataFrame, names: Sequence[str] | None = None) -> None:
-    """The mean dwell of each area in `aoi_measures`, with a dot for each trial."""
+    """The mean dwell of each area in `aoi_measures`, with a dot for each trial.
+
+    Args:
+        axes: Where to draw.
+        measures: A result of `aoi_measures`.
+        names: The areas to draw, in order. By default all.
+    """
     names = _names(measures["aoi"], names)
     for row, name in enumerate(names):
         dwell = measures.filter(aoi=name)["dwell"].drop_nulls().to_numpy()
@@ -35,7 +41,13 @@ def plot_dwell(axes: Axes, measures: pl.DataFrame, names: Sequence[str] | None =
 def plot_transitions(
     axes: Axes, transitions: pl.DataFrame, names: Sequence[str] | None = None
 ) -> None:
-    """The counts of `aoi_transitions`, added up over trials."""
+    """The counts of `aoi_transitions`, added up over trials.
+
+    Args:
+        axes: Where to draw.
+        transitions: A result of `aoi_transitions`.
+        names: The areas to draw, in order. By default all.
+    """
     names = _names(pl.concat([transitions["source"], transitions["target"]]), names)
     place = {name: index for index, name in enumerate(names)}
     counts = np.zeros((len(names), len(names)))
@@ -70,7 +82,13 @@ def plot_transitions(
 def plot_looks_over_time(
     axes: Axes, over_time: pl.DataFrame, names: Sequence[str] | None = None
 ) -> None:
-    """The result of `looks_over_time`: a line for each area."""
+    """The share of time on each area, as a line for each.
+
+    Args:
+        axes: Where to draw.
+        over_time: A result of `looks_over_time`.
+        names: The areas to draw, in order. By default all.
+    """
     if over_time.is_empty():
         return say_empty(axes, "No looks")
     names = _names(over_time["aoi"], names)

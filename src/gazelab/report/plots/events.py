@@ -29,7 +29,16 @@ def plot_trace(
     start_s: float = -np.inf,
     end_s: float = np.inf,
 ) -> None:
-    """One column of the samples against time, coloured by event, with blinks and loss shaded."""
+    """One column of the samples against time, coloured by event, with blinks and loss shaded.
+
+    Args:
+        axes: Where to draw.
+        recording: The recording.
+        events: One eye's events, as from `detect_events`.
+        column: The samples' column to draw.
+        start_s: The first time shown.
+        end_s: The last.
+    """
     sampling = Sampling.of(recording)
     shown = slice(*np.searchsorted(sampling.time, [start_s, end_s]))
     time, value = sampling.time[shown], recording.samples[column][shown].cast(float).to_numpy()
@@ -60,7 +69,12 @@ def plot_trace(
 
 
 def plot_main_sequence(axes: Axes, events: pl.DataFrame) -> None:
-    """Saccades' peak velocity against amplitude, or their duration if there are no velocities."""
+    """Saccades' peak velocity against amplitude, or their duration if there are no velocities.
+
+    Args:
+        axes: Where to draw.
+        events: One eye's events, as from `detect_events`.
+    """
     saccades = sized_saccades(events)
     if saccades.is_empty():
         return say_empty(axes, "No saccade with a known size")
@@ -90,20 +104,35 @@ def plot_main_sequence(axes: Axes, events: pl.DataFrame) -> None:
 
 
 def plot_fixation_durations(axes: Axes, events: pl.DataFrame) -> None:
-    """A histogram of the fixations' durations."""
+    """A histogram of the fixations' durations.
+
+    Args:
+        axes: Where to draw.
+        events: One eye's events, as from `detect_events`.
+    """
     fixations = events.filter(kind="fixation")
     _histogram(axes, 1000 * (fixations["offset"] - fixations["onset"]), BLUE, "Fixations")
     axes.set_xlabel("duration (ms)")
 
 
 def plot_saccade_amplitudes(axes: Axes, events: pl.DataFrame) -> None:
-    """A histogram of the saccades' amplitudes."""
+    """A histogram of the saccades' amplitudes.
+
+    Args:
+        axes: Where to draw.
+        events: One eye's events, as from `detect_events`.
+    """
     _histogram(axes, sized_saccades(events)["amplitude"], ORANGE, "Saccades")
     axes.set_xlabel(f"amplitude ({_unit(events)})")
 
 
 def plot_saccade_directions(axes: Axes, events: pl.DataFrame) -> None:
-    """Counts of saccades by their direction on the screen. Give it polar axes."""
+    """Counts of saccades by their direction on the screen. Give it polar axes.
+
+    Args:
+        axes: Where to draw.
+        events: One eye's events, as from `detect_events`.
+    """
     moves = sized_saccades(events).select(
         right=pl.col("end_x") - pl.col("start_x"), up=pl.col("start_y") - pl.col("end_y")
     )
@@ -122,7 +151,13 @@ def plot_saccade_directions(axes: Axes, events: pl.DataFrame) -> None:
 
 
 def plot_pupil_response(axes: Axes, average: pl.DataFrame, unit: str = "%") -> None:
-    """The result of `average_epochs`, with a band of one standard error."""
+    """The mean change in pupil size, with a band of one standard error.
+
+    Args:
+        axes: Where to draw.
+        average: A result of `average_epochs`.
+        unit: That of its mean, for the label.
+    """
     time, mean, error = average.select("time", "mean", "sem").to_numpy().T
     axes.axhline(0, color=RULE, linewidth=1)
     axes.fill_between(time, mean - error, mean + error, color=BLUE, alpha=0.18, linewidth=0)

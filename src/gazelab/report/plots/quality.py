@@ -13,7 +13,12 @@ _EYE_COLOURS = {"left": BLUE, "right": ORANGE}
 
 
 def plot_loss(axes: Axes, over_time: pl.DataFrame) -> None:
-    """Data loss in each row of `quality_over_time`. Stretches with no recording are shaded."""
+    """Data loss in each row of `quality_over_time`. Stretches with no recording are shaded.
+
+    Args:
+        axes: Where to draw.
+        over_time: A result of `quality_over_time`.
+    """
     onset, offset, loss = over_time.select("onset", "offset", "loss").to_numpy().T
     edges = np.r_[onset, offset[-1]]
     shade: dict[str, Any] = {"fill": True, "linewidth": 0}
@@ -29,7 +34,12 @@ def plot_loss(axes: Axes, over_time: pl.DataFrame) -> None:
 
 
 def plot_precision(axes: Axes, over_time: pl.DataFrame) -> None:
-    """RMS and SD precision in each row of `quality_over_time`."""
+    """RMS and SD precision in each row of `quality_over_time`.
+
+    Args:
+        axes: Where to draw.
+        over_time: A result of `quality_over_time`.
+    """
     if over_time["sd"].is_null().all():
         return say_empty(axes, "No unbroken gaze to measure precision on")
     middle = (over_time["onset"] + over_time["offset"]) / 2
@@ -45,7 +55,12 @@ def plot_precision(axes: Axes, over_time: pl.DataFrame) -> None:
 
 
 def plot_validation(axes: Axes, validations: pl.DataFrame) -> None:
-    """The error in degrees at each target of each eye's last validation."""
+    """The error in degrees at each target of each eye's last validation.
+
+    Args:
+        axes: Where to draw.
+        validations: A recording's `validations`.
+    """
     last = (
         validations.filter(pl.col("errors").list.len() > 0).unique("eye", keep="last").sort("eye")
     )
@@ -72,7 +87,12 @@ def plot_validation(axes: Axes, validations: pl.DataFrame) -> None:
 
 
 def plot_drift_checks(axes: Axes, checks: pl.DataFrame) -> None:
-    """The result of `tracker_drift_checks`."""
+    """The error in degrees at each drift check, by eye.
+
+    Args:
+        axes: Where to draw.
+        checks: A result of `tracker_drift_checks`.
+    """
     if checks.is_empty():
         return say_empty(axes, "No drift checks")
     for (eye,), own in checks.sort("eye", "time").group_by("eye", maintain_order=True):

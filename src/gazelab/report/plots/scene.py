@@ -48,7 +48,17 @@ def load_stimulus(
     *,
     place: Place | None = None,
 ) -> Stimulus:
-    """The image as `placement` says, or at a stated `place`, or where it was first shown."""
+    """The image as `placement` says, or at a stated `place`, or where it was first shown.
+
+    Args:
+        path: The image's file.
+        recording: It gives the screen and the unit.
+        placement: How an image of another size than the screen's was shown.
+        place: A presentation's place on the screen.
+
+    Returns:
+        The `image`, its `bounds` in the recording's unit, and a `note` on what was assumed.
+    """
     image = Pillow.fromarray(read_stimulus(path))
     place = place or first_place(recording, Path(path).name)
     bounds, note = place_stimulus(path, image.size, recording, placement, place)
@@ -64,7 +74,14 @@ _HALO = [patheffects.withStroke(linewidth=2, foreground="white")]
 def plot_scene(
     axes: Axes, bounds: Bounds, stimulus: Stimulus | None = None, *, grey: bool = False
 ) -> None:
-    """The screen with y pointing down, and the stimulus on it, paled so that gaze stands out."""
+    """The screen with y pointing down, and the stimulus on it, paled so that gaze stands out.
+
+    Args:
+        axes: Where to draw.
+        bounds: Left, right, top and bottom, as from `screen_bounds`.
+        stimulus: A result of `load_stimulus`, to draw behind.
+        grey: Take the stimulus's colour out.
+    """
     axes.set_facecolor("#f3f5f8")
     if stimulus is not None:
         left, right, top, bottom = stimulus.bounds
@@ -81,7 +98,14 @@ def plot_scene(
 def plot_scanpath(
     axes: Axes, events: pl.DataFrame, bounds: Bounds | None = None, stimulus: Stimulus | None = None
 ) -> None:
-    """Fixations in order from dark to light, each with an area in proportion to its duration."""
+    """Fixations in order from dark to light, each with an area in proportion to its duration.
+
+    Args:
+        axes: Where to draw.
+        events: One eye's events, as from `detect_events`.
+        bounds: Left, right, top and bottom, in the unit of x and y. By default around the gaze.
+        stimulus: A result of `load_stimulus`, to draw behind.
+    """
     looks = events.filter(pl.col("kind").is_in(LOOKING)).drop_nulls(["x", "y"]).sort("onset")
     plot_scene(axes, bounds or data_bounds(looks), stimulus)
     fixating = (looks["kind"] == "fixation").to_numpy()
@@ -126,7 +150,15 @@ def plot_heat_map(
     stimulus: Stimulus | None = None,
     sigma: ArrayLike | None = None,
 ) -> None:
-    """Looking time, blurred by `sigma` in the unit of x and y: a fortieth of the width if None."""
+    """Looking time, blurred by `sigma` in the unit of x and y: a fortieth of the width if None.
+
+    Args:
+        axes: Where to draw.
+        events: One eye's events, as from `detect_events`.
+        bounds: Left, right, top and bottom, in the unit of x and y. By default around the gaze.
+        stimulus: A result of `load_stimulus`, to draw behind.
+        sigma: The Gaussian's standard deviation: one, or for x and y.
+    """
     left, right, _, _ = bounds = bounds or data_bounds(events)
     density = gaze_density(events, bounds, (right - left) / 40 if sigma is None else sigma)
     plot_density(axes, density, bounds, stimulus)
@@ -151,7 +183,12 @@ def heat_colours(density: Floats, opacity: float = 0.9) -> Floats:
 
 
 def plot_aois(axes: Axes, aois: pl.DataFrame) -> None:
-    """Outline one trial's areas. A moving one is dashed where it starts, with its path."""
+    """Outline one trial's areas. A moving one is dashed where it starts, with its path.
+
+    Args:
+        axes: Where to draw.
+        aois: That trial's rows of a table of areas.
+    """
     shapes = [*_as_paths(shapes_of(aois))]
     patches = [_patch(shape) for shape in shapes]
     dashes = ["--" if len(shape.times) > 1 else "-" for shape in shapes]

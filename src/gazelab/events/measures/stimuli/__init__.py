@@ -219,7 +219,14 @@ def place_stimulus(
 
 
 def screen_bounds(recording: Recording) -> Bounds | None:
-    """The screen's edges in the recording's unit, if they are known."""
+    """The screen's edges in the recording's unit, if they are known.
+
+    Args:
+        recording: The recording.
+
+    Returns:
+        Left, right, top and bottom, or None.
+    """
     try:
         corners = convert([[0, 0], [1, 1]], Unit.FRACTION, recording.unit, recording.screen)
     except GeometryError:

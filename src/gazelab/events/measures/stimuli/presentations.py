@@ -76,10 +76,18 @@ def find_presentations(
     others: Collection[str] = (),
     name: str = "",
 ) -> Presentations:
-    """Which stimulus each trial showed, where and when. `trials` are those of `find_trials`.
+    """Which stimulus each trial showed, where and when.
 
-    `files` are the names of the images at hand, `others` further names that a stimulus may have,
-    and `name` is the recording's.
+    Args:
+        recording: The recording.
+        trials: A result of `find_trials`. By default the file's own.
+        files: The names of the images at hand.
+        others: Further names that a stimulus may have.
+        name: The recording's name.
+
+    Returns:
+        The `trials` with their `stimulus`, and in `each` every presentation's `trial, stimulus,
+        onset, offset` (s) and `place` (px).
     """
     trials = find_trials(recording) if trials is None else trials
     if "stimulus" not in trials.columns:
