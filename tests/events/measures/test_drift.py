@@ -43,7 +43,7 @@ def test_a_look_elsewhere_is_not_taken_for_drift():
 
 def test_without_geometry_the_limit_must_be_given():
     recording = staring(0 * TIME)
-    with pytest.raises(GeometryError, match="max_drift in px"):
+    with pytest.raises(GeometryError, match="`max_drift` in px"):
         estimate_drift(recording, CROSSES)
     assert estimate_drift(recording, CROSSES, max_drift=50)["used"].all()
 

@@ -133,7 +133,7 @@ def test_time_to_first_fixation_counts_from_when_an_area_appears():
 
 def test_areas_in_pixels_meet_gaze_in_fractions():
     gaze = fixations((0, 1, 0.15)).with_columns(y=0.05)
-    with pytest.raises(GeometryError, match="--screen"):
+    with pytest.raises(GeometryError, match="`screen_px"):
         measures.find_looks(Recording(STILL.samples, "fraction"), gaze, ABC)
     looks = measures.find_looks(Recording(STILL.samples, "fraction", Screen(1000, 1000)), gaze, ABC)
     assert column(looks, "dwell") == [0, 1, 0]
@@ -186,7 +186,7 @@ def test_areas_in_pixels_meet_gaze_in_degrees_or_cm(unit, x):
     halves = pl.DataFrame(
         {"name": ["left", "right"], "x": [[0, 500], [500, 1000]], "y": [[0, 1000]] * 2}
     ).with_columns(shape=pl.lit("rectangle"))
-    with pytest.raises(GeometryError, match="--distance-cm"):
+    with pytest.raises(GeometryError, match="`distance_cm`"):
         measures.find_looks(Recording(STILL.samples, unit), gaze, halves)
     recording = Recording(STILL.samples, unit, Screen(1000, 1000, 50, 50, 60))
     assert column(measures.find_looks(recording, gaze, halves), "dwell") == [1, 0]

@@ -10,7 +10,7 @@ from gazelab import GazelabError, Recording, Screen
 from gazelab.events import measures
 from gazelab.events.measures.analysis import analyse
 from gazelab.events.measures.stimuli import Place
-from gazelab.events.measures.stimuli.viewings import viewings_of, within
+from gazelab.events.measures.stimuli.viewings import looks_inside, viewings_of
 from gazelab.report.sections import scenes as scene_section
 from gazelab.report.sections.quality import findings
 from gazelab.saliency import load_gaze
@@ -104,9 +104,9 @@ def test_areas_are_timed_from_synctime_unless_they_have_their_own_times():
 def test_fixed_areas_on_head_mounted_gaze_need_the_users_word():
     worn = replace(tracked({}), metadata={"head_mounted": True})
     events = pl.DataFrame({"kind": "fixation", "onset": 1.0, "offset": 2.0, "x": 9.0, "y": 9.0})
-    with pytest.raises(GazelabError, match="--aois-move-with-head"):
+    with pytest.raises(GazelabError, match="`aois_move_with_head"):
         measures.find_looks(worn, events, BOX)
-    with pytest.raises(GazelabError, match="--aois-move-with-head"):
+    with pytest.raises(GazelabError, match="`aois_move_with_head"):
         analyse(worn, aois=BOX)
     moving = pl.concat(BOX.with_columns(time=time) for time in (0.0, 4.0))
     for areas, said in ((BOX, True), (moving, False)):
@@ -133,7 +133,9 @@ def test_all_heat_lies_on_an_image_that_was_at_two_places(shared_cases, heat, na
     recording = gazelab.read(folder / name)
     ((looks, stimulus),), _ = heat(analyse(recording, stimuli=folder / "stim"))
     time = (pl.col("offset") - pl.col("onset")).sum()
-    assert within(looks, stimulus.bounds).select(time).item() > 0.98 * looks.select(time).item()
+    assert (
+        looks_inside(looks, stimulus.bounds).select(time).item() > 0.98 * looks.select(time).item()
+    )
     (face,) = load_gaze(folder / "stim/face.png", recording).stimuli
     assert face.fixations["viewing"].n_unique() == 2
 
