@@ -83,10 +83,10 @@ def test_a_bare_number_names_a_participant_only_where_it_fits_one():
 
 
 def test_a_calibration_goes_by_the_whole_name_before_its_dots(tmp_path):
-    lessons = ["a/2026_anna_dots", "b/calib_anna", "b/calib_ben", "c/calibration_9dots"]
+    calibrations = ["a/2026_anna_dots", "b/calib_anna", "b/calib_ben", "c/calibration_9dots"]
     videos = ["a/2026_anna_task", "a/2026_ben_task", "b/task_ben", "c/free_viewing"]
-    files = {f"{name}.mp4": "" for name in (*lessons, *videos)} | {"b/task_ben.json": "{}"}
-    inputs, _ = find(tmp_path, files | {f"{name}.csv": DOTS for name in lessons})
+    files = {f"{name}.mp4": "" for name in (*calibrations, *videos)} | {"b/task_ben.json": "{}"}
+    inputs, _ = find(tmp_path, files | {f"{name}.csv": DOTS for name in calibrations})
     assert {file: one.serves for file, one in inputs.items() if one.serves} == {
         "a/2026_anna_dots.mp4": ("a/2026_anna_task.mp4",),
         "b/calib_ben.mp4": ("b/task_ben.mp4",),

@@ -87,7 +87,7 @@ def test_one_number_in_two_folders_is_pointed_out_and_the_advice_works(tmp_path,
     assert recordings(names=r"(?P<Subject>\w+)/")[0]["participant"][0] == "controls"
 
 
-def test_a_live_folder_gives_each_persons_sittings(tmp_path, recordings):
+def test_a_live_folder_gives_each_persons_sessions(tmp_path, recordings):
     journal = LiveFolder(tmp_path / "study").new_journal("Jo Ann")
     shutil.copy(Path(__file__).parents[1] / "stored" / "v1-live-journal.jsonl", journal)
     LiveFolder(tmp_path / "study").finish(journal)
@@ -179,7 +179,7 @@ def test_a_recording_with_all_or_most_gaze_lost_is_excluded(tmp_path, run_here, 
         *("{}/visit{}", "wave_{1}/{0}", "{}_ses{}_run1", "{}_{}nd_session", "{}_Sitzung{}"),
     ],
 )
-def test_a_name_that_numbers_a_sitting_gives_its_person(form):
+def test_a_name_that_numbers_a_session_gives_its_person(form):
     names = {form.format(who, number): who for who in ("anna", "07") for number in (1, 2)}
     assert people_in(names) == names
 
