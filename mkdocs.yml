@@ -33,6 +33,7 @@ plugins:
             docstring_section_style: list
             filters: ["!^_"]
             merge_init_into_class: true
+            separate_signature: true
             show_bases: false
             show_root_heading: true
             show_source: false

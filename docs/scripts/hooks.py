@@ -23,7 +23,9 @@ def on_files(files, config):
     pages = {name: (ROOT / name).read_text().replace("](docs/", "](") for name in ROOT_PAGES}
     pages["LICENSE.md"] = "# Licence\n\n" + (ROOT / "LICENSE").read_text()
     for package, names in public_names().items():
-        pages[f"reference/api/{package}.md"] = "\n\n::: ".join([f"# {package}", *names])
+        pages[f"reference/api/{package}.md"] = "\n\n".join(
+            [f"# {package}", *(_directive(package, name) for name in names)]
+        )
     for path, text in pages.items():
         files.append(File.generated(config, path, content=text))
 
@@ -49,6 +51,22 @@ def public_names():
             paths += [f"{package}.{module}.{name}" for name in names if name not in own]
         found[package] = [path for path in paths if path not in packages]
     return found
+
+
+def _directive(package, path):
+    """What has mkdocstrings describe one name, headed as it is reached from the package."""
+    name = path.rpartition(".")[2]
+    heading = path.removeprefix(f"{package}.")
+    # Read from the source, `camera.track` would be the module, and not the function in it.
+    if re.search(rf"^(def|class) {name}\b", _source(path), re.MULTILINE):
+        path += f".{name}"
+    return f"::: {path}\n    options: {{heading: {heading}, toc_label: {heading}}}"
+
+
+def _source(module):
+    stem = ROOT / "src" / module.replace(".", "/")
+    files = (stem.with_suffix(".py"), stem / "__init__.py")
+    return "".join(file.read_text() for file in files if file.exists())
 
 
 def commands(group=None, path="gazelab"):

@@ -184,7 +184,7 @@ def pupil_size():
     for one, label, colour in ((recording, "recorded", GREY), (clean, "cleaned", BLUE)):
         part = one.samples.filter(pl.col("time").is_between(blink - 1.5, blink + 1.5))
         left.plot(part["time"], part["pupil"], color=colour, label=label)
-    left.set(xlabel="Time (s)", ylabel="Pupil area", title="Across a blink")
+    left.set(xlabel="Time (s)", ylabel="Pupil area", title="Across blinks")
     left.legend()
     epochs = measures.cut_epochs(clean, "start_round", 0, 1250, columns=["pupil"])
     change = measures.subtract_baseline(epochs, 0, 200, method="percent")
