@@ -165,8 +165,8 @@ def _eye_files(
         sidecar["Manufacturer"] = facts["manufacturer"]
     for row in (
         recording.validations.filter(pl.col("eye") == eye.name)
-        .drop_nulls(["mean_error", "max_error"])
         .tail(1)
+        .drop_nulls(["mean_error", "max_error"])
         .to_dicts()
     ):
         sidecar |= {
