@@ -1,4 +1,4 @@
-"""`gazelab info` and `gazelab convert`."""
+"""`gazelab info`, `convert` and `correct`."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gazelab.cli.options import Overwrite, Reader, reading_options
+from gazelab.cli.options import Overwrite, Reader, StimulusPlacement, TrialEnd, Trials, reading_options
 from gazelab.core.errors import InputError
 
 File = Annotated[
@@ -81,4 +81,54 @@ def convert(
         outputs = Outputs(file, overwrite=overwrite)
         target = claim_recording(outputs, output, "converted recording", [file])
         write(read_input(outputs, read, file), target)
+    typer.echo(f"Wrote {output}")
+
+
+@reading_options
+def correct(
+    read: Reader,
+    file: File,
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="OUT", help=".gaze, .csv or .parquet.")
+    ],
+    checks: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="Known looks: onset, offset, x, y. [default: crosses]"),
+    ] = None,
+    max_drift: Annotated[
+        float | None,
+        typer.Option(metavar="DEG", help="A check further off is a look elsewhere."),
+    ] = None,
+    stimuli: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Correct by the images that were shown.")
+    ] = None,
+    model: Annotated[
+        str, typer.Option(metavar="NAME", help="The saliency model: dinov2, hmax or a file.")
+    ] = "dinov2",
+    trials: Trials = None,
+    trial_end: TrialEnd = None,
+    placement: StimulusPlacement = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Take drift out of a recording, by known targets or by its stimuli alone."""
+    from gazelab.core.outputs import Outputs
+    from gazelab.events.measures.drift import correct_on_checks, describe_drift
+    from gazelab.formats import write
+    from gazelab.formats.annotations.targets import checks_of, read_checks
+    from gazelab.formats.writing import claim_recording, read_input
+
+    outputs = Outputs(file, checks, stimuli, overwrite=overwrite)
+    target = claim_recording(outputs, output, "corrected recording", [file])
+    recording = read_input(outputs, read, file)
+    if checks or not stimuli:
+        known = checks_of(read_checks(checks), file, recording.participant) if checks else None
+        recording = correct_on_checks(recording, known, max_drift=max_drift)
+        typer.echo(describe_drift(recording))
+    if stimuli:
+        from gazelab.saliency import correct_drift
+
+        shown = {"trials": trials, "trial_end": trial_end, "placement": placement}
+        recording = correct_drift(recording, stimuli, model=model, **shown)
+        typer.echo(describe_drift(recording))
+    write(recording, target)
     typer.echo(f"Wrote {output}")

@@ -1,6 +1,8 @@
 """Drift: measured on known targets and taken out of the gaze, or undone along lines of text."""
 
+import re
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -9,9 +11,16 @@ from gazelab.core.arrays import Floats
 from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
+from gazelab.core.units import Unit, convert
+from gazelab.events.measures.stimuli import Place, loads_of, places_in
+from gazelab.events.measures.trials import stimulus_key
 from gazelab.events.measures.quality import target_errors
 
 MAX_DRIFT_DEG = 3.0
+SALIENCY_DRIFT = ("saliency_drift_x", "saliency_drift_y")
+"""The samples' columns that hold what a saliency model took out."""
+_LARGEST_DRIFT_DEG = 12.0
+_CROSS = r"\+|(fix(ation)?[-_ ]?(cross|dot|point)?|cross)[-_ ]?\d*"
 MAX_PAIRS = 25_000_000
 
 
@@ -90,6 +99,78 @@ def correct_drift(recording: Recording, drift: pl.DataFrame, *, gradual: bool = 
         vendor_events=corrected(recording.vendor_events, "onset", ("", "start_", "end_")),
         metadata={**recording.metadata, "drift_correction": record},
     )
+
+
+def correct_on_checks(
+    recording: Recording, checks: pl.DataFrame | None = None, *, max_drift: float | None = None
+) -> Recording:
+    """Measure drift on looks whose place is known, and take it out.
+
+    Args:
+        recording: Any tracker's recording.
+        checks: `onset, offset, x, y`, as from `read_checks`. By default its `fixation_crosses`.
+        max_drift: A check further off is a look elsewhere. In degrees, or without geometry in the
+            recording's unit. By default three times the median error, and from 3 to 12 degrees.
+
+    Returns:
+        The recording, row for row. `metadata["drift_correction"]` lists the checks that were used.
+    """
+    checks = fixation_crosses(recording) if checks is None else checks
+    if checks.is_empty():
+        raise InputError(
+            "The recording does not say where a fixation cross was. List the known targets in "
+            "`checks`, or correct it by its `stimuli`."
+        )
+    checks = checks.select("onset", "offset", "x", "y")
+    if max_drift is None:
+        errors = target_errors(recording, checks).select(pl.col("error", "spread").median())
+        error, spread = (value or 0 for value in errors.row(0))
+        max_drift = max(3 * error, 6 * spread)
+        if recording.has_degrees:
+            max_drift = min(max(max_drift, MAX_DRIFT_DEG), _LARGEST_DRIFT_DEG)
+    return correct_drift(recording, estimate_drift(recording, checks, max_drift=max_drift))
+
+
+def describe_drift(recording: Recording) -> str | None:
+    """A sentence on how the recording's drift was corrected, if it was."""
+    if not (record := recording.metadata.get("drift_correction")):
+        return None
+    shifts = record["parameters"]["checks"]
+    count, size = len(shifts["onset"]), np.hypot(shifts["dx"], shifts["dy"]).mean()
+    how = f"from {count} checks on known targets"
+    if record["parameters"].get("method") == "saliency":
+        how = f"by the shifts that a saliency model found likeliest on {count} images"
+        if not size:
+            return f"A saliency model found no drift of a degree or more on {count} images."
+    return f"Drift was corrected {how}, by {size:.3g} {recording.unit} on average."
+
+
+def fixation_crosses(recording: Recording) -> pl.DataFrame:
+    """The crosses whose time and place the recording states: `onset, offset, x, y`.
+
+    A cross is an image or a trial's stimulus with a name such as `cross.png`, `fixation` or `+`.
+    Its place is that of its IMGLOAD, of its trial's media, or of its trial's only area.
+    """
+    loads, trials = loads_of(recording), recording.trials
+    shown = [(a.file, a.time, b.time, a.place) for a, b in pairwise(loads)]
+    for trial, place in zip(trials.iter_rows(named=True), places_in(trials), strict=True):
+        areas = recording.interest_areas.filter(trial=trial["trial"])
+        if place is None and len(areas) == 1:
+            place = Place(*areas.select(pl.col("x", "y").list.mean()).row(0), is_centre=True)
+        shown.append((trial["stimulus"] or "", trial["onset"], trial["offset"], place))
+    rows = [
+        (onset, offset, *place.corners(np.zeros(2)).mean(axis=0).tolist())
+        for name, onset, offset, place in shown
+        if place
+        and (place.is_centre or place.size)
+        and re.fullmatch(_CROSS, stimulus_key(re.sub("<[^>]*>", "", name).strip()))
+    ]
+    schema = dict.fromkeys(("onset", "offset", "x", "y"), pl.Float64)
+    crosses = pl.DataFrame(rows, schema, orient="row").unique("onset", maintain_order=True)
+    if crosses.is_empty():
+        return crosses
+    x, y = convert(crosses["x", "y"].to_numpy(), Unit.PX, recording.unit, recording.screen).T
+    return crosses.with_columns(x=x, y=y).sort("onset")
 
 
 def tracker_drift_checks(recording: Recording) -> pl.DataFrame:

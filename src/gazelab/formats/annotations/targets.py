@@ -6,8 +6,8 @@ from typing import Literal
 
 import polars as pl
 
-from gazelab.core.errors import InputError
-from gazelab.formats.tables.cells import read_typed_table
+from gazelab.core.errors import InputError, listing
+from gazelab.formats.tables.cells import UNIT, read_typed_table, seconds
 
 Key = Literal["file", "frame", "time"]
 _KEYS: tuple[Key, ...] = ("file", "frame", "time")
@@ -59,3 +59,46 @@ def _checked(name: str, rows: pl.DataFrame) -> Targets:
     if (repeated := rows.filter(rows[key].is_duplicated())).height:
         raise InputError(f"{name}: {key} {repeated[key][0]} has two positions. Keep one of them.")
     return Targets(name, key, rows.sort(key))
+
+
+def read_checks(path: str | Path) -> pl.DataFrame:
+    """Read the looks whose place is known, such as those at fixation crosses.
+
+    Args:
+        path: A table of `onset, offset, x, y`, in seconds on the recording's clock and in its
+            unit. `duration` may stand for `offset`. A log of `time, x, y` will do too: each
+            position then holds until the next row, and a row with none ends it.
+
+    Returns:
+        `onset, offset, x, y`, and `participant` if the table has it.
+    """
+    table = read_typed_table(path, ("x", "y"))
+    start = table.need(f"(onset|start|time){UNIT}", "onset")
+    rows = pl.DataFrame({"onset": seconds(table, start), **{a: table.numbers(a) for a in "xy"}})
+    who = table.find("participant|subject")
+    rows = rows.with_columns(participant=table.labels(who) if who else None)
+    if end := table.find(f"(offset|end|stop){UNIT}"):
+        offset = pl.lit(seconds(table, end))
+    elif length := table.find(f"duration{UNIT}"):
+        offset = pl.col("onset") + seconds(table, length)
+    else:
+        offset = pl.col("onset").shift(-1).over("participant")
+    rows = rows.select("onset", offset.alias("offset"), "x", "y", *["participant"] * bool(who))
+    rows = rows.drop_nulls(["onset", "offset", "x", "y"])
+    if rows.is_empty() or (rows["offset"] <= rows["onset"]).any():
+        raise InputError(f"{path}: give each check its x, its y, an onset and a later offset.")
+    return rows
+
+
+def checks_of(checks: pl.DataFrame, file: Path, participant: str | None) -> pl.DataFrame:
+    """Those of one recording: `participant` is its file's name, or else the name inside it."""
+    if "participant" not in checks.columns:
+        return checks
+    owners = checks["participant"].str.to_lowercase()
+    for name in filter(None, (file.name, file.name.partition(".")[0], participant)):
+        if len(own := checks.filter(owners == name.lower())):
+            return own
+    raise InputError(
+        f"No drift check is for {file.name}: they are for {listing(owners.drop_nulls().unique())}. "
+        "Name each participant as their file is named."
+    )

@@ -13,6 +13,8 @@ from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError, listing
 from gazelab.core.file_names import is_video
 from gazelab.core.recording import Recording
+from gazelab.events.measures.drift import SALIENCY_DRIFT
+from gazelab.formats.tables.cells import key as column_key
 from gazelab.events.detector import Detector
 from gazelab.events.measures.stimuli import VFRAME
 from gazelab.events.measures.stimuli.presentations import (
@@ -115,6 +117,8 @@ class GazeReader:
             return
         rest = {key: value for key, value in self.options.items() if key not in _GEOMETRY}
         table = TableSource(source, read_options(**rest))
+        if source.is_file() and table.has_columns(column_key(SALIENCY_DRIFT[0])):
+            raise _circular(name)
         parts = read_stimulus_table(table)
         if parts is None:
             yield self._of_recording(read(source, **self.options), name, name)
@@ -129,6 +133,8 @@ class GazeReader:
             yield replace(observed, on_screen=part.on_screen)
 
     def _of_recording(self, recording: Recording, observer: str, name: str) -> ObserverGaze:
+        if SALIENCY_DRIFT[0] in recording.samples.columns:
+            raise _circular(name)
         if recording.metadata.get("head_mounted") and not any(map(is_video, self.files)):
             raise InputError(
                 f"{name} is from a head-mounted tracker, so its gaze is in the scene camera's "
@@ -283,3 +289,10 @@ class GazeReader:
         )
         trials = trials.with_columns(length_s=None, frames=pl.Series(counts, dtype=pl.Int64))
         return ObserverGaze(observer, recording, trials, fixations, pl.concat(samples))
+
+
+def _circular(name: str) -> InputError:
+    return InputError(
+        f"{name} was corrected by saliency, which moved its gaze towards what a model expects. "
+        "Score or fit saliency on the recording as it was before."
+    )
