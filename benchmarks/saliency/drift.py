@@ -47,7 +47,9 @@ def recording_of(stimuli, observer, offsets, noise, rng):
         own = stimulus.fixations.filter(observer=observer)
         x, y = (own["x", "y"].to_numpy() + offset + rng.normal(0, noise, (len(own), 2))).T
         ends = number * TRIAL_S + own["duration"].cum_sum()
-        events.append(pl.DataFrame({"onset": ends - own["duration"], "offset": ends, "x": x, "y": y}))
+        events.append(
+            pl.DataFrame({"onset": ends - own["duration"], "offset": ends, "x": x, "y": y})
+        )
         trials.append((str(number), number * TRIAL_S, (number + 1) * TRIAL_S, stimulus.name))
     return Recording(
         pl.DataFrame(schema=dict.fromkeys(("time", "x", "y"), pl.Float64)),

@@ -6,7 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
-from gazelab.cli.options import Overwrite, Reader, StimulusPlacement, TrialEnd, Trials, reading_options
+from gazelab.cli.options import (
+    Overwrite,
+    Reader,
+    StimulusPlacement,
+    TrialEnd,
+    Trials,
+    reading_options,
+)
 from gazelab.core.errors import InputError
 
 File = Annotated[

@@ -10,6 +10,7 @@ from .data.gaze import GazeSet as GazeSet
 from .data.gaze import load_gaze as load_gaze
 from .data.spikes import FiringRates as FiringRates
 from .data.spikes import load_firing_rates as load_firing_rates
+from .drift import correct_drift as correct_drift
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate
 from .fitting import Fit as Fit

@@ -111,7 +111,9 @@ def correct_drift(
     corrected = measures.correct_drift(recording, shifts)
     record = with_parameters(corrected.metadata["drift_correction"], method="saliency")
     latest = (np.searchsorted(onset, recording.samples["time"], "right") - 1).clip(0)
-    taken = (pl.Series(*pair) for pair in zip(SALIENCY_DRIFT, (dx[latest], dy[latest]), strict=True))
+    taken = (
+        pl.Series(*pair) for pair in zip(SALIENCY_DRIFT, (dx[latest], dy[latest]), strict=True)
+    )
     return replace(
         corrected,
         samples=corrected.samples.with_columns(taken),

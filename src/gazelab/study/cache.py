@@ -167,7 +167,11 @@ class Job:
     @cached_property
     def _gaze(self) -> str:
         origin = self.tracking.key if self.input.is_face else (self.content, self.settings.reading)
-        return key_of(origin, self.settings.geometry, self.settings.method)
+        drift = self.settings.drift and [
+            self.settings.some("drift", *_TRIALS),
+            *(self.shared[name] for name in ("checks", "stimuli", "saliency_model")),
+        ]
+        return key_of(origin, self.settings.geometry, self.settings.method, drift)
 
     def _step(self, name: str, *depends_on: object) -> Step:
         return Step.of(self.cache, self.input.file, name, *depends_on)

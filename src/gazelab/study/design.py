@@ -177,7 +177,7 @@ def _unusable(
 ) -> list[str | None]:
     originals = copies(analysed, recordings["participant"].to_list(), notes)
     return [
-        "it holds no data" if one.facts["is_empty"] else first and f"it is a copy of {first}"
+        one.facts["unusable"] or (first and f"it is a copy of {first}")
         for one, first in zip(analysed, originals, strict=True)
     ]
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from pathlib import Path
 
+from gazelab.core import result_record
 from gazelab.core.errors import GazelabError, InputError
 from gazelab.core.file_names import IMAGE_SUFFIXES, is_footage, is_video, natural_order
 from gazelab.core.screen import Screen
@@ -102,7 +103,7 @@ def _walk(
     settings: Settings, output: Path, faults: list[Input]
 ) -> Iterator[tuple[Path, list[Path], list[Path]]]:
     """Each folder with its files and its folders. The caller may remove from the latter."""
-    taken = {output, settings.stimuli, settings.aois, settings.participants}
+    taken = {output, settings.stimuli, settings.aois, settings.participants, settings.checks}
     waiting, seen, count = [settings.folder], set(), 0
     while waiting:
         folder = waiting.pop()
@@ -191,7 +192,12 @@ def _why_not(file: Path, by_name: dict[str, Path]) -> str | None:
         return None
     if start.startswith(b"0       "):
         return "it holds EEG or EOG, which is for gazelab fatigue"
-    if f"{name}.provenance.json" in by_name or start.endswith(b",stretch,detector"):
+    record = result_record.read(result_record.sidecar(file))
+    # A record that no longer fits was left by a result that a recording has since replaced.
+    is_result = record and (
+        "sha256" not in record or result_record.matches(record, file, is_inside=False)
+    )
+    if is_result or start.endswith(b",stretch,detector"):
         return "it is a result of gazelab's"
     return "it is Pupil Cloud's list of sections" if name == "sections.csv" else None
 

@@ -285,7 +285,7 @@ def _cached(job: Job, step: str) -> dict[str, Any] | None:
 def _shared_content(settings: Settings) -> Mapping[str, str]:
     """A key for each setting that may name files."""
     keys = {}
-    for name in ("stimuli", "aois", "participants", "model", "saliency_model"):
+    for name in ("stimuli", "aois", "participants", "checks", "model", "saliency_model"):
         value = getattr(settings, name)
         if value and Path(value).is_absolute():
             value = content_of(visible_files(Path(value)), Path(value))

@@ -30,6 +30,7 @@ _USUAL_NAMES = {
     "stimuli": r"stimuli",
     "aois": r"aois(\.(csv|tsv|ias|json))?",
     "participants": r"participants\.(csv|tsv)",
+    "checks": r"checks\.(csv|tsv)",
 }
 
 
@@ -97,6 +98,8 @@ class Settings(BaseModel):
     conditions: Names | None = None
     stimulus_conditions: dict[str, Names] = {}
 
+    drift: Annotated[Literal["checks", "saliency"], _Lower] | None = None
+    checks: Path | None = None
     method: Annotated[str, _Lower] | None = None
     perclos: bool = True
     definition: str | None = None
@@ -132,7 +135,7 @@ class Settings(BaseModel):
     def parameters(self) -> dict[str, Any]:
         """For provenance: without the folders above, which say who ran it and where."""
         plain = self.model_dump()
-        names = ("folder", "stimuli", "aois", "participants", "model", "saliency_model")
+        names = ("folder", "stimuli", "aois", "participants", "checks", "model", "saliency_model")
         return plain | {key: Path(plain[key]).name for key in names if plain[key]}
 
     def some(self, *keys: str) -> dict[str, Any]:
@@ -162,7 +165,12 @@ def load_settings(study: str | Path, **overrides: Any) -> Settings:
     for key in ("model", "saliency_model"):
         if (name := getattr(settings, key)) and (file.parent / name).exists():
             paths[key] = str((file.parent / name).resolve())
-    if settings.saliency and not paths["stimuli"]:
+    if settings.saliency and settings.drift == "saliency":
+        raise InputError(
+            f"{file}: saliency is never scored on gaze that it corrected. Leave out one of "
+            "saliency and drift."
+        )
+    if (settings.saliency or settings.drift == "saliency") and not paths["stimuli"]:
         raise InputError(f"{file}: saliency needs the images. Name their folder in stimuli.")
     return settings.model_copy(update=paths)
 

@@ -4,7 +4,9 @@ from .analysis import trial_measures as trial_measures
 from .aoi import place_aois as place_aois
 from .aoi import read_aois as read_aois
 from .drift import correct_drift as correct_drift
+from .drift import correct_on_checks as correct_on_checks
 from .drift import estimate_drift as estimate_drift
+from .drift import fixation_crosses as fixation_crosses
 from .drift import snap_to_lines as snap_to_lines
 from .drift import tracker_drift_checks as tracker_drift_checks
 from .looks import Looks as Looks

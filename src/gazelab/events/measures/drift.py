@@ -12,9 +12,9 @@ from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit, convert
+from gazelab.events.measures.quality import target_errors
 from gazelab.events.measures.stimuli import Place, loads_of, places_in
 from gazelab.events.measures.trials import stimulus_key
-from gazelab.events.measures.quality import target_errors
 
 MAX_DRIFT_DEG = 3.0
 SALIENCY_DRIFT = ("saliency_drift_x", "saliency_drift_y")

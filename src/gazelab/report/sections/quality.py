@@ -211,7 +211,7 @@ def _of_samples(analysis: Analysis) -> Iterator[str]:
     if whole["loss"] > LOSS:
         unwritten = whole["dropped"] > 0.01
         part = f" ({percent(whole['dropped'])} have no row in the file)" if unwritten else ""
-        yield f"{percent(whole['loss'])} of the samples have no gaze{part}."
+        yield f"{percent(whole['loss'])} of the time has no gaze{part}."
     eyes = quality.filter(pl.col("eye") != COMBINED).sort("loss").select("eye", "loss").rows()
     if eyes and eyes[1][1] - eyes[0][1] > LOSS:
         (better, less), (worse, more) = eyes

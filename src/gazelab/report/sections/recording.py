@@ -8,6 +8,7 @@ import polars as pl
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
 from gazelab.events.measures.analysis import BASELINE_MS, Analysis, pupil_response, recorded_s
+from gazelab.events.measures.drift import describe_drift
 from gazelab.events.measures.looks import MAX_GAP_MS
 from gazelab.events.measures.pupil import pupil_summary
 from gazelab.events.measures.quality import PRECISION_WINDOW_MS
@@ -254,9 +255,8 @@ def _measures(analysis: Analysis) -> Iterator[str]:
         yield f"Trials began at messages that matched \u201c{start}\u201d."
     if end:
         yield f"Trials ended at the next message that matched \u201c{end}\u201d."
-    if "drift_correction" in analysis.recording.metadata:
-        checks = analysis.recording.metadata["drift_correction"]["parameters"]["checks"]
-        yield f"Drift was corrected from {len(checks['onset'])} checks on known targets."
+    if drift := describe_drift(analysis.recording):
+        yield drift
     if len(analysis.events):
         blur = "1\u00b0" if analysis.recording.has_degrees else "a fortieth of the width"
         yield f"Heat maps weight looks by duration and use a Gaussian with an SD of {blur}."

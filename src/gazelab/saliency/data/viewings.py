@@ -13,9 +13,8 @@ from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError, listing
 from gazelab.core.file_names import is_video
 from gazelab.core.recording import Recording
-from gazelab.events.measures.drift import SALIENCY_DRIFT
-from gazelab.formats.tables.cells import key as column_key
 from gazelab.events.detector import Detector
+from gazelab.events.measures.drift import SALIENCY_DRIFT
 from gazelab.events.measures.stimuli import VFRAME
 from gazelab.events.measures.stimuli.presentations import (
     Presentation,
@@ -27,6 +26,7 @@ from gazelab.events.measures.trials import find_trials, same_stimulus, split_by_
 from gazelab.formats import read, read_options
 from gazelab.formats.datasets.observers import read_stimulus_table
 from gazelab.formats.stamps import TICKS_PER_SECOND
+from gazelab.formats.tables.cells import key as column_key
 from gazelab.formats.tables.source import TableSource
 from gazelab.saliency.endpoints import find_fixations
 

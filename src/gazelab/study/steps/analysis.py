@@ -23,15 +23,19 @@ from gazelab.events.measures.analysis import (
     sees_blinks,
     trial_measures,
 )
+from gazelab.events.measures.drift import correct_on_checks
+from gazelab.events.measures.quality import gaze_points
 from gazelab.events.measures.stimuli import Placement, data_bounds, screen_bounds
 from gazelab.events.measures.stimuli.viewings import image_size, viewings_of
 from gazelab.events.measures.summary import heat_sigma
 from gazelab.events.measures.trials import stimulus_key
+from gazelab.events.noise import gaze_noise
 from gazelab.fatigue.closure import Definition, eye_closure
 from gazelab.fatigue.perclos import closures, eye_measures, overall_perclos, perclos_in
 from gazelab.fatigue.windows import Windows
 from gazelab.formats import RecordingFile
 from gazelab.formats.annotations.aois import read_aois
+from gazelab.formats.annotations.targets import checks_of, read_checks
 from gazelab.formats.bids.layout import PHYSIO_NAME
 from gazelab.formats.eyelink import asc as eyelink_asc
 from gazelab.formats.eyelink import edf as eyelink_edf
@@ -73,6 +77,7 @@ def _add_recording(
     settings, name = job.settings, job.input.file + (f" [{part}]" if part else "")
     with collect_notes() as notes:
         recording, tracked, consulted = _open(job, file, part)
+        recording = _without_drift(recording, job, part)
         detection = job.events(number, consulted)
         analysis = analyse(
             recording,
@@ -111,7 +116,7 @@ def _add_recording(
         | {"findings": [*map(in_keys, findings(analysis, notes=False))]}
         | {"named": recording.participant, "fingerprint": _fingerprint(recording)}
         | {"source": recording.metadata.get("source")}
-        | {"is_empty": recording.samples.is_empty() and analysis.events.is_empty()}
+        | {"unusable": _why_unusable(analysis)}
     )
 
 
@@ -124,6 +129,19 @@ def _open(
     recording = file.read(part or settings.select)
     further = sorted({*recording.files} - {*one.content, one.path})
     return recording, {}, content_of(further, one.path.parent)
+
+
+def _without_drift(recording: Recording, job: Job, part: str | None) -> Recording:
+    settings = job.settings
+    if settings.drift == "saliency" and settings.stimuli:
+        from gazelab.saliency import correct_drift
+
+        shown = settings.some("trials", "trial_end", "placement", "method")
+        return correct_drift(recording, settings.stimuli, model=settings.saliency_model, **shown)
+    if settings.drift == "checks" and settings.checks:
+        own = checks_of(read_checks(settings.checks), job.input.path, part or recording.participant)
+        return correct_on_checks(recording, own)
+    return correct_on_checks(recording) if settings.drift else recording
 
 
 def _file_of(job: Job) -> RecordingFile:
@@ -222,6 +240,18 @@ def recording_row(analysis: Analysis, calibration: Mapping[str, Any] | None) -> 
         row |= {"accuracy": calibration["deg"]}
         row |= {f"calibration_error_{unit}": calibration[unit] for unit in ("px", "cm")}
     return row
+
+
+def _why_unusable(analysis: Analysis) -> str | None:
+    recording = analysis.recording
+    if analysis.undetected:
+        try:
+            gaze_noise(recording, gaze_points(recording).T, analysis.name)
+        except InputError:
+            return "its gaze is noise"
+    return (
+        "it holds no data" if recording.samples.is_empty() and analysis.events.is_empty() else None
+    )
 
 
 _EDGES = ("left", "right", "top", "bottom")
