@@ -17,7 +17,7 @@ import polars as pl
 from benchmarks.events.speed import cpu_seconds
 from benchmarks.fatigue.eog_peers import neurokit
 from benchmarks.printing import print_row
-from gazelab.core.eog import Eog
+from gazelab.core.recording.eog import Eog
 from gazelab.fatigue.eog import eog_features
 from gazelab.simulate.drowsy import Amplifier, drowsy_session
 

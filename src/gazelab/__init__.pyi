@@ -15,6 +15,7 @@ from . import wearable as wearable
 from .core.errors import GazelabError as GazelabError
 from .core.errors import GazelabWarning as GazelabWarning
 from .core.recording import Recording as Recording
+from .core.recording.metadata import Metadata as Metadata
 from .core.screen import Screen as Screen
 from .events import detect_events as detect_events
 from .formats import read as read

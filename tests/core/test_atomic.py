@@ -1,7 +1,7 @@
 import pytest
 
-from gazelab.core.atomic import atomic_write, check_writable, spare_name
 from gazelab.core.errors import OutputError
+from gazelab.core.outputs.atomic import atomic_write, check_writable, spare_name
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from gazelab import GazelabError
-from gazelab.core.eog import Eog
 from gazelab.core.errors import GazelabWarning
+from gazelab.core.recording.eog import Eog
 
 TIME = np.arange(12_000) / 100
 BLINKS = 200 * np.exp(-(((TIME % 4 - 2) / 0.1) ** 2)) + np.random.default_rng(0).normal(

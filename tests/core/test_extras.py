@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gazelab.core.errors import GazelabError
-from gazelab.core.extras import EXTRAS, require
+from gazelab.core.errors import EXTRAS, GazelabError, require
 
 
 def test_install_lines_are_those_of_the_project_file():

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 from gazelab import Recording, Screen
 from gazelab.core import archive
 from gazelab.core.errors import InputError
-from gazelab.core.gaze_file import read_gaze, write_gaze
+from gazelab.core.recording.gaze_file import read_gaze, write_gaze
 
 numbers = st.none() | st.floats(allow_nan=False)
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gazelab import Screen
-from gazelab.core.camera import Camera
 from gazelab.core.errors import GeometryError
+from gazelab.core.screen import Camera
 from gazelab.core.units import Unit, convert
 
 MONITOR = Screen(1920, 1080, 48, 27, distance_cm=60)

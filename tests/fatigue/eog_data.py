@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import signal
 
-from gazelab.core.eog import Eog
+from gazelab.core.recording.eog import Eog
 from gazelab.fatigue.eog import Movements
 from gazelab.formats.biosignals import read_eog
 

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from gazelab.core import result_kinds as kinds
 from gazelab.core.errors import OutputError
-from gazelab.core.outputs import Kind, Outputs, claim
+from gazelab.core.outputs import Kind, Outputs, claim, kinds
 from gazelab.formats.writing import claim_recording
 
 KINDS = {

@@ -35,8 +35,8 @@ from gazelab.core.arrays import Floats, Image
 from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
 from gazelab.core.outputs import Kind, Outputs, ResultFolder
+from gazelab.core.outputs.kinds import SCENE_VIDEO
 from gazelab.core.provenance import provenance
-from gazelab.core.result_kinds import SCENE_VIDEO
 from gazelab.formats.annotations.triplets import read_triplets
 from gazelab.formats.glasses_videos import eye_videos
 from gazelab.formats.tables.output import save_table

@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import polars as pl
 
+from gazelab.core.archive import parse_json
 from gazelab.core.errors import InputError
 from gazelab.core.outputs import Kind, Outputs, ResultFolder, write_result
-from gazelab.core.result_kinds import DESCRIPTION_PAGE, came_with
-from gazelab.core.stored_json import parse_json
+from gazelab.core.outputs.kinds import DESCRIPTION_PAGE, came_with
 from gazelab.formats.tables.output import FORMULA_START, save_table
 
 FORMAT, FORMAT_VERSION = "gazelab description", 1

@@ -9,7 +9,7 @@ from gazelab.camera.networks import GazeModel, load_model
 from gazelab.camera.samples import smooth
 from gazelab.camera.track import TrackingInterrupted, track
 from gazelab.camera.tracker import Sample, Tracker
-from gazelab.core.camera import Camera
+from gazelab.core.screen import Camera
 
 __all__ = [
     "Calibration",

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from gazelab.camera.face import EYE_SPAN_CM
 from gazelab.core.arrays import Floats
-from gazelab.core.camera import Camera
+from gazelab.core.screen import Camera
 
 _GRAZING = 0.05  # A ray that misses the plane is sent far off the screen instead.
 

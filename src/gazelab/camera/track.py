@@ -13,9 +13,9 @@ from gazelab.camera.tracker import Sample, Tracker
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import CalibrationError, GazelabWarning, InputError
 from gazelab.core.outputs import Destination, Outputs
+from gazelab.core.outputs.kinds import TRACKING_VIDEO
 from gazelab.core.progress import Progress
 from gazelab.core.recording import EyeState, Recording
-from gazelab.core.result_kinds import TRACKING_VIDEO
 from gazelab.media import Frame, FrameSource, open_frames, read_ahead, write_video
 
 _STILL_S = 0.5  # how long an overlay video shows each still

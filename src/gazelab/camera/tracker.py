@@ -23,11 +23,10 @@ from gazelab.camera.networks import (
 )
 from gazelab.camera.sightline import Sightlines
 from gazelab.core.arrays import Floats, Image
-from gazelab.core.camera import TYPICAL_FOV_DEG, Camera
 from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import EyeState
-from gazelab.core.screen import Edge, Screen
+from gazelab.core.screen import TYPICAL_FOV_DEG, Camera, Edge, Screen
 from gazelab.models import ModelStore
 
 # A network may call half-closed lids shut, if it is sure. It cannot overrule lids that are open.

@@ -28,7 +28,7 @@ from gazelab.cli import (
 )
 from gazelab.cli.messages import in_flags
 from gazelab.core.errors import GazelabError
-from gazelab.core.version import __version__
+from gazelab.core.provenance import __version__
 
 app = typer.Typer(
     no_args_is_help=True,

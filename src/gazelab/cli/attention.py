@@ -150,8 +150,7 @@ def fit_sessions(
     from gazelab.attention.session_detector import FORMAT, SessionDetector
     from gazelab.attention.session_evaluation import evaluate_sessions, summary, with_saliency
     from gazelab.attention.session_labels import input_files, load_labelled
-    from gazelab.core import result_kinds as kinds
-    from gazelab.core.outputs import Outputs
+    from gazelab.core.outputs import Outputs, kinds
     from gazelab.formats.tables.output import save_table
 
     outputs = Outputs(labels, saliency, *input_files(folders), overwrite=overwrite)
@@ -243,7 +242,7 @@ def explain(
 ) -> None:
     """Name what the wearer saw that explains each coded behaviour."""
     from gazelab.attention import causes
-    from gazelab.core import result_kinds as kinds
+    from gazelab.core.outputs import kinds
     from gazelab.report.attention_causes import claim_files, write_explanation
 
     study = causes.load_study(
@@ -298,7 +297,7 @@ def evaluate(
     """Score the prediction of behaviour on wearers left out, against chance."""
     from gazelab.attention import causes
     from gazelab.attention.causes.evaluation import METHODS
-    from gazelab.core import result_kinds as kinds
+    from gazelab.core.outputs import kinds
     from gazelab.report.attention_causes import claim_files, write_evaluation
 
     study = causes.load_study(

@@ -143,8 +143,7 @@ def track(
     """Turn a face video, images or a live camera into gaze on the screen."""
     from gazelab import camera as library
     from gazelab import formats, media
-    from gazelab.core import result_kinds as kinds
-    from gazelab.core.outputs import Outputs
+    from gazelab.core.outputs import Outputs, kinds
     from gazelab.formats.writing import claim_recording
 
     if (frames is None) == (camera is None):
@@ -189,7 +188,7 @@ def track(
 
 
 def _camera(fov: float | None, rotate: int, mirrored: bool) -> "Camera | None":
-    from gazelab.core.camera import Camera
+    from gazelab.core.screen import Camera
 
     camera = Camera(fov, rotate, mirrored)
     return None if camera == Camera() else camera

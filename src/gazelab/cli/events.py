@@ -55,8 +55,7 @@ def events(
     overwrite: Overwrite = False,
 ) -> None:
     """Find fixations, saccades, pursuit and blinks in a recording."""
-    from gazelab.core import result_kinds as kinds
-    from gazelab.core.outputs import Outputs
+    from gazelab.core.outputs import Outputs, kinds
     from gazelab.events import describe_detection, detect_events
     from gazelab.formats.tables.output import save_table
     from gazelab.formats.writing import read_input

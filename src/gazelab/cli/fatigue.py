@@ -88,8 +88,7 @@ def eog(
     overwrite: Overwrite = False,
 ) -> None:
     """Find blinks, and slow and rapid eye movements, in EOG."""
-    from gazelab.core import result_kinds as kinds
-    from gazelab.core.outputs import Outputs
+    from gazelab.core.outputs import Outputs, kinds
     from gazelab.core.provenance import with_parameters
     from gazelab.fatigue.eog import eog_events
     from gazelab.formats.tables.output import save_table
@@ -127,8 +126,7 @@ def features(
     overwrite: Overwrite = False,
 ) -> None:
     """EOG features in sliding windows, with PERCLOS from an eye tracker beside them."""
-    from gazelab.core import result_kinds as kinds
-    from gazelab.core.outputs import Outputs
+    from gazelab.core.outputs import Outputs, kinds
     from gazelab.core.provenance import with_parameters
     from gazelab.fatigue import eog as analysis
     from gazelab.fatigue.eyes import read_eyes
@@ -218,8 +216,7 @@ def perclos(
 ) -> None:
     """The share of time with the eyes closed, with blinks and microsleeps, in sliding windows."""
     from gazelab import fatigue as episodes
-    from gazelab.core import result_kinds as kinds
-    from gazelab.core.outputs import Outputs
+    from gazelab.core.outputs import Outputs, kinds
     from gazelab.core.provenance import provenance
     from gazelab.fatigue.agreement import agreement
     from gazelab.fatigue.closure import Definition, eye_closure
@@ -323,7 +320,7 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Estimate PERCLOS from EOG features with a fitted model."""
-    from gazelab.core import result_kinds as kinds
+    from gazelab.core.outputs import kinds
     from gazelab.core.provenance import with_parameters
     from gazelab.fatigue.model import FatigueModel
     from gazelab.formats.tables.output import save_table
@@ -368,7 +365,7 @@ def evaluate(
     overwrite: Overwrite = False,
 ) -> None:
     """Score the model, or your own detector's predictions, against PERCLOS on held-out time."""
-    from gazelab.core import result_kinds as kinds
+    from gazelab.core.outputs import kinds
     from gazelab.fatigue.model import evaluation
     from gazelab.formats.tables.output import save_table
 

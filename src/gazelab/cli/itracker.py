@@ -14,8 +14,7 @@ from gazelab.cli.camera import CameraAt, Fov, Rotate
 from gazelab.cli.messages import in_flags
 from gazelab.cli.options import Command, Fps, Overwrite, ScreenCm, ScreenPx, bound_options
 from gazelab.cli.progress import progress_bar
-from gazelab.core.errors import InputError
-from gazelab.core.extras import require
+from gazelab.core.errors import InputError, require
 from gazelab.core.pairs import parse_screen
 from gazelab.core.progress import Progress
 from gazelab.itracker.settings import PAPER_PASSES, Settings
@@ -68,7 +67,7 @@ def _opener(
     require("A gaze network", "torch", "safetensors")
 
     def open_data(default_cache: Path) -> "Dataset":
-        from gazelab.core.camera import Camera
+        from gazelab.core.screen import Camera
         from gazelab.itracker import find_recordings, open_dataset
 
         sources = find_recordings(

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gazelab.cli.camera import GazeNetwork
-from gazelab.core.extras import require
+from gazelab.core.errors import require
 
 
 def live(

@@ -34,8 +34,7 @@ def pupil(
 ) -> None:
     """Find the pupil in each frame of an infrared eye camera."""
     from gazelab import formats
-    from gazelab.core import result_kinds as kinds
-    from gazelab.core.outputs import Outputs
+    from gazelab.core.outputs import Outputs, kinds
     from gazelab.formats.writing import claim_recording
     from gazelab.wearable import track_pupil
 

@@ -222,8 +222,7 @@ def evaluate(
     overwrite: Overwrite = False,
 ) -> None:
     """Score models on your gaze, beside the centre bias and other observers."""
-    from gazelab.core import result_kinds as kinds
-    from gazelab.core.outputs import Outputs
+    from gazelab.core.outputs import Outputs, kinds
     from gazelab.formats.tables.output import save_table
     from gazelab.report.saliency_report import claim_scores, write_scores
     from gazelab.saliency import SaccadeModel, evaluate, load_model, validate_hmax
@@ -286,8 +285,7 @@ def compare(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a page of what the model expected against where a participant looked."""
-    from gazelab.core import result_kinds as kinds
-    from gazelab.core.outputs import Outputs
+    from gazelab.core.outputs import Outputs, kinds
     from gazelab.formats.tables.output import save_table
     from gazelab.report.saliency_report import write_comparison
     from gazelab.saliency import compare

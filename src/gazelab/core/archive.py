@@ -11,11 +11,10 @@ from typing import Any
 
 import polars as pl
 
-from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import InputError
 from gazelab.core.outputs import Destination, Kind, claim, write_result
-from gazelab.core.stored_json import BadJson, parse_json
-from gazelab.core.version import __version__
+from gazelab.core.outputs.atomic import atomic_write
+from gazelab.core.provenance import __version__
 
 MANIFEST = "manifest.json"
 MAX_UNPACKED_BYTES = 16 * 2**30
@@ -109,3 +108,31 @@ def _fault(error: Exception) -> str:
     if isinstance(error, _BAD_ZIP):
         return "it cannot be unpacked as a zip file"
     return "a part of it is missing, or is not what the format has there"
+
+
+MAX_DEPTH = 64
+
+
+class BadJson(ValueError):
+    """Its text ends a sentence that starts with the file."""
+
+
+def parse_json(text: str | bytes) -> Any:
+    """Depth is limited, since whatever copies or prints the value would recurse as deep."""
+    too_deep = BadJson(f"is nested more than {MAX_DEPTH} levels deep")
+    try:
+        value = json.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise BadJson("is not valid JSON") from error
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        inside = (one.values() if isinstance(one, dict) else one for one in level if _nests(one))
+        if not (level := [child for children in inside for child in children if _nests(child)]):
+            return value
+    raise too_deep
+
+
+def _nests(value: Any) -> bool:
+    return isinstance(value, dict | list)

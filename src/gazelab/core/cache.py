@@ -9,7 +9,7 @@ from typing import Any
 
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.errors import InputError, OutputError
-from gazelab.core.version import __version__
+from gazelab.core.provenance import __version__
 
 _FORMAT = ArchiveFormat("gazelab cache", version=1)
 

@@ -5,6 +5,8 @@ line shows it as its own flag.
 """
 
 from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
 
 
 class GazelabError(Exception):
@@ -43,3 +45,55 @@ def listing(names: Iterable[str], most: int = 12) -> str:
     """Names for a message, however many and long they are."""
     shown = [name[:80] for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" * (len(shown) > most))
+
+
+# By extra, each module with what pip calls it. A test holds this to pyproject.toml.
+EXTRAS = {
+    "deep": {
+        "torch": "torch>=2.6",
+        "transformers": "transformers>=4.50",
+        "huggingface_hub": "huggingface-hub>=0.26",
+        "safetensors": "safetensors>=0.4.3",
+    },
+    "capture": {
+        "fastapi": "fastapi",
+        "uvicorn": "uvicorn",
+        "websockets": "websockets",
+        "sqlalchemy": "sqlalchemy>=2",
+        "alembic": "alembic",
+        "psycopg": "psycopg[binary]>=3",
+        "pylsl": "pylsl>=1.17.6",
+    },
+    "formats": {
+        "mne": "mne",
+        "edfio": "edfio",
+        "pyxdf": "pyxdf",
+        "eyelinkio": "eyelinkio>=0.3,<0.4",
+        "h5py": "h5py",
+        "pynwb": "pynwb",
+    },
+    "cluster": {"distributed": "dask[distributed]"},
+}
+
+
+def require(purpose: str, *modules: str) -> ModuleType:
+    """Import `modules` and return the first, or give one install line for all that are missing.
+
+    `purpose` begins the message, as in "Reading p01.xdf" or "The browser app".
+    """
+    loaded, missing = [], []
+    for module in modules:
+        try:
+            loaded.append(import_module(module))
+        except ModuleNotFoundError:
+            missing.append(module)
+    if not missing:
+        return loaded[0]
+    extra = next(name for name, members in EXTRAS.items() if missing[0] in members)
+    packages = {module: line for members in EXTRAS.values() for module, line in members.items()}
+    # The packages themselves are named, since gazelab is on no index.
+    quoted = " ".join(f'"{packages[module]}"' for module in missing)
+    raise MissingExtraError(
+        f"{purpose} needs {', '.join(missing)}, from gazelab's extra '{extra}'. "
+        f"Install with: pip install {quoted}"
+    )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gazelab.core.version import __version__
+__version__ = "0.3.0"
 
 
 def provenance(parameters: Mapping[str, Any], models: Mapping[str, str]) -> dict[str, Any]:

@@ -8,10 +8,9 @@ import polars as pl
 
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import GeometryError, InputError
-from gazelab.core.provenance import provenance
+from gazelab.core.provenance import __version__, provenance
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit
-from gazelab.core.version import __version__
 from gazelab.events.blinks import LONGEST_BLINK_S, drop_short_fixations, mark_losses
 from gazelab.events.detector import Detector
 from gazelab.events.engbert_kliegl import EngbertKliegl

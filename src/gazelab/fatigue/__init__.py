@@ -1,6 +1,6 @@
 """How alert someone was: PERCLOS, EOG features and the model from one to the other."""
 
-from gazelab.core.eog import Eog
+from gazelab.core.recording.eog import Eog
 from gazelab.fatigue.agreement import Agreement, agreement
 from gazelab.fatigue.alarm import Alarm
 from gazelab.fatigue.closure import eye_closure

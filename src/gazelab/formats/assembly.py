@@ -8,10 +8,10 @@ import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.core.intervals import within
+from gazelab.core.provenance import __version__
 from gazelab.core.recording import EyeState, Recording
 from gazelab.core.screen import Screen
 from gazelab.core.units import Unit
-from gazelab.core.version import __version__
 from gazelab.formats.loss import stuck
 from gazelab.formats.source import Source
 from gazelab.formats.stamps import TICKS_PER_SECOND, restarts, usual_step
@@ -29,7 +29,7 @@ class Draft:
     """A recording whose times are still the source's stamps, in `time_unit`.
 
     `origin` is the stamp that becomes time 0: by default the first sample's, or the first event's.
-    `date` is the source's own text. `tables` are those of `gazelab.core.tables`.
+    `date` is the source's own text. `tables` are those of `gazelab.core.recording.tables`.
     """
 
     format: str

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from gazelab.core.extras import require
+from gazelab.core.errors import require
 from gazelab.formats.assembly import Draft, stacked
 from gazelab.formats.source import Source
 from gazelab.formats.tables.cells import TypedTable

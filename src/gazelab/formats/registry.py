@@ -5,8 +5,8 @@ from typing import Protocol
 
 from gazelab.core.archive import MANIFEST
 from gazelab.core.errors import InputError, listing
-from gazelab.core.gaze_file import read_gaze
 from gazelab.core.recording import Recording
+from gazelab.core.recording.gaze_file import read_gaze
 from gazelab.formats import gazepoint, iohub, jspsych, stored, xdf
 from gazelab.formats.assembly import Draft
 from gazelab.formats.bids import reader as bids

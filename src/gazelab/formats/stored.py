@@ -13,12 +13,12 @@ from typing import Any
 
 import polars as pl
 
-from gazelab.core.atomic import atomic_write
+from gazelab.core.archive import BadJson, parse_json
 from gazelab.core.errors import InputError
-from gazelab.core.gaze_file import describe, restore
+from gazelab.core.outputs.atomic import atomic_write
 from gazelab.core.provenance import file_sha256
 from gazelab.core.recording import Recording
-from gazelab.core.stored_json import BadJson, parse_json
+from gazelab.core.recording.gaze_file import describe, restore
 from gazelab.formats.source import Source
 from gazelab.formats.tables.output import FORMULA_START, fill_table
 from gazelab.formats.tables.source import TableSource

@@ -11,9 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gazelab.core import gaze_file
 from gazelab.core.outputs import Destination, Kind, Output, Outputs, write_result
-from gazelab.core.recording import Recording
+from gazelab.core.recording import Recording, gaze_file
 from gazelab.formats import stored
 
 _SUFFIXES = (".csv", ".parquet", ".gaze")

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gazelab.core.errors import InputError, listing
-from gazelab.core.extras import require
+from gazelab.core.errors import InputError, listing, require
 from gazelab.formats.assembly import EYES, Draft, lose, stacked, unique_names
 from gazelab.formats.pupil_labs.core import MIN_CONFIDENCE
 from gazelab.formats.source import Source

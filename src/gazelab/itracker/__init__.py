@@ -7,7 +7,7 @@ from typing import Any
 
 import lazy_loader
 
-from gazelab.core.extras import require
+from gazelab.core.errors import require
 
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 _WITHOUT_TORCH = {"Dataset", "Evaluation", "Settings", "find_recordings", "open_dataset"}

@@ -19,7 +19,7 @@ from av.video.reformatter import VideoReformatter
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.outputs import Destination, claim, write_result
-from gazelab.core.result_kinds import VIDEO
+from gazelab.core.outputs.kinds import VIDEO
 from gazelab.media.frames import MAX_FRAME_PIXELS, Frame, FrameSource
 
 _MISSING_END_S = 0.5  # Headers round the duration; a longer shortfall means a cut file.

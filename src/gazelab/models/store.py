@@ -14,9 +14,8 @@ from pathlib import Path
 import filelock
 import platformdirs
 
-from gazelab.core.atomic import atomic_write
-from gazelab.core.errors import ModelError
-from gazelab.core.extras import require
+from gazelab.core.errors import ModelError, require
+from gazelab.core.outputs.atomic import atomic_write
 from gazelab.core.provenance import file_sha256
 from gazelab.models.catalog import CATALOG, HubRepository, Model, WebFolder, Wheel
 from gazelab.models.tflite import litert

@@ -21,8 +21,8 @@ from gazelab.attention.causes.statistics import known_shares
 from gazelab.attention.results import FACTS_FILE, PAGE_FILE, TABLE_FILES, Description, key_frame
 from gazelab.core.errors import InputError
 from gazelab.core.outputs import Kind, Output, Outputs
+from gazelab.core.outputs.kinds import BEHAVIOUR_SCORES, EXPLANATION, SHARES
 from gazelab.core.provenance import provenance
-from gazelab.core.result_kinds import BEHAVIOUR_SCORES, EXPLANATION, SHARES
 from gazelab.formats.tables.output import save_table
 from gazelab.report.attention_scene import description_sections
 from gazelab.report.formatting import AS_IS, NUMBER, PERCENT, SECONDS, count, percent, table_block

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from gazelab.attention.results import PAGE_FILE, Description, key_frame
 from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER, phrase
 from gazelab.core.outputs import claim
-from gazelab.core.result_kinds import DESCRIPTION_PAGE
+from gazelab.core.outputs.kinds import DESCRIPTION_PAGE
 from gazelab.media.images import UNREADABLE, read_still
 from gazelab.report.formatting import AS_IS, PERCENT, SECONDS, percent, span, table_block
 from gazelab.report.page import (

@@ -10,9 +10,9 @@ import polars as pl
 
 from gazelab.core.errors import GazelabError, InputError
 from gazelab.core.outputs import Destination, Output, Outputs, ResultFolder, write_result
+from gazelab.core.outputs.kinds import REPORT, REPORT_TABLE
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
-from gazelab.core.result_kinds import REPORT, REPORT_TABLE
 from gazelab.events.measures.analysis import Analysis, analyse, recorded_s, stack_tables
 from gazelab.formats.tables.output import save_table
 from gazelab.report.formatting import AS_IS, NUMBER, SECONDS, table_block

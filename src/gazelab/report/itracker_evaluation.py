@@ -7,9 +7,9 @@ from pathlib import Path
 
 import polars as pl
 
+from gazelab.core.archive import parse_json
 from gazelab.core.outputs import Kind, Outputs, ResultFolder, write_result
-from gazelab.core.result_kinds import came_with
-from gazelab.core.stored_json import parse_json
+from gazelab.core.outputs.kinds import came_with
 from gazelab.formats.tables.output import save_table
 from gazelab.itracker.scores import NETWORK, TABLES, Evaluation
 from gazelab.report.formatting import AS_IS, NUMBER, count, rounded, table_block

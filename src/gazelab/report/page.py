@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from PIL.Image import Image
 
 from gazelab.core.outputs import Destination, claim, write_result
-from gazelab.core.result_kinds import PAGE
-from gazelab.core.version import __version__
+from gazelab.core.outputs.kinds import PAGE
+from gazelab.core.provenance import __version__
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("gazelab.report"),

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from gazelab.core.arrays import Image
 from gazelab.core.errors import OutputError
 from gazelab.core.outputs import Destination, Output, Outputs, claim
-from gazelab.core.result_kinds import (
+from gazelab.core.outputs.kinds import (
     COMPARISON_PAGE,
     PAGE_SUFFIXES,
     SALIENCY_PAGE,

@@ -14,14 +14,14 @@ import PIL.Image
 import polars as pl
 from numpy.lib import format as npy
 
+from gazelab.core.archive import parse_json
 from gazelab.core.arrays import Image
-from gazelab.core.atomic import atomic_write, check_writable
 from gazelab.core.errors import InputError, OutputError
 from gazelab.core.file_names import is_video
 from gazelab.core.outputs import Kind, Output, Outputs, write_result
+from gazelab.core.outputs.atomic import atomic_write, check_writable
 from gazelab.core.progress import Progress
 from gazelab.core.provenance import provenance
-from gazelab.core.stored_json import parse_json
 from gazelab.events.measures.stimuli import list_stimuli, read_stimulus
 from gazelab.formats.tables.output import save_table
 from gazelab.media import FrameSource, open_frames, write_video

@@ -9,8 +9,8 @@ from scipy import fft, signal
 from scipy.ndimage import gaussian_filter1d
 
 from gazelab.core.arrays import Floats
-from gazelab.core.eog import Eog
 from gazelab.core.recording import Recording
+from gazelab.core.recording.eog import Eog
 from gazelab.core.units import Unit
 
 _TRACKER_HZ = 30

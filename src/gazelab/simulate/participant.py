@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from gazelab.core.arrays import Floats, Image
-from gazelab.core.camera import Camera
+from gazelab.core.screen import Camera
 
 Colour = tuple[float, float, float]
 

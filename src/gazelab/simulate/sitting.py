@@ -10,10 +10,9 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from gazelab.core.arrays import Floats, Image
-from gazelab.core.camera import Camera
 from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState, Recording
-from gazelab.core.screen import Edge, Screen
+from gazelab.core.screen import Camera, Edge, Screen
 from gazelab.media import Frame, FrameSource, write_video
 from gazelab.simulate.participant import Moment, Participant, draw
 

@@ -14,8 +14,7 @@ import polars as pl
 
 import gazelab
 from gazelab.core.cache import CacheFile, cache_key
-from gazelab.core.provenance import file_sha256
-from gazelab.core.version import __version__
+from gazelab.core.provenance import __version__, file_sha256
 from gazelab.study.inputs import Input
 from gazelab.study.settings import Settings
 

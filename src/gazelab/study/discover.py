@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from pathlib import Path
 
-from gazelab.core import result_record
 from gazelab.core.errors import GazelabError, InputError
 from gazelab.core.file_names import IMAGE_SUFFIXES, is_footage, is_video, natural_order
+from gazelab.core.outputs import record as result_record
 from gazelab.core.screen import Screen
 from gazelab.formats.annotations.targets import read_targets
 from gazelab.formats.bids import reader as bids

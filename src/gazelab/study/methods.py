@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from gazelab.core.version import __version__
+from gazelab.core.provenance import __version__
 from gazelab.report.formatting import count, percent, rounded
 from gazelab.report.study_report import StudyResults
 from gazelab.study.cache import AnalysedRecording

@@ -11,11 +11,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from gazelab.core import result_record
-from gazelab.core.atomic import atomic_write
+from gazelab.core.archive import parse_json
 from gazelab.core.errors import OutputError
 from gazelab.core.outputs import RECORDS, Kind, Outputs, ResultFolder, write_result
-from gazelab.core.stored_json import parse_json
+from gazelab.core.outputs import record as result_record
+from gazelab.core.outputs.atomic import atomic_write
 from gazelab.study.inputs import visible_files
 from gazelab.study.settings import Settings
 

@@ -14,8 +14,7 @@ import polars as pl
 from gazelab.core.errors import GazelabError, InputError
 from gazelab.core.pairs import parse_screen
 from gazelab.core.progress import Progress
-from gazelab.core.provenance import provenance
-from gazelab.core.version import __version__
+from gazelab.core.provenance import __version__, provenance
 from gazelab.formats import read_options
 from gazelab.formats.annotations.aois import read_aois
 from gazelab.formats.tables.output import write_table

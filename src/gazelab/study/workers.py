@@ -23,8 +23,7 @@ from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 from joblib.externals.loky.process_executor import ShutdownExecutorError
 
-from gazelab.core.errors import InputError
-from gazelab.core.extras import require
+from gazelab.core.errors import InputError, require
 
 Task = Callable[[], str | None]
 """It returns why it failed, or None."""

@@ -13,9 +13,9 @@ import polars as pl
 from gazelab.core.arrays import Image
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.outputs import Destination, Outputs
+from gazelab.core.outputs.kinds import PUPIL_VIDEO
 from gazelab.core.progress import Progress
 from gazelab.core.recording import Recording
-from gazelab.core.result_kinds import PUPIL_VIDEO
 from gazelab.media import FrameSource, open_frames, read_ahead, write_video
 from gazelab.wearable.pupil import Pupil, PupilDetector
 

@@ -7,8 +7,8 @@ import pytest
 
 from gazelab.capture.crowd import erase_person, export_study
 from gazelab.capture.crowd.export import assign_splits
-from gazelab.core.camera import Camera
 from gazelab.core.errors import InputError, OutputError
+from gazelab.core.screen import Camera
 from tests.capture.uploads import as_jpeg
 
 pytestmark = pytest.mark.slow

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from gazelab import GazelabError
-from gazelab.core.eog import Eog
+from gazelab.core.recording.eog import Eog
 from gazelab.fatigue.eog import Movements
 from tests.fatigue import eog_data as data
 

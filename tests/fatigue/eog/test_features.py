@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import gazelab
 from gazelab import GazelabError
-from gazelab.core.eog import Eog
+from gazelab.core.recording.eog import Eog
 from gazelab.fatigue.eog import Alignment, Movements, align, eog_features
 from gazelab.fatigue.eog.alignment import match
 from gazelab.fatigue.model.evaluation import evaluate

@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 
 from gazelab import GazelabError
-from gazelab.core.eog import Eog
 from gazelab.core.errors import GazelabWarning
+from gazelab.core.recording.eog import Eog
 from gazelab.fatigue.eog import Movements, eog_events
 from tests.fatigue import eog_data as data
 

@@ -18,8 +18,8 @@ from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER
 from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError, listing
 from gazelab.core.outputs import Kind, Outputs, claim, write_result
+from gazelab.core.outputs.kinds import BORIS_PROJECT, came_with
 from gazelab.core.provenance import provenance
-from gazelab.core.result_kinds import BORIS_PROJECT, came_with
 from gazelab.formats.annotations.behaviour import read_coding
 from gazelab.formats.annotations.boris import Observation, write_project
 from gazelab.formats.annotations.triplets import read_triplets

@@ -15,7 +15,7 @@ from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import InputError
 from gazelab.core.outputs import Outputs, ResultFolder
-from gazelab.core.result_kinds import DATA_SET
+from gazelab.core.outputs.kinds import DATA_SET
 from gazelab.formats.datasets import dogsview
 from gazelab.formats.datasets.dogsview import write_annotations, write_film, write_gaze
 from gazelab.formats.datasets.observers import names_in

@@ -16,8 +16,7 @@ from gazelab.attention.causes.recordings import KEY
 from gazelab.attention.causes.sparse import SparseLogistic
 from gazelab.attention.causes.study import Study
 from gazelab.core.arrays import Booleans, Floats, Integers
-from gazelab.core.errors import GazelabWarning, InputError
-from gazelab.core.extras import require
+from gazelab.core.errors import GazelabWarning, InputError, require
 from gazelab.core.provenance import provenance
 
 SIGNIFICANCE = 0.01

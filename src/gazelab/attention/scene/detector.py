@@ -12,8 +12,7 @@ import numpy as np
 from gazelab.attention.scene.detections import Detection
 from gazelab.attention.scene.vocabulary import COCO_BY_NUMBER
 from gazelab.core.arrays import Floats, Image
-from gazelab.core.errors import InputError
-from gazelab.core.extras import require
+from gazelab.core.errors import InputError, require
 from gazelab.models import ModelStore, catalog
 
 if TYPE_CHECKING:

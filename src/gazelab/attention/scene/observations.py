@@ -23,7 +23,7 @@ from gazelab.attention.scene.vocabulary import PERSON
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.arrays import Image
 from gazelab.core.errors import InputError
-from gazelab.core.version import __version__
+from gazelab.core.provenance import __version__
 from gazelab.media import FrameSource, read_ahead
 from gazelab.wearable import HeadMotion
 

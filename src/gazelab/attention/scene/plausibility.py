@@ -9,7 +9,7 @@ import polars as pl
 from gazelab.attention.scene.graph import TRIPLET
 from gazelab.attention.scene.vocabulary import DIRECTIONS, WEARER
 from gazelab.core.arrays import Floats
-from gazelab.core.extras import require
+from gazelab.core.errors import require
 from gazelab.models import ModelStore, catalog
 
 LEAST_PLAUSIBLE = -3.8

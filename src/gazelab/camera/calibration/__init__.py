@@ -12,11 +12,10 @@ from gazelab.camera.encoders import Encoder
 from gazelab.camera.networks import ModelReference
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.arrays import pack_arrays, unpack_arrays
-from gazelab.core.camera import Camera
 from gazelab.core.errors import CalibrationError
 from gazelab.core.outputs import Destination
 from gazelab.core.provenance import file_sha256
-from gazelab.core.screen import Screen
+from gazelab.core.screen import Camera, Screen
 
 FORMAT = ArchiveFormat("gazelab calibration", version=1)
 

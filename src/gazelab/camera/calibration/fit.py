@@ -26,11 +26,10 @@ from gazelab.camera.face.follower import FACE_MODELS, FaceFollower
 from gazelab.camera.networks import ModelChoice, load_model, model_for
 from gazelab.camera.sightline import Sightlines
 from gazelab.core.arrays import Booleans, Floats, Integers
-from gazelab.core.camera import Camera
 from gazelab.core.errors import CalibrationError
 from gazelab.core.progress import Progress
 from gazelab.core.provenance import provenance
-from gazelab.core.screen import Edge, Screen
+from gazelab.core.screen import Camera, Edge, Screen
 from gazelab.formats.annotations.targets import Targets, read_targets
 from gazelab.media import FrameSource, open_frames
 from gazelab.models import ModelStore

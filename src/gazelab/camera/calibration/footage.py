@@ -17,9 +17,9 @@ from gazelab.camera.face import Head, Observation, brightness, frame_size, why_n
 from gazelab.camera.face.follower import FaceFollower
 from gazelab.camera.networks import GazeModel
 from gazelab.core.arrays import Floats
-from gazelab.core.camera import Camera
 from gazelab.core.errors import CalibrationError, GazelabWarning
 from gazelab.core.progress import Progress
+from gazelab.core.screen import Camera
 from gazelab.formats.annotations.targets import Targets
 from gazelab.media import Frame, FrameSource, ImageFolder, read_ahead
 

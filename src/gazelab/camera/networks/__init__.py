@@ -11,9 +11,8 @@ import numpy as np
 from gazelab.camera.encoders import Shift
 from gazelab.camera.face import Observation
 from gazelab.core.arrays import Floats
-from gazelab.core.camera import Camera
 from gazelab.core.errors import CalibrationError, GazelabWarning, GeometryError, ModelError
-from gazelab.core.screen import Screen
+from gazelab.core.screen import Camera, Screen
 from gazelab.models.catalog import INTEL_CATALOG, INTEL_WEIGHTS
 
 _ANGLE_SPREAD = np.array([(0.4, 0.05), (0.05, 0.4)])

@@ -11,9 +11,9 @@ from gazelab.camera.encoders import Shift
 from gazelab.camera.face import EYE_SPAN_CM, Observation, frame_size
 from gazelab.camera.network_crops import CROPPERS, SHIFTS
 from gazelab.camera.networks import GazeModel, ModelReference, Reading, spread_of
-from gazelab.core.camera import Camera
+from gazelab.core.archive import parse_json
 from gazelab.core.errors import ModelError
-from gazelab.core.stored_json import parse_json
+from gazelab.core.screen import Camera
 from gazelab.models.onnx_session import open_session
 
 FORMAT, FORMAT_VERSION = "gazelab gaze network", 1

@@ -13,8 +13,8 @@ from gazelab.camera.face.mesh import CORNERS
 from gazelab.camera.networks import GazeModel, ModelReference, Reading, spread_of
 from gazelab.camera.sightline import Sightlines
 from gazelab.core.arrays import Floats, Image
-from gazelab.core.camera import Camera
 from gazelab.core.errors import ModelError
+from gazelab.core.screen import Camera
 from gazelab.models import ModelStore
 from gazelab.models.catalog import INTEL_CATALOG, INTEL_WEIGHTS, OPEN_MODEL_ZOO
 from gazelab.models.onnx_session import open_session

@@ -1,6 +1,6 @@
 """Collecting gaze data from a crowd: Krafka's GazeCapture app as a web page, and its server."""
 
-from gazelab.core.extras import require
+from gazelab.core.errors import require
 
 require("Collecting gaze data", "fastapi", "uvicorn", "sqlalchemy", "alembic")
 

@@ -17,8 +17,7 @@ from alembic.util import CommandError
 from sqlalchemy import Boolean, Column, Double, ForeignKey, Integer, MetaData, String, Table
 
 from gazelab.capture.crowd.folder import DataFolder, writing
-from gazelab.core.errors import GazelabError, InputError
-from gazelab.core.extras import require
+from gazelab.core.errors import GazelabError, InputError, require
 
 metadata = MetaData(
     naming_convention={

@@ -12,7 +12,7 @@ from gazelab.capture.crowd.roster import summaries
 from gazelab.capture.crowd.store import Store
 from gazelab.core.errors import InputError, OutputError
 from gazelab.core.outputs import Kind, claim
-from gazelab.core.version import __version__
+from gazelab.core.provenance import __version__
 from gazelab.formats.datasets.gazecapture import subject_name
 from gazelab.formats.tables.output import save_table
 

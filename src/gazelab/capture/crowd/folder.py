@@ -19,9 +19,9 @@ from filelock import FileLock
 
 from gazelab.capture.crowd.limits import MAX_CODE_LENGTH, MAX_CODES
 from gazelab.capture.crowd.study import TEMPLATE
-from gazelab.core.atomic import atomic_write
+from gazelab.core.archive import parse_json
 from gazelab.core.errors import InputError, OutputError
-from gazelab.core.stored_json import parse_json
+from gazelab.core.outputs.atomic import atomic_write
 from gazelab.formats.tables.cells import read_typed_table
 
 _FORMAT, _VERSION = "gazelab capture folder", 1

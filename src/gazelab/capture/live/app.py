@@ -27,8 +27,8 @@ from gazelab.capture.live.folder import LiveFolder
 from gazelab.capture.live.listeners import Event, Listeners, LslOutlet
 from gazelab.capture.live.session import LiveSession
 from gazelab.capture.web.server import Guard, PageFiles, listen, new_app, server_for
-from gazelab.core.atomic import check_writable
 from gazelab.core.errors import GazelabError, InputError
+from gazelab.core.outputs.atomic import check_writable
 from gazelab.core.screen import Screen
 from gazelab.fatigue import vigilance
 from gazelab.models import ModelStore

@@ -15,10 +15,10 @@ import PIL.Image
 
 from gazelab.camera import Calibration
 from gazelab.capture.live.journal import read_journal
-from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import GazelabWarning, InputError, OutputError
-from gazelab.core.gaze_file import read_gaze, write_gaze
 from gazelab.core.outputs import Kind, claim
+from gazelab.core.outputs.atomic import atomic_write
+from gazelab.core.recording.gaze_file import read_gaze, write_gaze
 from gazelab.events.measures.stimuli import IMAGE_SUFFIXES
 from gazelab.fatigue.vigilance import has_signs, score_vigilance, vigilance_trials
 from gazelab.formats.tables.output import save_table

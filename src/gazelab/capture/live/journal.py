@@ -12,10 +12,10 @@ import polars as pl
 
 from gazelab.camera import Sample, Tracker
 from gazelab.camera.samples import SampleTable
+from gazelab.core.archive import parse_json
 from gazelab.core.errors import InputError, OutputError
 from gazelab.core.recording import Recording
 from gazelab.core.screen import Screen
-from gazelab.core.stored_json import parse_json
 
 FORMAT_VERSION = 1
 MAX_MESSAGES = 1_000_000

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from gazelab.core.extras import require
+from gazelab.core.errors import require
 from gazelab.core.recording import EyeState
 
 MAX_LISTENERS = 32

@@ -9,7 +9,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.recording import EyeState, Recording
-from gazelab.core.tables import FAILED, NOT_VALIDATED
+from gazelab.core.recording.tables import FAILED, NOT_VALIDATED
 from gazelab.core.units import Unit, convert
 from gazelab.events.sampling import Sampling
 

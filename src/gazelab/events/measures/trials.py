@@ -8,7 +8,7 @@ import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
-from gazelab.core.tables import conform
+from gazelab.core.recording.tables import conform
 from gazelab.formats.assembly import unique_names
 
 WHOLE = "all"

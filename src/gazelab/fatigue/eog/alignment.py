@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from gazelab.core.arrays import Floats, Integers
-from gazelab.core.eog import Eog
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
+from gazelab.core.recording.eog import Eog
 from gazelab.events.kinds import true_runs
 from gazelab.fatigue.closure import Closure, Definition, eye_closure
 from gazelab.fatigue.eog.movements import Movements, as_movements

@@ -9,7 +9,7 @@ import polars as pl
 from scipy import ndimage, signal
 
 from gazelab.core.arrays import Booleans, Floats, Integers
-from gazelab.core.eog import Eog, Signal
+from gazelab.core.recording.eog import Eog, Signal
 
 LOW_PASS_HZ = 10.0
 RIPPLE = 0.06  # The filter leaves up to this share of a large step on either side of it.

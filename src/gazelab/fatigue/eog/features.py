@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.arrays import Floats
-from gazelab.core.eog import Eog
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
+from gazelab.core.recording.eog import Eog
 from gazelab.fatigue.closure import eye_closure
 from gazelab.fatigue.eog.alignment import Alignment, align
 from gazelab.fatigue.eog.movements import Movements, as_movements

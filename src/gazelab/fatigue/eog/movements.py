@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from gazelab.core.eog import Eog
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.provenance import provenance
+from gazelab.core.recording.eog import Eog
 from gazelab.events.kinds import true_runs
 from gazelab.fatigue.eog import blinks, rapid, slow
 from gazelab.fatigue.eog.channel import LOW_PASS_HZ, Channel

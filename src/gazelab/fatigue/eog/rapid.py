@@ -5,7 +5,7 @@ import polars as pl
 from scipy import ndimage, signal
 
 from gazelab.core.arrays import Booleans, Floats, Integers
-from gazelab.core.eog import Signal
+from gazelab.core.recording.eog import Signal
 from gazelab.fatigue.eog.channel import RIPPLE, Channel
 
 FALSE_SHARE = 0.05

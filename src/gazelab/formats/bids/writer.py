@@ -10,12 +10,12 @@ from typing import Any
 
 import polars as pl
 
-from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import OutputError
 from gazelab.core.outputs import Outputs
+from gazelab.core.outputs.atomic import atomic_write
+from gazelab.core.provenance import __version__
 from gazelab.core.recording import Recording
-from gazelab.core.tables import SCHEMAS
-from gazelab.core.version import __version__
+from gazelab.core.recording.tables import SCHEMAS
 from gazelab.formats import stored
 from gazelab.formats.assembly import EYES, unique_names
 from gazelab.formats.bids.layout import (

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gazelab.core.eog import Eog, Signal, check_rate, usable
 from gazelab.core.errors import GazelabWarning, InputError
+from gazelab.core.recording.eog import Eog, Signal, check_rate, usable
 from gazelab.formats.biosignals import edf, mne_formats, table, xdf
 from gazelab.formats.biosignals.leads import Leads, Request, microvolts_in
 from gazelab.formats.source import ReadOptions

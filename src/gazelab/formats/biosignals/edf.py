@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gazelab.core.eog import Signal
-from gazelab.core.errors import InputError
-from gazelab.core.extras import require
+from gazelab.core.errors import InputError, require
+from gazelab.core.recording.eog import Signal
 from gazelab.formats.biosignals.leads import Leads, Request, evenly
 from gazelab.formats.source import Source
 

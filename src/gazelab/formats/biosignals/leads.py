@@ -11,8 +11,8 @@ import polars as pl
 
 from gazelab.core.arrays import Floats
 from gazelab.core.clock import gaps, longest_step, sampling_interval
-from gazelab.core.eog import Signal, check_rate
 from gazelab.core.errors import InputError, listing
+from gazelab.core.recording.eog import Signal, check_rate
 from gazelab.formats.source import Source
 from gazelab.formats.tables.cells import column_name, key
 

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gazelab.core.errors import InputError
-from gazelab.core.extras import require
+from gazelab.core.errors import InputError, require
 from gazelab.formats.biosignals.leads import Leads, Request
 from gazelab.formats.source import Source
 

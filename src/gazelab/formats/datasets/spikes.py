@@ -10,8 +10,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.arrays import Floats
-from gazelab.core.errors import InputError, listing
-from gazelab.core.extras import require
+from gazelab.core.errors import InputError, listing, require
 from gazelab.formats import read_options
 from gazelab.formats.datasets.observers import STIMULUS, names_in
 from gazelab.formats.stamps import TICKS_PER_SECOND, UNIT_SPELLINGS, infer_unit

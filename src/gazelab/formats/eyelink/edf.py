@@ -12,8 +12,7 @@ from pathlib import Path
 
 import polars as pl
 
-from gazelab.core.errors import InputError
-from gazelab.core.extras import require
+from gazelab.core.errors import InputError, require
 from gazelab.formats.assembly import Draft
 from gazelab.formats.eyelink import asc
 from gazelab.formats.source import Source

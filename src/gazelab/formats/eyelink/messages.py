@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from gazelab.core.errors import listing
+from gazelab.core.recording.tables import FAILED, NOT_VALIDATED
 from gazelab.core.screen import Screen
-from gazelab.core.tables import FAILED, NOT_VALIDATED
 from gazelab.formats.assembly import EYES, from_rows, trial_variables, unique_names
 from gazelab.formats.source import Source
 from gazelab.formats.tables.pygaze import pygaze_trials, pygaze_variables

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
-from gazelab.core.atomic import atomic_write
 from gazelab.core.errors import OutputError
 from gazelab.core.outputs import Output, write_result
+from gazelab.core.outputs.atomic import atomic_write
 
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe leads.
 # Apostrophes already in front get one more, so that reading can always take one off.

@@ -22,12 +22,12 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from gazelab.camera.face.follower import FACE_MODELS, FaceFollower
+from gazelab.core.archive import parse_json
 from gazelab.core.arrays import Image, Integers
-from gazelab.core.atomic import atomic_write
 from gazelab.core.cache import make_cache_folder
 from gazelab.core.errors import InputError
 from gazelab.core.file_names import IMAGE_SUFFIXES
-from gazelab.core.stored_json import parse_json
+from gazelab.core.outputs.atomic import atomic_write
 from gazelab.formats.datasets.gazecapture import FRAMES_FOLDER
 from gazelab.itracker.data.frames import UsableFrames, find_usable_frames, pictures
 from gazelab.itracker.data.sources import Source

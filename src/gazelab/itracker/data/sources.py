@@ -10,9 +10,8 @@ from typing import TypeVar
 
 import polars as pl
 
-from gazelab.core.camera import Camera
 from gazelab.core.errors import InputError
-from gazelab.core.screen import Screen
+from gazelab.core.screen import Camera, Screen
 from gazelab.formats.datasets.gazecapture import DamagedSubject, is_subject, read_info
 from gazelab.formats.tables.cells import read_typed_table
 

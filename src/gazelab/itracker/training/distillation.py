@@ -14,9 +14,9 @@ from gazelab.camera.network_crops import Inputs, Regions
 from gazelab.camera.networks.intel import IntelGaze
 from gazelab.camera.sightline import Sightlines
 from gazelab.core.arrays import Floats, Image, Integers
-from gazelab.core.camera import Camera
 from gazelab.core.errors import InputError
 from gazelab.core.progress import Progress
+from gazelab.core.screen import Camera
 from gazelab.itracker.data import Dataset, thread_follower
 from gazelab.itracker.data.cache import Maker
 from gazelab.itracker.data.frames import MESH_BOX

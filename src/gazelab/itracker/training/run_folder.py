@@ -8,10 +8,10 @@ import polars as pl
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from gazelab.core.atomic import check_writable
 from gazelab.core.errors import OutputError
 from gazelab.core.outputs import Kind, Outputs, ResultFolder
-from gazelab.core.result_kinds import came_with
+from gazelab.core.outputs.atomic import check_writable
+from gazelab.core.outputs.kinds import came_with
 from gazelab.formats.tables.output import save_table
 from gazelab.itracker.networks.trained import CHECKPOINT_FILE, FORMAT, MODEL_FILE, TrainedNetwork
 

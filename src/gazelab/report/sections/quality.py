@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 import polars as pl
 
 from gazelab.core.errors import listing
-from gazelab.core.tables import FAILED, NOT_VALIDATED
+from gazelab.core.recording.tables import FAILED, NOT_VALIDATED
 from gazelab.core.units import Unit
 from gazelab.events.measures.analysis import Analysis, recorded_s
 from gazelab.events.measures.drift import tracker_drift_checks

@@ -14,8 +14,7 @@ import numpy as np
 
 from gazelab.core.archive import MANIFEST, ArchiveFormat
 from gazelab.core.arrays import Floats, Image, pack_arrays, unpack_arrays
-from gazelab.core.errors import InputError, MissingExtraError
-from gazelab.core.extras import require
+from gazelab.core.errors import InputError, MissingExtraError, require
 from gazelab.core.outputs import Destination
 from gazelab.core.provenance import file_sha256
 from gazelab.media import Frame

@@ -14,8 +14,8 @@ from torch import nn
 from torch.nn import functional
 
 from gazelab.core.arrays import Image, pack_arrays, unpack_arrays
-from gazelab.core.atomic import atomic_write
 from gazelab.core.cache import cache_key
+from gazelab.core.outputs.atomic import atomic_write
 from gazelab.media import Frame
 from gazelab.models import SALIENCY_CATALOG, ModelStore
 from gazelab.models.catalog import DINOV2

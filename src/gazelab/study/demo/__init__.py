@@ -12,10 +12,10 @@ from gazelab.camera.calibration.accuracy import errors_against
 from gazelab.camera.track import draw_overlay
 from gazelab.core.errors import GazelabWarning, MissingExtraError
 from gazelab.core.outputs import Outputs, ResultFolder
+from gazelab.core.outputs.kinds import DEMO
 from gazelab.core.progress import Progress
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
-from gazelab.core.result_kinds import DEMO
 from gazelab.core.screen import Screen
 from gazelab.formats import write
 from gazelab.formats.tables.output import save_table

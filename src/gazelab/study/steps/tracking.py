@@ -7,11 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from gazelab.core.camera import Camera
 from gazelab.core.errors import InputError
-from gazelab.core.gaze_file import read_gaze, write_gaze
 from gazelab.core.pairs import parse_screen
 from gazelab.core.recording import Recording
+from gazelab.core.recording.gaze_file import read_gaze, write_gaze
+from gazelab.core.screen import Camera
 from gazelab.formats.annotations.targets import read_targets
 from gazelab.media import FrameSource, ImageFolder, open_frames
 from gazelab.study.cache import Job, Result

@@ -10,8 +10,8 @@ import polars as pl
 
 from gazelab.core.archive import ArchiveFormat
 from gazelab.core.recording import Recording
+from gazelab.core.recording.tables import SCHEMAS
 from gazelab.core.screen import Screen
-from gazelab.core.tables import SCHEMAS
 from gazelab.core.units import Unit
 
 FORMAT = ArchiveFormat("gazelab recording", version=1)

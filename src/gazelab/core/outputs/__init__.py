@@ -21,9 +21,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gazelab.core import result_record
-from gazelab.core.atomic import atomic_write, check_writable, spare_name
 from gazelab.core.errors import OutputError
+from gazelab.core.outputs import record as result_record
+from gazelab.core.outputs.atomic import atomic_write, check_writable, spare_name
 
 RECORDS = ".gazelab-records"
 """In a folder of results, it holds each file's record."""

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from gazelab.core.errors import GazelabWarning, InputError
-from gazelab.core.tables import conform
+from gazelab.core.recording.tables import conform
 
 Signal = NDArray[np.float32]
 """Single precision holds any amplifier's 24 bits, and ten hours in half the memory."""

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from gazelab.core import result_record
 from gazelab.core.outputs import RECORDS, Kind
+from gazelab.core.outputs import record as result_record
 
 TABLE_SUFFIXES, PAGE_SUFFIXES = (".csv", ".parquet"), (".html", ".htm")
 # Later pages name their generator between these two lines.

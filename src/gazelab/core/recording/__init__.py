@@ -15,8 +15,9 @@ from numpy.typing import ArrayLike
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.clock import sampling_rate
 from gazelab.core.errors import GeometryError, InputError
+from gazelab.core.recording.metadata import Metadata
+from gazelab.core.recording.tables import SCHEMAS, conform
 from gazelab.core.screen import Screen
-from gazelab.core.tables import SCHEMAS, conform
 from gazelab.core.units import Unit, convert
 
 
@@ -43,7 +44,7 @@ class Recording:
     - `block`: a number that changes where the tracker stopped and started again.
     - `state`: an `EyeState`.
 
-    `gazelab.core.tables` gives the columns of the five other tables.
+    `gazelab.core.recording.tables` gives the columns of the five other tables.
 
     `screen` is the scene camera's frame if `metadata["head_mounted"]` is true.
     `px_per_degree` is a scale for x and for y; it is used in place of the screen's geometry.
@@ -55,7 +56,7 @@ class Recording:
     samples: pl.DataFrame
     unit: Unit = Unit.PX
     screen: Screen | None = None
-    metadata: Mapping[str, Any] = field(default_factory=dict)
+    metadata: Metadata = field(default_factory=lambda: Metadata())
     px_per_degree: tuple[float, float] | None = None
     vendor_events: pl.DataFrame = field(default_factory=pl.DataFrame)
     messages: pl.DataFrame = field(default_factory=pl.DataFrame)

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from gazelab.core.archive import BadJson, parse_json
 from gazelab.core.provenance import provenance as bare_provenance
-from gazelab.core.stored_json import BadJson, parse_json
 
 _MARK, _END = b"<!--gazelab-result ", b" -->\n"
 _PAGES, _VIDEO = (".html", ".htm"), ".mp4"
