@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gazelab.core.archive import BadJson, parse_json
 from gazelab.core.provenance import provenance as bare_provenance
 
 _MARK, _END = b"<!--gazelab-result ", b" -->\n"
@@ -73,8 +72,8 @@ def matches(record: Mapping[str, Any], path: Path, *, is_inside: bool) -> bool:
 
 def _parsed(text: bytes) -> dict[str, Any] | None:
     try:
-        record = parse_json(text)
-    except BadJson:
+        record = json.loads(text)
+    except (ValueError, RecursionError):
         return None
     return record if isinstance(record, dict) and "gazelab" in record else None
 
