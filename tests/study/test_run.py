@@ -64,6 +64,9 @@ def test_the_tables_hold_what_the_single_commands_give(study, tmp_path, run_here
     record = json.loads((out / "gazelab-study.json").read_text())
     assert record["methods"] in (out / "report.html").read_text().replace("&#39;", "'")
     assert str(tmp_path) not in json.dumps(record)
+    figures = {file.name: file.read_text() for file in (out / "figures").iterdir()}
+    assert {"quality.svg", "heat-maps-2.svg", "means-by-group.svg"} <= {*figures}
+    assert "Fixation duration" in figures["means-by-group.svg"]
 
 
 def test_only_what_changed_is_redone(study, tmp_path, run_here, monkeypatch):

@@ -15,6 +15,7 @@ from gazelab.core.arrays import Floats
 from gazelab.core.errors import listing
 from gazelab.core.file_names import natural_order
 from gazelab.events.measures.stimuli import read_stimulus
+from gazelab.report.figure_files import saved_picture
 from gazelab.report.formatting import (
     AS_IS,
     NUMBER,
@@ -84,7 +85,7 @@ def map_pictures(maps: Sequence[GroupMap]) -> Iterator[Picture]:
             who = "everyone" if one.level is None else literal(one.level)
             title(axes, f"{literal(one.scene)}\n{who}, n = {one.people}")
         names = (f"{one.scene} ({one.frame})" if one.frame else one.scene for one in row)
-        yield Picture.of(figure, "; ".join(dict.fromkeys(names)), "webp")
+        yield saved_picture(figure, "heat maps", "; ".join(dict.fromkeys(names)), "webp")
 
 
 def _behind(file: Path) -> Stimulus:
@@ -148,7 +149,8 @@ def study_sections(results: StudyResults) -> list[Section]:
         return [overview]
     files = [name for name in _FILES if name in results.files]
     listed = pl.DataFrame({"File": files, "Holds": [_FILES[name] for name in files]})
-    caption = "Excluded rows are kept, with true in the column 'excluded'."
+    caption = "Excluded rows are kept, with true in the column 'excluded'. "
+    caption += "The folder 'figures' has each figure as SVG."
     sections = [
         overview,
         Section("Quality by participant", list(_quality(results))),
@@ -225,7 +227,8 @@ def _quality_picture(people: pl.DataFrame) -> Picture:
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         title(axes, text)
         tidy(axes)
-    return Picture.of(figure, "A bar for each participant, best first. Orange is excluded.", "svg")
+    caption = "A bar for each participant, best first. Orange is excluded."
+    return saved_picture(figure, "quality", caption)
 
 
 def _maps(results: StudyResults) -> Iterator[Block]:
@@ -300,7 +303,7 @@ def _comparisons(results: StudyResults) -> Iterator[Block]:
             title(axes, f"{_NAMES[measure]} {literal(aoi or '')}")
             axes.set_ylabel(f"share ({unit})" if measure == "perclos" else unit, fontsize=9)
         caption = "A dot for each participant's mean. In black, their mean with its 95% interval."
-        yield Picture.of(picture, caption, "svg")
+        yield saved_picture(picture, f"means by {factor}", caption)
         if len(tests := results.comparisons.filter(factor=factor)):
             caption = (
                 "Effect sizes are Cohen's dz for paired tests and d between groups. Holm's "

@@ -22,7 +22,7 @@ from gazelab.study.settings import Settings
 CACHE, PROVENANCE, REPORT, STATUS = (
     *(".gazelab-cache", "gazelab-study.json", "report.html", "status.csv"),
 )
-RECORDINGS = "recordings"
+RECORDINGS, FIGURES = "recordings", "figures"
 TABLES = (
     *("participants", "recordings", "trials", "events", "aoi_measures", "aoi_transitions"),
     *("reading", "windows", "saliency", "conditions", "comparisons"),
@@ -65,6 +65,7 @@ class OutputFolder:
         self._note({})
         # Each file tells what it is, so a person's page goes even if cache and records have gone.
         left = {*_OWN_NAMES, *_names_in(self.path / RECORDINGS, self.path)}
+        left |= {*_names_in(self.path / FIGURES, self.path)}
         results.remove(left - {STATUS, *new})
         results.remove_unclaimed()
         self.move_in(new, results)
@@ -109,6 +110,8 @@ def _kind(path: Path) -> Kind:
 
     def recognises(file: Path) -> bool:
         name = file.relative_to(path).as_posix()
+        if study is not None and name.startswith(f"{FIGURES}/"):
+            return file.name in study.get("figures", ())
         if study is None or not name.startswith(f"{RECORDINGS}/"):
             return study is not None and name in _OWN_NAMES
         stem = name.removeprefix(f"{RECORDINGS}/").removesuffix(file.suffix)
@@ -121,7 +124,7 @@ def _kind(path: Path) -> Kind:
 
 def check_output(path: Path, settings: Settings) -> None:
     """Refuse a folder whose results would be mixed with inputs, or would hide them."""
-    own = [path / name for name in (*_OWN_NAMES, RECORDINGS, CACHE)]
+    own = [path / name for name in (*_OWN_NAMES, RECORDINGS, FIGURES, CACHE)]
     given = filter(None, settings.some("folder", "stimuli", "aois", "participants").values())
     for source in given:
         holds_it = any(source.is_relative_to(name) for name in own)

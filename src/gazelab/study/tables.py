@@ -22,13 +22,14 @@ from gazelab.events.measures.statistics import (
     counts_for,
 )
 from gazelab.formats.tables.output import as_spreadsheet_text, write_table
+from gazelab.report.figure_files import figure_files
 from gazelab.report.page import page_text
 from gazelab.report.study_report import StudyResults, study_sections
 from gazelab.study.cache import AnalysedRecording, Job
 from gazelab.study.design import Design, make_design
 from gazelab.study.heat_maps import group_maps
 from gazelab.study.methods import study_methods
-from gazelab.study.output import PROVENANCE, RECORDINGS, REPORT
+from gazelab.study.output import FIGURES, PROVENANCE, RECORDINGS, REPORT
 from gazelab.study.settings import Settings
 from gazelab.study.steps.tracking import CALIBRATION, GAZE
 
@@ -60,8 +61,13 @@ def write_results(
     record["recordings"] = {
         one.name: {"sha256": dict(one.job.content), **one.facts["record"]} for one in analysed
     }
+    sections = study_sections(results)
+    record["figures"] = list(figures := figure_files(sections))
+    for name, content in figures.items():
+        (folder / FIGURES).mkdir(exist_ok=True)
+        (folder / FIGURES / name).write_bytes(content)
     (folder / PROVENANCE).write_text(json.dumps(record, indent=1), encoding="utf-8")
-    page = page_text(f"Study: {settings.folder.name}", study_sections(results))
+    page = page_text(f"Study: {settings.folder.name}", sections)
     (folder / REPORT).write_text(page, encoding="utf-8")
     return {
         "participants": len(results.participants),
