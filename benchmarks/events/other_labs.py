@@ -9,7 +9,8 @@ import numpy as np
 
 from benchmarks.events import peers
 from benchmarks.printing import print_row
-from gazelab.events.kinds import Label, true_runs
+from gazelab.core.intervals import true_runs
+from gazelab.events.kinds import Label
 from tests.events.datasets import gazecom, hooge
 from tests.events.scoring import SCORED, detected, kappa, pooled_kappas
 

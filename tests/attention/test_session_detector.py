@@ -123,7 +123,7 @@ def test_a_coded_state_gives_the_same_frames_as_a_plain_table(clips, folders, tm
     )
     (clip,) = load_labelled(folders[:1], tmp_path / "b.csv", state="attending")
     assert (clip.attentive == clips[0].attentive).all()
-    with pytest.raises(InputError, match=r"Attending, barking\. Name one with --state"):
+    with pytest.raises(InputError, match=r"Attending, barking\. Name one with `state`"):
         load_labelled(folders[:1], tmp_path / "b.csv")
 
 

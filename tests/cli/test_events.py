@@ -2,8 +2,22 @@ import polars as pl
 import pytest
 
 from gazelab import detect_events
+from gazelab.cli import main
 from gazelab.events import IVT
 from gazelab.simulate.gaze_signal import simulate_gaze
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """The command line in this process. It gives what was printed, or else the error."""
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["gazelab", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code or capsys.readouterr().out
+
+    return run
 
 
 @pytest.fixture
@@ -19,11 +33,11 @@ def table(recording, tmp_path):
 
 
 def test_a_plain_table_gives_the_librarys_events(cli, recording, table, tmp_path):
-    result = cli("events", table, "--px-per-degree", 40, "-o", tmp_path / "events.csv")
+    said = cli("events", table, "--px-per-degree", 40, "-o", tmp_path / "events.csv")
     written, expected = pl.read_csv(tmp_path / "events.csv"), detect_events(recording)
     assert written["kind"].equals(expected["kind"])
     assert written["onset"].to_list() == pytest.approx(expected["onset"].to_list())
-    assert f"{len(expected.filter(kind='saccade'))} saccade" in result.stdout
+    assert f"{len(expected.filter(kind='saccade'))} saccade" in said
 
 
 def test_a_classic_method_takes_its_parameters(cli, recording, table, tmp_path):
@@ -34,7 +48,7 @@ def test_a_classic_method_takes_its_parameters(cli, recording, table, tmp_path):
 
 
 def test_without_geometry_it_says_so(cli, table, tmp_path):
-    assert "unit-free" in cli("events", table, "-o", tmp_path / "events.csv").stdout
+    assert "unit-free" in cli("events", table, "-o", tmp_path / "events.csv")
 
 
 @pytest.mark.parametrize(
@@ -48,8 +62,8 @@ def test_without_geometry_it_says_so(cli, table, tmp_path):
 )
 def test_a_mistake_is_named_and_nothing_is_written(cli, table, tmp_path, options, output, message):
     before = table.read_bytes()
-    result = cli("events", table, *options, "-o", tmp_path / output)
-    assert result.returncode == 1
-    assert message in result.stderr
+    said = cli("events", table, *options, "-o", tmp_path / output)
+    assert said.startswith("Error: ")
+    assert message in said
     assert list(tmp_path.iterdir()) == [table]
     assert table.read_bytes() == before

@@ -105,7 +105,7 @@ def test_fit_predict_and_grade_against_the_perclos_command(session):
         ("evaluate eog.parquet", "onset and offset"),
         ("predict f.csv --model eyes.gaze -o p.csv", "Give a gazelab fatigue model"),
         ("eog eog.parquet -o e.csv", "Name a channel"),
-        (f"features {CHANNELS} --offset 3 -o p.csv", "give --eyes"),
+        (f"features {CHANNELS} --offset 3 -o p.csv", "give `eyes`"),
     ],
 )
 def test_mistakes_are_explained(session, command, message):

@@ -47,6 +47,7 @@ def test_each_option_reaches_the_file_that_it_fits(film, tmp_path, film_first):
     assert "r = 1.000 over 5 windows" in said
 
 
+@pytest.mark.slow
 def test_a_face_video_is_recognised(tmp_path):
     screen = Screen(1920, 1080, 34.4, 19.4)
     sitting = Sitting(Participant(), screen, dots([(960, 400)], 8), drowsiness=1, fps=10, seed=3)

@@ -103,7 +103,7 @@ def test_without_geometry_the_scale_changes_nothing_and_the_result_says_so(metho
 
 @pytest.mark.parametrize("method", ["ivt", "idt"])
 def test_thresholds_in_degrees_ask_for_geometry(method):
-    with pytest.raises(GeometryError, match="--px-per-degree"):
+    with pytest.raises(GeometryError, match="`px_per_degree`"):
         detect_events(Recording(looks(), screen=Screen(1920, 1080)), method)
 
 
@@ -217,10 +217,10 @@ def test_one_eye_can_be_chosen():
     ("samples", "options", "message"),
     [
         (looks().clear(), {}, "no gaze samples"),
-        (looks().with_columns(time=None), {}, "--fps"),
+        (looks().with_columns(time=None), {}, "frame rate"),
         (looks().with_columns(time=1.0), {}, "never advances"),
-        (looks().with_columns(pl.col("time") * 1000), {}, "--time-unit"),
-        (looks().with_columns(pl.col("time") / 1000), {}, "--time-unit"),
+        (looks().with_columns(pl.col("time") * 1000), {}, "`time_unit`"),
+        (looks().with_columns(pl.col("time") / 1000), {}, "`time_unit`"),
         (looks().with_columns(state=pl.lit("Ohio")), {}, "'Ohio' in column 'state'"),
         (looks(), {"eye": "left"}, "no gaze of the left eye"),
         (looks(), {"eye": "both"}, "left or right"),

@@ -1,14 +1,17 @@
 """Events and PERCLOS count the same blinks."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 
 import gazelab
 from gazelab import Recording, detect_events
+from gazelab.core.errors import InputError
+from gazelab.core.intervals import within
 from gazelab.events.measures import data_quality
 from gazelab.fatigue import closures, overall_perclos
-from gazelab.fatigue.closure import within
 from gazelab.simulate.gaze_signal import Viewer, simulate_gaze
 from gazelab.simulate.gaze_signal_tracker import TrackerModel
 
@@ -75,3 +78,25 @@ def test_a_blink_column_counts_in_both(shared_cases, name, count):
     recording = gazelab.read(shared_cases / "files" / "blink-column" / f"{name}.csv")
     assert len(blinks(recording)) == count
     assert overall_perclos(recording)["perclos"] == pytest.approx(0.019 * count, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    "source", ["jspsych", "gorilla", "openface", "pupil_cloud", "pupil_native", "pupil_surface"]
+)
+def test_a_loss_is_no_closure_where_gaze_goes_on_with_the_eyes_shut(source):
+    spells, metadata = [(6, 0.1), (9, 0.3), (15, 4)], {"format": source}
+    lost = replace(with_spells(spells, 60, "loss"), metadata=metadata)
+    for method in ("learned", "engbert-kliegl"):
+        events = detect_events(lost, method)
+        assert "blink" not in events["kind"]
+        assert within([6.05, 9.15, 17], events.filter(kind="lost")).all()
+    with pytest.raises(InputError, match="cannot show closure"):
+        overall_perclos(lost)
+
+    # With states, they alone count, whatever events the file has.
+    told = with_spells(spells[:1], 60, "state").samples
+    told = told.with_columns(lost.samples["x"], lost.samples["y"])
+    fixation = pl.DataFrame({"kind": ["fixation"], "onset": [1.0], "offset": [1.2]})
+    both = Recording(told, metadata=metadata, vendor_events=fixation)
+    assert blinks(both) == pytest.approx([6.05], abs=0.02)
+    assert overall_perclos(both)["perclos"] == pytest.approx(0.1 / 30, abs=1e-3)

@@ -5,10 +5,11 @@ from enum import IntEnum
 
 import numpy as np
 
+from gazelab.core.intervals import true_runs
 from gazelab.events.detector import Detector
-from gazelab.events.kinds import Label, true_runs
+from gazelab.events.kinds import Label
 from gazelab.events.learned.grid import STEP, Grid
-from gazelab.events.trace import Trace, step_of
+from gazelab.events.segments import GazeSegment, step_of
 from gazelab.simulate.gaze_signal import Viewer, simulate_gaze
 from gazelab.simulate.gaze_signal_tracker import TrackerModel
 from tests.events.scoring import labels_at
@@ -178,10 +179,10 @@ def _on_grid(time, gaze, truth_time, truth, rng, sharp=True):
     labels = truth[nearest].astype(np.int8)
     if sharp:
         _centre_saccades(labels, grid.time, time, step)
-    trace = Trace(time, gaze, missing.astype(np.int8), step, time[-1] + step)
-    usable = trace.usable(Detector.max_dropout_ms / 1000)
+    segment = GazeSegment(time, gaze, missing.astype(np.int8), step, time[-1] + step)
+    usable = segment.usable(Detector.max_dropout_ms / 1000)
     labels[~usable[grid.nearest] | (grid.time > time[-1])] = Label.NONE
-    return grid, trace.seen, usable, labels
+    return grid, segment.seen, usable, labels
 
 
 def _centre_saccades(labels, grid_time, sample_time, step):

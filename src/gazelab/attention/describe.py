@@ -18,17 +18,16 @@ from gazelab.attention.scene.detections import Detector
 from gazelab.attention.scene.detector import DEFAULT_SIDE, PretrainedDetector, masked
 from gazelab.attention.scene.observations import (
     MOMENTS_PER_SECOND,
-    Progress,
-    Survey,
-    fill_survey,
-    load_survey,
-    save_survey,
-    survey_key,
+    Observations,
+    detections_key,
+    load_observations,
+    observe_scene,
+    save_observations,
 )
 from gazelab.attention.scene.overlay import all_blurred, people_blurred, write_pictures
 from gazelab.attention.scene.plausibility import plausible_claims
 from gazelab.attention.scene.relations import Vocabulary
-from gazelab.attention.scene.tracks import CameraPath, Placed, follow, place
+from gazelab.attention.scene.tracks import CameraPath, TrackedStep, follow, place
 from gazelab.attention.session_detector import SessionDetector, frame_table
 from gazelab.attention.sessions import find_sessions, gaze_events
 from gazelab.core.arrays import Floats, Image
@@ -36,6 +35,7 @@ from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
 from gazelab.core.outputs import Kind, Outputs, ResultFolder
 from gazelab.core.outputs.kinds import SCENE_VIDEO
+from gazelab.core.progress import Progress
 from gazelab.core.provenance import provenance
 from gazelab.formats.annotations.triplets import read_triplets
 from gazelab.formats.glasses_videos import eye_videos
@@ -53,11 +53,16 @@ _CACHE = Kind("cache", recognises=lambda _: True, describes_itself=True)  # also
 class SceneSettings:
     """How `describe` looks at a scene video.
 
-    `weighting` is how gaze enters a triplet's score: as a weight `after` detection, as the
-    paper's Gaussian `mask` over the pixels with a deviation of `mask_deg`, or not at all (`none`).
-
-    Without `poses`, relations come from boxes alone. `plausible` drops the triplets that BERT finds
-    senseless. `detector` replaces the pretrained ones.
+    Args:
+        detections_per_second: Frames a second that the detector sees.
+        vocabulary: Your own objects, names and relations.
+        weighting: How gaze enters a triplet's score: as a weight "after" detection, as the paper's
+            Gaussian "mask" over the pixels, or not at all ("none").
+        mask_deg: The mask's standard deviation.
+        detector_size: The long side, in pixels, at which the detector sees a frame.
+        poses: Without them, relations come from boxes alone.
+        plausible: Drop the triplets that BERT finds senseless.
+        detector: Replaces the pretrained ones.
     """
 
     detections_per_second: float = 2.0
@@ -72,13 +77,13 @@ class SceneSettings:
     def __post_init__(self) -> None:
         if not _RATES_HZ[0] <= self.detections_per_second <= _RATES_HZ[1]:
             raise InputError(
-                f"--detections-per-second is {self.detections_per_second:g}. "
+                f"`detections_per_second` is {self.detections_per_second:g}. "
                 f"Give {_RATES_HZ[0]:g} to {_RATES_HZ[1]:g}."
             )
         if self.weighting not in WEIGHTINGS:
-            raise InputError(f"--weighting is '{self.weighting}'. Give: {', '.join(WEIGHTINGS)}.")
+            raise InputError(f"`weighting` is '{self.weighting}'. Give: {', '.join(WEIGHTINGS)}.")
         if not 0 < self.mask_deg < math.inf:
-            raise InputError(f"--mask-deg is {self.mask_deg:g}. Give a positive number of degrees.")
+            raise InputError(f"`mask_deg` is {self.mask_deg:g}. Give a positive number of degrees.")
 
 
 def describe(
@@ -95,12 +100,23 @@ def describe(
     progress: Progress | None = None,
     **opening: Any,
 ) -> Description:
-    """Describe a recording into `folder`. `opening` takes the options of `open_footage`.
+    """Find when the wearer attended, to what, and what happened around it.
 
-    `triplets` is a table from another scene-graph generator, to use in place of the detectors.
-    `session_detector` is a learned one, to use in place of the three conditions. `overlay` names
-    a video to draw. People are blurred in the key frames, unless `faces` is true. What the
-    networks saw is kept in the folder, so a second run skips them.
+    Args:
+        source: A head-mounted recording's file or folder, or its `Footage`.
+        folder: For the results. What the networks saw is kept there, so a second run skips them.
+        species: A name or a `Profile`.
+        settings: How the scene is looked at.
+        triplets: A table from another scene-graph generator, to use in place of the detectors.
+        session_detector: A learned one's file, to use in place of the three conditions.
+        overlay: A video to draw.
+        faces: Do not blur people in the key frames.
+        overwrite: Also replace files that are not earlier results.
+        progress: Called with the frames done and their total.
+        **opening: The options of `open_footage`.
+
+    Returns:
+        The tables that were written.
     """
     folder, settings, profile = Path(folder), settings or SceneSettings(), profile_named(species)
     footage = source if isinstance(source, Footage) else open_footage(source, **opening)
@@ -116,43 +132,45 @@ def describe(
     if triplets is None:
         for name in vocabulary.combined:  # A slip of the pen should not wait for the long pass.
             vocabulary.parts(name)
-        survey, models = _survey(footage, gaze, folder / results.CACHE_FILE, settings, progress)
+        observed, models = _observed(footage, gaze, folder / results.CACHE_FILE, settings, progress)
     else:
-        survey, claims = _imported(footage, Path(triplets), settings, progress)
+        observed, claims = _imported(footage, Path(triplets), settings, progress)
         models = {}
-    assert survey.motion is not None
+    assert observed.motion is not None
     end = footage.scene.parts[-1].span[1]
-    steps = _steps(survey, footage)
-    path = CameraPath(survey.motion, footage.size)
-    tracks = follow([survey.detections[n] for n in survey.moments], steps["onset"].to_numpy(), path)
+    steps = _steps(observed, footage)
+    path = CameraPath(observed.motion, footage.size)
+    tracks = follow(
+        [observed.detections[n] for n in observed.moments], steps["onset"].to_numpy(), path
+    )
     named = {track: vocabulary.rename.get(track.label, track.label) for track in tracks}
     tracks = [track for track in tracks if not {track.label, named[track]} & {*vocabulary.ignore}]
 
-    def placed() -> Iterator[Placed]:
-        return place(tracks, list(survey.moments), times, path)
+    def placed() -> Iterator[TrackedStep]:
+        return place(tracks, list(observed.moments), times, path)
 
     relations = vocabulary.relations if triplets is None else []
-    found = graph.claims_of(graph.moments_of(survey, placed(), times, path), relations)
+    found = graph.claims_of(graph.moments_of(observed, placed(), times, path), relations)
     step_ends = steps["offset"].to_numpy()[np.searchsorted(steps["onset"], times, "right") - 1]
     found = graph.persistent(
-        found, relations, step_ends, sampling_interval(times[survey.moment_frames])
+        found, relations, step_ends, sampling_interval(times[observed.moment_frames])
     )
     claims = found if triplets is None else pl.concat([found, claims])
     if settings.plausible:
         claims = plausible_claims(claims)
         models[catalog.BERT.name] = catalog.BERT.sha256
 
-    events = gaze_events(footage, survey.motion)
+    events = gaze_events(footage, observed.motion)
     labels = {track.number: named[track] for track in tracks}
     accuracy_px = profile.accuracy_deg * footage.px_per_degree
-    frames = frame_table(footage, survey.motion).with_columns(
+    frames = frame_table(footage, observed.motion).with_columns(
         dwell.looked_at(placed(), gaze, accuracy_px)
     )
     names = pl.col("track").replace_strict(labels, default=None, return_dtype=pl.String)
     frames = dwell.with_events(frames.with_columns(looked_at=names), events)
     claims = pl.concat([dwell.wearers_claims(claims, frames), claims])
     claims = graph.in_users_words(claims, vocabulary)
-    moments = frames[survey.moment_frames]
+    moments = frames[observed.moment_frames]
     scores = graph.weighed(claims, moments, profile.reach_deg * footage.px_per_degree)
     if learned:
         sessions = learned.sessions(frames, scores, profile)
@@ -205,7 +223,7 @@ def describe(
     # Another generator's table does not say where everybody is.
     blur = None if faces else people_blurred if triplets is None else all_blurred
     write_pictures(
-        description, footage.scene, survey, placed(), labels, files, video, blur, progress
+        description, footage.scene, observed, placed(), labels, files, video, blur, progress
     )
     return description
 
@@ -227,16 +245,16 @@ def _claim(outputs: Outputs, folder: Path) -> tuple[ResultFolder, list[str]]:
     return files, pictures
 
 
-def _survey(
+def _observed(
     footage: Footage, gaze: Floats, cache: Path, settings: SceneSettings, progress: Progress | None
-) -> tuple[Survey, dict[str, str]]:
+) -> tuple[Observations, dict[str, str]]:
     """From the cache as far as that holds, and the models behind it."""
     detector = settings.detector or PretrainedDetector(
         settings.vocabulary.objects, settings.detector_size
     )
     is_masked, sigma_px = settings.weighting == "mask", settings.mask_deg * footage.px_per_degree
     mask = [sigma_px, hashlib.sha256(gaze.tobytes()).hexdigest()] if is_masked else None
-    key = survey_key(footage.scene.files, {"detector": detector.identity, "mask": mask})
+    key = detections_key(footage.scene.files, {"detector": detector.identity, "mask": mask})
     pose_models = {model.name: model.sha256 for model in bodies.MODELS if settings.poses}
     stamps = hashlib.sha256(footage.scene.times.round(6).tobytes()).hexdigest()
     rate = float(settings.detections_per_second)
@@ -245,38 +263,38 @@ def _survey(
     def prepare(image: Image, frame: int) -> Image:
         return masked(image, gaze[frame], sigma_px) if is_masked else image
 
-    survey = load_survey(cache, key, schedule)
-    if survey.motion is None:
+    observed = load_observations(cache, key, schedule)
+    if observed.motion is None:
         reader = bodies.BodyReader(ModelStore(catalog=bodies.MODELS)) if settings.poses else None
         try:
-            fill_survey(survey, footage.scene, detector, reader, rate, prepare, progress)
+            observe_scene(observed, footage.scene, detector, reader, rate, prepare, progress)
         finally:  # An hour's detections should outlive Ctrl-C.
-            if survey.detections:
-                save_survey(cache, survey, key, schedule)
-    return survey, {**detector.identity.get("models", {}), **pose_models}
+            if observed.detections:
+                save_observations(cache, observed, key, schedule)
+    return observed, {**detector.identity.get("models", {}), **pose_models}
 
 
 def _imported(
     footage: Footage, path: Path, settings: SceneSettings, progress: Progress | None
-) -> tuple[Survey, pl.DataFrame]:
+) -> tuple[Observations, pl.DataFrame]:
     if settings.weighting == "mask" or settings.vocabulary.objects:
         raise InputError(
-            "With --triplets no detector runs, so it cannot be given --objects or a mask. "
+            "With `triplets` no detector runs, so it cannot be given `objects` or a mask. "
             "Leave those out."
         )
     times = footage.scene.times
-    survey = imported.scheduled(times, settings.detections_per_second)
-    moments = survey.moment_frames
+    observed = imported.scheduled(times, settings.detections_per_second)
+    moments = observed.moment_frames
     table = read_triplets(path)
     claims = imported.claims_from(table, str(path), moments, times, footage.size)
-    survey.detections = imported.detections_in(claims, list(survey.moments))
-    survey.motion = measure_head_motion(footage.scene, progress)
-    return survey, claims
+    observed.detections = imported.detections_in(claims, list(observed.moments))
+    observed.motion = measure_head_motion(footage.scene, progress)
+    return observed, claims
 
 
-def _steps(survey: Survey, footage: Footage) -> pl.DataFrame:
+def _steps(observed: Observations, footage: Footage) -> pl.DataFrame:
     """`frame`, `onset` and `offset`. A step ends with its part of the video, if not before."""
-    firsts = list(survey.moments)
+    firsts = list(observed.moments)
     onsets = footage.scene.times[firsts]
     ends = np.array([part.span[1] for part in footage.scene.parts])
     last_part = np.minimum(np.searchsorted(ends, onsets, "right"), len(ends) - 1)

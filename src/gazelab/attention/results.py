@@ -34,20 +34,23 @@ _COUNTS = (
 
 @dataclass(frozen=True, eq=False)
 class Description:
-    """The tables that `describe` wrote for one recording.
+    """The tables that `describe` wrote for one recording. `Description.load` opens them again.
 
     Times are seconds from the first scene frame, and positions are pixels of that frame.
 
-    - `sessions`: when the wearer attended, and what they `looked_at` most.
-    - `triplets`: what happened near the gaze in each step of each session.
-    - `episodes`: each unbroken run of a triplet in the whole video, attended or not.
-    - `objects`: the tracked boxes at each step.
-    - `looks`: fixations and pursuits by what they fall on.
-    - `dwell`, `tracks`: the measures of areas of interest for each kind of object, and each object.
-    - `scores`: every thing and triplet at each moment, with its `gaze_weight`.
-    - `frames`: the gaze in every frame, and what it is on.
-    - `events`: eye movements, with the head's motion taken out.
-    - `facts`: the sources, the geometry and the provenance.
+    Attributes:
+        folder: Where they are.
+        facts: The sources, the geometry and the provenance.
+        sessions: When the wearer attended, and what they `looked_at` most.
+        triplets: What happened near the gaze in each step of each session.
+        episodes: Each unbroken run of a triplet in the whole video, attended or not.
+        objects: The tracked boxes at each step.
+        looks: Fixations and pursuits by what they fall on.
+        dwell: The measures of areas of interest for each kind of object.
+        tracks: The same for each object.
+        scores: Every thing and triplet at each moment, with its `gaze_weight`.
+        frames: The gaze in every frame, and what it is on.
+        events: Eye movements, with the head's motion taken out.
     """
 
     folder: Path

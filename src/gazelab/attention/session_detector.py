@@ -1,7 +1,6 @@
-"""What the learned session detector sees of each frame: gaze differences and pooled scores."""
+"""The learned session detector: pooled scores and gaze differences into an MLP, frame by frame."""
 
 import hashlib
-import io
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -14,7 +13,7 @@ import polars as pl
 from gazelab.attention.session_labels import LabelledClip
 from gazelab.attention.sessions import join_stretches
 from gazelab.core.archive import ArchiveFormat
-from gazelab.core.arrays import Floats
+from gazelab.core.arrays import Floats, pack_arrays, unpack_arrays
 from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.outputs import Destination
@@ -28,6 +27,15 @@ POOLED_STEPS = 5
 _STILL_DEG = 0.2
 _LONGEST_FRAME_S = 0.25
 _NAME = pl.concat_str("subject", "relation", "object", separator=" | ", ignore_nulls=True)
+
+FORMAT = ArchiveFormat("gazelab session detector", 1)
+MOST_TRIPLETS = 40
+
+_WEIGHTS, _LAYERS = "weights.npz", ("arr_0", "arr_1", "arr_2", "arr_3")
+_HIDDEN, _BATCH, _UPDATES, _DECAY, _LEARNING_RATE = 48, 256, 1500, 0.3, 3e-3
+_MOST_EXAMPLES = 60_000
+_FEWEST_FRAMES = 30
+_AT_ONCE = 2**13
 
 
 def frame_table(footage: Footage, motion: pl.DataFrame) -> pl.DataFrame:
@@ -114,16 +122,6 @@ def _named(scores: pl.DataFrame, masked: bool) -> pl.DataFrame:
     return found.select("time", name=_NAME, value=(pl.col("score") * weight).cast(pl.Float64))
 
 
-FORMAT = ArchiveFormat("gazelab session detector", 1)
-MOST_TRIPLETS = 40
-
-_WEIGHTS = "weights.npz"
-_HIDDEN, _BATCH, _UPDATES, _DECAY, _LEARNING_RATE = 48, 256, 1500, 0.3, 3e-3
-_MOST_EXAMPLES = 60_000
-_FEWEST_FRAMES = 30
-_AT_ONCE = 2**13
-
-
 @dataclass(frozen=True, eq=False)
 class SessionDetector:
     """`layers` holds the hidden layer's weights and biases, then the output's.
@@ -206,7 +204,7 @@ class SessionDetector:
         if profile.name not in species:
             warnings.warn(
                 f"The detector was trained on labels of a {' and a '.join(species)}, and this "
-                f"wearer is a {profile.name}. Check --species.",
+                f"wearer is a {profile.name}. Check `species`.",
                 GazelabWarning,
                 stacklevel=2,
             )
@@ -229,13 +227,13 @@ class SessionDetector:
         return hashlib.sha256(b"".join(layer.tobytes() for layer in self.layers)).hexdigest()
 
     def save(self, path: Destination, *, overwrite: bool = False) -> None:
-        np.savez_compressed(weights := io.BytesIO(), *self.layers)
+        weights = pack_arrays(dict(zip(_LAYERS, self.layers, strict=True)), compress=True)
         manifest = {"triplets": self.triplets, "masked": self.masked, "provenance": self.provenance}
-        FORMAT.save(path, manifest, {_WEIGHTS: weights.getvalue()}, overwrite=overwrite)
+        FORMAT.save(path, manifest, {_WEIGHTS: weights}, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         with FORMAT.open(path) as (manifest, archive):
-            weights = np.load(io.BytesIO(archive.read(_WEIGHTS)), allow_pickle=False)
-            layers = [weights[f"arr_{number}"] for number in range(4)]
+            weights = unpack_arrays(archive.read(_WEIGHTS))
+            layers = [weights[name] for name in _LAYERS]
             return cls(manifest["triplets"], layers, manifest["masked"], manifest["provenance"])

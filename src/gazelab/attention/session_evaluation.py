@@ -1,4 +1,4 @@
-"""The two baselines of the paper's Table 2 that know nothing of what is in the scene."""
+"""The paper's Table 2: how well each method and baseline finds attention in unseen wearers."""
 
 import itertools
 import warnings
@@ -16,6 +16,8 @@ from gazelab.attention.session_labels import LabelledClip, frames_within
 from gazelab.attention.sessions import find_sessions, join_stretches
 from gazelab.core.arrays import Booleans, Floats, Image
 from gazelab.core.errors import GazelabWarning, InputError
+from gazelab.core.progress import Progress
+from gazelab.core.splits import group_folds, leave_one_out
 from gazelab.media import Video
 from gazelab.wearable import Profile, profile_named
 
@@ -25,6 +27,11 @@ SALIENT_SHARE = 0.2
 _MAP_EVERY_S = 0.5
 _MOST_GAZE = 0.8
 _AT_ONCE = 2**14
+
+LEARNED, RULE = "learned detector", "three conditions"
+_MOST_FOLDS, _STRETCHES = 10, 3
+
+Fold = tuple[list[LabelledClip], list[LabelledClip]]
 
 
 def eye_tracking_sessions(frames: pl.DataFrame, profile: str | Profile = "human") -> pl.DataFrame:
@@ -82,7 +89,7 @@ def with_saliency(clip: LabelledClip, predict: Callable[[Image], Map]) -> Labell
     if not clip.scene or (missing := [path for path in clip.scene if not path.is_file()]):
         raise InputError(
             f"The saliency baseline needs the scene video of {clip.name}"
-            f"{f', {missing[0]}' if clip.scene else ''}. Put it back, or leave --saliency out."
+            f"{f', {missing[0]}' if clip.scene else ''}. Put it back, or leave that baseline out."
         )
     chosen = clip.frames.filter((pl.col("time") // _MAP_EVERY_S).is_first_distinct())
     times = dict(chosen.select("frame", "time").iter_rows())
@@ -103,17 +110,11 @@ def saliency_sessions(
     return join_stretches(frame_spans(frames).filter(salient), profile_named(profile))
 
 
-LEARNED, RULE = "learned detector", "three conditions"
-_MOST_FOLDS, _STRETCHES = 10, 3
-
-Fold = tuple[list[LabelledClip], list[LabelledClip]]
-
-
 def evaluate_sessions(
     clips: Sequence[LabelledClip],
     *,
     seed: int = 0,
-    progress: Callable[[int, int | None], None] | None = None,
+    progress: Progress | None = None,
 ) -> pl.DataFrame:
     """A row per `method`, with its `accuracy`, `precision`, `recall` and `kappa` over all frames.
 
@@ -169,15 +170,11 @@ def _folds(clips: Sequence[LabelledClip]) -> tuple[str, list[Fold]]:
     if not clips:
         raise InputError("There are no labelled recordings to score on.")
     wearers = [clip.wearer for clip in clips]
-    for what, owners in (("wearer", wearers), ("recording", list(map(str, range(len(clips)))))):
-        if len(names := list(dict.fromkeys(owners))) > 1:
-            fold_of = [names.index(owner) % _MOST_FOLDS for owner in owners]
+    for what, owners in (("wearer", wearers), ("recording", range(len(clips)))):
+        if (fold := group_folds(owners, _MOST_FOLDS)).any():
             return what, [
-                (
-                    [clip for clip, own in zip(clips, fold_of, strict=True) if own != fold],
-                    [clip for clip, own in zip(clips, fold_of, strict=True) if own == fold],
-                )
-                for fold in sorted(set(fold_of))
+                (list(itertools.compress(clips, train)), list(itertools.compress(clips, test)))
+                for train, test in leave_one_out(fold)
             ]
     clip, gap = clips[0], 2 * HALF_WINDOW_S
     times = clip.frames["time"].to_numpy()

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-import numpy as np
 import polars as pl
 
 from gazelab.attention.playlist import Playlist
 from gazelab.attention.results import FACTS_FILE, TABLE_FILES, Description
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import GazelabWarning, InputError, listing
+from gazelab.core.intervals import within
 from gazelab.formats.annotations.behaviour import ATTENTION, read_attention_labels
 from gazelab.wearable import Profile, profile_named
 
@@ -44,12 +44,8 @@ class LabelledClip:
 
 
 def frames_within(frames: pl.DataFrame, stretches: pl.DataFrame) -> Booleans:
-    """Whether each frame lies in one of the stretches (`onset`, `offset`), which may overlap."""
-    times = frames["time"].to_numpy() + 1e-6
-    begun, ended = (
-        np.searchsorted(stretches[end].sort().to_numpy(), times) for end in ("onset", "offset")
-    )
-    return np.asarray(begun > ended)
+    """A frame that an edge misses only by rounding counts as on that edge."""
+    return within(frames["time"].to_numpy() + 1e-6, stretches)
 
 
 def load_labelled(

@@ -7,6 +7,8 @@ import polars as pl
 
 from gazelab.core.errors import GazelabWarning
 from gazelab.events import detect_events
+from gazelab.events.blinks import LONGEST_BLINK_S
+from gazelab.events.measures.looks import LOOKING
 from gazelab.wearable import Footage, Profile, profile_named, without_head_motion
 
 SCHEMA = pl.Schema(
@@ -17,20 +19,25 @@ SCHEMA = pl.Schema(
 )
 MIN_SCORE = MIN_GAZE_WEIGHT = 0.5
 
-_SLOW = ("fixation", "pursuit")
-_LONGEST_BLINK_S = 0.5
 _MOST = 0.5  # The share of a session that must be attentive.
 
 
 def gaze_events(footage: Footage, motion: pl.DataFrame) -> pl.DataFrame:
     """`detect_events` with the head's motion taken out, and positions in the scene frame.
 
-    An eye that holds a still thing while the head turns is a fixation here. The added column
-    `shift_deg` is how far a fixation or pursuit starts from the end of the one before.
+    An eye that holds a still thing while the head turns is a fixation here.
+
+    Args:
+        footage: From `wearable.open_footage`.
+        motion: From `wearable.measure_head_motion`.
+
+    Returns:
+        The columns of `detect_events`, and `shift_deg`: how far a fixation or pursuit starts from
+        the end of the one before.
     """
     events = detect_events(without_head_motion(footage.recording, motion)).with_row_index("event")
     step = [pl.col(f"start_{axis}") - pl.col(f"end_{axis}").shift() for axis in "xy"]
-    shifts = events.filter(pl.col("kind").is_in(_SLOW)).select(
+    shifts = events.filter(pl.col("kind").is_in(LOOKING)).select(
         "event", shift_deg=(step[0] ** 2 + step[1] ** 2).sqrt() / footage.px_per_degree
     )
     places = (
@@ -57,11 +64,23 @@ def gaze_events(footage: Footage, motion: pl.DataFrame) -> pl.DataFrame:
 def find_sessions(
     events: pl.DataFrame, scores: pl.DataFrame, profile: str | Profile = "human"
 ) -> pl.DataFrame:
-    """A row per session: `session` (from 1), `onset`, `offset`, `duration` and `attentive`.
+    """The spans in which a fixation or pursuit stays long enough on a meaningful thing.
 
-    `events` come from `gaze_events`. `scores` has a row for each thing in each analysed frame,
-    with `time`, `score` and `gaze_weight`, and a row with `time` alone for an empty frame.
-    `attentive` is the share of the session in which all three conditions hold.
+    Args:
+        events: From `gaze_events`.
+        scores: A row for each thing in each analysed frame, with `time`, `score` and
+            `gaze_weight`, and a row with `time` alone for an empty frame.
+        profile: A species, or a `Profile` with your own thresholds.
+
+    Returns:
+        A row per session: `session` (from 1); `onset`, `offset` and `duration` in seconds; and
+        `attentive`, the share of it in which all three conditions hold.
+
+    Examples:
+        >>> look = {"kind": "fixation", "onset": 1.0, "offset": 3.0, "shift_deg": 20.0}
+        >>> seen = {"time": [1.5, 2.5], "score": 0.9, "gaze_weight": 1.0}
+        >>> find_sessions(pl.DataFrame(look), pl.DataFrame(seen)).rows()
+        [(1, 1.0, 3.0, 2.0, 1.0)]
     """
     profile = profile_named(profile)
     looks = steady_looks(events, profile)
@@ -80,10 +99,10 @@ def steady_looks(events: pl.DataFrame, profile: Profile) -> pl.DataFrame:
     """
     onset, offset = pl.col("onset"), pl.col("offset")
     goes_on = (pl.col("shift_deg") <= profile.reach_deg) & (
-        onset - offset.shift() <= _LONGEST_BLINK_S
+        onset - offset.shift() <= LONGEST_BLINK_S
     )
     return (
-        events.filter(pl.col("kind").is_in(_SLOW))
+        events.filter(pl.col("kind").is_in(LOOKING))
         .group_by(look=(~goes_on.fill_null(False)).cum_sum(), maintain_order=True)
         .agg(onset.min(), offset.max(), held=(offset - onset).sum())
     )

@@ -1,4 +1,4 @@
-"""`gazelab attention describe`, and the group that holds it."""
+"""`gazelab attention`: describing recordings, finding sessions and explaining behaviour."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,9 +9,56 @@ from gazelab.cli.options import Overwrite, Reader, reading_options
 from gazelab.cli.progress import progress_bar
 from gazelab.cli.wearable import Scene, SceneFov, Species
 
+if TYPE_CHECKING:
+    from gazelab.attention.causes import Evaluation
+
 app = typer.Typer(
     no_args_is_help=True, help="What the wearer of a head-mounted camera saw, and why they acted."
 )
+
+
+Triplets = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="TRIPLETS...", help="Tables of triplets, describe's folders, or a folder of those."
+    ),
+]
+Folders = Annotated[
+    list[Path], typer.Argument(metavar="DIR...", help="Describe's folders, or a folder of those.")
+]
+Behaviours = Annotated[
+    list[Path],
+    typer.Option(
+        "--behaviours",
+        "--behaviors",
+        metavar="TABLE",
+        help="A table by session, or BORIS or Loopy coding. May be repeated.",
+    ),
+]
+Output = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="For the results.")]
+Recordings = Annotated[
+    Path | None,
+    typer.Option(metavar="TABLE", help="A row for each recording: its wearer, place, species..."),
+]
+Within = Annotated[
+    float | None,
+    typer.Option(metavar="S", help="The longest from a session's end to its response."),
+]
+Offset = Annotated[
+    float | None, typer.Option(metavar="S", help="The coding's time at the video's first frame.")
+]
+Only = Annotated[
+    list[str] | None,
+    typer.Option(metavar="BEHAVIOUR", help="Use this coded behaviour. May be repeated."),
+]
+Wearer = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A coded subject that wore the camera. May be repeated."),
+]
+Permutations = Annotated[
+    int, typer.Option(metavar="N", help="Shuffles in the test against chance.")
+]
+Seed = Annotated[int, typer.Option(metavar="N", min=0, help="For the shuffles and the network.")]
 
 
 @app.command()
@@ -21,7 +68,7 @@ def describe(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="A head-mounted recording: a file or a folder.")
     ],
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="For the results.")],
+    output: Output,
     scene: Scene = None,
     species: Species = "human",
     objects: Annotated[
@@ -170,53 +217,6 @@ def fit_sessions(
     if table_file:
         save_table(scores, table_file, detector.provenance)
     typer.echo(f"{summary(scores)}\nWrote {output}, for describe --session-detector.")
-
-
-if TYPE_CHECKING:
-    from gazelab.attention.causes import Evaluation
-
-Triplets = Annotated[
-    list[Path],
-    typer.Argument(
-        metavar="TRIPLETS...", help="Tables of triplets, describe's folders, or a folder of those."
-    ),
-]
-Folders = Annotated[
-    list[Path], typer.Argument(metavar="DIR...", help="Describe's folders, or a folder of those.")
-]
-Behaviours = Annotated[
-    list[Path],
-    typer.Option(
-        "--behaviours",
-        "--behaviors",
-        metavar="TABLE",
-        help="A table by session, or BORIS or Loopy coding. May be repeated.",
-    ),
-]
-Output = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="For the results.")]
-Recordings = Annotated[
-    Path | None,
-    typer.Option(metavar="TABLE", help="A row for each recording: its wearer, place, species..."),
-]
-Within = Annotated[
-    float | None,
-    typer.Option(metavar="S", help="The longest from a session's end to its response."),
-]
-Offset = Annotated[
-    float | None, typer.Option(metavar="S", help="The coding's time at the video's first frame.")
-]
-Only = Annotated[
-    list[str] | None,
-    typer.Option(metavar="BEHAVIOUR", help="Use this coded behaviour. May be repeated."),
-]
-Wearer = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME", help="A coded subject that wore the camera. May be repeated."),
-]
-Permutations = Annotated[
-    int, typer.Option(metavar="N", help="Shuffles in the test against chance.")
-]
-Seed = Annotated[int, typer.Option(metavar="N", min=0, help="For the shuffles and the network.")]
 
 
 @app.command()

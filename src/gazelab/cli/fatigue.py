@@ -1,10 +1,9 @@
-"""`gazelab fatigue`, and its commands that read EOG."""
+"""`gazelab fatigue`: PERCLOS, EOG and the model between them."""
 
 import functools
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,7 +13,9 @@ from gazelab.cli.pupil import RegionText, parse_region
 from gazelab.core.errors import InputError
 
 if TYPE_CHECKING:
+    from gazelab.core.outputs import Outputs
     from gazelab.fatigue.eog import Movements
+    from gazelab.fatigue.model.evaluation import Evaluation
 
 app = typer.Typer(no_args_is_help=True, help="Drowsiness: PERCLOS, EOG and the model between them.")
 
@@ -27,7 +28,20 @@ EogFile = Annotated[
 Output = Annotated[
     Path, typer.Option("-o", "--output", metavar="OUT", help="A .csv or .parquet file.")
 ]
+Window = Annotated[float, typer.Option(metavar="S", help="A window's length.")]
+Step = Annotated[float, typer.Option(metavar="S", help="From one window to the next.")]
+Smooth = Annotated[float, typer.Option(metavar="S", help="The sliding average's span.")]
 Finder = Callable[[Path], "Movements"]
+
+_DEFINITIONS = "tracker, p80, p70, mean-square or pupil. [default: by what FILE holds]"
+
+Tables = Annotated[
+    list[Path],
+    typer.Argument(metavar="TABLE...", help="Tables of features, or SEED-VIG's folder or files."),
+]
+People = Annotated[
+    str | None, typer.Option(metavar="A,A,B", help="Whose each table is, if it does not say.")
+]
 
 
 def _finder(
@@ -120,47 +134,36 @@ def features(
         float | None, typer.Option(metavar="S", help="Instead: the tracker's time at EOG time 0.")
     ] = None,
     person: Annotated[str | None, typer.Option(metavar="NAME", help="Whose session it is.")] = None,
-    window: Annotated[float, typer.Option(metavar="S", help="A window's length.")] = 60,
-    step: Annotated[float, typer.Option(metavar="S", help="From one window to the next.")] = 10,
-    smooth: Annotated[float, typer.Option(metavar="S", help="The sliding average's span.")] = 30,
+    window: Window = 60,
+    step: Step = 10,
+    smooth: Smooth = 30,
     overwrite: Overwrite = False,
 ) -> None:
     """EOG features in sliding windows, with PERCLOS from an eye tracker beside them."""
+    from gazelab import fatigue
     from gazelab.core.outputs import Outputs, kinds
     from gazelab.core.provenance import with_parameters
-    from gazelab.fatigue import eog as analysis
-    from gazelab.fatigue.eyes import read_eyes
-    from gazelab.fatigue.windows import Windows
     from gazelab.formats.tables.output import save_table
 
-    if eyes is None and (definition or offset is not None or align != "auto"):
-        raise InputError("--definition, --align and --offset need the tracker's file: give --eyes.")
-    if offset is not None and align != "auto":
-        raise InputError("--offset replaces --align. Give one of them.")
     outputs = Outputs(file, eyes, overwrite=overwrite)
     target = outputs.claim(output, kinds.EOG_FEATURES)
-    windows, found = Windows(window, step, smooth), find(file)
-    tracker = clocks = None
+    windows, movements, tracker = fatigue.Windows(window, step, smooth), find(file), None
     if eyes is not None:
         with progress_bar("Tracking") as progress:
-            tracker = read_eyes(eyes, progress=progress)
+            tracker = fatigue.read_eyes(eyes, progress=progress)
         outputs.spare(*tracker.files)
-        clocks = (
-            analysis.align(found, tracker, align.lower(), definition=definition)
-            if offset is None
-            else analysis.Alignment(offset)
-        )
-    table = analysis.eog_features(
-        found, tracker, windows=windows, definition=definition, alignment=clocks, person=person
+    found = fatigue.analyse_eog(
+        movements,
+        tracker,
+        windows=windows,
+        definition=definition,
+        align=align.lower(),
+        offset_s=offset,
+        person=person,
     )
-    label = {"eyes": str(eyes), "alignment": asdict(clocks)} if clocks else {}
-    save_table(table, target, with_parameters(found.provenance, windows=asdict(windows), **label))
-    typer.echo(f"{output}: {len(table)} windows\n{found.text}")
-    if clocks:
-        typer.echo(f"{clocks.text} {table['perclos'].count()} windows have PERCLOS.")
-
-
-_DEFINITIONS = "tracker, p80, p70, mean-square or pupil. [default: by what FILE holds]"
+    made = with_parameters(found.provenance, eyes=str(eyes)) if eyes else found.provenance
+    save_table(found.table, target, made)
+    typer.echo(f"{output}: {found.text}")
 
 
 @reading_options
@@ -169,13 +172,11 @@ def perclos(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="Any tracker's file, or an eye or face video.")
     ],
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="OUT", help="A .csv or .parquet file.")
-    ],
+    output: Output,
     definition: Annotated[str | None, typer.Option(metavar="NAME", help=_DEFINITIONS)] = None,
-    window: Annotated[float, typer.Option(metavar="S", help="A window's length.")] = 60,
-    step: Annotated[float, typer.Option(metavar="S", help="From one window to the next.")] = 10,
-    smooth: Annotated[float, typer.Option(metavar="S", help="The sliding average's span.")] = 30,
+    window: Window = 60,
+    step: Step = 10,
+    smooth: Smooth = 30,
     min_valid: Annotated[
         float, typer.Option(metavar="SHARE", help="A window observed less has no value.")
     ] = 0.25,
@@ -215,14 +216,9 @@ def perclos(
     overwrite: Overwrite = False,
 ) -> None:
     """The share of time with the eyes closed, with blinks and microsleeps, in sliding windows."""
-    from gazelab import fatigue as episodes
+    from gazelab import fatigue
     from gazelab.core.outputs import Outputs, kinds
-    from gazelab.core.provenance import provenance
-    from gazelab.fatigue.agreement import agreement
-    from gazelab.fatigue.closure import Definition, eye_closure
-    from gazelab.fatigue.eyes import holds_frames, read_eyes
-    from gazelab.fatigue.perclos import overall_perclos
-    from gazelab.fatigue.windows import Windows
+    from gazelab.fatigue.closure import Definition
     from gazelab.formats.tables.output import save_table
 
     if compare is None and (compare_definition or compare_offset is not None):
@@ -231,64 +227,42 @@ def perclos(
     table_file = outputs.claim(output, kinds.PERCLOS)
     closures_file = outputs.optional(closures, kinds.CLOSURES)
     page = outputs.optional(report, kinds.PERCLOS_PAGE)
-    windows = Windows(window, step, smooth)
+    windows = fatigue.Windows(window, step, smooth)
     for name in filter(None, (definition, compare_definition)):
         Definition.named(name)  # A slip should not cost the tracking of a long video.
-    video: dict[str, Any] = {"view": view, "fps": fps, "region": parse_region(region)}
     with progress_bar("Tracking") as progress:
-        if compare is None or compare == file:
-            recording = second = read_eyes(file, read, **video, progress=progress)
-        elif holds_frames(compare) and not holds_frames(file):
-            recording = read_eyes(file, read)
-            second = read_eyes(compare, **video, progress=progress)
-        elif holds_frames(file) and not holds_frames(compare):
-            second = read_eyes(compare, read)
-            recording = read_eyes(file, **video, progress=progress)
-        else:
-            recording = read_eyes(file, read, **video, progress=progress)
-            second = read_eyes(compare, fps=fps if compare.is_dir() else None, progress=progress)
-    outputs.spare(*recording.files, *second.files)
-    levels = {"open_level": open_level, "shut_level": shut_level}
-    closure = eye_closure(recording, definition, longest_loss_s=longest_loss, **levels)
-    table = episodes.eye_measures(recording, closure, windows, min_valid=min_valid)
-    found, whole, agreed = episodes.closures(closure), overall_perclos(closure), None
-    if compare:
-        levels = levels if second is recording else {}
-        other = eye_closure(second, compare_definition, longest_loss_s=longest_loss, **levels)
-        agreed = agreement(closure, other, windows, offset_s=compare_offset, min_valid=min_valid)
-    settings = {**whole["parameters"], "windows": asdict(windows), "min_valid": min_valid}
-    made = provenance(settings, whole["models"]) | {"text": whole["text"]}
-    save_table(table, table_file, made)
+        first, second = fatigue.read_eye_pair(
+            file,
+            compare or file,
+            read,
+            view=view,
+            fps=fps,
+            region=parse_region(region),
+            progress=progress,
+        )
+    outputs.spare(*first.files, *second.files)
+    found = fatigue.analyse_perclos(
+        first,
+        definition,
+        windows,
+        min_valid=min_valid,
+        longest_loss_s=longest_loss,
+        open_level=open_level,
+        shut_level=shut_level,
+        compare=second if compare else None,
+        compare_definition=compare_definition,
+        offset_s=compare_offset,
+    )
+    save_table(found.table, table_file, found.provenance)
     if closures_file:
-        save_table(found, closures_file, made)
+        save_table(found.closures, closures_file, found.provenance)
     if page:
         from gazelab.report.page import write_page
         from gazelab.report.sections.perclos import perclos_section
 
-        section = perclos_section(table, found, whole, agreed)
-        write_page(page, closure.name, [section], provenance=made)
-    blinks, sleeps = ((found["kind"] == kind).sum() for kind in ("blink", "microsleep"))
-    typer.echo(
-        f"{output}: {len(table)} windows, {table['perclos'].null_count()} with too little observed."
-        f"\nWhole recording: PERCLOS {whole['perclos']:.3f} with {whole['valid']:.1%} observed; "
-        f"{blinks} blinks, {sleeps} microsleeps.\n{whole['text']}"
-    )
-    if agreed:
-        typer.echo(str(agreed))
-
-
-if TYPE_CHECKING:
-    from gazelab.core.outputs import Outputs
-    from gazelab.fatigue.model.evaluation import Evaluation
-    from gazelab.fatigue.model.sessions import Session
-
-Tables = Annotated[
-    list[Path],
-    typer.Argument(metavar="TABLE...", help="Tables of features, or SEED-VIG's folder or files."),
-]
-People = Annotated[
-    str | None, typer.Option(metavar="A,A,B", help="Whose each table is, if it does not say.")
-]
+        section = perclos_section(found.table, found.closures, found.overall, found.agreement)
+        write_page(page, found.name, [section], provenance=found.provenance)
+    typer.echo(f"{output}: {found.text}")
 
 
 def fit(
@@ -301,9 +275,10 @@ def fit(
 ) -> None:
     """Fit support vector regression from EOG features to PERCLOS."""
     from gazelab.fatigue.model import FORMAT, FatigueModel
+    from gazelab.fatigue.model.sessions import read_sessions, with_people
 
     target = _outputs(tables, overwrite).claim(output, FORMAT.kind)
-    model = FatigueModel.fit(_sessions(tables, people))
+    model = FatigueModel.fit(with_people(read_sessions(tables), _names(people)))
     model.save(target)
     typer.echo(
         f"{output}: fitted on {model.training['windows']} windows of {len(model.features)} "
@@ -314,20 +289,18 @@ def fit(
 def predict(
     tables: Tables,
     model: Annotated[Path, typer.Option("--model", metavar="MODEL", help="From fatigue fit.")],
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="OUT", help="A .csv or .parquet file.")
-    ],
+    output: Output,
     overwrite: Overwrite = False,
 ) -> None:
     """Estimate PERCLOS from EOG features with a fitted model."""
     from gazelab.core.outputs import kinds
     from gazelab.core.provenance import with_parameters
-    from gazelab.fatigue.model import FatigueModel
+    from gazelab.fatigue import FatigueModel, read_sessions
     from gazelab.formats.tables.output import save_table
 
     target = _outputs([*tables, model], overwrite).claim(output, kinds.FATIGUE_PREDICTIONS)
     fitted = FatigueModel.load(model)
-    table = fitted.predict(_sessions(tables, None))
+    table = fitted.predict(read_sessions(tables))
     save_table(table, target, with_parameters(fitted.provenance, model=str(model)))
     typer.echo(f"{output}: predictions for {table['prediction'].count()} of {len(table)} windows.")
 
@@ -366,7 +339,7 @@ def evaluate(
 ) -> None:
     """Score the model, or your own detector's predictions, against PERCLOS on held-out time."""
     from gazelab.core.outputs import kinds
-    from gazelab.fatigue.model import evaluation
+    from gazelab.fatigue import evaluate_tables
     from gazelab.formats.tables.output import save_table
 
     if output and not report and output.suffix.lower() in kinds.PAGE_SUFFIXES:
@@ -375,12 +348,15 @@ def evaluate(
     scores_file = outputs.optional(output, kinds.FATIGUE_SCORES)
     windows_file = outputs.optional(windows, kinds.FATIGUE_WINDOWS)
     page = outputs.optional(report, kinds.FATIGUE_PAGE)
-    if offset and not against:
-        raise InputError("--offset shifts predictions against a PERCLOS table. Give --against.")
-    sessions = _sessions(tables, people, against, offset)
-    has_predictions = any("prediction" in session.table for session in sessions)
-    run = evaluation.grade if has_predictions else evaluation.evaluate
-    result = run(sessions, protocol.lower(), folds=folds, gap_s=gap)
+    result = evaluate_tables(
+        tables,
+        protocol.lower(),
+        folds=folds,
+        gap_s=gap,
+        people=_names(people),
+        against=against or (),
+        offset_s=offset,
+    )
     for table, target in ((result.scores, scores_file), (result.windows, windows_file)):
         if target:
             save_table(table, target, result.provenance)
@@ -400,16 +376,8 @@ def _outputs(inputs: list[Path], overwrite: bool) -> "Outputs":
     return Outputs(*(file for path in inputs for file in files_of(path)), overwrite=overwrite)
 
 
-def _sessions(
-    tables: list[Path], people: str | None, against: list[Path] | None = None, offset: float = 0
-) -> "list[Session]":
-    from gazelab.fatigue.model.evaluation import read_predictions
-    from gazelab.fatigue.model.sessions import read_sessions, with_people
-
-    sessions = read_predictions(tables, against, offset) if against else read_sessions(tables)
-    return (
-        with_people(sessions, [name.strip() for name in people.split(",")]) if people else sessions
-    )
+def _names(people: str | None) -> list[str]:
+    return [name.strip() for name in people.split(",")] if people else []
 
 
 def _print_scores(result: "Evaluation") -> None:

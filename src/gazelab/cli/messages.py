@@ -13,6 +13,8 @@ _OPTIONS = {"screen_px": "screen", "rate_hz": "rate", "path": "output"}
 _OPTIONS |= {
     "folder": "output",
     "fov_deg": "scene_fov",
+    "length_s": "window",
+    "offset_s": "compare-offset",
     "others": "compare",
     "people": "person",
     "points": "targets",

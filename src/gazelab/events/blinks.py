@@ -1,4 +1,4 @@
-"""The one rule for which spells without sight are blinks, in events and in PERCLOS."""
+"""The one rule for which losses and closures are blinks, in events and in PERCLOS."""
 
 from enum import Enum
 from typing import NamedTuple
@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.arrays import Booleans, Floats
-from gazelab.events.kinds import Label, Labels, Sight, runs, true_runs
+from gazelab.core.intervals import runs, true_runs
+from gazelab.core.recording import Recording
+from gazelab.events.kinds import Label, Labels, Validity
 
 LONGEST_BLINK_S = 0.5
 LONGEST_GLIMPSE_S = 0.05
@@ -19,7 +21,14 @@ _FLICKER_SPELL_S = 0.02
 _FLICKER_REACH_S = 1.0
 _FLICKER_SPELLS = 2
 _SLACK_S = 1e-9
+_GAZE_WITH_EYES_SHUT = (
+    *("jspsych", "gorilla", "openface"),  # Webcams lose gaze when they lose the face.
+    *("pupil_cloud", "pupil_native", "pupil_surface"),  # Glasses are off, or the surface unseen.
+)
 _YES, _NO = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no")
+
+_AWAY_S = 0.05
+_LID_MOVEMENT_S, _LID_REACH_S = 0.04, 0.08
 
 
 class Evidence(float, Enum):
@@ -30,7 +39,7 @@ class Evidence(float, Enum):
     LOSS = 0.05
 
 
-class Spells(NamedTuple):
+class Closures(NamedTuple):
     onset: Floats
     offset: Floats
     is_blink: Booleans
@@ -42,9 +51,9 @@ class Spells(NamedTuple):
         return np.asarray(self.offset - self.onset >= LONGEST_BLINK_S - _SLACK_S)
 
 
-def shut_spells(
+def find_closures(
     onset: Floats, offset: Floats, shut: Booleans, observed: Booleans, evidence: Evidence
-) -> Spells:
+) -> Closures:
     """The closures in sorted stretches of time, and which are neither too short nor too long.
 
     A mere loss must also interrupt steady tracking.
@@ -54,7 +63,7 @@ def shut_spells(
         lasting = offset[stops - 1] - onset[starts] >= _FLICKER_SPELL_S
         starts, stops = starts[lasting], stops[lasting]
     if not len(starts):
-        return Spells(onset[:0], offset[:0], shut[:0], shut[:0])
+        return Closures(onset[:0], offset[:0], shut[:0], shut[:0])
     marks = np.zeros(len(shut) + 1, dtype=np.int8)
     marks[starts], marks[stops] = 1, -1
     at = np.flatnonzero(np.cumsum(marks[:-1], dtype=np.int8))
@@ -72,7 +81,15 @@ def shut_spells(
         bounds = [begin - _FLICKER_REACH_S, begin, end, end + _FLICKER_REACH_S]
         far_before, before, after, far_after = np.searchsorted(onset[starts], bounds)
         steady = before - far_before + far_after - after <= _FLICKER_SPELLS
-    return Spells(begin, end, timely & steady, timely & ~steady)
+    return Closures(begin, end, timely & steady, timely & ~steady)
+
+
+def loss_shows_closure(recording: Recording) -> bool:
+    """Whether the source loses gaze when the eyes shut, so that a loss may be a blink or closure.
+
+    Where it does not, only what the samples say of the lids counts, such as a column `state`.
+    """
+    return recording.metadata.get("format") not in _GAZE_WITH_EYES_SHUT
 
 
 def flagged_blinks(samples: pl.DataFrame) -> Booleans:
@@ -84,12 +101,13 @@ def flagged_blinks(samples: pl.DataFrame) -> Booleans:
     return np.zeros(len(samples), bool)
 
 
-_AWAY_S = 0.05
-_LID_MOVEMENT_S, _LID_REACH_S = 0.04, 0.08
-
-
 def mark_losses(
-    edges: Floats, labels: Labels, sight: Labels, usable: Booleans, evidence: Evidence
+    edges: Floats,
+    labels: Labels,
+    validity: Labels,
+    usable: Booleans,
+    evidence: Evidence,
+    loss_is_shut: bool,
 ) -> Labels:
     """Label the samples without gaze, and the lid movement (BLINK in `labels`) beside them.
 
@@ -98,11 +116,13 @@ def mark_losses(
     disturbed = ~usable | (labels == Label.BLINK.value)
     if not disturbed.any():
         return labels
-    shut = sight == Sight.CLOSED.value
-    if evidence == Evidence.LOSS:
-        shut |= sight == Sight.MISSING.value
-    spells = shut_spells(edges[:-1], edges[1:], shut, sight != Sight.NOT_SEEN.value, evidence)
-    lid = disturbed & (sight == Sight.SEEN.value)
+    shut = validity == Validity.CLOSED.value
+    if evidence == Evidence.LOSS and loss_is_shut:
+        shut |= validity == Validity.MISSING.value
+    spells = find_closures(
+        edges[:-1], edges[1:], shut, validity != Validity.NOT_SEEN.value, evidence
+    )
+    lid = disturbed & (validity == Validity.SEEN.value)
     lid_onset, lid_time = edges[:-1][lid], np.append(0, np.cumsum(np.diff(edges)[lid]))
     around = [
         spells.onset - _LID_REACH_S,
@@ -113,19 +133,21 @@ def mark_losses(
     early, begun, ended, late = lid_time[np.searchsorted(lid_onset, around)]
     shows_lid = begun - early + late - ended >= _LID_MOVEMENT_S
     is_blink = spells.is_blink | (spells.in_doubt & shows_lid)
-    in_blink = np.zeros(len(sight), dtype=bool)
+    in_blink = np.zeros(len(validity), dtype=bool)
     for start, stop in np.searchsorted(edges, np.transpose(spells[:2])[is_blink]):
         in_blink[start:stop] = True
     disturbed |= in_blink
-    starts, stops = runs(sight)
-    away = (sight[starts] == Sight.NOT_SEEN) & (edges[stops] - edges[starts] > _AWAY_S)
+    starts, stops = runs(validity)
+    away = (validity[starts] == Validity.NOT_SEEN) & (edges[stops] - edges[starts] > _AWAY_S)
     starts, stops = runs(disturbed.view(np.int8) + (np.repeat(away, stops - starts) & ~in_blink))
     blink = np.logical_or.reduceat(in_blink, starts)
     if evidence == Evidence.LOSS:
         # Some trackers report junk through a blink, which only the detector can tell.
         lasts = edges[stops] - edges[starts]
-        junk = (np.maximum.reduceat(sight, starts) == Sight.SEEN) & (starts > 0)
-        blink |= junk & (stops < len(sight)) & (lasts >= evidence.value) & (lasts < LONGEST_BLINK_S)
+        junk = (np.maximum.reduceat(validity, starts) == Validity.SEEN) & (starts > 0)
+        blink |= (
+            junk & (stops < len(validity)) & (lasts >= evidence.value) & (lasts < LONGEST_BLINK_S)
+        )
     marked = labels.copy()
     marked[disturbed] = Label.LOST
     marked[np.repeat(blink, stops - starts) & disturbed] = Label.BLINK

@@ -18,14 +18,14 @@ from gazelab.events.idt import IDT
 from gazelab.events.ivt import IVT
 from gazelab.events.kinds import EventKind, Labels
 from gazelab.events.learned import Learned
+from gazelab.events.segments import GazeSegment, SignalProperties, segments_of, signal_of
 from gazelab.events.table import MEASURES, MEASURES_IN_UNIT, measure_events
-from gazelab.events.trace import Signal, Trace, signal_of, traces_of
 
 METHODS: dict[str, type[Detector]] = {
     method.name: method for method in (Learned, IVT, IDT, EngbertKliegl)
 }
 
-_TIMES_SACCADES_FROM_HZ = 45
+TIMES_SACCADES_FROM_HZ = 45
 
 SCHEMA = pl.Schema(
     {
@@ -45,31 +45,41 @@ def detect_events(
 ) -> pl.DataFrame:
     """Find fixations, saccades, post-saccadic oscillations, pursuit, blinks and lost data.
 
-    `method` is "learned", "ivt", "idt" or "engbert-kliegl", or a detector with its parameters,
-    such as `IVT(threshold_deg_s=40)`. `eye` is "left" or "right"; the default is the combined gaze.
+    Args:
+        recording: Samples with time stamps, at 4 to 20,000 Hz.
+        method: "learned", "ivt", "idt" or "engbert-kliegl", or a detector with its parameters,
+            such as `IVT(threshold_deg_s=40)`.
+        eye: "left" or "right". The default is the combined gaze.
 
-    Returns a row per event, in order. Events never overlap, and none covers a gap in the stamps.
+    Returns:
+        A row per event, in order. Events never overlap, and none covers a gap in the stamps.
+        Positions and sizes are null for "blink" and "lost".
 
-    - `kind`: "fixation", "saccade", "pso", "pursuit", "blink" or "lost".
-    - `onset` (inclusive), `offset` (exclusive), `duration`: seconds.
-    - `x`, `y`: the mean position. `start_x`, `start_y`, `end_x`, `end_y`: the first and the last.
-      All are in the recording's own unit.
-    - `amplitude` (start to end), `peak_velocity` (a second), `dispersion` (width plus height):
-      in `unit`.
-    - `unit`: "deg" if the geometry is known. If not, it is the recording's own, and the method
-      was free of units.
-    - `valid`: the share of the event's samples that have gaze.
-    - `stretch`: counts from 0, and rises at each gap in the stamps.
-    - `detector`: the gazelab version, the method, its parameters and its model's hash.
+        - `kind`: "fixation", "saccade", "pso", "pursuit", "blink" or "lost".
+        - `onset` (inclusive), `offset` (exclusive), `duration`: seconds.
+        - `x`, `y`: the mean position. `start_x`, `start_y`, `end_x`, `end_y`: the first and the
+          last. All are in the recording's own unit.
+        - `amplitude` (start to end), `peak_velocity` (a second), `dispersion` (width plus height):
+          in `unit`.
+        - `unit`: "deg" if the geometry is known. If not, it is the recording's own, and the method
+          was free of units.
+        - `valid`: the share of the event's samples that have gaze.
+        - `stretch`: counts from 0, and rises at each gap in the stamps.
+        - `detector`: the gazelab version, the method, its parameters and its model's hash.
 
-    Positions and sizes are null for "blink" and "lost".
+    Examples:
+        >>> time = np.arange(500) / 500
+        >>> x = np.interp(time, [0.48, 0.52], [0, 8])
+        >>> recording = Recording(pl.DataFrame({"time": time, "x": x, "y": 0.0}), Unit.DEG)
+        >>> detect_events(recording, "ivt").select("kind", pl.col("amplitude").round()).rows()
+        [('fixation', 0.0), ('saccade', 8.0), ('fixation', 0.0)]
     """
     detector = _detector(recording, method)
     signal = signal_of(recording)
     parts = []
-    for stretch, (trace, native) in enumerate(traces_of(recording, signal, eye)):
-        edges, labels = _label(trace, detector, signal)
-        for part in measure_events(trace, native, edges, labels):
+    for stretch, (segment, native) in enumerate(segments_of(recording, signal, eye)):
+        edges, labels = _label(segment, detector, signal)
+        for part in measure_events(segment, native, edges, labels):
             parts.append(part | {"stretch": np.full(len(part["kind"]), stretch)})
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     events = pl.DataFrame(columns, nan_to_null=True).with_columns(
@@ -81,17 +91,21 @@ def detect_events(
     return events.select(SCHEMA.names())
 
 
-def _label(trace: Trace, detector: Detector, signal: Signal) -> tuple[Floats, Labels]:
+def _label(
+    segment: GazeSegment, detector: Detector, signal: SignalProperties
+) -> tuple[Floats, Labels]:
     """Labels and their edges in time: label i holds from `edges[i]` to `edges[i + 1]`."""
-    at = detector.label_times(trace)
-    edges = trace.edges if at is trace.time else np.append(at, trace.end)
-    if trace.seen.any():
-        labels = detector.label(trace, signal, at)
+    at = detector.label_times(segment)
+    edges = segment.edges if at is segment.time else np.append(at, segment.end)
+    if segment.seen.any():
+        labels = detector.label(segment, signal, at)
     else:
         labels = np.zeros(len(at), dtype=np.int8)
-    usable = trace.usable(detector.max_dropout_ms / 1000)
-    sight, usable = trace.hold(trace.sight, at), trace.hold(usable, at)
-    labels = mark_losses(edges, labels, sight, usable, signal.blinks_by)
+    usable = segment.usable(detector.max_dropout_ms / 1000)
+    validity, usable = segment.hold(segment.validity, at), segment.hold(usable, at)
+    labels = mark_losses(
+        edges, labels, validity, usable, signal.blinks_by, signal.loss_shows_closure
+    )
     if detector.min_fixation_s:
         drop_short_fixations(edges, labels, detector.min_fixation_s)
     return edges, labels
@@ -100,10 +114,11 @@ def _label(trace: Trace, detector: Detector, signal: Signal) -> tuple[Floats, La
 def describe_detection(
     recording: Recording, method: str | Detector = "learned", *, eye: str | None = None
 ) -> dict[str, Any]:
-    """How `detect_events` treats this recording, as plain data.
+    """How `detect_events` treats this recording with the same arguments, as plain data.
 
-    Beside the provenance (`gazelab`, `parameters`, `models`) it has `kinds`, those that the method
-    can report on this signal, `unit`, and `text`, a few sentences for a methods section.
+    Returns:
+        The provenance (`gazelab`, `parameters`, `models`); the `kinds` that the method can report
+        on this signal; the `unit` of sizes; and `text`, a few sentences for a methods section.
     """
     detector = _detector(recording, method)
     signal = signal_of(recording)
@@ -119,7 +134,7 @@ def describe_detection(
 
 
 def _sentences(
-    recording: Recording, signal: Signal, detector: Detector, eye: str | None
+    recording: Recording, signal: SignalProperties, detector: Detector, eye: str | None
 ) -> Iterator[str]:
     gaze = f"the {eye} eye's gaze" if eye else "the gaze"
     yield f"Events were detected in {gaze} by gazelab {__version__} with {detector.describe()}."
@@ -131,7 +146,7 @@ def _sentences(
     names = {EventKind.PSO: "post-saccadic oscillations", EventKind.PURSUIT: "smooth pursuit"}
     if left_out := [name for kind, name in names.items() if kind not in detector.kinds(signal)]:
         yield f"No search was made for {' or '.join(left_out)}."
-    if signal.rate_hz < _TIMES_SACCADES_FROM_HZ:
+    if signal.rate_hz < TIMES_SACCADES_FROM_HZ:
         yield (
             f"At {signal.rate_hz:.0f} Hz a saccade shows only as a change of place: "
             "its duration and velocity were not resolved."
@@ -141,6 +156,8 @@ def _sentences(
     lasting = f"{signal.blinks_by.value * 1000:g} to {LONGEST_BLINK_S * 1000:g} ms"
     if signal.tells_closed_eyes:
         yield f"Eyes closed for {lasting} counted as a blink, and all else unseen as lost data."
+    elif not signal.loss_shows_closure:
+        yield "This source reports gaze while the eyes are shut, so no loss counted as a blink."
     else:
         yield f"A loss of {lasting} counted as a blink unless tracking flickered."
 
@@ -157,8 +174,8 @@ def _detector(recording: Recording, method: str | Detector) -> Detector:
     if method.needs_degrees and not recording.has_degrees:
         raise GeometryError(
             f"The {method.name} method has a threshold in degrees, and this recording is in "
-            f"{recording.unit} with no full geometry. Give --px-per-degree, or --screen, "
-            "--screen-cm and --distance-cm; or use the default method, which needs none."
+            f"{recording.unit} with no full geometry. Give `px_per_degree`, or `screen_px`, "
+            "`screen_cm` and `distance_cm`; or use the default method, which needs none."
         )
     return method
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError
 from gazelab.events.kinds import EventKind, Labels
-from gazelab.events.trace import Signal, Trace
+from gazelab.events.segments import GazeSegment, SignalProperties
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,16 +45,16 @@ class Detector(ABC):
         """Shorter fixations are left out, once the losses have cut them."""
         return 0.0
 
-    def kinds(self, signal: Signal) -> set[EventKind]:
+    def kinds(self, signal: SignalProperties) -> set[EventKind]:
         """The kinds that this method can report on this signal."""
         return set(EventKind) - {EventKind.PSO, EventKind.PURSUIT}
 
-    def label_times(self, trace: Trace) -> Floats:
+    def label_times(self, segment: GazeSegment) -> Floats:
         """The times at which an event may begin."""
-        return trace.time
+        return segment.time
 
     @abstractmethod
-    def label(self, trace: Trace, signal: Signal, at: Floats) -> Labels:
+    def label(self, segment: GazeSegment, signal: SignalProperties, at: Floats) -> Labels:
         """The label at each of the times `at`, which include those of all samples."""
 
     @abstractmethod

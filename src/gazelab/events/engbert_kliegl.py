@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gazelab.core.arrays import Floats
+from gazelab.core.intervals import runs
 from gazelab.events.detector import Detector
-from gazelab.events.kinds import Label, Labels, runs
-from gazelab.events.trace import Signal, Trace
+from gazelab.events.kinds import Label, Labels
+from gazelab.events.segments import GazeSegment, SignalProperties
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +17,11 @@ class EngbertKliegl(Detector):
 
     It needs no geometry, and finds microsaccades where the noise allows. Velocity is the paper's,
     over five samples, and the deviations are those of each stretch without a gap.
+
+    Args:
+        threshold_sd: The paper's lambda.
+        min_saccade_ms: The shortest saccade.
+        max_dropout_ms: A shorter loss does not end the event around it.
     """
 
     name = "engbert-kliegl"
@@ -23,19 +29,21 @@ class EngbertKliegl(Detector):
     threshold_sd: float = 6.0
     min_saccade_ms: float = 12.0
 
-    def label(self, trace: Trace, signal: Signal, at: Floats) -> Labels:
-        radius = np.zeros(len(trace.time))
-        if len(trace.time) >= 5 and trace.seen[2:-2].any():
-            elapsed = np.maximum(_five_point(trace.time), 3 * trace.step)
-            for axis in trace.filled():
+    def label(self, segment: GazeSegment, signal: SignalProperties, at: Floats) -> Labels:
+        radius = np.zeros(len(segment.time))
+        if len(segment.time) >= 5 and segment.seen[2:-2].any():
+            elapsed = np.maximum(_five_point(segment.time), 3 * segment.step)
+            for axis in segment.filled():
                 velocity = _five_point(axis) / elapsed
-                if deviation := _deviation(velocity[trace.seen[2:-2]]):
+                if deviation := _deviation(velocity[segment.seen[2:-2]]):
                     radius[2:-2] += (velocity / (self.threshold_sd * deviation)) ** 2
         fast = radius > 1
         starts, stops = runs(fast)
-        long_enough = (stops - starts) * trace.step >= self.min_saccade_ms / 1000 - trace.step / 10
+        long_enough = (
+            stops - starts
+        ) * segment.step >= self.min_saccade_ms / 1000 - segment.step / 10
         fast &= np.repeat(long_enough, stops - starts)
-        return np.where(trace.hold(fast, at), np.int8(Label.SACCADE), np.int8(Label.FIXATION))
+        return np.where(segment.hold(fast, at), np.int8(Label.SACCADE), np.int8(Label.FIXATION))
 
     def describe(self) -> str:
         return (

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from gazelab.core.arrays import Floats
+from gazelab.core.intervals import true_runs
 from gazelab.events.detector import Detector
-from gazelab.events.kinds import Label, Labels, true_runs
-from gazelab.events.trace import Signal, Trace
+from gazelab.events.kinds import Label, Labels
+from gazelab.events.segments import GazeSegment, SignalProperties
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +17,12 @@ class IDT(Detector):
     """A fixation lasts while its width plus its height stays within the threshold.
 
     What lies between fixations is reported as a saccade, and so is the sample that ends one, so
-    that two fixations never touch. Slow pursuit becomes a chain of fixations.
+    that two fixations never touch. Slow pursuit becomes a chain of fixations. It needs geometry.
+
+    Args:
+        threshold_deg: The largest dispersion.
+        min_fixation_ms: The shortest fixation.
+        max_dropout_ms: A shorter loss does not end the event around it.
     """
 
     name = "idt"
@@ -25,14 +31,14 @@ class IDT(Detector):
     threshold_deg: float = 1.0
     min_fixation_ms: float = 100.0
 
-    def label(self, trace: Trace, signal: Signal, at: Floats) -> Labels:
-        gaze = trace.filled()
-        window = max(int(np.ceil(self.min_fixation_ms / 1000 / trace.step - 1e-6)), 1)
-        labels = np.full(len(trace.time), Label.SACCADE, dtype=np.int8)
-        for start, stop in zip(*true_runs(trace.usable(self.max_dropout_ms / 1000)), strict=True):
+    def label(self, segment: GazeSegment, signal: SignalProperties, at: Floats) -> Labels:
+        gaze = segment.filled()
+        window = max(int(np.ceil(self.min_fixation_ms / 1000 / segment.step - 1e-6)), 1)
+        labels = np.full(len(segment.time), Label.SACCADE, dtype=np.int8)
+        for start, stop in zip(*true_runs(segment.usable(self.max_dropout_ms / 1000)), strict=True):
             if stop - start >= window:
                 self._mark_fixations(gaze[:, start:stop], window, labels[start:stop])
-        return trace.hold(labels, at)
+        return segment.hold(labels, at)
 
     def _mark_fixations(self, gaze: Floats, window: int, labels: Labels) -> None:
         ahead = {"size": window, "origin": -(window // 2)}

@@ -7,15 +7,19 @@ import numpy as np
 from gazelab.core.arrays import Floats
 from gazelab.events.detector import Detector
 from gazelab.events.kinds import Label, Labels
-from gazelab.events.trace import Signal, Trace, speed
+from gazelab.events.segments import GazeSegment, SignalProperties, speed
 
 
 @dataclass(frozen=True, kw_only=True)
 class IVT(Detector):
-    """Gaze faster than the threshold is a saccade, and the rest is fixation.
+    """Gaze faster than the threshold is a saccade, and the rest is fixation. It needs geometry.
 
-    A `window_ms` of 0 gives the point-to-point speed of Salvucci and Goldberg (2000). A fixation
-    shorter than `min_fixation_ms` is left out. Noise above the threshold becomes saccades.
+    Args:
+        threshold_deg_s: Noise above it becomes saccades.
+        window_ms: Speed is taken over this. 0 gives the point-to-point speed of Salvucci and
+            Goldberg (2000).
+        min_fixation_ms: A shorter fixation is left out.
+        max_dropout_ms: A shorter loss does not end the event around it.
     """
 
     name = "ivt"
@@ -29,9 +33,9 @@ class IVT(Detector):
     def min_fixation_s(self) -> float:
         return self.min_fixation_ms / 1000
 
-    def label(self, trace: Trace, signal: Signal, at: Floats) -> Labels:
-        speeds = speed(trace.time, trace.filled(), trace.step, self.window_ms / 1000)
-        fast = trace.hold(speeds > self.threshold_deg_s, at)
+    def label(self, segment: GazeSegment, signal: SignalProperties, at: Floats) -> Labels:
+        speeds = speed(segment.time, segment.filled(), segment.step, self.window_ms / 1000)
+        fast = segment.hold(speeds > self.threshold_deg_s, at)
         return np.where(fast, np.int8(Label.SACCADE), np.int8(Label.FIXATION))
 
     def describe(self) -> str:

@@ -1,12 +1,9 @@
-"""The kinds of event, and the runs of equal labels that events are made from."""
+"""The kinds of event, and the codes that samples carry during detection."""
 
 from enum import IntEnum, StrEnum
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from gazelab.core.arrays import Integers
 
 
 class EventKind(StrEnum):
@@ -32,7 +29,7 @@ class Label(IntEnum):
     NONE = 6
 
 
-class Sight(IntEnum):
+class Validity(IntEnum):
     """What the tracker says of a sample."""
 
     SEEN = 0
@@ -42,16 +39,3 @@ class Sight(IntEnum):
 
 
 Labels = NDArray[np.int8]
-
-
-def runs(values: NDArray[Any]) -> tuple[Integers, Integers]:
-    """The first index of each run of equal values, and the index after its last."""
-    changes = np.flatnonzero(values[1:] != values[:-1]) + 1
-    if len(values) == 0:
-        return changes, changes
-    return np.concatenate([[0], changes]), np.concatenate([changes, [len(values)]])
-
-
-def true_runs(flags: NDArray[np.bool_]) -> tuple[Integers, Integers]:
-    starts, stops = runs(flags)
-    return starts[flags[starts]], stops[flags[starts]]

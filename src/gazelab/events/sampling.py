@@ -62,9 +62,3 @@ class Sampling:
         """The time that the samples cover, pauses aside."""
         steps = np.diff(self.time, prepend=self.time[0] - self.step_s)
         return float(np.where(self.paused, self.step_s, steps).sum())
-
-    def runs(self, chosen: Booleans) -> tuple[np.ndarray, np.ndarray]:
-        """The first index and the end of each run of chosen samples that no gap breaks."""
-        continues = chosen[1:] & chosen[:-1] & self.joined[1:]
-        starts = np.flatnonzero(chosen & ~np.r_[False, continues])
-        return starts, np.flatnonzero(chosen & ~np.r_[continues, False]) + 1

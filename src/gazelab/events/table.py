@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazelab.core.arrays import Floats, Integers
-from gazelab.events.kinds import Label, Labels, runs
-from gazelab.events.trace import Trace, speed_ahead, window_span
+from gazelab.core.intervals import runs
+from gazelab.events.kinds import Label, Labels
+from gazelab.events.segments import GazeSegment, speed_ahead, window_span
 
 PEAK_VELOCITY_WINDOW_S = 0.008
 MEASURES = ("x", "y", "start_x", "start_y", "end_x", "end_y")
@@ -18,29 +19,29 @@ _BATCH_SAMPLES = 2**17
 
 
 def measure_events(
-    trace: Trace, native: Floats, edges: Floats, labels: Labels
+    segment: GazeSegment, native: Floats, edges: Floats, labels: Labels
 ) -> Iterator[dict[str, NDArray[Any]]]:
-    """The events of one trace in batches, placed by its `native` gaze."""
+    """The events of one segment in batches, placed by its `native` gaze."""
     starts, stops = runs(labels)
     kind, onset, offset = labels[starts], edges[starts], edges[stops]
     has_gaze = np.concatenate([[False], kind <= Label.PURSUIT, [False]])
     # A jump is measured between the samples on either side: at 30 Hz none may lie inside it.
     jump = (kind == Label.SACCADE) | (kind == Label.PSO)
-    first, after = np.searchsorted(trace.time, [onset, offset])
-    wide_first = np.searchsorted(trace.time, onset, side="right") - 1
+    first, after = np.searchsorted(segment.time, [onset, offset])
+    wide_first = np.searchsorted(segment.time, onset, side="right") - 1
     events = {
         "kind": kind,
         "onset": onset,
         "offset": offset,
         "first": np.where(jump & has_gaze[:-2], wide_first, first),
-        "after": np.where(jump & has_gaze[2:], np.minimum(after + 1, len(trace.time)), after),
+        "after": np.where(jump & has_gaze[2:], np.minimum(after + 1, len(segment.time)), after),
     }
     for start, stop in zip(*runs(first // _BATCH_SAMPLES), strict=True):
-        yield _measure_batch(trace, native, **{name: v[start:stop] for name, v in events.items()})
+        yield _measure_batch(segment, native, **{name: v[start:stop] for name, v in events.items()})
 
 
 def _measure_batch(
-    trace: Trace,
+    segment: GazeSegment,
     native: Floats,
     kind: Labels,
     onset: Floats,
@@ -49,9 +50,9 @@ def _measure_batch(
     after: Integers,
 ) -> dict[str, NDArray[Any]]:
     """Only samples that were seen enter a measure."""
-    seen = first.min() + np.flatnonzero(trace.seen[first.min() : after.max()])
-    time = trace.time[seen]
-    rows = np.diff(np.searchsorted(trace.time, [onset, offset]), axis=0)[0]
+    seen = first.min() + np.flatnonzero(segment.seen[first.min() : after.max()])
+    time = segment.time[seen]
+    rows = np.diff(np.searchsorted(segment.time, [onset, offset]), axis=0)[0]
     seen_rows = np.diff(np.searchsorted(time, [onset, offset]), axis=0)[0]
     columns: dict[str, NDArray[Any]] = {"kind": kind, "onset": onset, "offset": offset}
     columns["valid"] = seen_rows / np.where(rows > 0, rows, np.nan)
@@ -59,8 +60,8 @@ def _measure_batch(
     first, after = np.searchsorted(seen, [first, after])
     measured = (kind <= Label.PURSUIT) & (after > first)
     if measured.any():
-        gaze = trace.gaze.take(seen, axis=1), native.take(seen, axis=1)
-        for name, values in _measures(time, *gaze, trace.step, first[measured], after[measured]):
+        gaze = segment.gaze.take(seen, axis=1), native.take(seen, axis=1)
+        for name, values in _measures(time, *gaze, segment.step, first[measured], after[measured]):
             columns[name][measured] = values
     return {name: values[kind != Label.NONE] for name, values in columns.items()}
 

@@ -24,12 +24,16 @@ _LEAST_WINDOWS = 3
 class Agreement:
     """How well two records of PERCLOS agree.
 
-    `table` has `onset` and `offset` on the first clock, and each PERCLOS: `first`, `second`.
-
-    `r` is Pearson's, and None if a source is constant or there are under three windows. Overlapping
-    windows are near copies, so `independent_windows` is the sample size to judge it by. `bias` is
-    the mean of second minus first, and `limits` are Bland and Altman's 95% limits of agreement.
-    `offset_s` is the time on the first clock at which the second reads zero.
+    Attributes:
+        table: `onset` and `offset` on the first clock, and each PERCLOS: `first`, `second`.
+        names: Of the two, with their definitions.
+        r: Pearson's. None if a source is constant or there are under three windows.
+        bias: The mean of second minus first.
+        limits: Bland and Altman's 95% limits of agreement.
+        mean_absolute_difference: Between the two.
+        independent_windows: The sample size to judge by, since overlapping windows are near copies.
+        offset_s: The first clock's time when the second reads zero.
+        aligned_by: "as given", "by shared closures" or "assumed".
     """
 
     table: pl.DataFrame
@@ -62,8 +66,13 @@ def agreement(
 ) -> Agreement:
     """Compare PERCLOS, unsmoothed, in the windows that both sources observed.
 
-    Without `offset_s`, the clocks are matched by the closures that both show. If those give no
-    clear match, the two are taken to start together. `aligned_by` says which it was.
+    Args:
+        first: A recording, or its `eye_closure`.
+        second: Another of the same sitting.
+        windows: By default 60 s every 10 s.
+        offset_s: The first clock's time when the second reads zero. By default the closures that
+            both show decide. If those give no clear match, the two are taken to start together.
+        min_valid: A window of which either observed a smaller share is left out.
     """
     one, other, windows = as_closure(first, None), as_closure(second, None), windows or Windows()
     aligned_by = "as given"
@@ -77,7 +86,7 @@ def agreement(
         raise InputError(
             f"The clocks do not overlap: {one.name} runs from {one.span[0]:g} to {one.span[1]:g} s "
             f"and {other.name} from {other.span[0] + offset_s:g} to {other.span[1] + offset_s:g} s."
-            " Give the time at which the second starts with --compare-offset."
+            " Give the time at which the second starts as `offset_s`."
         )
     shared = windows.over(start, end, f"The time that {one.name} and {other.name} share")
     table = shared.with_columns(

@@ -44,10 +44,19 @@ class Reading(NamedTuple):
 class Alarm:
     """Rings on a high PERCLOS or a long closure, from past samples only.
 
-    Feed it every sample in order. It rings at a P80 of 15%, or with eyes shut for `closed_s`.
+    Feed it every sample in order. The person's open level is learned as samples come.
 
-    The person's open level is learned as samples come. So is the level that a camera measures on
-    shut lids, from blinks. Turn `learn_shut` off for a tracker that measures shut lids as zero.
+    Args:
+        window_s: It rings at a P80 of 15% over this much of the past.
+        closed_s: It also rings with the eyes shut for this long.
+        learn_shut: Learn from blinks what a camera measures on shut lids. Turn it off for a
+            tracker that measures them as zero.
+
+    Examples:
+        >>> alarm = Alarm()
+        >>> readings = [alarm.update(n / 10, None, "closed") for n in range(15)]
+        >>> readings[5].ringing, readings[-1].ringing
+        (False, True)
     """
 
     def __init__(
@@ -68,7 +77,17 @@ class Alarm:
         self._open_s = 0.0
 
     def update(self, time: float, openness: float | None, state: EyeState | str) -> Reading:
-        """`time` is in seconds and `openness` in any unit. Without it, `state` alone counts."""
+        """Take the next sample.
+
+        Args:
+            time: In seconds.
+            openness: The lid opening in any unit. Without it, `state` alone counts.
+            state: "open", "closed" or "not_seen".
+
+        Returns:
+            The `level`, whether it is `ringing`, the window's `perclos` and `valid` share, and for
+            how long the eyes have been shut (`closed_s`).
+        """
         if not self._time <= time < math.inf:
             raise InputError(
                 f"The alarm got a sample at {time:g} s after one at {self._time:g} s. "

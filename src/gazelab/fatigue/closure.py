@@ -11,13 +11,16 @@ import polars as pl
 
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import InputError
+from gazelab.core.intervals import true_runs, within
 from gazelab.core.recording import EyeState, Recording
 from gazelab.events import detect_events
-from gazelab.events.blinks import flagged_blinks
-from gazelab.events.kinds import true_runs
+from gazelab.events.blinks import flagged_blinks, loss_shows_closure
 from gazelab.events.noise import check_closure, gaze_noise
 from gazelab.events.sampling import Sampling
+from gazelab.events.segments import eye_states, name_of
 from gazelab.fatigue.lids import LONGEST_MICROSLEEP_S, lid_closure
+
+_NOT_OPEN = ("blink", "lost")
 
 
 class Definition(StrEnum):
@@ -94,14 +97,18 @@ def eye_closure(
     open_level: float | None = None,
     shut_level: float | None = None,
 ) -> Closure:
-    """The closure under a `Definition`; by default, the best one that the recording allows.
+    """How closed the eyes were at each moment, for `perclos`, `closures` and `agreement`.
 
-    A tracker cannot tell shut eyes from absent ones. Its losses of more than `longest_loss_s`
-    are left unobserved: by default those over 15 s, and none for glasses, which a face cannot
-    leave. `open_level` and `shut_level` are the person's lid opening when awake and with the
-    eyes shut, if they are known.
+    Args:
+        recording: From `read_eyes` or `gazelab.read`.
+        definition: "tracker", "p80", "p70", "mean-square" or "pupil". By default the best that
+            the recording allows.
+        longest_loss_s: A tracker cannot tell shut eyes from absent ones, so a longer loss is left
+            unobserved. By default 15 s, and no limit for glasses, which a face cannot leave.
+        open_level: The person's lid opening when awake, in the recording's unit, if it is known.
+        shut_level: The same with the eyes shut.
     """
-    samples, name = recording.samples, _name_of(recording)
+    samples, name = recording.samples, name_of(recording)
     chosen = _definition(recording, definition, name)
     if longest_loss_s is not None and not longest_loss_s > 0:
         raise InputError(f"The longest loss is {longest_loss_s:g} s. Give a positive number.")
@@ -110,7 +117,8 @@ def eye_closure(
     if samples.is_empty():
         (onset, offset, value), is_inferred = closed_between_events(recording, name), True
     else:
-        (onset, offset), states = _stretches(recording, name), _states(samples, name)
+        (onset, offset), states = _stretches(recording, name), eye_states(samples, name)
+        states = None if states is None else states.fill_null(EyeState.NOT_SEEN.value)
         if chosen == Definition.TRACKER:
             value, is_inferred = closed_samples(recording, states, name)
             gaze = samples.select("x", "y").to_numpy().T
@@ -149,11 +157,6 @@ def as_closure(source: Recording | Closure, definition: str | None) -> Closure:
     return source
 
 
-def _name_of(recording: Recording) -> str:
-    source = recording.metadata.get("source")
-    return str((source.get("name") if isinstance(source, dict) else source) or "The recording")
-
-
 def _definition(recording: Recording, wanted: str | None, name: str) -> Definition:
     samples = recording.samples
     has_lids = "openness" in samples and samples["openness"].count() > 0
@@ -171,7 +174,7 @@ def _definition(recording: Recording, wanted: str | None, name: str) -> Definiti
     if chosen not in (Definition.PUPIL, Definition.TRACKER) and not has_lids:
         raise InputError(
             f"{name} has no lid opening, which {chosen} needs. Export it from the tracker, name "
-            "its column with --columns openness=NAME, or leave the definition out."
+            "its column with `columns={'openness': 'NAME'}`, or leave the definition out."
         )
     return chosen
 
@@ -186,18 +189,6 @@ def _stretches(recording: Recording, name: str) -> tuple[Floats, Floats]:
     following = np.append(time[1:], np.inf)
     goes_on = np.append(sampling.joined[1:], False)
     return time, np.where(goes_on, following, np.minimum(time + sampling.step_s, following))
-
-
-def _states(samples: pl.DataFrame, name: str) -> pl.Series | None:
-    if "state" not in samples:
-        return None
-    states = samples["state"].cast(pl.String)
-    if unknown := set(states.drop_nulls().unique()) - set(EyeState):
-        raise InputError(
-            f"{name}: '{min(unknown)}' in column 'state' is none of {', '.join(EyeState)}. "
-            "If the column means something else, rename it."
-        )
-    return states.fill_null(EyeState.NOT_SEEN.value)
 
 
 def _pupil_hidden(visible: pl.Series, states: pl.Series | None, name: str) -> Floats:
@@ -226,29 +217,22 @@ def _without_absences(closure: Closure, longest_s: float | None) -> Closure:
     return replace(closure, value=value, shut=value == 1, parameters=parameters)
 
 
-_NOT_OPEN = ("blink", "lost")
-# These give gaze with the eyes shut, and lose it only when the glasses are off.
-_LOSE_GAZE_WHEN_OFF = ("pupil_cloud", "pupil_native")
-
-
+# Gao, Zhang, Zheng and Lu (2015) count blinks and "CLOS", the time in none of the tracker's states.
+# A slow or long closure is no blink to a tracker: it just stops reporting fixations and saccades.
 def closed_samples(
     recording: Recording, states: pl.Series | None, name: str
 ) -> tuple[Floats, bool]:
     """1, 0 or NaN for each sample, and whether closure is inferred from lost tracking."""
     samples, events = recording.samples, recording.vendor_events
     closed = np.zeros(len(samples), bool) if states is None else _is(states, EyeState.CLOSED)
-    gaze_is_no_sign = recording.metadata.get("format") in _LOSE_GAZE_WHEN_OFF
+    gaze_is_no_sign = not loss_shows_closure(recording)
     if states is not None and (events.is_empty() or gaze_is_no_sign):
         return np.where(_is(states, EyeState.NOT_SEEN), np.nan, closed).astype(float), False
     if gaze_is_no_sign:
         raise InputError(
-            f"{name} has neither blinks nor lid opening, and these glasses report gaze while the "
-            "eyes are shut. Export the blinks too, or give the eye video."
-        )
-    if recording.metadata.get("format") == "jspsych":
-        raise InputError(
-            f"{name}: WebGazer reports gaze while the eyes are shut, so its data cannot show "
-            "closure. Give a video of the face."
+            f"{name} has neither blinks nor lid opening, and its source reports gaze while the "
+            "eyes are shut, so it cannot show closure. Export the blinks too, or give a video of "
+            "the eye or the face."
         )
     # SMI keeps writing positions through CLOS, so only its labels show it.
     if recording.metadata.get("manufacturer") == "SMI" and _tells_open_eyes(events):
@@ -295,10 +279,3 @@ def _open_at(times: Floats, events: pl.DataFrame) -> Booleans:
     for eye in events.partition_by("eye"):
         is_open |= within(times, eye.filter(~shut)) & ~within(times, eye.filter(shut))
     return is_open
-
-
-def within(times: Floats, intervals: pl.DataFrame) -> Booleans:
-    begun, ended = (
-        np.searchsorted(intervals[edge].sort(), times, "right") for edge in ("onset", "offset")
-    )
-    return np.asarray(begun > ended)

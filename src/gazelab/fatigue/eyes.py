@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import polars as pl
 from gazelab import formats
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.file_names import IMAGE_SUFFIXES, is_footage
+from gazelab.core.progress import Progress
 from gazelab.core.recording import EyeState, Recording
 from gazelab.core.screen import Screen
 from gazelab.media import FrameSource, ImageFolder, open_frames
@@ -33,28 +35,34 @@ def read_eyes(
     view: str | None = None,
     fps: float | None = None,
     region: tuple[int, int, int, int] | None = None,
-    progress: Callable[[int, int | None], None] | None = None,
+    progress: Progress | None = None,
 ) -> Recording:
-    """Track a video or a folder of images, or `read` any other file.
+    """Track a video or a folder of images, or read any other file.
 
-    `view` says whether the frames show one "eye", in infrared, or a "face". By default the first
-    frames decide.
+    Args:
+        path: A tracker's file or folder, a video, or a folder of images.
+        read: Opens a tracker's file.
+        view: Whether the frames show one "eye", in infrared, or a "face". By default the first
+            frames decide.
+        fps: The frame rate of a folder of images.
+        region: The part of an eye video to search, as in `wearable.track_pupil`.
+        progress: Called with the frames done and their total.
     """
     path = Path(path)
     if view is not None and (view := view.lower()) not in VIEWS:
         raise InputError(f"The view is '{view}'. Give eye or face.")
     if not (view or fps or holds_frames(path)):
         if region:
-            raise InputError(f"{path} is no eye video. Leave --region out.")
+            raise InputError(f"{path} is no eye video. Leave `region` out.")
         return read(path)
     source = open_frames(path, fps)
     if isinstance(source, ImageFolder) and fps is None:
-        raise InputError(f"{path}: images have no clock. Give their frame rate with --fps.")
+        raise InputError(f"{path}: images have no clock. Give their frame rate with `fps`.")
     if view == "face" or (view is None and region is None and _shows_a_face(source)):
         from gazelab.camera import Tracker, track
 
         if region:
-            raise InputError("--region is for a video of one eye. Leave it out for a face.")
+            raise InputError("`region` is for a video of one eye. Leave it out for a face.")
         tracked = track(source, Tracker(screen=_ANY_SCREEN), progress=progress)
         lids = tracked.samples.select("frame", "time", "openness", "lid_gap", "state")
         return replace(tracked, samples=lids.with_columns(x=None, y=None), screen=None)
@@ -62,6 +70,34 @@ def read_eyes(
     if not recording.metadata["complete"]:
         raise KeyboardInterrupt
     return recording
+
+
+def read_eye_pair(
+    path: str | Path,
+    other: str | Path,
+    read: Callable[[Path], Recording] = formats.read,
+    *,
+    view: str | None = None,
+    fps: float | None = None,
+    region: tuple[int, int, int, int] | None = None,
+    progress: Progress | None = None,
+) -> tuple[Recording, Recording]:
+    """`read_eyes` for two records of one sitting, with each argument going where it fits.
+
+    Of a video and a tracker's file, the file gets `read` and the video the rest. Of two of a kind,
+    the first gets them all. One path given twice is read once.
+    """
+    path, other = Path(path), Path(other)
+    with_options = partial(read_eyes, view=view, fps=fps, region=region, progress=progress)
+    if holds_frames(other) and not holds_frames(path):
+        return read(path), with_options(other)
+    if holds_frames(path) and not holds_frames(other):
+        second = read(other)  # First, since its errors come at once and tracking takes long.
+        return with_options(path), second
+    first = with_options(path, read)
+    if other == path:
+        return first, first
+    return first, read_eyes(other, fps=fps if other.is_dir() else None, progress=progress)
 
 
 def holds_frames(path: Path) -> bool:
@@ -95,5 +131,5 @@ def _shows_a_face(source: FrameSource) -> bool:
         return False
     raise InputError(
         f"{source.name} starts with no clear face, and no close picture of an open eye. "
-        "Say which it shows, with --view face or --view eye."
+        "Say which it shows, with `view='face'` or `view='eye'`."
     )

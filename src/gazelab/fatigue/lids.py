@@ -9,8 +9,8 @@ import polars as pl
 
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import InputError
+from gazelab.core.intervals import true_runs
 from gazelab.core.recording import EyeState, Recording
-from gazelab.events.kinds import true_runs
 from gazelab.events.noise import lid_noise
 
 OPEN_QUANTILE = 0.9
@@ -55,14 +55,14 @@ def lid_closure(
     if np.ptp(opening[seen]) == 0 and (states is None or said_closed.any()):
         raise InputError(
             f"{name}: the lid opening is {opening[seen][0]:g} throughout, so it was not measured. "
-            "Check the export, or use --definition tracker."
+            "Check the export, or use `definition='tracker'`."
         )
     if open_level is None:
         open_level = _open_level(opening[seen & tracked if (seen & tracked).any() else seen])
         if open_level <= (_NARROWEST_OPEN_MM if unit == "mm" else 0) or said_closed[seen].all():
             raise InputError(
                 f"{name}: the lids hardly ever open, so there is no open eye to compare with. "
-                "Give this person's usual opening with --open-level."
+                "Give this person's usual opening with `open_level`."
             )
     elif not 0 < open_level < math.inf:
         raise InputError(f"The open level is {open_level:g}. Give a positive number.")

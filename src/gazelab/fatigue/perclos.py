@@ -1,4 +1,4 @@
-"""PERCLOS, the share of time with the eyes closed, by one path for every source."""
+"""PERCLOS, each blink and microsleep, and the other signs of fatigue, for every source."""
 
 import warnings
 from typing import Any
@@ -7,16 +7,20 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.errors import GazelabWarning, InputError
+from gazelab.core.intervals import within
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
 from gazelab.events import detect_events
-from gazelab.events.blinks import Evidence, shut_spells
-from gazelab.fatigue.closure import Closure, Definition, as_closure, within
+from gazelab.events.blinks import Evidence, find_closures
+from gazelab.events.detect import TIMES_SACCADES_FROM_HZ
+from gazelab.fatigue.closure import Closure, Definition, as_closure
 from gazelab.fatigue.windows import Windows, mean_in, ratio, sum_in, time_in
 
 MIN_VALID = 0.25
 QUESTIONABLE_FROM, DROWSY_FROM = 0.075, 0.15
 """The usual bands. They hold for P80 alone."""
+
+_FASTEST_EYE_DEG_S = 1000
 
 
 def perclos(
@@ -26,18 +30,29 @@ def perclos(
     *,
     min_valid: float = MIN_VALID,
 ) -> pl.DataFrame:
-    """The share of time with the eyes closed.
+    """The share of time with the eyes closed, in sliding windows.
 
-    A row per window, by default of 60 s every 10 s.
+    Args:
+        source: A recording or, to set more than the definition, the result of `eye_closure`.
+        definition: "tracker", "p80", "p70", "mean-square" or "pupil". By default the best that
+            the recording allows.
+        windows: By default 60 s every 10 s.
+        min_valid: A window with a smaller observed share has no value.
 
-    - `onset`, `offset`: seconds on the recording's clock.
-    - `perclos`: from 0 to 1, over the observed part of the window. Null if `valid` is under
-      `min_valid`.
-    - `valid`: the share of the window in which the eyes were observed, open or closed.
-    - `smoothed`: the sliding average of `perclos`, which the paper takes as its label.
-    - `definition`: "tracker", "p80", "p70", "mean-square" or "pupil". See `Definition`.
+    Returns:
+        A row per window.
 
-    To set more than the definition, pass the result of `eye_closure`.
+        - `onset`, `offset`: seconds on the recording's clock.
+        - `perclos`: from 0 to 1, over the observed part of the window.
+        - `valid`: the share of the window in which the eyes were observed, open or closed.
+        - `smoothed`: the sliding average of `perclos`, which the paper takes as its label.
+        - `definition`: the one that was used.
+
+    Examples:
+        >>> time = np.arange(3000) / 50
+        >>> lids = {"time": time, "x": None, "y": None, "openness": 1.0 * (time % 10 < 9)}
+        >>> perclos(Recording(pl.DataFrame(lids))).select("perclos", "definition").rows()
+        [(0.1, 'p80')]
     """
     closure, windows = as_closure(source, definition), windows or Windows()
     table = perclos_in(closure, windows.over(*closure.span, closure.name), min_valid=min_valid)
@@ -64,7 +79,12 @@ def perclos_in(
 
 
 def overall_perclos(source: Recording | Closure, definition: str | None = None) -> dict[str, Any]:
-    """The whole recording as one window, with the provenance and a `text` for a methods section."""
+    """The whole recording as one window. The arguments are those of `perclos`.
+
+    Returns:
+        `onset`, `offset`, `perclos`, `valid` and `definition`; the provenance (`gazelab`,
+        `parameters`, `models`); and a `text` for a methods section.
+    """
     closure = as_closure(source, definition)
     start, end = closure.span
     whole = perclos_in(closure, pl.DataFrame({"onset": [start], "offset": [end]}), min_valid=0)
@@ -93,21 +113,26 @@ def _method(closure: Closure) -> str:
     return " ".join([*sentences, "Time in which the eyes were not observed is left out."])
 
 
-_TIMES_SACCADES_FROM_HZ = 45
-_FASTEST_EYE_DEG_S = 1000
-
-
 def closures(source: Recording | Closure, definition: str | None = None) -> pl.DataFrame:
-    """A row for each closure: `kind`, `onset`, `offset` and `duration`, in seconds.
+    """Each blink and microsleep. The arguments are those of `perclos`.
 
-    It is a "microsleep" from half a second, and else a "blink". With lid opening, it lasts while
-    the lids are 80% closed or the tracker says closed.
+    With lid opening, a closure lasts while the lids are 80% closed or the tracker says closed.
+
+    Returns:
+        A row per closure: `kind` ("microsleep" from half a second, and else "blink"), and `onset`,
+        `offset` and `duration` in seconds.
+
+    Examples:
+        >>> time = np.arange(1000) / 50
+        >>> lids = {"time": time, "x": None, "y": None, "openness": 1.0 * (time // 2 != 4)}
+        >>> closures(Recording(pl.DataFrame(lids))).rows()
+        [('microsleep', 8.0, 10.0, 2.0)]
     """
     closure = as_closure(source, definition)
     evidence = Evidence.LIDS
     if closure.definition == Definition.TRACKER:
         evidence = Evidence.LOSS if "absences" in closure.parameters else Evidence.STATE
-    spells = shut_spells(closure.onset, closure.offset, closure.shut, closure.observed, evidence)
+    spells = find_closures(closure.onset, closure.offset, closure.shut, closure.observed, evidence)
     (onset, offset, is_blink, in_doubt), is_long = spells, spells.is_long
     if evidence == Evidence.LOSS:
         if "blink" in closure.recording.vendor_events["kind"]:  # Its other losses are lapses.
@@ -129,15 +154,21 @@ def eye_measures(
 ) -> pl.DataFrame:
     """PERCLOS with blink and eye-movement measures, in sliding windows.
 
-    The table of `perclos`, and for the events that begin in each window:
+    Args:
+        recording: From `read_eyes` or `gazelab.read`.
+        closure: Its `eye_closure`, if already made.
+        windows: By default 60 s every 10 s.
+        min_valid: A window with a smaller observed share has no value.
+        events: Its `detect_events`, if already made.
 
-    - `blink_rate`, in a minute of observed time; `blink_duration`, their mean in seconds.
-    - `microsleeps`, a count; `microsleep_duration`, their mean in seconds.
-    - `fixation_duration`, a mean in seconds.
-    - `saccade_speed`, the mean peak velocity in `speed_unit`. Null under 45 samples a second.
+    Returns:
+        The table of `perclos`, and these for the events that begin in each window. All are null
+        where `perclos` is.
 
-    All are null where `perclos` is. `closure` and `events` are the recording's `eye_closure` and
-    `detect_events`, if already made.
+        - `blink_rate`, in a minute of observed time; `blink_duration`, their mean in seconds.
+        - `microsleeps`, a count; `microsleep_duration`, their mean in seconds.
+        - `fixation_duration`, a mean in seconds.
+        - `saccade_speed`, the mean peak velocity in `speed_unit`. Null under 45 samples a second.
     """
     closure = closure or as_closure(recording, None)
     table = perclos(closure, windows=windows, min_valid=min_valid)
@@ -177,7 +208,7 @@ def _gaze_events(
         except InputError as error:
             message = f"{name}: no fixations or saccades were detected. {error}"
             warnings.warn(message, GazelabWarning, stacklevel=3)
-    if (recording.rate_hz or np.inf) < _TIMES_SACCADES_FROM_HZ:
+    if (recording.rate_hz or np.inf) < TIMES_SACCADES_FROM_HZ:
         events = events.with_columns(peak_velocity=pl.lit(None, pl.Float64))
     if unit == "deg":  # SMI's exports hold peaks of 90,000, and one such would decide the mean.
         speed = pl.col("peak_velocity")

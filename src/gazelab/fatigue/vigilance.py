@@ -23,11 +23,19 @@ def has_signs(recording: Recording) -> bool:
 
 
 def score_vigilance(recording: Recording, lapse_ms: float = LAPSE_MS) -> pl.DataFrame:
-    """A row per sign, from the messages `SIGN colour` and `KEY colour`.
+    """Score the vigilance task from the messages `SIGN colour` and `KEY colour`.
 
-    The `response` is the first key from 100 ms after the sign until the next sign, which is the
-    row's `offset`. Any other key in that time counts under `extra_keys`. A `lapse` is an answer
-    later than `lapse_ms`, or none. It is null where the recording ended too soon to tell.
+    Args:
+        recording: One of the task.
+        lapse_ms: A later answer, or none, is a lapse.
+
+    Returns:
+        A row per sign.
+
+        - `onset`, `offset` (the next sign) and `reaction_time`, in seconds.
+        - `colour`, and the `response`: the first key from 100 ms after the sign.
+        - `correct`, and `lapse`, which is null where the recording ended too soon to tell.
+        - `extra_keys`: how many other keys were pressed.
     """
     signs, keys = _logged(recording, _SIGN), _logged(recording, _KEY)
     if signs.is_empty():

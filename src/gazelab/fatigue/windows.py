@@ -16,7 +16,17 @@ _SLACK = 0.002  # of a window: a minute of samples ends a sample short of 60 s
 
 @dataclass(frozen=True)
 class Windows:
-    """Windows of `length_s` every `step_s`. The sliding average spans `smooth_s` of onsets."""
+    """Sliding windows.
+
+    Args:
+        length_s: Of each window.
+        step_s: From one onset to the next.
+        smooth_s: The span of onsets that the sliding average takes in; 0 for none.
+
+    Examples:
+        >>> Windows(60, 30).over(0, 120).rows()
+        [(0.0, 60.0), (30.0, 90.0), (60.0, 120.0)]
+    """
 
     length_s: float = 60.0
     step_s: float = 10.0
@@ -52,12 +62,12 @@ class Windows:
         if spare < 0:
             raise InputError(
                 f"{name} lasts {end - start:.4g} s, which is shorter than one window of "
-                f"{self.length_s:g} s. Give a shorter one with --window."
+                f"{self.length_s:g} s. Give a shorter one with `length_s`."
             )
         if spare / self.step_s > MAX_WINDOWS:
             raise InputError(
                 f"{name} lasts {end - start:.4g} s, so a step of {self.step_s:g} s gives over "
-                f"{MAX_WINDOWS:,} windows. Give a longer --step, or check the unit of time."
+                f"{MAX_WINDOWS:,} windows. Give a longer `step_s`, or check the unit of time."
             )
         onset = start + self.step_s * np.arange(int(spare / self.step_s) + 1, dtype=float)
         return pl.DataFrame({"onset": onset, "offset": onset + self.length_s})

@@ -33,7 +33,7 @@ def named(study, method="sparse"):
     return set(explain(study, method).causes.select("subject", "relation", "object").rows())
 
 
-@pytest.mark.parametrize("method", ["sparse", "canine"])
+@pytest.mark.parametrize("method", ["sparse", pytest.param("canine", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("case", ["late-onset", "empty-onset", "late-in-trial"])
 def test_the_cases_have_no_cause(shared_cases, case, method):
     folder = shared_cases / "results" / f"cause-{case}"
@@ -58,6 +58,7 @@ def test_what_comes_with_time_while_behaviour_drifts_is_no_cause(drift, wearers,
     assert not named(study_of(drift, wearers, sessions))
 
 
+@pytest.mark.slow
 def test_nor_does_the_network_name_it():
     assert not named(study_of(step, wearers=3), "canine")
 

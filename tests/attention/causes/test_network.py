@@ -5,6 +5,8 @@ import torch
 from gazelab.attention.causes import Study, explain
 from gazelab.attention.causes.network import Settings, binary_mask, generator_loss
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_mask_is_binary_and_passes_gradients():
     score = torch.tensor([0.2, 0.7], requires_grad=True)

@@ -42,5 +42,5 @@ def test_share_of_time_by_video_category(tables):
     listed = described.listed(pl.DataFrame(shown).with_columns(recording=pl.lit("recording")))
     shares = dict(share_attending(listed).select("category", "share").rows())
     assert shares == pytest.approx({"cars": 2 / 7, "dogs": 9 / 10})
-    with pytest.raises(InputError, match="--by is 'place'"):
+    with pytest.raises(InputError, match="`by` is 'place'"):
         share_attending(listed, ["place"])

@@ -140,7 +140,7 @@ def test_a_session_that_nothing_follows_had_no_response(folders, tables):
 def test_the_experimenters_actions_are_not_the_wearers(loaded, tables):
     points = boris(tables[1], -2).with_columns(Subject=pl.lit("Ann"), Behavior=pl.lit("points"))
     both = pl.concat([boris(tables[1]), points])
-    with pytest.raises(InputError, match=r"mixes Ann, dog 0\..*--wearer"):
+    with pytest.raises(InputError, match=r"mixes Ann, dog 0\..*`wearers`"):
         loaded(both)
     loaded(both, wearers=[f"dog {n}" for n in range(4)])
 
@@ -173,7 +173,7 @@ def test_a_number_for_no_response_is_refused(tables):
 
 def test_two_subjects_of_one_video_are_not_two_wearers(loaded, tables):
     actor = pl.when(pl.col("Behavior") == "going").then(pl.lit("Rex")).otherwise(pl.lit("Ann"))
-    with pytest.raises(InputError, match=r"mixes Ann, Rex.*--wearer"):
+    with pytest.raises(InputError, match=r"mixes Ann, Rex.*`wearers`"):
         loaded(boris(tables[1]).with_columns(Subject=actor))
 
 

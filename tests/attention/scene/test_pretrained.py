@@ -19,6 +19,8 @@ from gazelab.media import Video
 from gazelab.media.images import read_still
 from gazelab.models import ModelStore, catalog
 
+pytestmark = pytest.mark.slow
+
 
 def needs(model):
     is_absent = not (ModelStore().folder / model.file_name).is_file()

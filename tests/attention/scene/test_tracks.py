@@ -7,7 +7,14 @@ from hypothesis import strategies as st
 from gazelab.attention import Detection
 from gazelab.attention.scene.dwell import looked_at
 from gazelab.attention.scene.observations import Schedule
-from gazelab.attention.scene.tracks import CameraPath, Placed, Track, carry_points, follow, place
+from gazelab.attention.scene.tracks import (
+    CameraPath,
+    Track,
+    TrackedStep,
+    carry_points,
+    follow,
+    place,
+)
 from gazelab.wearable.head_motion import SCHEMA
 
 SIZE = (1600, 900)
@@ -69,7 +76,7 @@ def test_gaze_goes_to_the_likeliest_thing():
     }
     tracks = [Track(found=[bowl(0, label)], number=n) for n, label in enumerate(boxes, 1)]
     gaze = np.array([(355, 600), (600, 700), (1240, 350), (1320, 350), (500, 100), (np.nan,) * 2])
-    placed = Placed(range(6), tracks, np.tile(np.array([*boxes.values()], float), (6, 1, 1)))
+    placed = TrackedStep(range(6), tracks, np.tile(np.array([*boxes.values()], float), (6, 1, 1)))
     assert looked_at([placed], gaze, 30).to_list() == [2, 1, 3, 4, None, None]
 
 
@@ -77,7 +84,7 @@ def test_the_corner_of_a_box_is_what_lies_behind_it():
     tracks = [Track(found=[bowl(0, label)], number=n) for n, label in enumerate(("rug", "dog"), 1)]
     boxes = np.tile([(0.0, 0, 1200, 900), (600, 450, 1000, 750)], (2, 1, 1))
     gaze = np.array([(610.0, 460), (680, 560)])
-    assert looked_at([Placed(range(2), tracks, boxes)], gaze, 30).to_list() == [1, 2]
+    assert looked_at([TrackedStep(range(2), tracks, boxes)], gaze, 30).to_list() == [1, 2]
 
 
 @given(st.floats(0.2, 20), st.sampled_from([24, 25, 30000 / 1001, 60]))

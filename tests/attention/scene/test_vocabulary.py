@@ -2,12 +2,18 @@ import pytest
 
 from gazelab.attention import SceneSettings, Vocabulary
 from gazelab.attention.scene.relations import BUILT_IN
-from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, SPATIAL_RELATIONS, phrase
+from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, phrase
 from gazelab.core.errors import InputError
 
 
 def test_every_named_relation_has_a_rule():
-    assert {each.name for each in BUILT_IN} == {*HUMAN_ACTIONS, *SPATIAL_RELATIONS}
+    assert {each.name for each in BUILT_IN} == {
+        *HUMAN_ACTIONS,
+        "near",
+        "on",
+        "in front of",
+        "approaching",
+    }
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,7 @@ def test_features_are_near_the_truth(session, found):
     assert np.corrcoef(table["rapid_rate_per_min"], saccades)[0, 1] > 0.9
 
 
+@pytest.mark.slow
 def test_the_whole_chain_follows_perclos(session, found):
     means = evaluate(eog_features(found, session.tracker)).means
     assert means["r"] > 0.85

@@ -5,12 +5,12 @@ import warnings
 import numpy as np
 import polars as pl
 
-from gazelab.attention.causes.pooling import Pooled, Rationale
+from gazelab.attention.causes.pooling import PooledTriplets, Rationale
 from gazelab.core.arrays import Booleans
 
 
 def named_actions(
-    pooled: Pooled, rationale: Rationale, causes: pl.Series, train: Booleans
+    pooled: PooledTriplets, rationale: Rationale, causes: pl.Series, train: Booleans
 ) -> pl.Series:
     """For every session, the coded cause that an MLP fitted to the `train` sessions gives it.
 

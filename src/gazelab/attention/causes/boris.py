@@ -10,13 +10,13 @@ import polars as pl
 from gazelab.attention.causes.coding import OWN_CATEGORY, SESSIONS_CATEGORY
 from gazelab.attention.causes.pooling import PARTS
 from gazelab.attention.causes.recordings import Described
-from gazelab.attention.causes.spans import covered, merged, pieces
 from gazelab.attention.playlist import Playlist
 from gazelab.attention.results import FACTS_FILE, TABLE_FILES, is_description, key_frame
 from gazelab.attention.scene.graph import FAINTEST
 from gazelab.attention.scene.vocabulary import HUMAN_ACTIONS, WEARER
 from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError, listing
+from gazelab.core.intervals import covered, cut_at, merged
 from gazelab.core.outputs import Kind, Outputs, claim, write_result
 from gazelab.core.outputs.kinds import BORIS_PROJECT, came_with
 from gazelab.core.provenance import provenance
@@ -43,7 +43,7 @@ def to_boris(described: Described, path: str | Path, *, overwrite: bool = False)
             subject=pl.lit(facts["wearer"] or WEARER),
             behaviour=pl.lit(ATTENTION),
         )
-        actions = merged(_seen(described, facts).filter(_IS_ACTION), PARTS)
+        actions = merged(_seen(described, facts).filter(_IS_ACTION), PARTS, _ROUNDING_S)
         actions = actions.rename({"relation": "behaviour", "object": "modifier"})
         bouts = Playlist.of(facts).played(pl.concat([sessions, actions], how="diagonal"))
         bouts = bouts.filter(pl.col("offset") > pl.col("onset"))
@@ -133,7 +133,7 @@ def _seen(described: Described, facts: dict[str, Any]) -> pl.DataFrame:
         score=pl.col("score") * pl.col("gaze_weight"),
     )
     episodes = episodes.filter(pl.col("score") >= FAINTEST)
-    between = _in_steps(pieces(episodes, _edges(sessions)))
+    between = _in_steps(cut_at(episodes, _edges(sessions)))
     return pl.concat([triplets, between.filter(~covered(between, sessions))], how="diagonal")
 
 
@@ -160,15 +160,15 @@ def _corrected(
         object=pl.col("modifier").str.to_lowercase(),
     )
     found = seen.filter(_IS_ACTION)
-    kept = pieces(found, _edges(actions))
+    kept = cut_at(found, _edges(actions))
     kept = kept.filter(covered(kept, actions, PARTS))
-    runs = merged(found, PARTS)
-    added = pieces(actions, _edges(runs))
+    runs = merged(found, PARTS, _ROUNDING_S)
+    added = cut_at(actions, _edges(runs))
     added = _in_steps(added.filter(~covered(added, runs, PARTS)))
     certain = [name for name in ("score", "confidence", "gaze_weight") if name in seen.columns]
     added = added.with_columns(pl.lit(1.0).alias(name) for name in certain)
     rows = pl.concat([seen.filter(~_IS_ACTION), kept, added], how="diagonal")
-    rows = pieces(rows, _edges(sessions)).sort("onset", *PARTS)
+    rows = cut_at(rows, _edges(sessions)).sort("onset", *PARTS)
     rows = rows.filter(covered(rows, sessions))
     rows = rows.join_asof(sessions.select("session", "onset"), on="onset")
     return sessions, rows.select("session", pl.exclude("session"))
@@ -197,7 +197,7 @@ def _snapped(bouts: pl.DataFrame, edges: pl.Series) -> pl.DataFrame:
 def _in_steps(rows: pl.DataFrame) -> pl.DataFrame:
     """Short rows, since one that outlasts the response is dropped whole."""
     last = rows.select(pl.col("offset").max()).item() or 0
-    return pieces(rows, pl.Series(np.arange(0, last, _STEP_S)))
+    return cut_at(rows, pl.Series(np.arange(0, last, _STEP_S)))
 
 
 def _numbered(sessions: pl.DataFrame, before: pl.DataFrame) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Coding with a row for each session, joined to the sessions."""
+"""Behaviour coding joined to the sessions: by row, or as timed bouts from BORIS or Loopy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +15,21 @@ from gazelab.attention.scene.vocabulary import WEARER
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError, listing
 from gazelab.formats.annotations.behaviour import VARIABLES, Coding
+
+NO_RESPONSE = "no response"
+OWN_CATEGORY = "gazelab"
+"""Begins the BORIS categories of what gazelab exported, which are no responses."""
+SESSIONS_CATEGORY = f"{OWN_CATEGORY} sessions"
+RESPONSE_WITHIN_S = 3.0
+_IS_TRIAL = pl.col("behaviour").str.to_lowercase() == "trial"
+
+FARTHEST_RESPONSE_S = 30.0
+_GRID_S, _MOST_CELLS, _FEWEST_EVENTS = 0.05, 2**20, 5
+_MOSTLY = 2 / 3
+_WAY_OUT = (
+    "The coding seems to be on another clock. Give times in seconds from the scene video's first "
+    "frame, or the coding's time at that frame with `offset` (or as coding_offset in `recordings`)."
+)
 
 
 def join_sessions(described: Described, coding: Coding, notes: list[str]) -> pl.DataFrame:
@@ -101,14 +116,6 @@ def _recordings(
     return pl.Series(meant, dtype=pl.String)
 
 
-NO_RESPONSE = "no response"
-OWN_CATEGORY = "gazelab"
-"""Begins the BORIS categories of what gazelab exported, which are no responses."""
-SESSIONS_CATEGORY = f"{OWN_CATEGORY} sessions"
-RESPONSE_WITHIN_S = 3.0
-_IS_TRIAL = pl.col("behaviour").str.to_lowercase() == "trial"
-
-
 @dataclass(frozen=True)
 class Pairing:
     """`only` names the behaviours that count as responses, and `wearers` the subjects that do."""
@@ -142,7 +149,7 @@ def bouts_by_recording(described: Described, coding: Coding) -> dict[str, pl.Dat
         if len(own) and not is_told and (recordings["wearer"] == (facts["wearer"] or "")).sum() > 1:
             raise InputError(
                 f"{coding.path} does not say which recording of {facts['wearer']} each row is of. "
-                "Add a column 'recording' to it, or its 'date' or 'condition' to --recordings."
+                "Add a column 'recording' to it, or its 'date' or 'condition' to `recordings`."
             )
         found |= {facts["recording"]: own} if len(own) else {}
     if not found:
@@ -150,7 +157,7 @@ def bouts_by_recording(described: Described, coding: Coding) -> dict[str, pl.Dat
         raise InputError(
             f"{coding.path} is of {listing(told.unique(maintain_order=True), 4) or 'no name'}, but "
             f"the recordings are {listing(recordings['recording'], 4)}. Name the observations "
-            "after the folders, or say whose each recording is with --recordings."
+            "after the folders, or say whose each recording is with `recordings`."
         )
     return found
 
@@ -260,9 +267,9 @@ def _paired(
     is_near = pl.Series((last >= 0) & (times <= closes[last]))
     paired = responses.with_columns(session=pl.when(is_near).then(sessions["session"][last]))
     for column, way_out in (
-        ("subject", "Name the one that wore the camera with --wearer."),
+        ("subject", "Name the one that wore the camera with `wearers`."),
         ("recording", f"Name this recording's observation '{facts['recording']}', and no other."),
-        *((column, f"Give each recording's {column} in --recordings.") for column in OF_A_VIDEO),
+        *((column, f"Give each recording's {column} in `recordings`.") for column in OF_A_VIDEO),
     ):
         if column in paired.columns:
             claims = paired.select("session", column).drop_nulls().unique()
@@ -318,15 +325,6 @@ def _labelled(sessions: pl.DataFrame, paired: pl.DataFrame, bouts: pl.DataFrame)
     )
 
 
-FARTHEST_RESPONSE_S = 30.0
-_GRID_S, _MOST_CELLS, _FEWEST_EVENTS = 0.05, 2**20, 5
-_MOSTLY = 2 / 3
-_WAY_OUT = (
-    "The coding seems to be on another clock. Give times in seconds from the scene video's first "
-    "frame, or the coding's time at that frame with --offset (or as coding_offset in --recordings)."
-)
-
-
 def check_responses(sessions: pl.DataFrame, name: object, within: float | None) -> None:
     """Refuse coded sessions of which most, of any one wearer's recording, miss their response."""
     response, onset, offset = pl.col("response_onset"), pl.col("onset"), pl.col("offset")
@@ -354,7 +352,7 @@ def check_responses(sessions: pl.DataFrame, name: object, within: float | None) 
                 f"{name}: {len(astray)} of {len(part)} responses of {row['wearer']} come before "
                 f"their session or long after it. Session {row['session']} runs from "
                 f"{row['onset']:.2f} to {row['offset']:.2f} s, and its response_onset is "
-                f"{row['response_onset']:.2f}. {_WAY_OUT} If they do come so late, give --within."
+                f"{row['response_onset']:.2f}. {_WAY_OUT} If they do come so late, give `within`."
             )
 
 
@@ -383,7 +381,7 @@ def check_bouts(
         raise InputError(
             f"{spans} {hits} of {len(times)} follow a session, but "
             f"{_hits(times - shift, opens, closes)} would if about {shift:.1f} s were taken off. "
-            f"{_WAY_OUT} If the clocks do agree, give --offset 0."
+            f"{_WAY_OUT} If the clocks do agree, give `offset=0`."
         )
     if outside > 0.25 or (is_enough and not hits):
         raise InputError(f"{spans} {hits} of {len(times)} follow a session. {_WAY_OUT}")

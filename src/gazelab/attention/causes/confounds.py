@@ -1,4 +1,4 @@
-"""Whether a triplet still goes with a behaviour when sessions are compared at the same moment.
+"""Whether time, within a trial or over the experiment, explains what seems to be a cause.
 
 More is seen before a slow response, and whatever comes late in every trial is seen before slow
 ones only. So each sighting is held against the sessions that had not yet been cut by then, as in
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from gazelab.attention.causes.pooling import PARTS, Pooled, cuts
+from gazelab.attention.causes.pooling import PARTS, PooledTriplets, cuts
 from gazelab.attention.causes.study import Study
 from gazelab.core.arrays import Booleans, Floats, Integers
 
@@ -18,6 +18,11 @@ Reading = tuple[int, int]
 """A triplet's row in the vocabulary, and 0 for its presence, 1 for its peak or 2 for its mean."""
 
 _INSTANT_S = 1e-3
+
+_LITTLE_Z = 0.5
+_CLUMPED_Z, _Z_OVER_RUNS = 2.5, 2.5
+# The fewest sessions that are compared as being from one stage of the experiment.
+_IN_A_STAGE, _IN_A_NARROW_STAGE = 12, 3
 
 
 class Exposure:
@@ -105,16 +110,10 @@ def _windows(study: Study) -> tuple[Floats, Floats, bool]:
     return start, end, from_zero or bool(is_listed.all())
 
 
-_LITTLE_Z = 0.5
-_CLUMPED_Z, _Z_OVER_RUNS = 2.5, 2.5
-# The fewest sessions that are compared as being from one stage of the experiment.
-_IN_A_STAGE, _IN_A_NARROW_STAGE = 12, 3
-
-
 class Confounds:
     """The checks that a cause must pass, whichever method proposes it."""
 
-    def __init__(self, study: Study, pooled: Pooled) -> None:
+    def __init__(self, study: Study, pooled: PooledTriplets) -> None:
         self._exposure = Exposure(study, pooled.vocabulary, pooled.score)
         self._uncut = None if self._exposure.knows_starts else _uncut(study, pooled)
         self._wearer = study.sessions["wearer"].rank("dense").to_numpy().astype(int) - 1
@@ -198,7 +197,7 @@ def _products(x: Floats, shows: Floats, strata: Integers, train: Booleans) -> Fl
     return _centred(x[train], strata[train]) * _centred(shows[train], strata[train])
 
 
-def _uncut(study: Study, pooled: Pooled) -> pl.DataFrame:
+def _uncut(study: Study, pooled: PooledTriplets) -> pl.DataFrame:
     score = pl.col(pooled.score)
     rows = study.triplets.join(pooled.vocabulary.with_row_index("triplet"), PARTS, nulls_equal=True)
     lasts = (pl.col("offset") - pl.col("onset")).fill_null(0).clip(1e-3)

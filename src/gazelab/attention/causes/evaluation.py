@@ -1,4 +1,4 @@
-"""How well behaviour is predicted for wearers that the model has not seen, against chance."""
+"""The paper's Table 3: how well behaviour is predicted for unseen wearers, against chance."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -11,17 +11,23 @@ from scipy.special import stdtrit
 
 from gazelab.attention.causes.action_head import named_actions
 from gazelab.attention.causes.confounds import Confounds
-from gazelab.attention.causes.pooling import Pooled, Rationale, pool
+from gazelab.attention.causes.pooling import PooledTriplets, Rationale, pool
 from gazelab.attention.causes.recordings import KEY
 from gazelab.attention.causes.sparse import SparseLogistic
 from gazelab.attention.causes.study import Study
 from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.errors import GazelabWarning, InputError, require
 from gazelab.core.provenance import provenance
+from gazelab.core.splits import leave_one_out
 
 SIGNIFICANCE = 0.01
 PERMUTATIONS = 199
 _ENOUGH_AS_GOOD = 10  # Besag and Clifford (1991): by then the test cannot come out significant.
+
+METHODS = ("sparse", "canine", "complete")
+UNWEIGHTED = " without gaze"
+_LITTLE_SKILL = 0.1
+_FEWEST_SESSIONS, _MOST_PERMUTATIONS = 6, 100_000
 
 
 class Fit(Protocol):
@@ -45,8 +51,8 @@ class Interval:
 
 def folds(learner: Learner, labels: Integers, groups: Integers) -> Iterator[tuple[Booleans, Fit]]:
     """Each group's sessions, with the model that was fitted without them."""
-    for group in range(groups.max() + 1):
-        yield groups == group, learner.fit(labels, groups != group)
+    for train, test in leave_one_out(groups):
+        yield test, learner.fit(labels, train)
 
 
 def held_out(learner: Learner, labels: Integers, groups: Integers, n_classes: int) -> Floats:
@@ -131,18 +137,18 @@ def _around(value: float, influence: Floats, groups: Integers, least: float) -> 
     return Interval(float(value), float(max(value - reach, least)), float(min(value + reach, 1)))
 
 
-METHODS = ("sparse", "canine", "complete")
-UNWEIGHTED = " without gaze"
-_LITTLE_SKILL = 0.1
-_FEWEST_SESSIONS, _MOST_PERMUTATIONS = 6, 100_000
-
-
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     """How well behaviour was predicted.
 
-    `scores` has a row for each method, then the majority's; `predictions` one for each session
-    and method. `text` is the verdict on the first method.
+    Attributes:
+        scores: A row for each `method`, then the majority's: `accuracy` and Brier `skill`, each
+            with its 95% interval (`_low`, `_high`), `precision`, `recall`, `balanced_accuracy`,
+            `p` and `above_chance`.
+        predictions: A row for each session and method, with `predicted` and its `probability`.
+        text: The verdict on the first method.
+        findings: What a reader should know before quoting it.
+        provenance: The version and the parameters.
     """
 
     scores: pl.DataFrame
@@ -156,7 +162,7 @@ class Evaluation:
         return bool(self.scores["above_chance"][0])
 
 
-def learner_of(method: str, study: Study, pooled: Pooled, seed: int = 0) -> Learner:
+def learner_of(method: str, study: Study, pooled: PooledTriplets, seed: int = 0) -> Learner:
     if method == "sparse":
         return SparseLogistic(pooled, Confounds(study, pooled), study.groups, len(study.classes))
     require("The CANINE network", "torch")
@@ -176,8 +182,13 @@ def evaluate(
 ) -> Evaluation:
     """Predict each wearer's behaviour from a model of the others, and test that against chance.
 
-    With `without_gaze`, each method is also run on the triplets' `confidence`, which no gaze has
-    weighted: the paper's baselines with no visual mask.
+    Args:
+        study: From `load_study`.
+        methods: Any of "sparse", "canine" and "complete". The last two need PyTorch.
+        without_gaze: Also run each on the triplets' `confidence`, which no gaze has weighted: the
+            paper's baselines with no visual mask.
+        permutations: Shuffles in the test against chance, from 99.
+        seed: For the shuffles and the network.
     """
     methods = list(dict.fromkeys(method.lower() for method in methods))
     _check(study, methods, without_gaze, permutations, seed)
@@ -210,14 +221,14 @@ def _check(
     study: Study, methods: list[str], without_gaze: bool, permutations: int, seed: int
 ) -> None:
     if not methods or set(methods) - set(METHODS):
-        raise InputError(f"--method is '{', '.join(methods)}'. Choose from {', '.join(METHODS)}.")
+        raise InputError(f"`methods` is '{', '.join(methods)}'. Choose from {', '.join(METHODS)}.")
     if not 1 / SIGNIFICANCE - 1 <= permutations <= _MOST_PERMUTATIONS:
         raise InputError(
-            f"--permutations is {permutations}. Give {1 / SIGNIFICANCE - 1:.0f}, the fewest that "
+            f"`permutations` is {permutations}. Give {1 / SIGNIFICANCE - 1:.0f}, the fewest that "
             f"can show p = {SIGNIFICANCE}, to {_MOST_PERMUTATIONS}."
         )
     if not 0 <= seed < 2**32:
-        raise InputError(f"--seed is {seed}. Give a whole number from 0.")
+        raise InputError(f"`seed` is {seed}. Give a whole number from 0.")
     if len(study.classes) < 2:
         raise InputError(
             f"The coding has only one behaviour, '{study.classes[0] if study.classes else ''}'. A "
@@ -232,11 +243,11 @@ def _check(
     if without_gaze and (
         "confidence" not in study.triplets or study.triplets["confidence"].has_nulls()
     ):
-        raise InputError("--without-gaze needs the triplets' unweighted score, as 'confidence'.")
+        raise InputError("`without_gaze` needs the triplets' unweighted score, as 'confidence'.")
 
 
 def _scored(
-    study: Study, pooled: Pooled, method: str, permutations: int, seed: int
+    study: Study, pooled: PooledTriplets, method: str, permutations: int, seed: int
 ) -> tuple[dict[str, Any], pl.DataFrame]:
     if not len(pooled.session):
         raise InputError(
@@ -317,5 +328,5 @@ def _findings(study: Study) -> list[str]:
     return [
         "There is only one wearer, so none can be left out. A fifth of the sessions is left out in "
         "turn instead, and the result says nothing of other wearers. If there were several, name "
-        "them in the coding or with --recordings."
+        "them in the coding or with `recordings`."
     ]

@@ -16,9 +16,9 @@ from gazelab.attention.causes.evaluation import (
     evaluate,
     learner_of,
 )
-from gazelab.attention.causes.pooling import FAINT, PARTS, STEPS, Pooled, Rationale, pool
+from gazelab.attention.causes.pooling import FAINT, PARTS, STEPS, PooledTriplets, Rationale, pool
 from gazelab.attention.causes.sentences import sentence
-from gazelab.attention.causes.sparse import Features, sound_triplets
+from gazelab.attention.causes.sparse import TripletMatrix, sound_triplets
 from gazelab.attention.causes.study import Study
 from gazelab.core.arrays import Booleans
 from gazelab.core.errors import InputError, listing
@@ -41,11 +41,18 @@ _EFFECT_NUMBERS = ("rationale_score", "share_with", "share_without", "difference
 class Explanation:
     """The result of `explain`.
 
-    `causes` has a row for each cause named in a session, `sessions` one for each session, and
-    `effects` one for each behaviour and cause. `graph` has every triplet in every step it fills.
-
     Where behaviour is not predicted above chance, `causes` and `effects` are empty and every
     Rationale Score is null.
+
+    Attributes:
+        study: What was explained.
+        evaluation: How well its behaviour was predicted.
+        causes: A row for each cause named in a session, by `rank`, with its `rationale_score`.
+        sessions: A row for each session, with what was `predicted` and a `sentence`.
+        effects: A row for each behaviour and cause: the behaviour's `share_with` and
+            `share_without` the cause in view, and their `difference`, from `low` to `high`.
+        graph: Every triplet in every step that it fills.
+        provenance: The version, the parameters and the verdict.
     """
 
     study: Study
@@ -65,14 +72,27 @@ def explain(
     permutations: int = PERMUTATIONS,
     seed: int = 0,
 ) -> Explanation:
-    """Name the causes, by sparse logistic regression or by the `canine` network.
+    """Name the triplets that explain each session's behaviour.
 
-    `manipulated` gives the cues that the experimenter assigned to trials at random, each as a
-    relation ("pointing at") or a whole triplet ("person pointing at bowl").
+    Args:
+        study: From `load_study`.
+        method: "sparse" for logistic regression, or "canine" for the paper's network.
+        manipulated: The cues that the experimenter assigned to trials at random, each as a
+            relation ("pointing at") or a whole triplet ("person pointing at bowl").
+        permutations: Shuffles in the test against chance, from 99.
+        seed: For the shuffles and the network.
+
+    Examples:
+        >>> from gazelab.attention.causes import Described
+        >>> from gazelab.simulate.two_choice import two_choice_study
+        >>> made = two_choice_study()
+        >>> study = Study.of(Described.of(made.triplets, made.sessions), made.behaviours)
+        >>> explain(study, permutations=99).evaluation.above_chance
+        True
     """
     method = method.lower()
     if method not in ("sparse", "canine"):
-        raise InputError(f"--method is '{method}'. Choose sparse or canine.")
+        raise InputError(f"`method` is '{method}'. Choose sparse or canine.")
     pooled = pool(study.sessions, study.triplets)
     vocabulary = pooled.vocabulary.with_columns(evidence=_evidence(pooled.vocabulary, manipulated))
     evaluation = evaluate(study, [method], permutations=permutations, seed=seed)
@@ -113,9 +133,9 @@ def explain(
     )
 
 
-def _checked(rationale: Rationale, study: Study, pooled: Pooled) -> Rationale:
+def _checked(rationale: Rationale, study: Study, pooled: PooledTriplets) -> Rationale:
     """The network picks whatever predicts, so its choice must pass the checks of `sparse`."""
-    features, confounds = Features.of(pooled), Confounds(study, pooled)
+    features, confounds = TripletMatrix.of(pooled), Confounds(study, pooled)
     sound = np.zeros((len(study.classes), len(pooled.vocabulary)), bool)
     for label, shows in enumerate(np.eye(len(study.classes))[study.labels].T):
         sound[label, list(sound_triplets(features, confounds, shows, len(study.classes)))] = True
@@ -134,7 +154,7 @@ def _evidence(vocabulary: pl.DataFrame, manipulated: Sequence[str]) -> pl.Expr:
     relations = vocabulary["relation"].unique().sort()
     if unknown := set(cues) - {*relations, *vocabulary.select(_WHOLE).to_series()}:
         raise InputError(
-            f"--manipulated names '{min(unknown)}', which was not seen before any response. Give a "
+            f"`manipulated` names '{min(unknown)}', which was not seen before any response. Give a "
             f"whole triplet or one of the relations: {listing(relations, 30)}."
         )
     wanted = pl.Series(cues, dtype=pl.String).implode()
@@ -161,7 +181,7 @@ def _sessions(
     evaluation: Evaluation,
     entries: pl.DataFrame,
     causes: pl.DataFrame,
-    pooled: Pooled,
+    pooled: PooledTriplets,
     rationale: Rationale,
 ) -> pl.DataFrame:
     named = causes.group_by("row", maintain_order=True).agg(
@@ -227,7 +247,7 @@ def _companions(entries: pl.DataFrame, seen: Booleans, triplet: int) -> str | No
     return listing(close.filter(pl.col("overlap") >= _INSEPARABLE)["name"].sort(), 3) or None
 
 
-def _graph(entries: pl.DataFrame, pooled: Pooled, rationale: Rationale) -> pl.DataFrame:
+def _graph(entries: pl.DataFrame, pooled: PooledTriplets, rationale: Rationale) -> pl.DataFrame:
     entry, step = np.nonzero(pooled.values)
     row = pooled.session[entry]
     length = (pooled.end - pooled.start)[row] / STEPS

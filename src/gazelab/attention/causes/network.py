@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gazelab.attention.causes.pooling import STEPS, Pooled, Rationale
+from gazelab.attention.causes.pooling import STEPS, PooledTriplets, Rationale
 from gazelab.core.arrays import Booleans, Floats, Integers
 
 _RESTRAINT = 0.003
@@ -111,7 +111,7 @@ class Canine:
 
     def __init__(
         self,
-        pooled: Pooled,
+        pooled: PooledTriplets,
         n_classes: int,
         settings: Settings | None = None,
         *,
@@ -190,7 +190,7 @@ class Canine:
 
 @dataclass(frozen=True, eq=False)
 class CanineFit:
-    pooled: Pooled
+    pooled: PooledTriplets
     chances: Floats
     steps: Floats
 

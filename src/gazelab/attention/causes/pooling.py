@@ -1,4 +1,4 @@
-"""Temporal pooling: each session's triplets, up to the response, in ten steps."""
+"""Temporal pooling: what came before each response, the wearer's own actions aside, in steps."""
 
 from dataclasses import dataclass
 
@@ -15,9 +15,18 @@ PARTS = ("subject", "relation", "object")
 _TOLERANCE_S = 1e-6
 _TIMED_SHARE = 1 / 3
 
+LEAD_S = 1.0
+"""Eyes and head turn to a goal before the body follows, and coders mark an onset late."""
+
+_SELF = (WEARER, "self", "ego", "camera wearer")
+_LOOKING = r"(?i)\b(look|gaz|star[ei]|watch|fixat|glanc|see)"
+# Seen from the head, these are as likely to be the wearer's movement as the other's.
+_RELATIVE = r"^(approach|near|close|next to|touch|in front|leav|moving|reced)"
+_MOSTLY = 2 / 3
+
 
 @dataclass(frozen=True, eq=False)
-class Pooled:
+class PooledTriplets:
     """The paper's complete set without its zeros: an entry for each triplet present in a session.
 
     `session` and `triplet` are an entry's rows in the sessions' table and in `vocabulary`, and
@@ -89,7 +98,7 @@ def before_response(triplets: pl.DataFrame, cut: Floats) -> pl.DataFrame:
     return triplets.filter(ends <= cut[triplets["row"].to_numpy()] + _TOLERANCE_S)
 
 
-def pool(sessions: pl.DataFrame, triplets: pl.DataFrame, score: str = "score") -> Pooled:
+def pool(sessions: pl.DataFrame, triplets: pl.DataFrame, score: str = "score") -> PooledTriplets:
     """`triplets` names its session by `row`. A triplet with no times fills every step."""
     cut = cuts(sessions)
     kept = before_response(triplets, cut).filter(pl.col(score) > 0)
@@ -108,17 +117,7 @@ def pool(sessions: pl.DataFrame, triplets: pl.DataFrame, score: str = "score") -
     for step in range(STEPS):
         covers = (first <= step) & (step <= last)
         np.maximum.at(values[:, step], entry[covers], scores[covers])
-    return Pooled(entries // width, entries % width, values, vocabulary, start, end, score)
-
-
-LEAD_S = 1.0
-"""Eyes and head turn to a goal before the body follows, and coders mark an onset late."""
-
-_SELF = (WEARER, "self", "ego", "camera wearer")
-_LOOKING = r"(?i)\b(look|gaz|star[ei]|watch|fixat|glanc|see)"
-# Seen from the head, these are as likely to be the wearer's movement as the other's.
-_RELATIVE = r"^(approach|near|close|next to|touch|in front|leav|moving|reced)"
-_MOSTLY = 2 / 3
+    return PooledTriplets(entries // width, entries % width, values, vocabulary, start, end, score)
 
 
 def without_own_actions(sessions: pl.DataFrame, triplets: pl.DataFrame) -> pl.DataFrame:

@@ -32,11 +32,14 @@ _FACTS: dict[str, Any] = {
 
 @dataclass(frozen=True, eq=False)
 class Described:
-    """The sessions and triplets of several recordings.
+    """The sessions and triplets of several recordings, from `read_described` or `Described.of`.
 
-    `sessions` and `triplets` name their `recording`, which has a row in `recordings`.
-
-    `stretches` are the rows of the user's list of recordings, and `files` all that were read.
+    Attributes:
+        recordings: A row each, with its `wearer`, `species` and sources.
+        sessions: `recording`, `session`, and `onset` and `offset` in seconds.
+        triplets: The same, with `subject`, `relation`, `object` and `score`.
+        stretches: The rows of the user's list of recordings.
+        files: All that were read.
     """
 
     recordings: pl.DataFrame
@@ -104,7 +107,12 @@ def as_paths(paths: Paths) -> list[Path]:
 
 
 def read_described(triplets: Paths, recordings: str | Path | None = None) -> Described:
-    """Tables of triplets, folders that `describe` filled, or folders of such folders."""
+    """Read the sessions and triplets of several recordings.
+
+    Args:
+        triplets: Tables of triplets, folders that `describe` filled, or folders of such folders.
+        recordings: A table with a row for each recording: its wearer, place, species and so on.
+    """
     tables = list(dict.fromkeys(table for path in as_paths(triplets) for table in _tables(path)))
     parts = [_read(table, name) for table, name in zip(tables, _names(tables), strict=True)]
     joined = {
@@ -171,8 +179,8 @@ def _one(
 ) -> Described:
     if "session" not in triplets.columns:
         raise InputError(
-            f"{name} has no column 'session'. Add it, or have the sessions found with "
-            "'gazelab attention describe --triplets'."
+            f"{name} has no column 'session'. Add it, or give the table to 'describe', which "
+            "finds the sessions."
         )
     triplets = _keyed(triplets, facts["recording"], name)
     if "time" in triplets.columns:

@@ -1,4 +1,4 @@
-"""Forward selection for one behaviour: the few triplets, or pairs, that make it likelier."""
+"""Sparse logistic regression from triplets to behaviour by forward selection, and its rationale."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,11 +11,11 @@ from scipy import sparse
 from scipy.special import expit, ndtri
 
 from gazelab.attention.causes.confounds import Confounds, standardised
-from gazelab.attention.causes.pooling import FAINT, Pooled, Rationale
+from gazelab.attention.causes.pooling import FAINT, PooledTriplets, Rationale
 from gazelab.core.arrays import Booleans, Floats, Integers
 
 Term = tuple[int, ...]
-"""Rows of `Features.matrix`, which are multiplied."""
+"""Rows of `TripletMatrix.matrix`, which are multiplied."""
 
 FALSE_TERM_RATE = 0.05
 FEWEST_SESSIONS = 3
@@ -25,9 +25,11 @@ _MOST_TERMS, _MOST_PARENTS, _TRIED_PER_STEP = 25, 8, 4
 _GRADED_COST, _PAIR_COST = 4.0, 5.0
 _Z_WITHOUT_A_WEARER = 1.64
 
+_LEAST_PROBABILITY, _LEAST_SCORE = 0.005, 0.05
+
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class TripletMatrix:
     """Three readings of each triplet (is it there, its peak, its mean over the steps) by session.
 
     Triplets that always come together cannot be told apart, and share a row as its `members`.
@@ -38,7 +40,7 @@ class Features:
     kinds: list[int]
 
     @classmethod
-    def of(cls, pooled: Pooled) -> Self:
+    def of(cls, pooled: PooledTriplets) -> Self:
         order = np.argsort(pooled.triplet, kind="stable")
         triplets, starts = np.unique(pooled.triplet[order], return_index=True)
         rows: dict[bytes, tuple[Integers, Floats, list[int], int]] = {}
@@ -100,7 +102,7 @@ class Features:
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class Regression:
     """A logistic regression of one behaviour against the rest. Weight 0 is the intercept."""
 
     terms: list[Term]
@@ -114,14 +116,14 @@ class Rule:
         return np.append(self.weights[0], np.maximum(low, self.weights / 4)[1:])
 
 
-def entry_bar(features: Features, n_classes: int, nth: int = 1) -> float:
+def entry_bar(features: TripletMatrix, n_classes: int, nth: int = 1) -> float:
     """The deviance that the nth term must gain, which allows for how many triplets are tried."""
     tries = max(features.n_triplets, 1) * n_classes
     return float(ndtri(min(FALSE_TERM_RATE * nth / tries, FALSE_TERM_RATE)) ** 2)
 
 
 def sound_triplets(
-    features: Features, confounds: Confounds, shows: Floats, n_classes: int
+    features: TripletMatrix, confounds: Confounds, shows: Floats, n_classes: int
 ) -> set[int]:
     """The triplets that by themselves go with a behaviour, beyond chance and the confounds."""
     bar, everyone, sound = entry_bar(features, n_classes), np.ones(len(shows), bool), set[int]()
@@ -133,7 +135,7 @@ def sound_triplets(
     return sound
 
 
-def worth_searching(features: Features, shows: Floats, train: Booleans) -> Booleans:
+def worth_searching(features: TripletMatrix, shows: Floats, train: Booleans) -> Booleans:
     """For each column of `shows`, whether a first term could enter: under chance, seldom."""
     weight = train.astype(float)
     count, share = weight.sum(), shows[train].mean(axis=0)
@@ -145,17 +147,17 @@ def worth_searching(features: Features, shows: Floats, train: Booleans) -> Boole
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class ForwardSelection:
     """`shows` is 1 for a session with the behaviour. Only the `train` sessions count."""
 
-    features: Features
+    features: TripletMatrix
     confounds: Confounds
     shows: Floats
     train: Booleans
     groups: Integers
     n_classes: int
 
-    def run(self) -> Rule:
+    def run(self) -> Regression:
         rule, tried = self._fit([]), set[Term]()
         for _ in range(_MOST_TERMS):
             bar = entry_bar(self.features, self.n_classes, len(rule.terms) + 1)
@@ -173,8 +175,8 @@ class Search:
         return rule
 
     def _widened(
-        self, rule: Rule, parents: Sequence[int], bar: float, tried: set[Term]
-    ) -> Rule | None:
+        self, rule: Regression, parents: Sequence[int], bar: float, tried: set[Term]
+    ) -> Regression | None:
         """The rule with the term that gains most, if that is more than `bar`."""
         fitted = expit(self.features.design(rule.terms) @ rule.weights)
         tests = sorted(self._score_tests(rule, fitted, parents), reverse=True)
@@ -199,7 +201,7 @@ class Search:
         return float(self.features.cost[list(term)].sum() + _PAIR_COST * (len(term) - 1))
 
     def _score_tests(
-        self, rule: Rule, fitted: Floats, parents: Sequence[int]
+        self, rule: Regression, fitted: Floats, parents: Sequence[int]
     ) -> Iterator[tuple[float, Term]]:
         """Rao's test of every triplet, alone and with each of the `parents`, with no refit."""
         features, design = self.features, self.features.design(rule.terms)
@@ -239,7 +241,7 @@ class Search:
         x = self.features.column(term)
         return self.confounds.allow(x, readings, self.shows, self.train, bar)
 
-    def _pruned(self, rule: Rule, bar: float) -> Rule:
+    def _pruned(self, rule: Regression, bar: float) -> Regression:
         """Without the earlier terms that the newest has made idle."""
         for term in rule.terms[:-1]:
             place = rule.terms.index(term) + 1
@@ -248,7 +250,7 @@ class Search:
                 rule = fewer
         return rule
 
-    def _fit(self, terms: list[Term], start: Floats | None = None) -> Rule:
+    def _fit(self, terms: list[Term], start: Floats | None = None) -> Regression:
         design, shows = self.features.design(terms)[self.train], self.shows[self.train]
         ridge = np.array([1e-6, *[_RIDGE] * len(terms)])
 
@@ -269,10 +271,7 @@ class Search:
             while (reached := deviance(weights + step)) > least:  # Newton overshoots rare triplets.
                 step = step / 2
             weights, least = weights + step, reached
-        return Rule(terms, weights, least, curvature)
-
-
-_LEAST_PROBABILITY, _LEAST_SCORE = 0.005, 0.05
+        return Regression(terms, weights, least, curvature)
 
 
 class SparseLogistic:
@@ -283,16 +282,16 @@ class SparseLogistic:
     """
 
     def __init__(
-        self, pooled: Pooled, confounds: Confounds, groups: Integers, n_classes: int
+        self, pooled: PooledTriplets, confounds: Confounds, groups: Integers, n_classes: int
     ) -> None:
         self.pooled, self.groups, self.n_classes = pooled, groups, n_classes
-        self.features, self.confounds = Features.of(pooled), confounds
+        self.features, self.confounds = TripletMatrix.of(pooled), confounds
 
     def fit(self, labels: Integers, train: Booleans) -> "SparseFit":
         shows = np.eye(self.n_classes)[labels]
         rules = {}
         for label in np.flatnonzero(worth_searching(self.features, shows, train)).tolist():
-            rule = Search(
+            rule = ForwardSelection(
                 self.features, self.confounds, shows[:, label], train, self.groups, self.n_classes
             ).run()
             if rule.terms:
@@ -302,9 +301,9 @@ class SparseLogistic:
 
 @dataclass(frozen=True, eq=False)
 class SparseFit:
-    pooled: Pooled
-    features: Features
-    rules: dict[int, Rule]
+    pooled: PooledTriplets
+    features: TripletMatrix
+    rules: dict[int, Regression]
     shares: Floats
 
     def probabilities(self) -> Floats:
@@ -342,7 +341,7 @@ class SparseFit:
             score[:, None] * (pooled.values > 0), score, score >= _LEAST_SCORE, speaks_for
         )
 
-    def _owed(self, rule: Rule) -> dict[int, Floats]:
+    def _owed(self, rule: Regression) -> dict[int, Floats]:
         """By triplet, the share of the behaviour's probability that would go without it.
 
         Of two causes that each suffice, neither is needed. So the share is also taken with the

@@ -27,9 +27,14 @@ def _scored(sessions: pl.DataFrame) -> pl.DataFrame:
 
 
 def score_by_trial(sessions: pl.DataFrame) -> pl.DataFrame:
-    """`condition, trial, wearers, mean, sd`: over wearers, each counted once (Figures 11, 14, 17).
+    """The Rationale Score by trial, over wearers that each count once (Figures 11, 14 and 17).
 
-    Where no trials were coded, a wearer's sessions in a condition are numbered in order.
+    Args:
+        sessions: `Explanation.sessions`. Where no trials were coded, a wearer's sessions in a
+            condition are numbered in order.
+
+    Returns:
+        `condition`, `trial`, `wearers`, `mean` and `sd`.
     """
     scored = _scored(sessions)
     if "trial" not in scored.columns:
@@ -46,7 +51,12 @@ def score_by_trial(sessions: pl.DataFrame) -> pl.DataFrame:
 def anova_across_wearers(sessions: pl.DataFrame) -> pl.DataFrame:
     """For each condition, whether the wearers differ in Rationale Score: a one-way F test.
 
-    A trial is one observation, however many sessions it holds.
+    Args:
+        sessions: `Explanation.sessions`. A trial is one observation, however many it holds.
+
+    Returns:
+        `condition`, `observations`, `mean`, `df_between`, `df_within`, `f` and `p`. The last two
+        are null with one wearer, or with no variance within wearers.
     """
     scored = _scored(sessions).with_row_index("own")
     unit = pl.coalesce(*["trial"] * ("trial" in scored.columns), pl.format("#{}", "own"))
@@ -62,10 +72,16 @@ def anova_across_wearers(sessions: pl.DataFrame) -> pl.DataFrame:
 
 
 def share_attending(described: Described, by: Sequence[str] = ()) -> pl.DataFrame:
-    """The share of time inside attention sessions for each value of `by` (Figures 20 and 22).
+    """The share of time inside attention sessions (Figures 20 and 22).
 
-    By default `by` is those of place, category and species that are known. Rows of the list of
-    recordings that have `onset` and `offset` are stretches, such as the videos that were shown.
+    Args:
+        described: From `read_described`. Rows of its list of recordings that have `onset` and
+            `offset` are stretches, such as the videos that were shown.
+        by: Columns to group by. By default those of place, category and species that are known.
+
+    Returns:
+        A row per group: `wearers`, `duration` and `attending` in seconds, and `share` with its 95%
+        interval over wearers, `low` to `high`.
     """
     stretches = _stretches(described)
     words = [name for name, kind in stretches.schema.items() if kind == pl.String]
@@ -73,14 +89,14 @@ def share_attending(described: Described, by: Sequence[str] = ()) -> pl.DataFram
     by = list(dict.fromkeys(name.lower() for name in by))
     if unknown := [name for name in by if name not in words]:
         raise InputError(
-            f"--by is '{unknown[0]}', which is not known of the recordings. Add that column to "
-            f"--recordings, or choose from {listing(words)}."
+            f"`by` is '{unknown[0]}', which is not known of the recordings. Add that column to "
+            f"`recordings`, or choose from {listing(words)}."
         )
     by = by or [name for name in GROUPINGS if name in words] or ["recording"]
     if len(endless := stretches.filter(pl.col("offset").is_null())):
         raise InputError(
             f"The length of {endless['recording'][0]} is not known. Give the folder that "
-            "'describe' filled, or its onset and offset in --recordings."
+            "'describe' filled, or its onset and offset in `recordings`."
         )
     if len(empty := stretches.filter(pl.col("offset") <= pl.col("onset"))):
         raise InputError(f"A stretch of {empty['recording'][0]} has no length. Correct its times.")

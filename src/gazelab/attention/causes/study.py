@@ -20,6 +20,7 @@ from gazelab.attention.causes.pooling import (
 from gazelab.attention.causes.recordings import KEY, Described, Paths, as_paths, read_described
 from gazelab.core.arrays import Integers
 from gazelab.core.errors import GazelabWarning, InputError, listing
+from gazelab.core.splits import block_folds
 from gazelab.formats.annotations.behaviour import VARIABLES, Coding, read_coding
 
 MOST_BEHAVIOURS, MOST_SESSIONS = 100, 100_000
@@ -30,10 +31,15 @@ _WORDS = ("wearer", "behaviour", "condition", "cause", "place", "species")
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Attention sessions with their triplets and coded behaviour.
+    """Attention sessions with their triplets and coded behaviour, from `load_study` or `Study.of`.
 
-    `sessions` has `recording, session, wearer, behaviour, onset, offset, response_onset`, and
-    `trial`, `condition` and `cause` where they were coded. `triplets` names its session by `row`.
+    Attributes:
+        sessions: `recording`, `session`, `wearer`, `behaviour`; `onset`, `offset` and
+            `response_onset` in seconds; and `trial`, `condition` and `cause` where coded.
+        triplets: Each names its session by `row`.
+        described: What they were taken from.
+        notes: The warnings that joining them gave.
+        files: All that were read.
     """
 
     sessions: pl.DataFrame
@@ -72,7 +78,7 @@ class Study:
         if self.n_wearers > 1:
             return _numbered(self.sessions["wearer"])
         count = len(self.sessions)
-        return np.arange(count) * min(_BLOCKS_OF_ONE_WEARER, count) // count
+        return block_folds(count, min(_BLOCKS_OF_ONE_WEARER, count))
 
     @cached_property
     def responses(self) -> Integers:
@@ -93,16 +99,21 @@ def load_study(
     only: Sequence[str] = (),
     wearers: Sequence[str] = (),
 ) -> Study:
-    """Join tables of triplets, or folders that `describe` filled, with their behaviour coding.
+    """Join triplets with their behaviour coding.
 
-    `recordings` is a table that says whose each recording is. A response begins at most `within`
-    seconds after its session ends. `offset` is the coding's time at the video's first frame.
-    `only` names the behaviours that count, and `wearers` the coded subjects that do.
+    Args:
+        triplets: Tables of triplets, folders that `describe` filled, or folders of such folders.
+        behaviours: Tables with a row per session, or BORIS or Loopy coding.
+        recordings: A table that says whose each recording is.
+        within: The most seconds from a session's end to its response.
+        offset: The coding's time, in seconds, at the video's first frame.
+        only: The behaviours that count.
+        wearers: The coded subjects that wore the camera.
     """
     if within is not None and not 0 <= within < math.inf:
-        raise InputError(f"--within is {within:g}. Give seconds, from 0.")
+        raise InputError(f"`within` is {within:g}. Give seconds, from 0.")
     if offset is not None and not math.isfinite(offset):
-        raise InputError(f"--offset is {offset:g}. Give seconds.")
+        raise InputError(f"`offset` is {offset:g}. Give seconds.")
     codings = [read_coding(path) for path in dict.fromkeys(as_paths(behaviours))]
     pairing = Pairing(within, offset, only, wearers)
     return join_coding(read_described(triplets, recordings), codings, pairing)
@@ -112,8 +123,8 @@ def join_coding(described: Described, codings: Sequence[Coding], pairing: Pairin
     if described.sessions.is_empty() or described.triplets.is_empty():
         raise InputError(
             f"{listing(map(str, described.files[:1])) or 'The table'} holds no attention session "
-            "with a triplet, so there is nothing to explain. Check the gaze against the video with "
-            "'gazelab attention describe --overlay'."
+            "with a triplet, so there is nothing to explain. Check the gaze in the overlay video "
+            "that 'describe' can draw."
         )
     notes: list[str] = []
     _check_names(codings, pairing.only, "behaviour", "modifier")
@@ -122,7 +133,7 @@ def join_coding(described: Described, codings: Sequence[Coding], pairing: Pairin
     if not (parts := [part for part in coded if part is not None and len(part)]):
         raise InputError(
             f"{listing(str(coding.path) for coding in codings)} has no behaviour of a wearer in a "
-            "recording with attention sessions. Code some, or check --wearer and --recordings."
+            "recording with attention sessions. Code some, or check `wearers` and `recordings`."
         )
     sessions = pl.concat(parts, how="diagonal_relaxed")
     if len(twice := sessions.filter(pl.struct(KEY).is_duplicated())):
@@ -192,7 +203,7 @@ def _with_wearers(sessions: pl.DataFrame, described: Described, notes: list[str]
     if len(unknown) and len(described.recordings) > 1:
         notes.append(
             f"No wearer is named for {listing(unknown['recording'].unique().sort(), 4)}, so each "
-            "counts as a wearer of its own. If some share one, say so with --recordings."
+            "counts as a wearer of its own. If some share one, say so with `recordings`."
         )
     return sessions.with_columns(pl.coalesce("wearer", "recording"))
 
@@ -206,7 +217,7 @@ def _check_size(sessions: pl.DataFrame) -> None:
     if (count := sessions["behaviour"].n_unique()) > MOST_BEHAVIOURS:
         raise InputError(
             f"The coding has {count} different behaviours, over the limit of {MOST_BEHAVIOURS}. "
-            "Check that column, or choose some with --only."
+            "Check that column, or choose some with `only`."
         )
     if len(sessions) > MOST_SESSIONS:
         raise InputError(

@@ -33,7 +33,7 @@ class PretrainedDetector:
 
     def __init__(self, words: Sequence[str] = (), side: int = DEFAULT_SIDE) -> None:
         if not _SIDES[0] <= side <= _SIDES[1]:
-            raise InputError("--detector-size is {}. Give {} to {} pixels.".format(side, *_SIDES))
+            raise InputError("`detector_size` is {}. Give {} to {} pixels.".format(side, *_SIDES))
         self.words = sorted({*words} - {*COCO_BY_NUMBER.values()})
         self.side = side
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from gazelab.attention.scene.detections import EDGES, centre, distance_to
 from gazelab.attention.scene.graph import CLAIM_SCHEMA
-from gazelab.attention.scene.tracks import Placed
+from gazelab.attention.scene.tracks import TrackedStep
 from gazelab.attention.scene.vocabulary import FIXTURES, WEARER
 from gazelab.core.arrays import Floats
 from gazelab.events.measures.looks import LOOKING, Looks, aoi_measures
@@ -15,7 +15,7 @@ from gazelab.events.measures.looks import LOOKING, Looks, aoi_measures
 _FARTHEST = 1.5  # In accuracies: gaze that is farther from a box is not on it.
 
 
-def looked_at(placed: Iterable[Placed], gaze: Floats, accuracy_px: float) -> pl.Series:
+def looked_at(placed: Iterable[TrackedStep], gaze: Floats, accuracy_px: float) -> pl.Series:
     """For each frame, the track that best accounts for the gaze, or null.
 
     Gaze at a thing spreads as the ellipse in its box does, blurred by the tracker's error. So a

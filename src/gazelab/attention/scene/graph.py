@@ -12,10 +12,10 @@ import polars as pl
 from gazelab.attention.scene.bodies import MODELS, BodyReader
 from gazelab.attention.scene.detections import SURE, Detector
 from gazelab.attention.scene.detector import PretrainedDetector
-from gazelab.attention.scene.observations import Survey, people_to_follow
+from gazelab.attention.scene.observations import Observations, people_to_follow
 from gazelab.attention.scene.relations import Relation, Vocabulary
 from gazelab.attention.scene.relations.moment import MEMORY_S, Moment, Thing
-from gazelab.attention.scene.tracks import CameraPath, Placed
+from gazelab.attention.scene.tracks import CameraPath, TrackedStep
 from gazelab.attention.scene.vocabulary import SURFACES
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.clock import sampling_interval
@@ -47,12 +47,12 @@ _ROWS_AT_ONCE = 20_000
 
 
 def moments_of(
-    survey: Survey, placed: Iterable[Placed], times: Floats, path: CameraPath
+    observed: Observations, placed: Iterable[TrackedStep], times: Floats, path: CameraPath
 ) -> Iterator[tuple[int, Moment]]:
     """Each moment with its frame's number. Only the last few are held in memory."""
     past: deque[Moment] = deque()
     for step, each in enumerate(placed):
-        for frame in survey.moments[each.frames[0]]:
+        for frame in observed.moments[each.frames[0]]:
             time = float(times[frame])
             while past and time - past[0].time > MEMORY_S:
                 past.popleft().past = ()
@@ -60,7 +60,7 @@ def moments_of(
             for track, box in zip(each.tracks, each.boxes[frame - each.frames[0]], strict=True):
                 if (box[2:] - box[:2]).min() >= _SMALLEST_PX:
                     place = track.place_in(step)
-                    body = None if place is None else survey.bodies.get((frame, place))
+                    body = None if place is None else observed.bodies.get((frame, place))
                     things.append(Thing(track.number, track.label, track.score, box, body))
             turn = path.between(past[-1].time if past else time, time)
             past.append(Moment(time, path.size, things, tuple(past), turn))
@@ -231,9 +231,13 @@ def episodes(scores: pl.DataFrame, end: float) -> pl.DataFrame:
 class PictureDescriber:
     """Finds objects and relations in still pictures.
 
-    Call it with an RGB array or an image file, for a row per object and per triplet.
+    Call it with an RGB array or an image file, for a row per object and per triplet: `subject`,
+    `relation`, `object`, `score`, and the tracks and boxes of both. A picture shows no motion, so
+    walking, waving and their like are never found in one.
 
-    A picture shows no motion, so walking, waving and their like are never found in one.
+    Args:
+        vocabulary: Your own objects, names and relations.
+        detector: Replaces the pretrained ones.
     """
 
     def __init__(self, vocabulary: Vocabulary | None = None, detector: Detector | None = None):

@@ -5,7 +5,7 @@ import polars as pl
 
 from gazelab.attention.scene.detections import Detection, without_doubles
 from gazelab.attention.scene.graph import CLAIM_SCHEMA, TRIPLET
-from gazelab.attention.scene.observations import Schedule, Survey
+from gazelab.attention.scene.observations import Observations, Schedule
 from gazelab.core.arrays import Floats
 from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
@@ -15,14 +15,14 @@ _LONGEST_HOLD_S = 2.0
 _MOST_OVERHANG = 1.45  # Boxes may reach past the frame. Those of 1080p on 720p reach 1.5.
 
 
-def scheduled(times: Floats, rate_hz: float) -> Survey:
-    """A survey with steps and moments, and nothing in them yet."""
-    survey, schedule, step = Survey(), Schedule(rate_hz), 0
+def scheduled(times: Floats, rate_hz: float) -> Observations:
+    """Observations with steps and moments, and nothing in them yet."""
+    observed, schedule, step = Observations(), Schedule(rate_hz), 0
     for frame, (starts_step, is_moment) in enumerate(map(schedule, times.tolist())):
         step = frame if starts_step else step
         if is_moment:
-            survey.moments.setdefault(step, []).append(frame)
-    return survey
+            observed.moments.setdefault(step, []).append(frame)
+    return observed
 
 
 def claims_from(

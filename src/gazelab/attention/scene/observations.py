@@ -1,4 +1,4 @@
-"""The one pass over a scene video: head motion in every frame, objects and bodies in some."""
+"""The one pass of the networks over a scene video, and the cache that spares a second."""
 
 import hashlib
 import io
@@ -21,9 +21,10 @@ from gazelab.attention.scene.detections import SURE, Detection, Detector, area
 from gazelab.attention.scene.detector import workers_for
 from gazelab.attention.scene.vocabulary import PERSON
 from gazelab.core.archive import ArchiveFormat
-from gazelab.core.arrays import Image
+from gazelab.core.arrays import Image, pack_arrays, unpack_arrays
 from gazelab.core.errors import InputError
-from gazelab.core.provenance import __version__
+from gazelab.core.progress import Progress
+from gazelab.core.provenance import __version__, file_sha256
 from gazelab.media import FrameSource, read_ahead
 from gazelab.wearable import HeadMotion
 
@@ -32,11 +33,15 @@ MOMENTS_PER_SECOND = 8
 MOST_BODIES = 3
 _SMALLEST_BODY_PX = 60
 
-Progress = Callable[[int, int | None], None]
+Step = dict[int, Image]
+
+_FORMAT = ArchiveFormat("gazelab detections", 1)
+_ARRAYS = "survey.npz"
+_BODY_PARTS = ("points", "seen", "world", "fingers")
 
 
 @dataclass(eq=False)
-class Survey:
+class Observations:
     """What the networks saw, which is all that costs time.
 
     A step runs from one frame that the detector saw to the next. `moments` gives the frames of
@@ -55,11 +60,8 @@ class Survey:
         return [frame for own in self.moments.values() for frame in own]
 
 
-Step = dict[int, Image]
-
-
-def fill_survey(
-    survey: Survey,
+def observe_scene(
+    observed: Observations,
     scene: FrameSource,
     detector: Detector,
     bodies: BodyReader | None,
@@ -67,27 +69,27 @@ def fill_survey(
     prepare: Callable[[Image, int], Image],
     progress: Progress | None = None,
 ) -> None:
-    """Detections that `survey` already has are kept, and new ones stay there if this is cut short.
+    """Detections already in `observed` are kept, and new ones stay there if this is cut short.
 
     `prepare` makes the detector's picture from a frame and its number.
     """
-    survey.moments, survey.bodies, survey.motion = {}, {}, None
+    observed.moments, observed.bodies, observed.motion = {}, {}, None
     motion = HeadMotion()
     waiting: deque[tuple[list[Step], Future[None]]] = deque()
 
     def detect(batch: list[Step]) -> None:
         firsts = dict(next(iter(step.items())) for step in batch)
-        if new := [number for number in firsts if number not in survey.detections]:
+        if new := [number for number in firsts if number not in observed.detections]:
             found = detector([prepare(firsts[number], number) for number in new])
-            survey.detections.update(zip(new, found, strict=True))
+            observed.detections.update(zip(new, found, strict=True))
 
     def finish() -> None:
         batch, job = waiting.popleft()
         job.result()
         for step in batch:
-            survey.moments[min(step)] = list(step)
+            observed.moments[min(step)] = list(step)
             if bodies:
-                survey.bodies.update(_bodies(bodies, step, survey.detections[min(step)]))
+                observed.bodies.update(_bodies(bodies, step, observed.detections[min(step)]))
             if progress:
                 progress(max(step) + 1, scene.count)
 
@@ -98,7 +100,7 @@ def fill_survey(
                 finish()
         while waiting:
             finish()
-    survey.motion = motion.table()
+    observed.motion = motion.table()
 
 
 class Schedule:
@@ -159,64 +161,61 @@ def _bodies(
             yield (number, place), last[0]
 
 
-_FORMAT = ArchiveFormat("gazelab detections", 1)
-_BODY_PARTS = ("points", "seen", "world", "fingers")
-
-
-def survey_key(videos: Sequence[Path], settings: Mapping[str, Any]) -> str:
+def detections_key(videos: Sequence[Path], settings: Mapping[str, Any]) -> str:
     """By content, so that a video may be moved or copied, and never passes for another.
 
     Another gazelab may find other things, and its version is what the results will state.
     """
     digest = hashlib.sha256(json.dumps([__version__, settings], sort_keys=True).encode())
     for video in videos:
-        with video.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+        digest.update(bytes.fromhex(file_sha256(video)))
     return digest.hexdigest()
 
 
-def save_survey(path: Path, survey: Survey, key: str, schedule: str) -> None:
+def save_observations(path: Path, observed: Observations, key: str, schedule: str) -> None:
     """`key` stands for all that detections depend on, and `schedule` for what the rest adds."""
-    found = [(frame, each) for frame, those in survey.detections.items() for each in those]
+    found = [(frame, each) for frame, those in observed.detections.items() for each in those]
     arrays: dict[str, Any] = {
-        "seen_frames": np.array([*survey.detections], dtype=int),
+        "seen_frames": np.array([*observed.detections], dtype=int),
         "frames": np.array([frame for frame, _ in found], dtype=int),
         "labels": np.array([each.label for _, each in found], dtype=str),
         "scores": np.array([each.score for _, each in found]),
         "boxes": np.array([each.box for _, each in found]),
-        "moments": np.array([(s, m) for s, own in survey.moments.items() for m in own], dtype=int),
-        "bodies": np.array([*survey.bodies], dtype=int),
+        "moments": np.array(
+            [(s, m) for s, own in observed.moments.items() for m in own], dtype=int
+        ),
+        "bodies": np.array([*observed.bodies], dtype=int),
     }
     for part in _BODY_PARTS:
-        arrays[part] = np.array([getattr(body, part) for body in survey.bodies.values()])
-    packed, motion = io.BytesIO(), io.BytesIO()
-    np.savez(packed, **arrays)
-    members = {"survey.npz": packed.getvalue()}
-    if survey.motion is not None:
-        survey.motion.write_parquet(motion)
+        arrays[part] = np.array([getattr(body, part) for body in observed.bodies.values()])
+    members = {_ARRAYS: pack_arrays(arrays)}
+    if observed.motion is not None:
+        observed.motion.write_parquet(motion := io.BytesIO())
         members["motion.parquet"] = motion.getvalue()
     _FORMAT.write(path, {"key": key, "schedule": schedule}, members)
 
 
-def load_survey(path: Path, key: str, schedule: str) -> Survey:
-    """As much of the stored survey as still holds. A missing or damaged file holds nothing."""
+def load_observations(path: Path, key: str, schedule: str) -> Observations:
+    """As much of what was stored as still holds. A missing or damaged file holds nothing."""
     try:
         with _FORMAT.open(path) as (manifest, archive):
             if manifest["key"] != key:
-                return Survey()
-            stored = dict(np.load(io.BytesIO(archive.read("survey.npz"))))
-            survey = Survey(detections={frame: [] for frame in stored["seen_frames"].tolist()})
+                return Observations()
+            stored = unpack_arrays(archive.read(_ARRAYS))
+            observed = Observations(
+                detections={frame: [] for frame in stored["seen_frames"].tolist()}
+            )
             columns = (stored[name] for name in ("frames", "labels", "scores", "boxes"))
             for frame, label, score, box in zip(*columns, strict=True):
-                survey.detections[frame].append(Detection(str(label), float(score), box))
+                observed.detections[frame].append(Detection(str(label), float(score), box))
             if manifest["schedule"] == schedule and "motion.parquet" in archive.namelist():
-                survey.motion = pl.read_parquet(archive.read("motion.parquet"))
+                observed.motion = pl.read_parquet(archive.read("motion.parquet"))
                 for step, moment in stored["moments"].tolist():
-                    survey.moments.setdefault(step, []).append(moment)
+                    observed.moments.setdefault(step, []).append(moment)
                 bodies = map(Body, *(stored[part] for part in _BODY_PARTS))
-                survey.bodies = dict(
+                observed.bodies = dict(
                     zip(map(tuple, stored["bodies"].tolist()), bodies, strict=True)
                 )
-            return survey
+            return observed
     except InputError:
-        return Survey()
+        return Observations()

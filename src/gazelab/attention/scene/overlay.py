@@ -1,4 +1,4 @@
-"""Hiding who is in a key frame, which is stored without anyone asking for a picture."""
+"""Key frames and the overlay video: people blurred, and gaze, boxes and triplets drawn in."""
 
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,11 +13,12 @@ from PIL import ImageDraw, ImageFont
 
 from gazelab.attention.results import Description, key_frame_path
 from gazelab.attention.scene.bodies import ANKLE, EAR, ELBOW, HIP, KNEE, NOSE, SHOULDER, WRIST, Body
-from gazelab.attention.scene.observations import Progress, Survey
-from gazelab.attention.scene.tracks import Placed
+from gazelab.attention.scene.observations import Observations
+from gazelab.attention.scene.tracks import TrackedStep
 from gazelab.attention.scene.vocabulary import PERSON, WEARER, phrase
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.outputs import Output, ResultFolder, write_result
+from gazelab.core.progress import Progress
 from gazelab.media import FrameSource, read_ahead, write_video
 
 People = Sequence[tuple[Floats, Body | None]]
@@ -26,6 +27,14 @@ Blur = Callable[[Image, People], Image]
 
 _HEAD_CELLS, _PERSON_CELLS, _FRAME_CELLS = 5, 10, 24
 _MARGIN = 0.05  # Of the person's size, since a box lags behind someone who moves.
+
+_WHITE, _GREEN, _ORANGE, _DARK = (255, 255, 255), (70, 230, 140), (255, 150, 40), (25, 32, 42)
+_LIMBS = ((SHOULDER, ELBOW), (ELBOW, WRIST), (SHOULDER, HIP), (HIP, KNEE), (KNEE, ANKLE))
+_BONES = (SHOULDER, HIP, *(bone for limb in _LIMBS for bone in zip(*limb, strict=True)))
+
+_KEY_FRAME_PX, _OVERLAY_PX = 640, 960
+_MOST_LINES = 4
+_LEAST_SCORE = 0.3
 
 
 def people_blurred(image: Image, people: People) -> Image:
@@ -57,13 +66,8 @@ def _blur(image: Image, box: Floats, cells: int) -> None:
         part[:] = cv2.resize(cv2.resize(part, few, interpolation=cv2.INTER_AREA), size)
 
 
-_WHITE, _GREEN, _ORANGE, _DARK = (255, 255, 255), (70, 230, 140), (255, 150, 40), (25, 32, 42)
-_LIMBS = ((SHOULDER, ELBOW), (ELBOW, WRIST), (SHOULDER, HIP), (HIP, KNEE), (KNEE, ANKLE))
-_BONES = (SHOULDER, HIP, *(bone for limb in _LIMBS for bone in zip(*limb, strict=True)))
-
-
 @dataclass(frozen=True, eq=False)
-class Marks:
+class FrameMarks:
     """In pixels of the frame. A box comes with its label, and whether it is looked at."""
 
     gaze: Floats
@@ -73,7 +77,7 @@ class Marks:
     lines: Sequence[str]
 
 
-def draw(image: Image, marks: Marks, long_side: int) -> Image:
+def draw(image: Image, marks: FrameMarks, long_side: int) -> Image:
     scale = long_side / max(image.shape[:2])
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
     canvas = np.asarray(cv2.resize(image, None, None, scale, scale, method), dtype=np.uint8)
@@ -121,16 +125,11 @@ def _paste(canvas: Image, tag: Image, left: int, top: int) -> None:
     canvas[top : top + tag.shape[0], left : left + tag.shape[1]] = tag
 
 
-_KEY_FRAME_PX, _OVERLAY_PX = 640, 960
-_MOST_LINES = 4
-_LEAST_SCORE = 0.3
-
-
 def write_pictures(
     description: Description,
     scene: FrameSource,
-    survey: Survey,
-    placed: Iterable[Placed],
+    observed: Observations,
+    placed: Iterable[TrackedStep],
     labels: Mapping[int, str],
     files: ResultFolder,
     overlay: Output | None,
@@ -160,19 +159,21 @@ def write_pictures(
                 continue
             while number >= step.frames.stop:
                 index, step = next(steps)
-            moment = max(n for n in survey.moments[step.frames[0]] if n <= number)
+            moment = max(n for n in observed.moments[step.frames[0]] if n <= number)
             boxes = [
                 (box, labels[track.number], track.number == looked_at[number])
                 for track, box in zip(step.tracks, step.boxes[number - step.frames[0]], strict=True)
                 if track.number in labels and (box[2:] > box[:2]).all()
             ]
-            places = range(len(survey.detections[step.frames[0]]))
-            bodies = [body for place in places if (body := survey.bodies.get((moment, place)))]
+            places = range(len(observed.detections[step.frames[0]]))
+            bodies = [body for place in places if (body := observed.bodies.get((moment, place)))]
             if number in keys:
                 image = frame.image
                 if blur:
-                    image = blur(image, _people(survey, index, step, number, moment))
-                picture = draw(image, Marks(gaze[number], radius, boxes, bodies, []), _KEY_FRAME_PX)
+                    image = blur(image, _people(observed, index, step, number, moment))
+                picture = draw(
+                    image, FrameMarks(gaze[number], radius, boxes, bodies, []), _KEY_FRAME_PX
+                )
                 with write_result(
                     files.claim(key_frame_path("", keys[number]).as_posix())
                 ) as scratch:
@@ -186,13 +187,17 @@ def write_pictures(
                 said = [heading, *(phrase(*each.values()) for each in lines.get(moment, ()))]
                 add(
                     draw(
-                        frame.image, Marks(gaze[number], radius, boxes, bodies, said), _OVERLAY_PX
+                        frame.image,
+                        FrameMarks(gaze[number], radius, boxes, bodies, said),
+                        _OVERLAY_PX,
                     ),
                     time,
                 )
 
 
-def _people(survey: Survey, index: int, step: Placed, frame: int, moment: int) -> People:
+def _people(
+    observed: Observations, index: int, step: TrackedStep, frame: int, moment: int
+) -> People:
     """Those who are tracked, and those whom the detector only suspects or the user ignores."""
     tracked = [
         (track.place_in(index), box)
@@ -201,11 +206,11 @@ def _people(survey: Survey, index: int, step: Placed, frame: int, moment: int) -
     ]
     others = [
         (place, each.box)
-        for place, each in enumerate(survey.detections[step.frames[0]])
+        for place, each in enumerate(observed.detections[step.frames[0]])
         if each.label == PERSON and place not in dict(tracked)
     ]
     return [
-        (box, None if place is None else survey.bodies.get((moment, place)))
+        (box, None if place is None else observed.bodies.get((moment, place)))
         for place, box in (*tracked, *others)
     ]
 

@@ -1,4 +1,4 @@
-"""Where a still thing moves to in the frame as the head turns."""
+"""Detections joined into tracks that follow the head's turns, with a box in every frame."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -14,6 +14,10 @@ from gazelab.attention.scene.detections import SURE, Detection, area, centre, ov
 from gazelab.attention.scene.vocabulary import PERSON
 from gazelab.core.arrays import Floats
 from gazelab.core.clock import sampling_interval
+
+_MISSED_STEPS, _MISSED_S = 2, 1.0  # A track ends after a silence longer than both.
+_LEAST_LIKENESS = 0.15
+_SURE_ALONE = 0.85  # What a thing must score if it is seen only once.
 
 
 class CameraPath:
@@ -53,11 +57,6 @@ def carry_boxes(boxes: Floats, homography: Floats) -> Floats:
     half = np.linalg.norm(sides[..., 1::2, :] - sides[..., ::2, :], axis=-1) / 2
     middle = sides.mean(axis=-2)
     return np.concatenate([middle - half, middle + half], axis=-1)
-
-
-_MISSED_STEPS, _MISSED_S = 2, 1.0  # A track ends after a silence longer than both.
-_LEAST_LIKENESS = 0.15
-_SURE_ALONE = 0.85  # What a thing must score if it is seen only once.
 
 
 @dataclass(eq=False)
@@ -138,7 +137,7 @@ def _match(
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
+class TrackedStep:
     """The tracks of one step, and their boxes in each of its `frames`: frames x tracks x 4."""
 
     frames: range
@@ -148,7 +147,7 @@ class Placed:
 
 def place(
     tracks: Sequence[Track], firsts: Sequence[int], times: Floats, path: CameraPath
-) -> Iterator[Placed]:
+) -> Iterator[TrackedStep]:
     """A box follows the head from the detections on either side, and leans to the nearer one.
 
     `firsts` is each step's first frame, and `times` each frame's time.
@@ -174,4 +173,4 @@ def place(
             turn = path.between(times[max(frame - 1, frames[0])], times[frame]) @ turn
             share = ((times[frame] - spans[0]) / lengths)[:, None]
             boxes[row] = carry_boxes((1 - share) * ends[0] + share * ends[1], turn)
-        yield Placed(frames, own, boxes.clip(0, path.size * 2))
+        yield TrackedStep(frames, own, boxes.clip(0, path.size * 2))

@@ -10,7 +10,6 @@ HUMAN_ACTIONS = (
     *("holding", "giving", "throwing", "putting down", "waving", "clapping"),
     *("crouching", "sitting", "bending", "standing", "walking", "running", "entering"),
 )
-SPATIAL_RELATIONS = ("near", "on", "in front of", "approaching")
 
 # The gaps are kinds that COCO numbered and never labelled. Its "dining table" is any table.
 _COCO = """,person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,,

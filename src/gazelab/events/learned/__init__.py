@@ -19,7 +19,7 @@ from gazelab.events.learned.decoding import (
 from gazelab.events.learned.features import movement_features, pursuit_features
 from gazelab.events.learned.grid import FRAME, STEP, Grid
 from gazelab.events.learned.model import EventModel, Network, shipped_model
-from gazelab.events.trace import Signal, Trace
+from gazelab.events.segments import GazeSegment, SignalProperties
 
 PSO_FROM_HZ = 140
 PURSUIT_FROM_HZ = 45
@@ -32,7 +32,12 @@ _SHORTEST_TRACE_S = 0.04
 
 @dataclass(frozen=True, kw_only=True)
 class Learned(Detector):
-    """The default method. It has no threshold, and works with or without geometry."""
+    """The default method. It has no threshold, and works with or without geometry.
+
+    Args:
+        model: The networks. By default those that ship with gazelab.
+        max_dropout_ms: A shorter loss does not end the event around it.
+    """
 
     name = "learned"
 
@@ -42,7 +47,7 @@ class Learned(Detector):
     def models(self) -> dict[str, str]:
         return {"events": self.model.sha256}
 
-    def kinds(self, signal: Signal) -> set[EventKind]:
+    def kinds(self, signal: SignalProperties) -> set[EventKind]:
         kinds = set(EventKind)
         if signal.rate_hz < PSO_FROM_HZ:
             kinds.remove(EventKind.PSO)
@@ -51,31 +56,37 @@ class Learned(Detector):
             kinds.remove(EventKind.PURSUIT)
         return kinds
 
-    def label_times(self, trace: Trace) -> Floats:
+    def label_times(self, segment: GazeSegment) -> Floats:
         """Slow sampling leaves whole saccades between two samples, so edges may lie there too."""
-        parts = int(np.ceil(trace.step / _EDGE_STEP_S))
+        parts = int(np.ceil(segment.step / _EDGE_STEP_S))
         if parts == 1:
-            return trace.time
-        times = trace.time[:, None] + np.diff(trace.edges)[:, None] * np.arange(parts) / parts
-        return np.unique(times[times < trace.end])
+            return segment.time
+        times = segment.time[:, None] + np.diff(segment.edges)[:, None] * np.arange(parts) / parts
+        return np.unique(times[times < segment.end])
 
-    def label(self, trace: Trace, signal: Signal, at: Floats) -> Labels:
-        if trace.end - trace.time[0] < _SHORTEST_TRACE_S or len(trace.time) < 2:
+    def label(self, segment: GazeSegment, signal: SignalProperties, at: Floats) -> Labels:
+        if segment.end - segment.time[0] < _SHORTEST_TRACE_S or len(segment.time) < 2:
             return np.full(len(at), Label.NONE, dtype=np.int8)
-        usable = trace.usable(self.max_dropout_ms / 1000)
+        usable = segment.usable(self.max_dropout_ms / 1000)
         labels = np.full(len(at), Label.FIXATION, dtype=np.int8)
-        for start, stop in pairwise([*np.arange(trace.time[0], trace.end, _PIECE_S), trace.end]):
-            piece = slice(*np.searchsorted(trace.time, [start - _MARGIN_S, stop + _MARGIN_S]))
-            if not trace.seen[piece].any():
+        for start, stop in pairwise(
+            [*np.arange(segment.time[0], segment.end, _PIECE_S), segment.end]
+        ):
+            piece = slice(*np.searchsorted(segment.time, [start - _MARGIN_S, stop + _MARGIN_S]))
+            if not segment.seen[piece].any():
                 continue
-            grid = Grid.of(trace.time[piece], trace.gaze[:, piece], trace.step, signal.in_degrees)
-            found = self._label_grid(grid, trace.seen[piece], usable[piece], signal)
+            grid = Grid.of(
+                segment.time[piece], segment.gaze[:, piece], segment.step, signal.in_degrees
+            )
+            found = self._label_grid(grid, segment.seen[piece], usable[piece], signal)
             inner = slice(*np.searchsorted(at, [start, stop]))
             points = np.rint((at[inner] - grid.start) / STEP).astype(np.intp)
             labels[inner] = found.take(points, mode="clip")
         return labels
 
-    def _label_grid(self, grid: Grid, seen: Booleans, usable: Booleans, signal: Signal) -> Labels:
+    def _label_grid(
+        self, grid: Grid, seen: Booleans, usable: Booleans, signal: SignalProperties
+    ) -> Labels:
         kinds = self.kinds(signal)
         found = find_movements(self.model.movements, grid, seen, usable, signal.tells_closed_eyes)
         degree = grid.degree(found != Label.BLINK.value)

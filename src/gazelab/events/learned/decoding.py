@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import expit
 
 from gazelab.core.arrays import Booleans, Integers
-from gazelab.events.kinds import Label, Labels, runs
+from gazelab.core.intervals import runs
+from gazelab.events.kinds import Label, Labels
 from gazelab.events.learned.features import STRIDE
 from gazelab.events.learned.grid import FRAME, STEP, Grid, Singles, length
 

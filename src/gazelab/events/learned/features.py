@@ -1,20 +1,29 @@
-"""What the first network sees: movement at several time scales, in units of the local noise."""
+"""What the two networks see: movement in units of the noise, and the gaze's path between jumps."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import uniform_filter1d
 
 from gazelab.core.arrays import Booleans, Floats, Integers
-from gazelab.events.kinds import runs
+from gazelab.core.intervals import runs
 from gazelab.events.learned.grid import FRAME, STEP, Grid, Singles, length
 
 _SCALES = (4, 16, 48)
 """Grid points on each side: 8, 32 and 96 ms."""
 _LARGEST = 1e4
 
+STRIDE = 4
+"""Frames from one row of features to the next."""
+
+_FRAME_S = FRAME * STEP
+_FIT_REACH = np.array([6, 14, 32, 80, 400])[:, None]
+"""Frames on each side of a line's fit: from 48 ms to what is mostly the whole interval."""
+_CONTEXT_REACH = np.array([10, 30, 90])[:, None]
+"""Rows on each side of a mean that runs across saccades: about 0.3, 1 and 3 s."""
+
 
 def movement_features(grid: Grid) -> Singles:
-    """A row per frame."""
+    """For the first network, a row per frame."""
     count, reach = len(grid), _SCALES[-1] + 1
     noise = grid.noise.repeat(FRAME)
     padded = np.pad(grid.gaze, ((0, 0), (reach, reach)), mode="edge")
@@ -59,16 +68,6 @@ def movement_features(grid: Grid) -> Singles:
     moves = np.copysign(np.log(1 + np.abs(moves) / 2) / 2, moves)
     lost = ~grid.seen.reshape(-1, FRAME).T
     return np.concatenate([moves, lost, [2 * between], grid.setting()], dtype=np.float32).T
-
-
-STRIDE = 4
-"""Frames from one row of features to the next."""
-
-_FRAME_S = FRAME * STEP
-_FIT_REACH = np.array([6, 14, 32, 80, 400])[:, None]
-"""Frames on each side of a line's fit: from 48 ms to what is mostly the whole interval."""
-_CONTEXT_REACH = np.array([10, 30, 90])[:, None]
-"""Rows on each side of a mean that runs across saccades: about 0.3, 1 and 3 s."""
 
 
 def pursuit_features(grid: Grid, slow: Booleans, unit: float) -> tuple[Singles, Integers]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazelab.core.arrays import Booleans, Floats, Integers
-from gazelab.events.kinds import runs
+from gazelab.core.intervals import runs
 
 STEP = 0.002
 FRAME = 4

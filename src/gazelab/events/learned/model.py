@@ -1,7 +1,6 @@
-"""A residual network of dilated convolutions over time, run in NumPy."""
+"""The fitted networks of dilated convolutions, run in NumPy, and their file."""
 
 import hashlib
-import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -10,8 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from gazelab.core.archive import ArchiveFormat
+from gazelab.core.arrays import pack_arrays, unpack_arrays
 from gazelab.core.outputs import Destination
 from gazelab.events.learned.grid import Singles
+
+FORMAT = ArchiveFormat("gazelab event model", version=1)
+SHIPPED = Path(__file__).with_name("event_model.zip")
+_NETWORKS = ("movements", "pursuit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +41,6 @@ class Network:
         return np.asarray(state @ weights["last"] + weights["last_bias"])
 
 
-FORMAT = ArchiveFormat("gazelab event model", version=1)
-SHIPPED = Path(__file__).with_name("event_model.zip")
-_NETWORKS = ("movements", "pursuit")
-
-
 @dataclass(frozen=True, eq=False)
 class EventModel:
     movements: Network
@@ -50,15 +49,14 @@ class EventModel:
     @classmethod
     def load(cls, path: str | Path) -> "EventModel":
         with FORMAT.open(path) as (_, archive):
-            members = (io.BytesIO(archive.read(f"{name}.npz")) for name in _NETWORKS)
-            return cls(*(Network(dict(np.load(member))) for member in members))
+            members = (archive.read(f"{name}.npz") for name in _NETWORKS)
+            return cls(*(Network(unpack_arrays(member)) for member in members))
 
     def save(self, path: Destination, *, overwrite: bool = False) -> None:
-        members = {}
-        for name in _NETWORKS:
-            member = io.BytesIO()
-            np.savez_compressed(member, **getattr(self, name).weights)
-            members[f"{name}.npz"] = member.getvalue()
+        members = {
+            f"{name}.npz": pack_arrays(getattr(self, name).weights, compress=True)
+            for name in _NETWORKS
+        }
         FORMAT.save(path, {"weights_sha256": self.sha256}, members, overwrite=overwrite)
 
     @cached_property

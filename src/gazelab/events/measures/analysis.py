@@ -12,6 +12,7 @@ from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
 from gazelab.core.sums import stable_mean, stable_sum
 from gazelab.events import describe_detection, detect_events
+from gazelab.events.blinks import loss_shows_closure
 from gazelab.events.detector import Detector
 from gazelab.events.measures.aoi import stimuli_of
 from gazelab.events.measures.looks import (
@@ -43,7 +44,6 @@ from gazelab.events.sampling import Sampling
 
 BASELINE_MS, _LONGEST_EPOCH_MS, _FEWEST_EPOCHS = 200, 6000, 3
 _DURATION = pl.col("offset") - pl.col("onset")
-_BLIND_TO_BLINKS = ("jspsych", "gorilla", "openface", "pupil_surface")
 _USUAL_BINS, _MOST_BINS = 100, 2000
 _BINS_MS = (20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 30_000, 60_000)
 
@@ -281,8 +281,7 @@ def _aoi_tables(looks: Looks) -> dict[str, pl.DataFrame]:
 
 def sees_blinks(recording: Recording) -> bool:
     """Some sources, such as WebGazer, report gaze right through blinks and never mark one."""
-    is_blind = recording.metadata.get("format") in _BLIND_TO_BLINKS
-    return not is_blind or "state" in recording.samples.columns
+    return loss_shows_closure(recording) or "state" in recording.samples.columns
 
 
 def has_gaze(recording: Recording) -> bool:

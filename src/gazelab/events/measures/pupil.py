@@ -7,6 +7,7 @@ import polars as pl
 
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import InputError
+from gazelab.core.intervals import true_runs
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import EyeState, Recording
 from gazelab.events.sampling import Sampling
@@ -181,7 +182,7 @@ def _low_pass(sampling: Sampling, size: Floats, cutoff_hz: float) -> Floats:
         )
     sections = signal.butter(2, cutoff_hz, fs=rate, output="sos")
     smooth = size.copy()
-    for start, end in zip(*sampling.runs(~np.isnan(size)), strict=True):
+    for start, end in zip(*true_runs(~np.isnan(size), sampling.joined), strict=True):
         padding = min(end - start - 1, round(rate / cutoff_hz))
         smooth[start:end] = signal.sosfiltfilt(sections, size[start:end], padlen=padding)
     return smooth

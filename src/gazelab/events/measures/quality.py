@@ -8,6 +8,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import GeometryError, InputError
+from gazelab.core.intervals import true_runs
 from gazelab.core.recording import EyeState, Recording
 from gazelab.core.recording.tables import FAILED, NOT_VALIDATED
 from gazelab.core.units import Unit, convert
@@ -239,7 +240,7 @@ class _Windows(NamedTuple):
 
 def _windows(sampling: Sampling, points: Floats, window_ms: float) -> _Windows:
     size = max(_FEWEST_IN_WINDOW, round(window_ms / 1000 / sampling.step_s))
-    starts, ends = sampling.runs(_steady(sampling, points))
+    starts, ends = true_runs(_steady(sampling, points), sampling.joined)
     counts = (ends - starts) // size
     place = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     begins = np.repeat(starts, counts) + place * size

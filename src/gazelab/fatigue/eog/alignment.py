@@ -1,4 +1,4 @@
-"""The straight line from one clock to another, found from events that both recorded."""
+"""The EOG's clock against an eye tracker's, by markers or by the blinks that both saw."""
 
 import math
 import re
@@ -12,9 +12,9 @@ from scipy import stats
 
 from gazelab.core.arrays import Floats, Integers
 from gazelab.core.errors import InputError
+from gazelab.core.intervals import true_runs
 from gazelab.core.recording import Recording
 from gazelab.core.recording.eog import Eog
-from gazelab.events.kinds import true_runs
 from gazelab.fatigue.closure import Closure, Definition, eye_closure
 from gazelab.fatigue.eog.movements import Movements, as_movements
 
@@ -23,9 +23,14 @@ _PIECE_EVENTS, _PIECE_S, _MOST_PIECES = 60, 900.0, 24
 _CHANCE = 1e-3
 _RIVAL = 0.85
 
+METHODS = ("auto", "markers", "blinks")
+MAX_MARKERS = 20_000
+_MARKER_S, _BLINK_S = 0.06, 0.15
+_HALF_BLINK = 0.35
+
 
 @dataclass(frozen=True)
-class Line:
+class ClockFit:
     """second = offset_s + (1 + drift) * first, through `matched` events."""
 
     offset_s: float
@@ -54,7 +59,7 @@ def match(
     second: Floats,
     tolerance_s: float,
     kinds: tuple[Integers, Integers] | None = None,
-) -> Line | None:
+) -> ClockFit | None:
     """The one line that pairs far more events than chance would, if there is one.
 
     Times are sorted. Either side may miss events, add false ones, or cover only part of the other.
@@ -76,7 +81,7 @@ def match(
     return max(lines, key=lambda line: line.matched, default=None)
 
 
-def _vote(piece: Floats, second: Floats, alike: np.ndarray, tolerance_s: float) -> Line | None:
+def _vote(piece: Floats, second: Floats, alike: np.ndarray, tolerance_s: float) -> ClockFit | None:
     """Every pair votes for its lag. Evenly spaced events elect many lags, and so none."""
     rows, columns = np.nonzero(alike)
     if len(rows) < 3:
@@ -90,13 +95,13 @@ def _vote(piece: Floats, second: Floats, alike: np.ndarray, tolerance_s: float) 
             at, most = votes.argmax(), votes.max()
             lag = float(np.median(lags[at : at + most]))
             rival = votes[np.abs(lags - lag) > 3 * tolerance_s].max(initial=0)
-            best = Line(lag, float(drift)) if rival < _RIVAL * most else None
+            best = ClockFit(lag, float(drift)) if rival < _RIVAL * most else None
     return best
 
 
 def _grow(
-    line: Line, first: Floats, second: Floats, piece: Floats, tolerance_s: float
-) -> Line | None:
+    line: ClockFit, first: Floats, second: Floats, piece: Floats, tolerance_s: float
+) -> ClockFit | None:
     """Refit over a widening stretch, so that the drift is known before it can mislead."""
     middle, reach = (piece[0] + piece[-1]) / 2, max(np.ptp(piece) / 2, 1)
     while True:
@@ -107,13 +112,15 @@ def _grow(
                 return None
             errors = np.abs((errors := theirs - line.at(mine)) - np.median(errors))
             usual = errors <= max(4 * float(np.median(errors)), tolerance_s / 4)
-            line = Line.through(mine[usual], theirs[usual])
+            line = ClockFit.through(mine[usual], theirs[usual])
         if len(near) == len(first):
             return line if abs(line.drift) <= 1.5 * MOST_DRIFT else None
         reach *= 1.6
 
 
-def _pairs(line: Line, first: Floats, second: Floats, tolerance_s: float) -> tuple[Floats, Floats]:
+def _pairs(
+    line: ClockFit, first: Floats, second: Floats, tolerance_s: float
+) -> tuple[Floats, Floats]:
     expected = line.at(first)
     nearest = np.searchsorted((second[1:] + second[:-1]) / 2, expected)
     close = np.flatnonzero(np.abs(second[nearest] - expected) <= tolerance_s)
@@ -121,13 +128,13 @@ def _pairs(line: Line, first: Floats, second: Floats, tolerance_s: float) -> tup
     return first[close], second[nearest[close]]
 
 
-def _beats_chance(line: Line, first: Floats, second: Floats, tolerance_s: float) -> bool:
+def _beats_chance(line: ClockFit, first: Floats, second: Floats, tolerance_s: float) -> bool:
     """Chance is measured by shifting the line, since blinks come in bouts on both clocks."""
     expected = line.at(first)
     shared = first[(expected >= second[0] - tolerance_s) & (expected <= second[-1] + tolerance_s)]
     shifts = tolerance_s * np.r_[-40:-3:3, 4:41:3]
     hits = [
-        len(_pairs(Line(line.offset_s + shift, line.drift), shared, second, tolerance_s)[0])
+        len(_pairs(ClockFit(line.offset_s + shift, line.drift), shared, second, tolerance_s)[0])
         for shift in shifts
     ]
     even = 2 * tolerance_s * len(second) / max(np.ptp(second), tolerance_s)
@@ -137,15 +144,17 @@ def _beats_chance(line: Line, first: Floats, second: Floats, tolerance_s: float)
     return bool(stats.binom.sf(line.matched - 1, len(shared), chance) * tried < _CHANCE)
 
 
-METHODS = ("auto", "markers", "blinks")
-MAX_MARKERS = 20_000
-_MARKER_S, _BLINK_S = 0.06, 0.15
-_HALF_BLINK = 0.35
-
-
 @dataclass(frozen=True)
 class Alignment:
-    """Tracker time is `offset_s + (1 + drift) * EOG time`. `Alignment()` is one shared clock."""
+    """Tracker time is `offset_s + (1 + drift) * EOG time`. `Alignment()` is one shared clock.
+
+    Attributes:
+        offset_s: The tracker's time at EOG time 0.
+        drift: How much faster the tracker's clock runs, as a share.
+        method: "given", "markers" or "blinks".
+        matched: How many events both recorded.
+        scatter_s: Their standard deviation about the line.
+    """
 
     offset_s: float = 0.0
     drift: float = 0.0
@@ -176,7 +185,11 @@ def align(
 ) -> Alignment:
     """Match the clocks of an EOG and an eye tracker.
 
-    `auto` takes markers where several match, and otherwise blinks.
+    Args:
+        source: From `read_eog`, or its `Movements`.
+        eyes: The tracker's recording of the same sitting.
+        method: "markers", "blinks", or "auto" for markers where several match.
+        definition: Of the tracker's closures, as in `eye_closure`.
     """
     if method not in METHODS:
         raise InputError(f"The alignment is '{method}'. Give one of: {', '.join(METHODS)}.")
@@ -199,8 +212,8 @@ def align(
     raise InputError(
         f"The clocks of {eog.name} and {closure.name} do not overlap, or cannot be aligned: no "
         f"single shift matches their {', or their '.join(tried)}. Check that they are one "
-        "session and that the rates are right, or give the tracker's time at EOG time 0 with "
-        "--offset."
+        "session and that the rates are right, or give the tracker's time at EOG time 0 as "
+        "`offset_s`."
     )
 
 
@@ -212,7 +225,7 @@ def _blink_times(eyes: Recording, closure: Closure) -> Floats:
     return np.asarray((closure.onset[starts] + closure.offset[stops - 1]) / 2)
 
 
-def _by_markers(mine: pl.DataFrame, theirs: pl.DataFrame) -> Line | None:
+def _by_markers(mine: pl.DataFrame, theirs: pl.DataFrame) -> ClockFit | None:
     mine, theirs = _coded(mine), _coded(theirs)
     # A tracker may log every frame of a display. Only markers that both have can be matched.
     named = (
@@ -233,7 +246,7 @@ def _by_markers(mine: pl.DataFrame, theirs: pl.DataFrame) -> Line | None:
     pairs = mine.filter(once).join(theirs.filter(once), "code").sort("time")
     if pairs.is_empty():
         return None
-    line = Line.through(pairs["time"].to_numpy(), pairs["time_right"].to_numpy())
+    line = ClockFit.through(pairs["time"].to_numpy(), pairs["time_right"].to_numpy())
     return line if line.scatter_s < _MARKER_S and abs(line.drift) <= MOST_DRIFT else None
 
 

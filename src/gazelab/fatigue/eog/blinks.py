@@ -1,4 +1,8 @@
-"""Strokes: the stretches in which a channel moves one way, by thresholds on its derivative."""
+"""Blinks and longer closures in vertical EOG: a closing stroke, and the opening one that answers.
+
+A stroke is a stretch in which the channel moves one way. Every threshold is relative, to the noise
+or to the person's own blinks, so no unit is needed.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
@@ -9,12 +13,27 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gazelab.core.arrays import Booleans, Floats, Integers
-from gazelab.events.kinds import runs
+from gazelab.core.intervals import runs
 from gazelab.fatigue.eog.channel import RIPPLE, Channel
 
 _EDGE = 0.15  # A stroke begins and ends at this share of its own peak velocity.
 SLOW_HZ = 4.0
 SLOW_PACE_S = 0.13
+
+# Velocities, in standard deviations of their noise.
+CLOSING_SD, OPENING_SD = 5.0, 2.5
+_FAINT_SD, _CERTAIN_SD = 3.5, 10.0
+LONGEST_CLOSURE_S = 120.0
+_NO_FIXATION_S = 0.08  # Between two saccades the eye rests for longer than this.
+_LONGEST_PAUSE_S, _REST_S, _VERY_LONG_S = 0.3, 2.0, 20.0
+_STANDS_OUT_S = 0.9  # Size over the usual velocity of the waves around
+# Amplitude over peak velocity, at 10 Hz. Lids can close as abruptly as eyes turn, but open slower.
+_NOISE_PACE_S, _SACCADE_PACE_S, _LID_PACE_S = 0.06, 0.075, 0.092
+_LARGEST = 5.0  # times the person's usual blink
+MEASURES = (
+    *("closing_s", "closed_s", "reopening_s", "interval_s", "amplitude_uv"),
+    *("closing_velocity_uv_s", "opening_velocity_uv_s", "energy_uv2_s"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,22 +129,6 @@ def peak_between(values: Floats, starts: Integers, stops: Integers) -> Floats:
     if not len(starts):
         return np.zeros(0)
     return np.asarray(np.maximum.reduceat(values, np.column_stack([starts, stops]).ravel())[::2])
-
-
-# Velocities, in standard deviations of their noise.
-CLOSING_SD, OPENING_SD = 5.0, 2.5
-_FAINT_SD, _CERTAIN_SD = 3.5, 10.0
-LONGEST_CLOSURE_S = 120.0
-_NO_FIXATION_S = 0.08  # Between two saccades the eye rests for longer than this.
-_LONGEST_PAUSE_S, _REST_S, _VERY_LONG_S = 0.3, 2.0, 20.0
-_STANDS_OUT_S = 0.9  # Size over the usual velocity of the waves around
-# Amplitude over peak velocity, at 10 Hz. Lids can close as abruptly as eyes turn, but open slower.
-_NOISE_PACE_S, _SACCADE_PACE_S, _LID_PACE_S = 0.06, 0.075, 0.092
-_LARGEST = 5.0  # times the person's usual blink
-MEASURES = (
-    *("closing_s", "closed_s", "reopening_s", "interval_s", "amplitude_uv"),
-    *("closing_velocity_uv_s", "opening_velocity_uv_s", "energy_uv2_s"),
-)
 
 
 @dataclass(frozen=True, eq=False)

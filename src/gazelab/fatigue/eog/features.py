@@ -7,6 +7,7 @@ from gazelab.core.arrays import Floats
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
 from gazelab.core.recording.eog import Eog
+from gazelab.events.blinks import LONGEST_BLINK_S
 from gazelab.fatigue.closure import eye_closure
 from gazelab.fatigue.eog.alignment import Alignment, align
 from gazelab.fatigue.eog.movements import Movements, as_movements
@@ -14,7 +15,6 @@ from gazelab.fatigue.perclos import perclos_in
 from gazelab.fatigue.windows import Windows, mean_in, ratio, sum_in, time_in
 
 MIN_VALID = 0.5
-_LONG_BLINK_S = 0.5
 
 
 def eog_features(
@@ -26,13 +26,26 @@ def eog_features(
     alignment: Alignment | None = None,
     person: str | None = None,
 ) -> pl.DataFrame:
-    """A row of EOG features per window, with PERCLOS if `eyes` are given.
+    """EOG features in sliding windows, with the PERCLOS that a model should learn from them.
 
-    Times are on the EOG's clock. Features have the same sliding average as the label.
+    Args:
+        source: From `read_eog`, or its `Movements`.
+        eyes: An eye tracker's recording of the same sitting.
+        windows: By default 60 s every 10 s. Features have the same sliding average as the label.
+        definition: Of PERCLOS, as in `eye_closure`.
+        alignment: Of the two clocks. By default found by `align`.
+        person: Whose session it is.
 
-    Features are null where under half of the window has a signal. With the recording of an eye
-    tracker, the table also has its `perclos`, and `smoothed`, which is the label. The two clocks
-    are aligned by `align` unless an `alignment` is given.
+    Returns:
+        A row per window: `onset` and `offset` on the EOG's clock, the `valid` share, `smooth_s`,
+        and the features, whose names end in their units. They are null where under half of the
+        window has a signal. With `eyes`, also `perclos`, `smoothed` (the label), `perclos_valid`
+        and `definition`.
+
+    Examples:
+        >>> from gazelab.simulate.drowsy import drowsy_session
+        >>> eog_features(drowsy_session(80).eog).select("onset", "blink_rate_per_min").shape
+        (3, 2)
     """
     windows = windows or Windows()
     eog = source if isinstance(source, Eog) else source.eog
@@ -75,7 +88,7 @@ def _blink_features(table: pl.DataFrame, blinks: pl.DataFrame, seen_s: Floats) -
     return {
         "blink_rate_per_min": 60 * ratio(sum_in(table, peak), seen_s),
         "long_blink_rate_per_min": 60
-        * ratio(sum_in(table, peak[duration > _LONG_BLINK_S]), seen_s),
+        * ratio(sum_in(table, peak[duration > LONGEST_BLINK_S]), seen_s),
         "blink_share": share(0),
         "half_closed_share": share(0.5),
         "closed_share": share(1),
@@ -127,7 +140,7 @@ def _label(
         raise InputError(
             f"The clocks do not overlap for half a window: {name} runs from {first:.6g} to "
             f"{last:.6g} s on the tracker's clock, and {closure.name} from {closure.span[0]:.6g} "
-            f"to {closure.span[1]:.6g} s. Check that they are one session, and any --offset."
+            f"to {closure.span[1]:.6g} s. Check that they are one session, and any `offset_s`."
         )
     smoothed = _smoothed("smoothed", label["perclos"].to_numpy(), windows)
     return label.select("perclos", smoothed, pl.col("valid").alias("perclos_valid"), "definition")

@@ -9,9 +9,9 @@ import polars as pl
 import polars.selectors as cs
 
 from gazelab.core.errors import GazelabWarning, InputError
+from gazelab.core.intervals import true_runs
 from gazelab.core.provenance import provenance
 from gazelab.core.recording.eog import Eog
-from gazelab.events.kinds import true_runs
 from gazelab.fatigue.eog import blinks, rapid, slow
 from gazelab.fatigue.eog.channel import LOW_PASS_HZ, Channel
 
@@ -22,10 +22,17 @@ _POLARITIES = {None: None, "up": 1, "down": -1}
 
 @dataclass(frozen=True, eq=False)
 class Movements:
-    """Tables of events with `onset`, `peak` and `offset`, and the stretches that were `lost`.
+    """All that the detectors find in one EOG. Make it with `Movements.of(eog)`.
 
-    `slow` is by the wavelet method. `polarity` is the way that blinks point: up or down.
-    `high_pass_hz` has, for each channel, the cut-off of the high-pass that was undone, or 0.
+    Attributes:
+        eog: The signal.
+        blinks: A row each, with `onset`, `peak` and `offset` in seconds, as in the next three.
+        slow: Slow movements by the wavelet method.
+        slow_fourier: The same by a sliding spectrum.
+        rapid: Saccades.
+        lost: `onset` and `offset` of the stretches with no signal.
+        polarity: The way that blinks point: "up" or "down".
+        high_pass_hz: For each channel, the cut-off of the high-pass that was undone, or 0.
     """
 
     eog: Eog
@@ -46,7 +53,7 @@ class Movements:
         if end - start < SHORTEST_S:
             raise InputError(
                 f"{eog.name} lasts {end - start:.3g} s, which is too short to tell eye movements "
-                f"from noise. Give at least {SHORTEST_S:g} s, or check --rate."
+                f"from noise. Give at least {SHORTEST_S:g} s, or check `rate_hz`."
             )
         channels = [Channel.of(eog, samples) for samples in eog.channels]
         lost = np.any([channel.lost for channel in channels], axis=0)
@@ -59,7 +66,7 @@ class Movements:
             blinked, sign = blinks.find_blinks(clock, _POLARITIES[polarity])
             polarity = ("up" if sign > 0 else "down") if len(blinked) else None
         saccades = rapid.find_rapid(channels, blinked)
-        rolling = slow.Rolling.of(channels[-1], blinked, saccades)
+        rolling = slow.SlowSignal.of(channels[-1], blinked, saccades)
         gaps = pl.DataFrame([*map(clock.time, true_runs(lost))], ["onset", "offset"], orient="col")
         wavelet, fourier = rolling.find_slow("wavelet"), rolling.find_slow("fourier")
         undone = tuple(round(channel.high_pass_hz, 3) for channel in channels)
@@ -71,7 +78,7 @@ class Movements:
             return table
         warnings.warn(
             f"{self.eog.name} does not state its unit, so amplitudes, velocities and energies are "
-            "left empty. Times and counts need no unit. Give it with --unit (V, mV, uV or nV).",
+            "left empty. Times and counts need no unit. Give it with `unit` (V, mV, uV or nV).",
             GazelabWarning,
             stacklevel=3,
         )
@@ -111,7 +118,23 @@ def as_movements(source: Eog | Movements) -> Movements:
 
 
 def eog_events(source: Eog | Movements, *, slow_method: str = "wavelet") -> pl.DataFrame:
-    """A row per event, by onset: `kind` (blink, slow or rapid), `onset`, `peak`, `offset`, more."""
+    """Blinks, and slow and rapid eye movements, in EOG.
+
+    Args:
+        source: From `read_eog`, or its `Movements`.
+        slow_method: "wavelet" or "fourier".
+
+    Returns:
+        A row per event, by onset: `kind` ("blink", "slow" or "rapid"); `onset`, `peak`, `offset`
+        and `duration_s`; `amplitude_uv` and `energy_uv2_s`. Blinks also have `closing_s`,
+        `closed_s`, `reopening_s`, `interval_s`, `closing_velocity_uv_s` and
+        `opening_velocity_uv_s`, and rapid movements `velocity_uv_s`.
+
+    Examples:
+        >>> from gazelab.simulate.drowsy import drowsy_session
+        >>> "blink" in eog_events(drowsy_session(60).eog)["kind"]
+        True
+    """
     if slow_method not in ("wavelet", "fourier"):
         raise InputError(
             f"The method for slow movements is '{slow_method}'. Give wavelet or fourier."

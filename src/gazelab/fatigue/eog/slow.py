@@ -14,7 +14,7 @@ import pywt
 from scipy import fft, ndimage, signal
 
 from gazelab.core.arrays import Booleans, Floats
-from gazelab.events.kinds import true_runs
+from gazelab.core.intervals import true_runs
 from gazelab.fatigue.eog.channel import Channel
 
 Method = Literal["wavelet", "fourier"]
@@ -32,7 +32,7 @@ _STEP_ENERGY_S = 0.05  # A step of height h has h^2 / (2 pi^2 f) of energy above
 
 
 @dataclass(frozen=True, eq=False)
-class Rolling:
+class SlowSignal:
     """A channel at 16 Hz without its blinks and saccades, whose energy is mostly slow too."""
 
     channel: Channel

@@ -11,10 +11,11 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.archive import ArchiveFormat
-from gazelab.core.arrays import Booleans, Floats
+from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.outputs import Destination
 from gazelab.core.provenance import provenance
+from gazelab.core.splits import block_folds, group_folds
 from gazelab.fatigue.model.sessions import Session, Sessions, apart, as_sessions, shared_features
 from gazelab.models.support_vectors import SupportVectorMachine
 
@@ -31,12 +32,21 @@ _MACHINE = "support_vectors.npz"
 
 @dataclass(frozen=True, eq=False)
 class FatigueModel:
-    """Support vector regression from EOG features to PERCLOS.
+    """Support vector regression from EOG features to PERCLOS. Make it with `fit` or `load`.
 
-    A feature that a window lacks, such as blink duration with no blink, takes its `fill`.
+    Attributes:
+        machine: The support vectors and the scaling.
+        features: The columns that it reads.
+        fill: For a feature that a window lacks, such as blink duration with no blink.
+        training: What it learnt from: `sessions`, `windows`, `mean`, `definition`, `window_s`,
+            `smooth_s` and the `fingerprints` of the tables.
+        provenance: The version, C, gamma and the model's hash.
 
-    `training` says what it learnt from: `sessions`, `windows`, `mean`, `definition`, `window_s`,
-    `smooth_s` and the `fingerprints` of the tables.
+    Examples:
+        >>> onset, share = 10.0 * np.arange(40), np.linspace(0, 0.4, 40)
+        >>> windows = {"onset": onset, "offset": onset + 60, "perclos": share}
+        >>> FatigueModel.fit(pl.DataFrame(windows | {"closed_s": 0.1 + share**2})).features
+        ['closed_s']
     """
 
     machine: SupportVectorMachine
@@ -47,7 +57,12 @@ class FatigueModel:
 
     @classmethod
     def fit(cls, given: Sessions, features: Sequence[str] | None = None) -> Self:
-        """C and gamma are chosen on held-out stretches, or people, of these sessions alone."""
+        """Fit it. C and gamma are chosen on held-out stretches, or people, of these sessions alone.
+
+        Args:
+            given: A table from `eog_features` with PERCLOS, such tables by name, or sessions.
+            features: The columns to learn from. By default all that the tables share.
+        """
         sessions = as_sessions(given)
         features = list(features or shared_features(sessions))
         usable = np.concatenate([session.usable(features) for session in sessions])
@@ -102,7 +117,7 @@ class FatigueModel:
         if session.window_s != self.training["window_s"]:
             raise InputError(
                 f"{session.name} has windows of {session.window_s:g} s, and the model learnt from "
-                f"{self.training['window_s']:g} s. Make the features with that --window."
+                f"{self.training['window_s']:g} s. Make the features with that window."
             )
         # A table with blinks in no window is possible. One with no such column is another kind.
         absent = [name for name in self.features if name not in session.table]
@@ -112,12 +127,12 @@ class FatigueModel:
         if absent:
             raise InputError(
                 f"{session.name} lacks the feature '{absent[0]}', which the model needs. Make the "
-                "features from the same channels as for its training, with their --unit."
+                "features from the same channels as for its training, with their unit."
             )
         if session.fingerprint(self.features) in self.training["fingerprints"]:
             warnings.warn(
                 f"The model was fitted on {session.name}, so these predictions flatter it. "
-                "gazelab fatigue evaluate scores windows that it has not seen.",
+                "'evaluate' scores windows that it has not seen.",
                 GazelabWarning,
                 stacklevel=3,
             )
@@ -145,24 +160,21 @@ def _check_enough(name: str, label: Floats) -> None:
     if len(label) < FEWEST_WINDOWS:
         raise InputError(
             f"{name} leaves {len(label)} windows to train on, and a model needs {FEWEST_WINDOWS}. "
-            "Give a longer recording, or make the features with a shorter --window and --step."
+            "Give a longer recording, or make the features with a shorter window and step."
         )
 
 
 def _search_folds(sessions: Sequence[Session]) -> Iterator[tuple[Booleans, Booleans]]:
     """Whole people or sessions where there are enough, and otherwise stretches of each session."""
-    groups = [session.person or session.name for session in sessions]
-    order = {group: index for index, group in enumerate(dict.fromkeys(groups))}
+    groups = group_folds((session.person or session.name for session in sessions), _SEARCH_FOLDS)
+    counts = [len(session.table) for session in sessions]
+    if groups.max() + 1 == _SEARCH_FOLDS:
+        parts: list[Integers] = list(map(np.full, counts, groups))
+    else:
+        parts = [block_folds(count, _SEARCH_FOLDS) for count in counts]
     for fold in range(_SEARCH_FOLDS):
-        train, test = [], []
-        for session, group in zip(sessions, groups, strict=True):
-            count = len(session.table)
-            part = np.arange(count) * _SEARCH_FOLDS // count
-            if len(order) >= _SEARCH_FOLDS:
-                part[:] = order[group] % _SEARCH_FOLDS
-            test.append(part == fold)
-            train.append(apart(session, part == fold))
-        yield np.concatenate(train), np.concatenate(test)
+        test = [part == fold for part in parts]
+        yield np.concatenate(list(map(apart, sessions, test))), np.concatenate(test)
 
 
 def _held_out_error(

@@ -35,11 +35,12 @@ _FEWEST_TO_CORRELATE, _FEW_INDEPENDENT = 3, 10
 class Evaluation:
     """Held-out scores of a fatigue model or detector.
 
-    `scores` has a row per test segment: `session`, `segment`, `windows`, `mse`, `r`, and
-    `baseline_mse` for the training mean. A model also has `linear_mse` and `linear_r`.
-
-    `windows` has each window's `session`, `onset`, `offset`, `perclos` (the label), `role`
-    (train, gap or test), `segment`, `prediction` and `baseline`.
+    Attributes:
+        scores: A row per test segment: `session`, `segment`, `windows`, `mse`, `r`, and
+            `baseline_mse` for the training mean. A model also has `linear_mse` and `linear_r`.
+        windows: Each window's `session`, `onset`, `offset`, `perclos` (the label), `role` (train,
+            gap or test), `segment`, `prediction` and `baseline`.
+        provenance: The version and the parameters.
     """
 
     scores: pl.DataFrame
@@ -89,7 +90,15 @@ class Evaluation:
 def evaluate(
     given: Sessions, protocol: str = "paper", *, folds: int = 5, gap_s: float | None = None
 ) -> Evaluation:
-    """Fit and test the model. Scaling, filling and the search see the training windows only."""
+    """Fit and test the model. Scaling, filling and the search see the training windows only.
+
+    Args:
+        given: A table from `eog_features` with PERCLOS, such tables by name, or `read_sessions`.
+        protocol: "paper" for six alternating segments at 7:3, "folds" for contiguous folds, or
+            "people" to leave each person out.
+        folds: How many, for the protocol "folds".
+        gap_s: Between training and test windows. By default a window's length.
+    """
     sessions = as_sessions(given)
     features = shared_features(sessions)
 
@@ -103,7 +112,10 @@ def evaluate(
 def grade(
     given: Sessions, protocol: str = "paper", *, folds: int = 5, gap_s: float | None = None
 ) -> Evaluation:
-    """Score the column `prediction`, another detector's, on the same test segments."""
+    """Score another detector on the same test segments as `evaluate`, whose arguments it takes.
+
+    The tables need a column `prediction` beside PERCLOS, as `with_perclos` makes them.
+    """
     sessions = as_sessions(given)
     predictions = np.concatenate([session.numbers("prediction") for session in sessions])
     detector = {"prediction": lambda session: session.numbers("prediction")}
@@ -134,7 +146,7 @@ def _run(
         if not len(known):
             raise InputError(
                 f"{sessions[min(split.test)].name} is too short: the gaps leave no window to "
-                "train on. Give a longer recording, or a shorter --window."
+                "train on. Give a longer recording, or make the features with a shorter window."
             )
         estimators = train(parts)
         trained += [_windows(part).select("session", "onset") for part in parts]
@@ -222,20 +234,20 @@ def _ridge(parts: Sequence[Session], model: FatigueModel) -> Estimator:
 
 
 def read_predictions(
-    paths: Sequence[str | Path], perclos: Sequence[str | Path], offset_s: float = 0.0
+    paths: Sequence[str | Path], against: Sequence[str | Path], offset_s: float = 0.0
 ) -> list[Session]:
     """Each table of predictions with the PERCLOS table in the same place of the other list."""
-    if len(paths) != len(perclos):
+    if len(paths) != len(against):
         raise InputError(
-            f"There are {len(paths)} tables of predictions and {len(perclos)} of PERCLOS. Give "
-            "--against once for each, in order."
+            f"There are {len(paths)} tables of predictions and {len(against)} of PERCLOS. Give "
+            "`against` one for each, in order."
         )
     files = named([Path(path) for path in paths])
     return [
         with_perclos(
             read_window_table(file), read_window_table(other), offset_s=offset_s, name=name
         )
-        for (name, file), other in zip(files.items(), perclos, strict=True)
+        for (name, file), other in zip(files.items(), against, strict=True)
     ]
 
 
@@ -249,10 +261,13 @@ def with_perclos(
 ) -> Session:
     """Put another detector's predictions beside PERCLOS, for `grade`.
 
-    `predictions` has the `column`, and `onset` and `offset` or else `time`.
-
-    Predictions for windows are read off at the middle of each PERCLOS window, and predictions for
-    moments are averaged over it. `offset_s` is the tracker's time at their time 0.
+    Args:
+        predictions: With `onset` and `offset`, they are read off at the middle of each PERCLOS
+            window. With `time` instead, they are averaged over it. Times are seconds.
+        perclos: The table of `perclos`.
+        column: The one that holds the predictions.
+        offset_s: The tracker's time at their time 0.
+        name: For messages and the scores.
     """
     reference = Session(f"The PERCLOS for {name}", perclos)
     onset, offset = reference.numbers("onset"), reference.numbers("offset")
@@ -271,7 +286,7 @@ def with_perclos(
         raise InputError(
             f"The clocks do not overlap: {name} has no prediction in the PERCLOS windows, which "
             f"run from {onset[0]:g} to {offset[-1]:g} s. Give times in seconds, and the tracker's "
-            "time at their time 0 with --offset."
+            "time at their time 0 as `offset_s`."
         )
     paired = reference.table.with_columns(pl.Series("prediction", values, nan_to_null=True))
     return Session(name, paired)

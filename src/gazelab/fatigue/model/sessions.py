@@ -1,4 +1,4 @@
-"""Tables of windows as the model sees them: features, a label, and who and when they are from."""
+"""Tables of windows as the model sees them, and which of their windows train and which test."""
 
 import hashlib
 import itertools
@@ -14,6 +14,7 @@ import polars as pl
 
 from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.errors import InputError, listing
+from gazelab.core.splits import group_folds, leave_one_out
 from gazelab.fatigue.windows import Windows
 from gazelab.formats.datasets.windows import read_window_table
 from gazelab.formats.seed_vig import sessions_in
@@ -29,6 +30,13 @@ _FROM_THE_TRACKER = {
     *("fixation_duration", "saccade_speed"),
 }
 _FEWEST_TO_MATCH = 5
+
+PROTOCOLS = {
+    "paper": "each session in six alternating segments of training and test at 7:3",
+    "folds": "each session in contiguous folds, tested in turn",
+    "people": "each person in turn left out of training",
+}
+_PAPER_SEGMENTS = np.tile([7, 3], 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +77,8 @@ class Session:
     def label(self) -> Floats:
         if "perclos" not in self.table and "smoothed" not in self.table:
             raise InputError(
-                f"{self.name} has no column 'perclos'. Give gazelab fatigue features the eye "
-                "tracker's file with --eyes."
+                f"{self.name} has no column 'perclos'. Make the features with the eye tracker's "
+                "file."
             )
         label = self.numbers("smoothed" if "smoothed" in self.table else "perclos")
         if (outside := (label < 0) | (label > 1 + 1e-9)).any():
@@ -140,7 +148,11 @@ def as_sessions(given: Sessions) -> list[Session]:
 
 
 def read_sessions(paths: Iterable[str | Path]) -> list[Session]:
-    """Tables of windows, or SEED-VIG's folder or files."""
+    """Read tables for `FatigueModel` and `evaluate`.
+
+    Args:
+        paths: Tables of windows as .csv or .parquet, or SEED-VIG's folder or files.
+    """
     files = [file for p in paths for file in (sessions_in(p) if Path(p).is_dir() else [Path(p)])]
     return as_sessions({name: read_window_table(file) for name, file in named(files).items()})
 
@@ -154,10 +166,13 @@ def named(files: Sequence[Path]) -> dict[str, Path]:
 
 
 def with_people(sessions: Sequence[Session], people: Sequence[str]) -> list[Session]:
+    """With no `people`, the sessions stay whose their tables say they are."""
+    if not people:
+        return list(sessions)
     if len(people) != len(sessions) or not all(people):
         raise InputError(
-            f"--people names {len(people)} for {len(sessions)} sessions. Give one name for each, "
-            "in order, as in --people ann,ann,bo."
+            f"`people` names {len(people)} for {len(sessions)} sessions. Give one name for each, "
+            "in order, as in `people=['ann', 'ann', 'bo']`."
         )
     return [replace(session, person=name) for session, name in zip(sessions, people, strict=True)]
 
@@ -169,7 +184,7 @@ def shared_features(sessions: Sequence[Session]) -> list[str]:
     if not features:
         raise InputError(
             f"{listing(s.name for s in sessions)}: no column of features is in every table. "
-            "Make the tables with gazelab fatigue features. To grade a detector of your own, "
+            "Give tables of EOG features. To grade a detector of your own, "
             "give its table with a column 'prediction'."
         )
     _check_no_label(first, features)
@@ -181,7 +196,7 @@ def shared_features(sessions: Sequence[Session]) -> list[str]:
             raise InputError(
                 f"{first.name} has windows of {first.window_s:g} s with PERCLOS by "
                 f"{first.definition}, and {session.name} of {session.window_s:g} s by "
-                f"{session.definition}. Make both with one --window and --definition."
+                f"{session.definition}. Make both with one window and definition."
             )
     return features
 
@@ -201,14 +216,6 @@ def _check_no_label(session: Session, features: Sequence[str]) -> None:
 def _first(table: pl.DataFrame, column: str) -> str | None:
     known = table[column].drop_nulls() if column in table else pl.Series()
     return str(known[0]) if len(known) else None
-
-
-PROTOCOLS = {
-    "paper": "each session in six alternating segments of training and test at 7:3",
-    "folds": "each session in contiguous folds, tested in turn",
-    "people": "each person in turn left out of training",
-}
-_PAPER_SEGMENTS = np.tile([7, 3], 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -242,7 +249,7 @@ def splits(
             part = _parts(count, np.ones(folds, int))
             tests = [np.where(part == fold, fold + 1, 0) for fold in range(folds)]
         else:
-            raise InputError(f"{session.name} has {count} windows. Give 2 to {count} --folds.")
+            raise InputError(f"{session.name} has {count} windows. Give 2 to {count} `folds`.")
         for test in tests:
             yield Split({index: apart(session, test > 0, gap_s)}, {index: test})
 
@@ -254,7 +261,7 @@ def apart(session: Session, test: Booleans, gap_s: float | None = None) -> Boole
     elif not session.smooth_s <= gap_s < math.inf:
         raise InputError(
             f"The sliding average of {session.name} spans {session.smooth_s:g} s, so with a gap "
-            f"of {gap_s:g} s test data would reach the training. Give a --gap of at least that."
+            f"of {gap_s:g} s test data would reach the training. Give a `gap_s` of at least that."
         )
     onset, offset = session.numbers("onset"), session.numbers("offset")
     begun = np.searchsorted(onset[test], offset + gap_s - 1e-6)
@@ -271,14 +278,14 @@ def _by_person(sessions: Sequence[Session]) -> Iterator[Split]:
     if nameless := [session.name for session in sessions if session.person is None]:
         raise InputError(
             f"{nameless[0]} does not say whose it is, and two sessions of one person must stay "
-            "together. Give --people, or --person to gazelab fatigue features."
+            "together. Give `people`, or name the person when you make the features."
         )
-    names = [str(session.person).strip().casefold() for session in sessions]
-    if len(set(names)) < 2:
+    people = group_folds(str(session.person).strip().casefold() for session in sessions)
+    if not people.any():
         raise InputError("Leaving one person out needs two people. Give more sessions.")
     whole = [np.ones(len(session.table), int) for session in sessions]
-    for person in dict.fromkeys(names):
+    for train, test in leave_one_out(people):
         yield Split(
-            {index: whole[index] > 0 for index, name in enumerate(names) if name != person},
-            {index: whole[index] for index, name in enumerate(names) if name == person},
+            {index: whole[index] > 0 for index in np.flatnonzero(train).tolist()},
+            {index: whole[index] for index in np.flatnonzero(test).tolist()},
         )

@@ -20,7 +20,10 @@ _MAX_FILE_BYTES = 2**20
 class Relation:
     """A named relation between things, or an action.
 
-    `rule` finds it in one moment. It counts once it has persisted for `min_ms`.
+    Args:
+        name: As it appears in triplets.
+        rule: Takes a `Moment` and gives the `Claim`s that hold in it.
+        min_ms: A claim counts once it has persisted for this long.
     """
 
     name: str
@@ -60,10 +63,17 @@ BUILT_IN = (
 class Vocabulary:
     """What to look for beyond COCO's 80 kinds of object and the built-in relations.
 
-    `objects` are things in your own words. `ignore` drops kinds of object and relations, and
-    `rename` gives objects the names that results should use. `combined` makes a relation of others
-    that hold for one subject at once: `{"offering": ["holding treat", "crouching"]}`. `rules` are
-    relations of your own; one with the name of a built-in relation takes its place.
+    Args:
+        objects: Things in your own words.
+        ignore: Kinds of object and relations to drop.
+        rename: The names that results should use for objects.
+        combined: Relations made of others that hold for one subject at once.
+        rules: Relations of your own. One with the name of a built-in relation takes its place.
+
+    Examples:
+        >>> words = Vocabulary(["treat"], combined={"offering": ["holding treat", "crouching"]})
+        >>> words.parts("offering")
+        [('holding', 'treat'), ('crouching', None)]
     """
 
     objects: Sequence[str] = ()

@@ -19,7 +19,15 @@ MEMORY_S = 1.5
 
 @dataclass(frozen=True, eq=False)
 class Thing:
-    """A tracked object in one frame. A person has a `body` where their pose was made out."""
+    """A tracked object in one frame.
+
+    Attributes:
+        track: Its number, which stays the same from frame to frame.
+        label: Its kind.
+        score: The detector's confidence, from 0 to 1.
+        box: Left, top, right and bottom, in pixels.
+        body: A person's joints, where their pose was made out.
+    """
 
     track: int
     label: str
@@ -51,9 +59,10 @@ class Thing:
 class Claim(NamedTuple):
     """What a relation's rule found.
 
-    `object` is a thing, a word such as "left" or "wearer", or nothing for a plain action.
-
-    `strength`, from 0 to 1, is how far the rule can be trusted if the detections are right.
+    Attributes:
+        subject: Who or what it is about.
+        object: A thing, a word such as "left" or "wearer", or nothing for a plain action.
+        strength: From 0 to 1, how far the rule can be trusted if the detections are right.
     """
 
     subject: Thing
@@ -63,10 +72,15 @@ class Claim(NamedTuple):
 
 @dataclass(eq=False)
 class Moment:
-    """One frame of `size` pixels. `past` holds the moments of the last `MEMORY_S` seconds, oldest
-    first, and `turn` is the homography of the head's motion since the last of them.
+    """One frame, as a relation's rule sees it.
 
-    `claims` has what the rules that ran before found, by relation.
+    Attributes:
+        time: In seconds.
+        size: The frame's width and height in pixels.
+        things: What is in view.
+        past: The moments of the last 1.5 s, oldest first.
+        turn: The homography of the head's motion since the last of them.
+        claims: What the rules that ran before found, by relation.
     """
 
     time: float

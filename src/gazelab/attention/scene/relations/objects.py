@@ -1,4 +1,4 @@
-"""Where things are in relation to each other, from their boxes."""
+"""Where things are to each other, and how people hold, give, throw and put them down."""
 
 import math
 from collections.abc import Iterator
@@ -12,6 +12,11 @@ from gazelab.attention.scene.relations.moment import MEMORY_S, Claim, Moment, Th
 from gazelab.attention.scene.vocabulary import ANIMALS, FIXTURES, PERSON, SURFACES, VEHICLES
 
 _NEVER_ON = FIXTURES - {"tv", "clock", "potted plant", "microwave"} | VEHICLES | {PERSON}
+
+_NOT_HELD = FIXTURES | VEHICLES | {PERSON, "tie"}
+_IN_HAND = 0.05  # Of the person's size: about a hand's width.
+_HELD_S, _RELEASE_S = 0.3, 1.0
+_THROWING_M_S = 3.0
 
 
 def on(moment: Moment) -> Iterator[Claim]:
@@ -73,12 +78,6 @@ def _shared(first: Thing, second: Thing) -> tuple[float, float]:
     """How far two boxes overlap across and down. A gap is negative."""
     a, b = first.box.tolist(), second.box.tolist()
     return min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
-
-
-_NOT_HELD = FIXTURES | VEHICLES | {PERSON, "tie"}
-_IN_HAND = 0.05  # Of the person's size: about a hand's width.
-_HELD_S, _RELEASE_S = 0.3, 1.0
-_THROWING_M_S = 3.0
 
 
 def holding(moment: Moment) -> Iterator[Claim]:

@@ -1,4 +1,4 @@
-"""Gaze made fit for detection: stretches without gaps, on stamps that rise."""
+"""A recording checked and made fit for detection: segments without gaps, and their speed."""
 
 import warnings
 from collections.abc import Iterator
@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.clock import gaps, sampling_interval, spread_bursts
 from gazelab.core.errors import GazelabWarning, InputError
+from gazelab.core.intervals import runs
 from gazelab.core.recording import EyeState, Recording
-from gazelab.events.blinks import Evidence, flagged_blinks
-from gazelab.events.kinds import Labels, Sight, runs
+from gazelab.events.blinks import Evidence, flagged_blinks, loss_shows_closure
+from gazelab.events.kinds import Labels, Validity
 from gazelab.events.noise import gaze_noise
 
 # Stamps that step back by less than this are late arrivals. A longer step is another clock.
@@ -29,15 +30,22 @@ _ENOUGH_STEPS = 40
 
 _Value = TypeVar("_Value", bound=np.generic)
 
+MIN_RATE_HZ = 4
+MAX_RATE_HZ = 20_000
+# Gaze that is missing while the lids are less than half as open as usual is a closed eye.
+_SHUT_SHARE = 0.5
+_CONVERTED_AT_ONCE = 2**18
+
 
 @dataclass(frozen=True)
-class Signal:
-    """What holds for all traces of one recording."""
+class SignalProperties:
+    """What holds for all segments of one recording."""
 
     rate_hz: float
     in_degrees: bool
     head_mounted: bool = False
     blinks_by: Evidence = Evidence.LOSS
+    loss_shows_closure: bool = True
 
     @property
     def tells_closed_eyes(self) -> bool:
@@ -45,18 +53,18 @@ class Signal:
 
 
 @dataclass(frozen=True, eq=False)
-class Trace:
-    """One stretch of samples. `gaze` is 2 x n, and NaN wherever `sight` is not SEEN."""
+class GazeSegment:
+    """One stretch of samples. `gaze` is 2 x n, and NaN wherever `validity` is not SEEN."""
 
     time: Floats
     gaze: Floats
-    sight: Labels
+    validity: Labels
     step: float
     end: float
 
     @cached_property
     def seen(self) -> Booleans:
-        return np.asarray(self.sight == Sight.SEEN.value)
+        return np.asarray(self.validity == Validity.SEEN.value)
 
     @cached_property
     def edges(self) -> Floats:
@@ -68,7 +76,7 @@ class Trace:
         starts, stops = runs(self.seen)
         dropout = (starts > 0) & (stops < len(self.time))
         dropout &= self.edges[stops] - self.edges[starts] < max_dropout_s - 1e-9
-        dropout &= np.maximum.reduceat(self.sight, starts) != Sight.CLOSED.value
+        dropout &= np.maximum.reduceat(self.validity, starts) != Validity.CLOSED.value
         return self.seen | np.repeat(dropout, stops - starts)
 
     def hold(self, values: NDArray[_Value], at: Floats) -> NDArray[_Value]:
@@ -86,16 +94,16 @@ class Trace:
 
 
 def step_of(time: Floats, seen: Booleans | None = None) -> float:
-    """The time between a trace's samples, in which rows of one stamp count once; 0 if none."""
+    """The time between a segment's samples, in which rows of one stamp count once; 0 if none."""
     if (np.diff(time) >= 0).all():
         time = spread_bursts(time)
     first = np.diff(time, prepend=np.nan) != 0
     return sampling_interval(time[first], None if seen is None else seen[first], in_seconds=True)
 
 
-def split_into_traces(
-    time: Floats, gaze: Floats, sight: Labels, block: Integers | None, usual: float
-) -> Iterator[Trace]:
+def split_into_segments(
+    time: Floats, gaze: Floats, validity: Labels, block: Integers | None, usual: float
+) -> Iterator[GazeSegment]:
     """Cut at gaps, between blocks and where the clock restarts; merge samples of one stamp.
 
     A long block is judged by its own step, up to four times the recording's `usual` one.
@@ -104,7 +112,7 @@ def split_into_traces(
     if (np.diff(time if keep.all() else time[keep]) < -_LATE_S).any():
         keep[keep] = ~_strays(time[keep])
     if not keep.all():
-        time, gaze, sight = time[keep], gaze[:, keep], sight[keep]
+        time, gaze, validity = time[keep], gaze[:, keep], validity[keep]
         block = None if block is None else block[keep]
     cuts = np.diff(time) < -_LATE_S
     if cuts.any():
@@ -118,11 +126,11 @@ def split_into_traces(
     if block is not None:
         cuts |= block[1:] != block[:-1]
     for start, stop in pairwise([0, *np.flatnonzero(cuts) + 1, len(time)]):
-        part = _rising(time[start:stop], gaze[:, start:stop], sight[start:stop])
+        part = _rising(time[start:stop], gaze[:, start:stop], validity[start:stop])
         follows = stop < len(time) and time[stop] > part[0][-1]
         is_long = len(part[0]) > _ENOUGH_STEPS
         step = (
-            sampling_interval(part[0], part[2] == Sight.SEEN.value, in_seconds=True)
+            sampling_interval(part[0], part[2] == Validity.SEEN.value, in_seconds=True)
             if is_long
             else usual
         )
@@ -149,66 +157,62 @@ def _strays(time: Floats) -> Booleans:
     return stray
 
 
-def _rising(time: Floats, gaze: Floats, sight: Labels) -> tuple[Floats, Floats, Labels]:
+def _rising(time: Floats, gaze: Floats, validity: Labels) -> tuple[Floats, Floats, Labels]:
     if (time[1:] < time[:-1]).any():
         order = np.argsort(time, kind="stable")
-        time, gaze, sight = time[order], gaze[:, order], sight[order]
+        time, gaze, validity = time[order], gaze[:, order], validity[order]
     time = spread_bursts(time)
     if not (time[1:] == time[:-1]).any():
-        return time, gaze, sight
+        return time, gaze, validity
     starts, _ = runs(time)
-    seen = sight == Sight.SEEN.value
+    seen = validity == Validity.SEEN.value
     count = np.add.reduceat(seen, starts, dtype=np.int32)
     total = np.add.reduceat(np.where(seen, gaze, 0), starts, axis=1)
-    merged = np.where(count > 0, Sight.SEEN.value, np.maximum.reduceat(sight, starts))
+    merged = np.where(count > 0, Validity.SEEN.value, np.maximum.reduceat(validity, starts))
     return time[starts], total / np.where(count > 0, count, np.nan), merged.astype(np.int8)
 
 
 def _cut_at_gaps(
-    time: Floats, gaze: Floats, sight: Labels, step: float, limit: float
-) -> Iterator[Trace]:
+    time: Floats, gaze: Floats, validity: Labels, step: float, limit: float
+) -> Iterator[GazeSegment]:
     cuts = np.diff(time) > step + max(_BRIDGED_S, _BRIDGED_STEPS * step)
     if len(time) > _ENOUGH_STEPS and cuts.any():
-        cuts &= gaps(time, sight == Sight.SEEN.value, in_seconds=True)
+        cuts &= gaps(time, validity == Validity.SEEN.value, in_seconds=True)
     for start, stop in pairwise([0, *np.flatnonzero(cuts) + 1, len(time)]):
         end = min(time[stop - 1] + step, limit)
-        yield Trace(time[start:stop], gaze[:, start:stop], sight[start:stop], step, float(end))
+        yield GazeSegment(
+            time[start:stop], gaze[:, start:stop], validity[start:stop], step, float(end)
+        )
 
 
-MIN_RATE_HZ = 4
-MAX_RATE_HZ = 20_000
-# Gaze that is missing while the lids are less than half as open as usual is a closed eye.
-_SHUT_SHARE = 0.5
-_CONVERTED_AT_ONCE = 2**18
-
-
-def signal_of(recording: Recording) -> Signal:
+def signal_of(recording: Recording) -> SignalProperties:
     """Raises an InputError if the recording has no clock that detection can use."""
-    return Signal(
-        rate_hz=_rate(recording, _name(recording)),
+    return SignalProperties(
+        rate_hz=_rate(recording, name_of(recording)),
         in_degrees=recording.has_degrees,
         head_mounted=bool(recording.metadata.get("head_mounted")),
         blinks_by=_evidence(recording.samples),
+        loss_shows_closure=loss_shows_closure(recording),
     )
 
 
-def traces_of(
-    recording: Recording, signal: Signal, eye: str | None
-) -> Iterator[tuple[Trace, Floats]]:
-    """Each trace, in degrees if the geometry is known, with its gaze in the recording's unit."""
-    samples, name = recording.samples, _name(recording)
+def segments_of(
+    recording: Recording, signal: SignalProperties, eye: str | None
+) -> Iterator[tuple[GazeSegment, Floats]]:
+    """Each segment, in degrees if the geometry is known, with its gaze in the recording's unit."""
+    samples, name = recording.samples, name_of(recording)
     time = samples["time"].to_numpy()
     gaze = _gaze(samples, eye, name)
-    sight = _sight(samples, gaze, name)
-    gaze[:, sight != Sight.SEEN.value] = np.nan
+    validity = _validity(samples, gaze, name)
+    gaze[:, validity != Validity.SEEN.value] = np.nan
     noise = gaze_noise(recording, gaze, name)
-    gaze[:, noise], sight[noise] = np.nan, Sight.NOT_SEEN
+    gaze[:, noise], validity[noise] = np.nan, Validity.NOT_SEEN
     block = samples["block"].rle_id().to_numpy() if "block" in samples.columns else None
-    for trace in split_into_traces(time, gaze, sight, block, 1 / signal.rate_hz):
+    for segment in split_into_segments(time, gaze, validity, block, 1 / signal.rate_hz):
         if signal.in_degrees:
-            yield replace(trace, gaze=_degrees(recording, trace.gaze)), trace.gaze
+            yield replace(segment, gaze=_degrees(recording, segment.gaze)), segment.gaze
         else:
-            yield trace, trace.gaze
+            yield segment, segment.gaze
 
 
 def _evidence(samples: pl.DataFrame) -> Evidence:
@@ -217,9 +221,23 @@ def _evidence(samples: pl.DataFrame) -> Evidence:
     return Evidence.LIDS if {"openness", "visible"} & set(samples.columns) else Evidence.STATE
 
 
-def _name(recording: Recording) -> str:
+def name_of(recording: Recording) -> str:
+    """What messages call it."""
     source = recording.metadata.get("source")
-    return source if isinstance(source, str) else "The recording"
+    return str((source.get("name") if isinstance(source, dict) else source) or "The recording")
+
+
+def eye_states(samples: pl.DataFrame, name: str) -> pl.Series | None:
+    """The column `state`, checked, if there is one."""
+    if "state" not in samples:
+        return None
+    states = samples["state"].cast(pl.String)
+    if unknown := set(states.drop_nulls().unique()) - set(EyeState):
+        raise InputError(
+            f"{name}: '{min(unknown)}' in column 'state' is none of {', '.join(EyeState)}. "
+            "If the column means something else, rename it."
+        )
+    return states
 
 
 def _rate(recording: Recording, name: str) -> float:
@@ -232,7 +250,7 @@ def _rate(recording: Recording, name: str) -> float:
     if samples["time"].null_count() == len(samples):
         raise InputError(
             f"{name} has no time stamps, as with independent stills, and events need a clock. "
-            "If the images are frames of one clip, track them again with --fps."
+            "If the images are frames of one clip, track them again with their frame rate."
         )
     if not (step := step_of(samples["time"].to_numpy(), recording.has_gaze)):
         raise InputError(f"{name}: time never advances. Check the time column.")
@@ -240,7 +258,7 @@ def _rate(recording: Recording, name: str) -> float:
     if not MIN_RATE_HZ <= rate <= MAX_RATE_HZ:
         raise InputError(
             f"{name}: the stamps give {rate:.3g} samples a second, and detection takes "
-            f"{MIN_RATE_HZ} to {MAX_RATE_HZ}. If time is not in seconds, give its --time-unit."
+            f"{MIN_RATE_HZ} to {MAX_RATE_HZ}. If time is not in seconds, give its `time_unit`."
         )
     return rate
 
@@ -254,26 +272,24 @@ def _gaze(samples: pl.DataFrame, eye: str | None, name: str) -> Floats:
     return np.stack([samples[column].cast(pl.Float64).to_numpy() for column in columns])
 
 
-def _sight(samples: pl.DataFrame, gaze: Floats, name: str) -> Labels:
-    sight = np.where(np.isfinite(gaze).all(axis=0), np.int8(Sight.SEEN), np.int8(Sight.MISSING))
-    if "state" in samples.columns:
-        state = samples["state"].cast(pl.String)
-        if unknown := set(state.drop_nulls().unique()) - set(EyeState):
-            raise InputError(
-                f"{name}: '{min(unknown)}' in column 'state' is none of {', '.join(EyeState)}. "
-                "If the column means something else, rename it."
-            )
+def _validity(samples: pl.DataFrame, gaze: Floats, name: str) -> Labels:
+    validity = np.where(
+        np.isfinite(gaze).all(axis=0), np.int8(Validity.SEEN), np.int8(Validity.MISSING)
+    )
+    if (state := eye_states(samples, name)) is not None:
         # An open eye without gaze did not blink either.
-        sight[(sight == Sight.MISSING.value) & state.is_not_null().to_numpy()] = Sight.NOT_SEEN
-        sight[state.eq_missing(EyeState.NOT_SEEN.value).to_numpy()] = Sight.NOT_SEEN
-        sight[state.eq_missing(EyeState.CLOSED.value).to_numpy()] = Sight.CLOSED
+        validity[(validity == Validity.MISSING.value) & state.is_not_null().to_numpy()] = (
+            Validity.NOT_SEEN
+        )
+        validity[state.eq_missing(EyeState.NOT_SEEN.value).to_numpy()] = Validity.NOT_SEEN
+        validity[state.eq_missing(EyeState.CLOSED.value).to_numpy()] = Validity.CLOSED
     elif "openness" in samples.columns and samples["openness"].dtype.is_numeric():
         openness = samples["openness"].cast(pl.Float64).fill_nan(None)
         shut = (openness < _SHUT_SHARE * (openness.quantile(0.9) or 0)).fill_null(False)
-        sight[(sight == Sight.MISSING.value) & shut.to_numpy()] = Sight.CLOSED
+        validity[(validity == Validity.MISSING.value) & shut.to_numpy()] = Validity.CLOSED
     if "state" not in samples.columns:
-        sight[flagged_blinks(samples)] = Sight.CLOSED
-    return sight
+        validity[flagged_blinks(samples)] = Validity.CLOSED
+    return validity
 
 
 def _degrees(recording: Recording, gaze: Floats) -> Floats:

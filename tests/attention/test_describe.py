@@ -15,7 +15,7 @@ from gazelab.attention import (
     describe,
 )
 from gazelab.attention.results import TABLE_FILES, key_frame
-from gazelab.attention.scene import observations as survey_cache
+from gazelab.attention.scene import observations
 from gazelab.attention.scene.graph import CLAIM_SCHEMA, weighed
 from gazelab.attention.scene.overlay import people_blurred
 from gazelab.core.errors import GazelabWarning, InputError, OutputError
@@ -167,7 +167,7 @@ def test_another_version_detects_again_and_leaves_no_old_page(gaze, copy, monkey
     page, own = copy / "description.html", copy / "key_frames" / "session-0001 marked.jpg"
     page.touch()
     own.touch()
-    monkeypatch.setattr(survey_cache, "__version__", "99")
+    monkeypatch.setattr(observations, "__version__", "99")
     run(gaze, copy, detector := room.ColourDetector())
     assert detector.seen == 8
     assert (page.exists(), own.exists()) == (False, True)

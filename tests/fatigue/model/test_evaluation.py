@@ -87,7 +87,7 @@ def test_a_persons_sessions_stay_together():
         ({"a": table()}, {"gap_s": 10}, "would reach the training"),
         ({"a": table().drop("perclos")}, {}, "no column 'perclos'"),
         ({"a": table(perclos=pl.col("perclos") * 100)}, {}, "shares from 0 to 1"),
-        ({"a": table(), "b": table(1, offset=pl.col("onset") + 30)}, {}, "one --window"),
+        ({"a": table(), "b": table(1, offset=pl.col("onset") + 30)}, {}, "one window"),
         ({"a": pl.concat([table(), table(1)])}, {}, "two rows with one onset"),
         ({"a": table()}, {"protocol": "shuffled"}, "Give one of"),
     ],

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
-from gazelab.attention.causes import Study
-from gazelab.attention.causes import evaluation as scoring
+from gazelab.attention.causes import Study, evaluation
 from gazelab.attention.causes.evaluation import learner_of
 from gazelab.attention.causes.pooling import pool
 
@@ -17,20 +16,20 @@ def test_a_shuffle_keeps_each_wearers_habits(sizes, seed):
     random = np.random.default_rng(seed)
     groups = random.permutation(np.repeat(np.arange(len(sizes)), sizes))
     labels = random.integers(3, size=len(groups))
-    other = scoring.shuffled(labels, groups, random)
+    other = evaluation.shuffled(labels, groups, random)
     habits = [sorted(sorted(one[groups == g]) for g in set(groups)) for one in (labels, other)]
     assert habits[0] == habits[1]
 
 
 def test_wearers_with_one_session_each_are_still_shuffled():
     labels = np.arange(20)
-    assert (scoring.shuffled(labels, labels, np.random.default_rng(0)) != labels).sum() > 15
+    assert (evaluation.shuffled(labels, labels, np.random.default_rng(0)) != labels).sum() > 15
 
 
 def test_the_interval_is_students_over_wearers():
     values, groups = np.random.default_rng(0).uniform(0.3, 0.7, 40), np.repeat(np.arange(5), 8)
     expected = stats.ttest_1samp(values.reshape(5, 8).mean(axis=1), 0).confidence_interval()
-    found = scoring.ratio(values, np.ones(40), groups)
+    found = evaluation.ratio(values, np.ones(40), groups)
     assert (found.low, found.high) == pytest.approx(expected)
 
 
@@ -47,7 +46,7 @@ def test_a_wearers_own_behaviour_never_reaches_their_prediction(study):
     learner = learner_of("sparse", study, pool(study.sessions, study.triplets))
     own = study.groups == 0
     first, second = (
-        scoring.held_out(learner, labels, study.groups, 2)
+        evaluation.held_out(learner, labels, study.groups, 2)
         for labels in (study.labels, np.where(own, 1 - study.labels, study.labels))
     )
     assert (first[own] == second[own]).all()
@@ -64,6 +63,6 @@ def test_sessions_that_lead_up_to_one_response_are_shuffled_as_one(tables):
         shuffles.append(labels.reshape(-1, 3))
         return np.full((len(labels), 2), 0.5)
 
-    scoring.permutation_p(predict, 1, study.labels, study.groups, study.responses, 5)
+    evaluation.permutation_p(predict, 1, study.labels, study.groups, study.responses, 5)
     assert np.ptp(shuffles, axis=2).max() == 0
     assert np.ptp(shuffles, axis=0).max() == 1
