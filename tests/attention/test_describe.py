@@ -28,6 +28,8 @@ from gazelab.wearable import open_footage
 from tests.attention.scene import room
 from tests.attention.scene.figures import person
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def gaze(tmp_path_factory):

@@ -59,6 +59,7 @@ def stretches(clip):
     return runs.agg(pl.col("onset").min(), pl.col("offset").max()).drop("run")
 
 
+@pytest.mark.slow
 def test_fitting_on_the_command_line_beats_the_trivial_on_a_wearer_left_out(
     clips, folders, tmp_path
 ):

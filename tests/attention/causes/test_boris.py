@@ -3,7 +3,6 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from gazelab.attention.causes.spans import merged
 from polars.testing import assert_frame_equal
 
 import gazelab
@@ -11,6 +10,7 @@ from gazelab.attention.causes import load_study, read_described
 from gazelab.attention.causes.boris import from_boris, to_boris
 from gazelab.attention.causes.dogsview import write_data_set
 from gazelab.core.errors import InputError, OutputError
+from gazelab.core.intervals import merged
 from gazelab.media import Video
 from gazelab.media.video import write_video
 

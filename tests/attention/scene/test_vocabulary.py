@@ -61,5 +61,5 @@ def test_a_wrong_file_is_explained(tmp_path, text, message):
     "wrong", [{"detections_per_second": 0}, {"weighting": "before"}, {"mask_deg": float("nan")}]
 )
 def test_wrong_settings_name_their_option(wrong):
-    with pytest.raises(InputError, match=f"--{next(iter(wrong)).replace('_', '-')}"):
+    with pytest.raises(InputError, match=f"`{next(iter(wrong))}`"):
         SceneSettings(**wrong)
