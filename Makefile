@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test pytest lint docs installs benchmarks
+.PHONY: demo quick test pytest lint docs installs benchmarks
 
 demo: .venv/installed
 	$(BIN)/gazelab demo
@@ -9,8 +9,13 @@ demo: .venv/installed
 test: lint docs pytest
 
 # The workers fill the cores, so more threads in each would only wait for one another.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+quick: .venv/installed-dev
+	$(PYTEST) -m "not slow and not browser"
+
 pytest: .venv/installed-dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -10,6 +10,7 @@ from gazelab.camera.face.eyes import blinking
 from gazelab.camera.tracker import Sample
 from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState, Recording
+from gazelab.core.recording.metadata import Metadata
 
 _GAZE = ("x", "y", "off_screen", "camera_x_cm", "camera_y_cm")
 _SCHEMA = {
@@ -105,5 +106,5 @@ def smooth(recording: Recording, window_ms: float = 300) -> Recording:
             sums[own] += weight[:, None] * values[other]
             weights[own] += weight
     smoothed = pl.DataFrame(sums / weights[:, None], schema=columns, orient="row").fill_nan(None)
-    metadata = {**recording.metadata, "smoothed_ms": window_ms}
+    metadata: Metadata = {**recording.metadata, "smoothed_ms": window_ms}
     return replace(recording, samples=samples.with_columns(smoothed), metadata=metadata)

@@ -3,6 +3,7 @@
 import warnings
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import cast
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ from gazelab.core.outputs import Destination, Outputs
 from gazelab.core.outputs.kinds import TRACKING_VIDEO
 from gazelab.core.progress import Progress
 from gazelab.core.recording import EyeState, Recording
+from gazelab.core.recording.metadata import Metadata
 from gazelab.media import Frame, FrameSource, open_frames, read_ahead, write_video
 
 _STILL_S = 0.5  # how long an overlay video shows each still
@@ -94,7 +96,7 @@ def track(
         )
     metadata = {"source": source.metadata, "complete": not interrupted, **tracker.provenance}
     samples = rows.finished(tracker.open_gap, tracker.stranger_until)
-    recording = Recording(samples, screen=tracker.screen, metadata=metadata)
+    recording = Recording(samples, screen=tracker.screen, metadata=cast(Metadata, metadata))
     if interrupted:
         raise TrackingInterrupted(recording)
     return recording

@@ -38,7 +38,7 @@ def within(times: ArrayLike, intervals: pl.DataFrame) -> Booleans:
 
 def merged(intervals: pl.DataFrame, by: Sequence[str] = (), gap: float = 0.0) -> pl.DataFrame:
     """The intervals that agree in `by`, joined where at most `gap` lies between them."""
-    groups = [*by] or [pl.lit(0)]
+    groups = [pl.col(name) for name in by] or [pl.lit(0)]
     rows = intervals.sort("onset").with_columns(until=_OFFSET.cum_max().shift().over(groups))
     starts = (pl.col("until") + gap < _ONSET).fill_null(True)
     joined = rows.with_columns(run=starts.cum_sum().over(groups))

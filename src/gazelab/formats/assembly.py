@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -10,6 +10,7 @@ from gazelab.core.errors import InputError
 from gazelab.core.intervals import within
 from gazelab.core.provenance import __version__
 from gazelab.core.recording import EyeState, Recording
+from gazelab.core.recording.metadata import Metadata
 from gazelab.core.screen import Screen
 from gazelab.core.units import Unit
 from gazelab.formats.loss import stuck
@@ -62,12 +63,14 @@ class Draft:
         metadata = {"format": self.format, "source": source.path.name, "clock": clock}
         metadata |= {name: value for name, value in self.metadata.items() if value is not None}
         metadata |= {"read_by": __version__, "notes": source.notes}
-        seconds = {name: self._in_seconds(table, origin) for name, table in tables.items()}
+        seconds: dict[str, Any] = {
+            name: self._in_seconds(table, origin) for name, table in tables.items()
+        }
         recording = Recording(
             self._in_seconds(samples, origin),
             self.unit,
             self.screen,
-            metadata,
+            cast(Metadata, metadata),
             self.px_per_degree,
             **seconds,
         )

@@ -139,7 +139,7 @@ def likeliest_offsets(viewings: Sequence[Evidence]) -> Floats:
                 after = _predictions(likelihoods[::-1], prior, chance)[0][::-1]
                 posterior = before * likelihoods * (after / np.maximum(prior, 1e-200))
                 best, found = evidence, posterior @ _SHIFTS / posterior.sum(axis=1, keepdims=True)
-    return found * (np.linalg.norm(found, axis=1).mean() >= _LEAST_DEG)
+    return found if np.linalg.norm(found, axis=1).mean() >= _LEAST_DEG else np.zeros_like(found)
 
 
 def _predictions(likelihoods: Floats, prior: Floats, chance: float) -> tuple[Floats, float]:

@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from numpy.typing import ArrayLike
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import GazelabWarning, GeometryError, InputError
 from gazelab.core.recording import Recording
+from gazelab.core.recording.metadata import Clock, Metadata
 from gazelab.core.screen import Screen
 from gazelab.core.units import Unit
 from gazelab.formats import read, read_options
@@ -149,7 +149,7 @@ def _on_clock(videos: list[Path], recording: Recording, start: float | None) -> 
     if missing := [path for path in videos if not path.exists()]:
         raise InputError(f"{missing[0]} does not exist. Name the scene video with `scene`.")
     metadata = recording.metadata
-    clock = {"origin": 0, "unit": "s", **metadata.get("clock", {})}
+    clock: Clock = {"origin": 0, "unit": "s", **metadata.get("clock", {})}
     ticks = TICKS_PER_SECOND[clock["unit"]]
     # Pupil Labs' gaze is on the device's clock, which says nothing of where a video starts.
     is_aligned = metadata.get("on_video_clock", False)
@@ -182,7 +182,7 @@ def _times(recording: Recording) -> Floats:
 
 def _starting_at(recording: Recording, start: float) -> Recording:
     """The recording with `start` as its time 0."""
-    clock: Mapping[str, Any] = {"origin": 0, "unit": "s", **recording.metadata.get("clock", {})}
+    clock: Clock = {"origin": 0, "unit": "s", **recording.metadata.get("clock", {})}
     ticks = start * TICKS_PER_SECOND[clock["unit"]]
     origin = clock["origin"] + (ticks if clock["unit"] == "s" else round(ticks))
     moved = pl.col("^(time|onset|offset)$") - start
@@ -221,7 +221,10 @@ def _during_video(recording: Recording, video: StampedVideo, name: str) -> Recor
     ]
     for note in notes:
         warnings.warn(note, GazelabWarning, stacklevel=3)
-    metadata = {**recording.metadata, "notes": [*recording.metadata.get("notes", ()), *notes]}
+    metadata: Metadata = {
+        **recording.metadata,
+        "notes": [*recording.metadata.get("notes", ()), *notes],
+    }
     return replace(recording, samples=recording.samples.filter(inside), metadata=metadata)
 
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from gazelab.core.outputs import Destination
 from gazelab.core.progress import Progress
 from gazelab.core.provenance import provenance, with_parameters
 from gazelab.core.recording import EyeState, Recording
+from gazelab.core.recording.metadata import Metadata
 from gazelab.core.screen import Screen
 from gazelab.formats import write
 from gazelab.formats.pupil_labs.core import (
@@ -181,8 +182,8 @@ def track_gaze(
             )
     gaze = map_pupils({eye: recording.samples for eye, recording in found.items()}, calibration)
     parameters = {"pupils": pupils, "eye_start": eye_start, "region": region and list(region)}
-    metadata = {"source": cameras.folder.resolve().name, "clock": cameras.clock}
-    metadata |= {**gaze.metadata, **provenance(parameters, models)}
+    origin = {"source": cameras.folder.resolve().name, "clock": cameras.clock}
+    metadata = cast(Metadata, {**origin, **gaze.metadata, **provenance(parameters, models)})
     return footage_of(replace(gaze, metadata=metadata), cameras.scene, str(cameras.folder))
 
 
@@ -241,7 +242,10 @@ def map_pupils(pupils: Mapping[str, pl.DataFrame], calibration: Calibration) -> 
         metadata["pupil_unit"] = "px"
     scale = None if calibration.scale_assumed else (calibration.px_per_degree,) * 2
     return Recording(
-        samples, screen=Screen(*calibration.scene_size), metadata=metadata, px_per_degree=scale
+        samples,
+        screen=Screen(*calibration.scene_size),
+        metadata=cast(Metadata, metadata),
+        px_per_degree=scale,
     )
 
 
@@ -254,5 +258,9 @@ def write_footage(footage: Footage, path: Destination, *, overwrite: bool = Fals
         overwrite: Also replace a file that is not gazelab's own result of this kind.
     """
     files = [relative(file, Path(path)) for file in footage.scene.files]
-    metadata = {**footage.recording.metadata, "scene_files": files, "on_video_clock": True}
+    metadata: Metadata = {
+        **footage.recording.metadata,
+        "scene_files": files,
+        "on_video_clock": True,
+    }
     write(replace(footage.recording, metadata=metadata), path, overwrite=overwrite)

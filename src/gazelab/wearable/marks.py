@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.errors import GazelabWarning, InputError
+from gazelab.core.recording.metadata import Metadata
 from gazelab.formats.annotations.targets import read_targets
 from gazelab.wearable.footage import Footage
 from gazelab.wearable.stamped_video import StampedVideo, position_at
@@ -92,7 +93,7 @@ def correct_offsets(footage: Footage, checks: Marks) -> Footage:
     # A new block keeps the step between two sections from being taken for a saccade.
     parts = pl.struct(*{"block", "section"} & set(samples.columns))
     samples = samples.with_columns(block=parts.rle_id().cast(pl.Int32))
-    metadata = {**footage.recording.metadata, "offsets": found.to_dicts()}
+    metadata: Metadata = {**footage.recording.metadata, "offsets": found.to_dicts()}
     return replace(
         footage, recording=replace(footage.recording, samples=samples, metadata=metadata)
     )

@@ -4,7 +4,7 @@ import itertools
 import warnings
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -16,6 +16,7 @@ from gazelab.core.outputs import Destination, Outputs
 from gazelab.core.outputs.kinds import PUPIL_VIDEO
 from gazelab.core.progress import Progress
 from gazelab.core.recording import Recording
+from gazelab.core.recording.metadata import Metadata
 from gazelab.media import FrameSource, open_frames, read_ahead, write_video
 from gazelab.wearable.pupil import Pupil, PupilDetector
 
@@ -115,7 +116,8 @@ def track_pupil(
     metadata = {"source": source.metadata, "complete": not interrupted, **record}
     metadata |= {"eye_frame_size": size and list(size)}
     return Recording(
-        samples if samples["file"].count() else samples.drop("file"), metadata=metadata
+        samples if samples["file"].count() else samples.drop("file"),
+        metadata=cast(Metadata, metadata),
     )
 
 

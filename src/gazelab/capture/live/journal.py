@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -15,6 +15,7 @@ from gazelab.camera.samples import SampleTable
 from gazelab.core.archive import parse_json
 from gazelab.core.errors import InputError, OutputError
 from gazelab.core.recording import Recording
+from gazelab.core.recording.metadata import Metadata
 from gazelab.core.screen import Screen
 
 FORMAT_VERSION = 1
@@ -108,7 +109,7 @@ def read_journal(path: Path) -> Recording | None:
         rows.finished(header["open_gap"], stranger_until - origin),
         screen=Screen(**header["screen"]),
         metadata={
-            **header["metadata"],
+            **cast(Metadata, header["metadata"]),
             "clock": {"origin": start, "unit": "s", "date": date},
             "complete": complete,
         },

@@ -47,7 +47,7 @@ def describe(recording: Recording) -> dict[str, Any]:
     }
 
 
-def restore(description: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]) -> Recording:
+def restore(description: Mapping[str, Any], tables: Mapping[str, Any]) -> Recording:
     """The recording that `describe` described."""
     return Recording(
         unit=Unit(description["unit"]),

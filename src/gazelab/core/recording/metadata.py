@@ -23,7 +23,10 @@ class Metadata(TypedDict, total=False):
     """The file's name. For tracked footage, a mapping with its `kind` and `name`."""
     clock: Clock
     manufacturer: str
+    model: str
+    """The tracker, as its file names it."""
     device: str
+    """Which of Pupil Labs' glasses."""
     declared_rate_hz: float
     """What the file states. `Recording.rate_hz` is what its stamps show."""
     pupil_unit: str
@@ -43,7 +46,7 @@ class Metadata(TypedDict, total=False):
     models: dict[str, str]
     """Each model's SHA-256, by name."""
     calibration: Any
-    """The camera calibration's summary, with its expected error."""
+    """The calibration's summary, with its expected error."""
     smoothed_ms: float
     drift_correction: dict[str, Any]
     """The provenance of `correct_drift`. Its parameters list the shifts."""

@@ -156,7 +156,8 @@ def fixation_crosses(recording: Recording) -> pl.DataFrame:
     for trial, place in zip(trials.iter_rows(named=True), places_in(trials), strict=True):
         areas = recording.interest_areas.filter(trial=trial["trial"])
         if place is None and len(areas) == 1:
-            place = Place(*areas.select(pl.col("x", "y").list.mean()).row(0), is_centre=True)
+            x, y = areas.select(pl.col("x", "y").list.mean()).row(0)
+            place = Place(x, y, is_centre=True)
         shown.append((trial["stimulus"] or "", trial["onset"], trial["offset"], place))
     rows = [
         (onset, offset, *place.corners(np.zeros(2)).mean(axis=0).tolist())

@@ -49,7 +49,7 @@ def quality_columns(unit: str) -> dict[str, tuple[str, str]]:
 def _source(analysis: Analysis) -> str:
     recording = analysis.recording
     facts, screen = recording.metadata, recording.screen
-    parts = [str(facts[name]) for name in ("manufacturer", "model") if facts.get(name)]
+    parts = [str(part) for part in (facts.get("manufacturer"), facts.get("model")) if part]
     if facts.get("format"):
         parts.append(f"format {facts['format']}")
     if eyes := recording.eyes:

@@ -141,7 +141,7 @@ def _channels(recording: Recording, samples: pl.DataFrame) -> list[dict[str, Any
             low, high = screen[:2] if column == "x" else screen[2:]
         if not high > low:
             low, high = low - 1, low + 1
-        unit = recording.unit if gaze else recording.metadata.get(f"{column}_unit")
+        unit = recording.unit if gaze else str(recording.metadata.get(f"{column}_unit") or "")
         channels.append(
             {
                 "name": f"{column} ({unit})" if unit and len(unit) < 9 else column,

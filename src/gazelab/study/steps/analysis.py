@@ -12,6 +12,7 @@ import polars as pl
 
 from gazelab.core.errors import GazelabError, GazelabWarning, GeometryError, InputError
 from gazelab.core.recording import Recording
+from gazelab.core.recording.metadata import Metadata
 from gazelab.core.units import Unit
 from gazelab.events import detect_events
 from gazelab.events.measures.analysis import (
@@ -96,7 +97,7 @@ def _add_recording(
         fatigue = _fatigue(analysis, settings, tables, row, record) if is_wanted else []
     notes = [*tracked.get("notes", []), *notes]
     if settings.pages != "none":
-        told = {"notes": [*dict.fromkeys([*recording.metadata.get("notes", []), *notes])]}
+        told: Metadata = {"notes": [*dict.fromkeys([*recording.metadata.get("notes", []), *notes])]}
         shown = replace(
             analysis, recording=replace(recording, metadata={**recording.metadata, **told})
         )
