@@ -29,7 +29,10 @@ plugins:
         python:
           paths: [src]
           options:
-            docstring_options: {warn_missing_types: false}
+            docstring_options:
+              returns_multiple_items: false  # "Returns:" is one piece of prose
+              returns_named_value: false
+              warn_missing_types: false
             docstring_section_style: list
             filters: ["!^_"]
             merge_init_into_class: true
