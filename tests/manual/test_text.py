@@ -82,6 +82,7 @@ def test_options_in_prose_exist(page, options):
 
 
 @each_page
+@pytest.mark.slow
 def test_python_names_in_prose_exist(page):
     for name in re.findall(r"`(gazelab(?:\.\w+)+)[`(]", prose(page)):
         if not name.endswith(".json"):
@@ -90,6 +91,7 @@ def test_python_names_in_prose_exist(page):
         assert importlib.util.find_spec(module), module
 
 
+@pytest.mark.slow
 def test_the_names_in_the_map_of_the_papers_exist():
     text = (ROOT / "docs" / "reference" / "papers.md").read_text()
     names = re.findall(r"`((?!gazelab\.)\w+(?:\.\w+)+)[`(]", text)
