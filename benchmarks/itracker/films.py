@@ -13,7 +13,7 @@ from benchmarks.itracker.people import FPS, write_people
 from gazelab import Recording
 from gazelab.camera import smooth
 from gazelab.itracker import Settings, find_recordings, open_dataset, predict, train
-from gazelab.itracker.networks.recurrent import compare_smoothing, sequences
+from gazelab.itracker.recurrent import compare_smoothing, sequences
 
 PLAN = {"train": (20, 10, 10), "test": (6, 0, 10)}
 CLOSED_BELOW = 0.3

@@ -10,8 +10,8 @@ from gazelab import Screen
 from gazelab.camera import calibration_dots
 from gazelab.camera.face.follower import FaceFollower
 from gazelab.capture.crowd.faces import observe, square_boxes
-from gazelab.formats.datasets.gazecapture import subject_name
 from gazelab.formats.datasets.gazecapture_writer import CapturedFrame, SubjectWriter
+from gazelab.formats.gazecapture import subject_name
 from gazelab.models import ModelStore
 from gazelab.simulate import Participant, Sitting, dots
 

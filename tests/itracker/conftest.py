@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
-from gazelab.formats.datasets.gazecapture import apple_screen
 from gazelab.formats.datasets.gazecapture_writer import CapturedFrame, FaceBoxes, SubjectWriter
+from gazelab.formats.gazecapture import apple_screen
 from gazelab.itracker import find_recordings, open_dataset
 from gazelab.simulate import Moment, Participant, draw
 

@@ -8,9 +8,9 @@ from scipy.io import loadmat
 
 from gazelab.formats.datasets.spikes import read_spikes
 from gazelab.saliency import hmax
-from gazelab.saliency.data.spikes import align_spikes
 from gazelab.saliency.hmax import grey_on, grid_of
 from gazelab.saliency.hmax.examples import CELL_PX
+from gazelab.saliency.neural import align_spikes
 
 FOLDER = Path(__file__).resolve().parents[3] / "shared" / "data" / "saliency" / "spikes"
 PEAK_HZ = 100

@@ -15,7 +15,7 @@ from gazelab.camera.face import Observation, frame_size
 from gazelab.camera.face.crop import cut
 from gazelab.camera.face.mesh import EYE_POINTS
 from gazelab.core.arrays import Floats, Image
-from gazelab.formats.datasets.gazecapture import GRID_CELLS, face_grid
+from gazelab.formats.gazecapture import GRID_CELLS, face_grid
 
 SHIFTS = ((0, 0), (1, 0), (-1, 0), (0, 1), (0, -1))
 N_VIEWS = len(SHIFTS) ** 2

@@ -25,7 +25,7 @@ from gazelab.core.pairs import parse_pair
 
 if TYPE_CHECKING:
     from gazelab.saliency import Evaluation, GazeSet, ViewedStimulus
-    from gazelab.saliency.data.spikes import FiringRates
+    from gazelab.saliency.neural import FiringRates
 
 Model = Annotated[
     str, typer.Option(metavar="MODEL", help="dinov2, hmax, centre, or a fitted file.")

@@ -141,7 +141,7 @@ def mark_losses(
     away = (validity[starts] == Validity.NOT_SEEN) & (edges[stops] - edges[starts] > _AWAY_S)
     starts, stops = runs(disturbed.view(np.int8) + (np.repeat(away, stops - starts) & ~in_blink))
     blink = np.logical_or.reduceat(in_blink, starts)
-    if evidence == Evidence.LOSS:
+    if evidence == Evidence.LOSS and loss_is_shut:
         # Some trackers report junk through a blink, which only the detector can tell.
         lasts = edges[stops] - edges[starts]
         junk = (np.maximum.reduceat(validity, starts) == Validity.SEEN) & (starts > 0)

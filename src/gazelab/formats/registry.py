@@ -7,7 +7,7 @@ from gazelab.core.archive import MANIFEST
 from gazelab.core.errors import InputError, listing
 from gazelab.core.recording import Recording
 from gazelab.core.recording.gaze_file import read_gaze
-from gazelab.formats import gazepoint, iohub, jspsych, stored, xdf
+from gazelab.formats import iohub, stored, xdf
 from gazelab.formats.assembly import Draft
 from gazelab.formats.bids import reader as bids
 from gazelab.formats.bids.layout import stem
@@ -19,12 +19,14 @@ from gazelab.formats.pupil_labs import core as pupil_core
 from gazelab.formats.pupil_labs import native as pupil_native
 from gazelab.formats.smi import events as smi_events
 from gazelab.formats.smi import samples as smi_samples
+from gazelab.formats.tables import gazepoint
 from gazelab.formats.tables import lids as lid_table
 from gazelab.formats.tables import plain as plain_table
 from gazelab.formats.tables import reader as table_reader
 from gazelab.formats.tables.source import TableSource
 from gazelab.formats.tobii import export as tobii_export
 from gazelab.formats.tobii import glasses as tobii_glasses
+from gazelab.formats.web import jspsych
 
 
 class Reader(Protocol):

@@ -3,7 +3,6 @@ from .data import open_dataset as open_dataset
 from .data.sources import find_recordings as find_recordings
 from .evaluation import evaluate as evaluate
 from .evaluation import load_run as load_run
-from .evaluation.calibration import PersonalCalibration as PersonalCalibration
 from .networks import CompactITracker as CompactITracker
 from .networks import ITracker as ITracker
 from .networks import RealtimeITracker as RealtimeITracker
@@ -11,6 +10,7 @@ from .networks.alexnet import load_alexnet as load_alexnet
 from .networks.prediction import predict as predict
 from .networks.trained import TrainedNetwork as TrainedNetwork
 from .onnx_export import export as export
+from .personal import PersonalCalibration as PersonalCalibration
 from .scores import Evaluation as Evaluation
 from .settings import Settings as Settings
 from .training import finetune as finetune

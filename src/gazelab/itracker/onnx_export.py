@@ -15,9 +15,10 @@ from gazelab.camera.network_crops import PICTURES, Inputs
 from gazelab.camera.networks.exported import FORMAT, FORMAT_VERSION
 from gazelab.core.errors import ModelError
 from gazelab.core.outputs import Kind, claim, write_result
-from gazelab.formats.datasets.gazecapture import GRID_CELLS, N_MOTION
-from gazelab.itracker.networks.recurrent import STATE_SIZE
+from gazelab.formats.device_motion import N_MOTION
+from gazelab.formats.gazecapture import GRID_CELLS
 from gazelab.itracker.networks.trained import TrainedNetwork
+from gazelab.itracker.recurrent import STATE_SIZE
 from gazelab.models.onnx_session import open_session
 
 _OPSET = 17

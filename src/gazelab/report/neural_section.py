@@ -10,7 +10,7 @@ from gazelab.core.arrays import Floats
 from gazelab.report.formatting import count
 from gazelab.report.page import Block, Findings, Folded, Picture, Section, Table, Text
 from gazelab.report.plots.style import BLUE, INK, new_figure, tidy
-from gazelab.saliency.data.spikes import FiringRates, Site
+from gazelab.saliency.neural import FiringRates, Site
 
 MOST_SITES = 12
 _UNFOLDED = 3

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from typing import Any, Literal, Self
 import jinja2
 import matplotlib
 import polars as pl
+from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 from PIL.Image import Image
 
@@ -24,6 +26,14 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+
+
+def _with_code(text: str) -> Markup:
+    """Messages name Python arguments in backticks. All else stays text."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+_TEMPLATES.filters["with_code"] = _with_code
 
 
 @dataclass(frozen=True)
@@ -66,6 +76,8 @@ class Table:
 class Picture:
     uri: str
     caption: str
+    has_lettering: bool = False
+    """A narrow screen scrolls such a picture, where it would shrink another."""
     template = "picture.html"
 
     @classmethod
@@ -81,7 +93,7 @@ class Picture:
             options = {"pil_kwargs": {"quality": 82}} if kind == "webp" else {}
             figure.savefig(content, format=kind, dpi=150, **options)  # type: ignore[arg-type]
         media = "svg+xml" if kind == "svg" else kind
-        return cls._encoded(content.getvalue(), media, caption)
+        return replace(cls._encoded(content.getvalue(), media, caption), has_lettering=True)
 
     @classmethod
     def of_image(cls, image: Image, caption: str) -> Self:

@@ -41,10 +41,10 @@ from gazelab.report.plots.scene import Stimulus, plot_scanpath
 from gazelab.report.plots.style import BLUE, INK, MUTED, literal, new_figure, tidy, title
 from gazelab.saliency.comparison import Comparison
 from gazelab.saliency.data import Moment, ViewedStimulus
-from gazelab.saliency.data.spikes import FiringRates
 from gazelab.saliency.evaluation import CENTRE_BIAS, OBSERVERS, Evaluation, with_notes
 from gazelab.saliency.fitting import Fit
 from gazelab.saliency.maps import Map, fixation_map, resized, shrunk, size_of
+from gazelab.saliency.neural import FiringRates
 from gazelab.saliency.overlay import draw_density
 from gazelab.saliency.scoring import METRICS
 

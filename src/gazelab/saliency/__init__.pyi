@@ -8,8 +8,6 @@ from .data import ViewedStimulus as ViewedStimulus
 from .data import read_stimulus as read_stimulus
 from .data.gaze import GazeSet as GazeSet
 from .data.gaze import load_gaze as load_gaze
-from .data.spikes import FiringRates as FiringRates
-from .data.spikes import load_firing_rates as load_firing_rates
 from .drift import correct_drift as correct_drift
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate
@@ -22,5 +20,7 @@ from .models import SaliencyModel as SaliencyModel
 from .models import load_model as load_model
 from .models.saccades import SaccadeModel as SaccadeModel
 from .models.saccades import fit_saccades as fit_saccades
+from .neural import FiringRates as FiringRates
+from .neural import load_firing_rates as load_firing_rates
 from .prediction import predict as predict
 from .prediction import predict_scanpaths as predict_scanpaths

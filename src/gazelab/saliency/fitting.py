@@ -11,7 +11,6 @@ import numpy as np
 from gazelab.core.errors import InputError
 from gazelab.core.progress import Progress
 from gazelab.saliency.data import ViewedStimulus
-from gazelab.saliency.data.spikes import FiringRates
 from gazelab.saliency.evaluation import Candidate, Evaluation, evaluate
 from gazelab.saliency.hmax.paper_model import METHODS, hmax_fitter
 from gazelab.saliency.models import (
@@ -23,6 +22,7 @@ from gazelab.saliency.models import (
     scored_points,
 )
 from gazelab.saliency.models.saccades import SaccadeModel, check_enough, fit_saccades
+from gazelab.saliency.neural import FiringRates
 
 if TYPE_CHECKING:
     from gazelab.saliency.models.dinov2 import DeepSaliency

@@ -14,7 +14,7 @@ from gazelab.core.screen import Screen
 from gazelab.formats.annotations.targets import read_targets
 from gazelab.formats.bids import reader as bids
 from gazelab.formats.bids.layout import data_files, folders_above, stem
-from gazelab.formats.datasets.gazecapture import FRAMES_FOLDER
+from gazelab.formats.gazecapture import FRAMES_FOLDER
 from gazelab.formats.registry import READERS
 from gazelab.formats.tables import plain as plain_table
 from gazelab.formats.tables.cells import read_typed_table

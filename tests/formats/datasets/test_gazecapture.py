@@ -10,12 +10,8 @@ from hypothesis import strategies as st
 
 from gazelab import Screen
 from gazelab.core.errors import GeometryError
-from gazelab.formats.datasets.gazecapture import (
-    apple_screen,
-    motion_at,
-    orientation_of,
-    read_subject,
-)
+from gazelab.formats.device_motion import motion_at
+from gazelab.formats.gazecapture import apple_screen, orientation_of, read_subject
 
 POINTS = {"XPts": [40, 280, 100], "YPts": [50, 100, 500]}
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gazelab import Screen
-from gazelab.formats.datasets.gazecapture import face_grid, orientation_of
 from gazelab.formats.datasets.gazecapture_writer import CapturedFrame, FaceBoxes, SubjectWriter
+from gazelab.formats.gazecapture import face_grid, orientation_of
 
 DX, DY, W, H = 1.861, 0.804, 5.849, 10.405
 IPHONE_6 = Screen(375, 667, W, H, camera_cm=(DX, -DY))

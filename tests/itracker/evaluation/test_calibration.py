@@ -8,9 +8,9 @@ import torch
 from gazelab import Screen
 from gazelab.camera import calibration_dots
 from gazelab.itracker import CompactITracker, PersonalCalibration
-from gazelab.itracker.evaluation.baselines import LinearSvr
-from gazelab.itracker.evaluation.calibration import OTHER_DOT, calibrate_people, pattern_ranks
+from gazelab.itracker.baselines import LinearSvr
 from gazelab.itracker.networks.prediction import Predictions
+from gazelab.itracker.personal import OTHER_DOT, calibrate_people, pattern_ranks
 
 pytestmark = pytest.mark.slow
 

@@ -4,7 +4,7 @@ import pytest
 
 from gazelab.itracker import Dataset
 from gazelab.itracker.networks.prediction import Predictions
-from gazelab.itracker.networks.recurrent import compare_smoothing, fit_head, smoothed, steadied
+from gazelab.itracker.recurrent import compare_smoothing, fit_head, smoothed, steadied
 
 pytestmark = pytest.mark.slow
 

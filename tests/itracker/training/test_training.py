@@ -14,7 +14,7 @@ import torch
 from gazelab.camera.network_crops import TIGHT
 from gazelab.core.errors import GeometryError, InputError, OutputError
 from gazelab.itracker import Settings, TrainedNetwork, distill, export, finetune, predict, train
-from gazelab.itracker.networks.recurrent import STATE_SIZE, steadied
+from gazelab.itracker.recurrent import STATE_SIZE, steadied
 from gazelab.itracker.training import TrainingDiverged, device_groups
 from gazelab.itracker.training.distillation import TeacherTargets, load_teacher
 from gazelab.itracker.training.step import Batches

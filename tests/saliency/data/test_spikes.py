@@ -10,7 +10,7 @@ from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.report.neural_section import neural_section
 from gazelab.report.page import write_page
 from gazelab.saliency import ViewedStimulus, load_firing_rates
-from gazelab.saliency.data.spikes import align_spikes
+from gazelab.saliency.neural import align_spikes
 from tests.saliency.spikes import wrong_bins
 
 LOOK = pl.DataFrame({"x": [1.0], "y": [1.0], "onset": [0.1]})

@@ -27,8 +27,8 @@ from gazelab.capture.web.face_check import decode_frame
 from gazelab.core.errors import GazelabError, InputError
 from gazelab.core.progress import Progress
 from gazelab.core.screen import Screen
-from gazelab.formats.datasets.gazecapture import FRAMES_FOLDER, orientation_of
 from gazelab.formats.datasets.gazecapture_writer import CapturedFrame, SubjectWriter
+from gazelab.formats.gazecapture import FRAMES_FOLDER, orientation_of
 from gazelab.formats.tables.output import write_table
 
 _MAX_THREADS = 8

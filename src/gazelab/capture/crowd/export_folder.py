@@ -13,7 +13,7 @@ from gazelab.capture.crowd.store import Store
 from gazelab.core.errors import InputError, OutputError
 from gazelab.core.outputs import Kind, claim
 from gazelab.core.provenance import __version__
-from gazelab.formats.datasets.gazecapture import subject_name
+from gazelab.formats.gazecapture import subject_name
 from gazelab.formats.tables.output import save_table
 
 _MARKER, _LIST = "gazelab-export.json", "participants.csv"

@@ -10,8 +10,8 @@ from gazelab.camera.face.follower import FaceFollower
 from gazelab.camera.network_crops import LOOSE_EYE, Regions
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import GeometryError
-from gazelab.formats.datasets.gazecapture import Box
 from gazelab.formats.datasets.gazecapture_writer import FaceBoxes
+from gazelab.formats.gazecapture import Box
 from gazelab.models import ModelStore
 
 _ON_ITS_SIDE = math.radians(60)

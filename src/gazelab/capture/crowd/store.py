@@ -23,7 +23,7 @@ from gazelab.capture.crowd.limits import CodeNeeded, Conflict, Refusal, Unknown
 from gazelab.capture.crowd.study import FIXED_DOTS, Study
 from gazelab.core.errors import OutputError
 from gazelab.core.provenance import __version__
-from gazelab.formats.datasets.gazecapture import orientation_of
+from gazelab.formats.gazecapture import orientation_of
 
 Row = sa.Row[*tuple[Any, ...]]
 _MAX_ORIENTATIONS = 4

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gazelab.core.screen import Screen
-from gazelab.formats.datasets.gazecapture import (
+from gazelab.formats.gazecapture import (
     FRAMES_FOLDER,
     Box,
     face_grid,

@@ -28,7 +28,7 @@ from gazelab.core.cache import make_cache_folder
 from gazelab.core.errors import InputError
 from gazelab.core.file_names import IMAGE_SUFFIXES
 from gazelab.core.outputs.atomic import atomic_write
-from gazelab.formats.datasets.gazecapture import FRAMES_FOLDER
+from gazelab.formats.gazecapture import FRAMES_FOLDER
 from gazelab.itracker.data.frames import UsableFrames, find_usable_frames, pictures
 from gazelab.itracker.data.sources import Source
 

@@ -23,9 +23,9 @@ from gazelab.core.arrays import Booleans, Floats, Image
 from gazelab.core.errors import CalibrationError, GeometryError, InputError
 from gazelab.core.screen import Edge, Screen
 from gazelab.formats.annotations.targets import Targets, read_targets
-from gazelab.formats.datasets.gazecapture import (
+from gazelab.formats.device_motion import N_MOTION
+from gazelab.formats.gazecapture import (
     FRAMES_FOLDER,
-    N_MOTION,
     DamagedSubject,
     count_frames,
     device_kind,

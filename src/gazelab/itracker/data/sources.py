@@ -12,7 +12,7 @@ import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.core.screen import Camera, Screen
-from gazelab.formats.datasets.gazecapture import DamagedSubject, is_subject, read_info
+from gazelab.formats.gazecapture import DamagedSubject, is_subject, read_info
 from gazelab.formats.tables.cells import read_typed_table
 
 SPLITS = ("train", "val", "test")

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gazelab.camera.network_crops import LOOSE, TIGHT, Cropper
-from gazelab.formats.datasets.gazecapture import GRID_CELLS, N_MOTION
+from gazelab.formats.device_motion import N_MOTION
+from gazelab.formats.gazecapture import GRID_CELLS
 
 N_FEATURES = 128
 _NOISE_VARIANCE = 4.0  # in levels of 255: a flat picture's noise is not stretched into contrast

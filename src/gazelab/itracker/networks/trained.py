@@ -17,7 +17,7 @@ from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.outputs import Destination
 from gazelab.itracker.data import Dataset, Unit
 from gazelab.itracker.networks import CompactITracker, GazeNetwork, ITracker, RealtimeITracker
-from gazelab.itracker.networks.recurrent import RecurrentHead
+from gazelab.itracker.recurrent import RecurrentHead
 
 FORMAT = ArchiveFormat("gazelab gaze network", 1)
 MODEL_FILE, CHECKPOINT_FILE = "model.zip", "checkpoint.zip"

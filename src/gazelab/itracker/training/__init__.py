@@ -24,7 +24,6 @@ from gazelab.core.provenance import provenance
 from gazelab.itracker.data import Dataset
 from gazelab.itracker.networks.alexnet import load_alexnet
 from gazelab.itracker.networks.prediction import as_tensors, predict
-from gazelab.itracker.networks.recurrent import compare_smoothing, fit_head, window_starts
 from gazelab.itracker.networks.trained import (
     NETWORKS,
     TrainedNetwork,
@@ -33,6 +32,7 @@ from gazelab.itracker.networks.trained import (
     seen_by,
     with_frames,
 )
+from gazelab.itracker.recurrent import compare_smoothing, fit_head, window_starts
 from gazelab.itracker.settings import PAPER_PASSES, Settings
 from gazelab.itracker.training.processes import Place, joined
 from gazelab.itracker.training.run_folder import RunFolder

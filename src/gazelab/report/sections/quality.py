@@ -7,7 +7,7 @@ import polars as pl
 from gazelab.core.errors import listing
 from gazelab.core.recording.tables import FAILED, NOT_VALIDATED
 from gazelab.core.units import Unit
-from gazelab.events.measures.analysis import Analysis, recorded_s
+from gazelab.events.measures.analysis import Analysis, recorded_s, sees_blinks
 from gazelab.events.measures.drift import tracker_drift_checks
 from gazelab.events.measures.quality import COMBINED, PRECISION_WINDOW_MS
 from gazelab.events.measures.stimuli import VIDEO_SUFFIXES
@@ -90,8 +90,9 @@ def _headlines(analysis: Analysis) -> Iterator[Headline]:
     yield Headline(
         f"{rounded(whole['rate_hz'])} Hz", "true rate", count(whole["samples"], "sample")
     )
-    blinks = count(len(events.filter(kind="blink")), "blink") if len(events) else ""
-    yield Headline(percent(whole["loss"]), "data loss", blinks)
+    blinks = count(len(events.filter(kind="blink")), "blink")
+    is_counted = len(events) and sees_blinks(recording)
+    yield Headline(percent(whole["loss"]), "data loss", blinks if is_counted else "")
     if whole["rms_s2s"] is not None:
         unit = "" if whole["unit"] == "fraction" else unit
         note = f"SD {rounded(whole['sd'])}{unit or ', of the frame'}"

@@ -7,6 +7,7 @@ import polars as pl
 
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
+from gazelab.events.detect import TIMES_SACCADES_FROM_HZ
 from gazelab.events.measures.analysis import BASELINE_MS, Analysis, pupil_response, recorded_s
 from gazelab.events.measures.drift import describe_drift
 from gazelab.events.measures.looks import MAX_GAP_MS
@@ -83,6 +84,11 @@ def _events(analysis: Analysis, plots: bool) -> Section | None:
         "peak_velocity": (f"Peak velocity ({unit}/s)", NUMBER),
     }
     summary = analysis.tables["event_summary"].with_columns(pl.col("kind").replace(KIND_NAMES))
+    rate = analysis.recording.rate_hz or 0
+    is_resolved = not analysis.detection or rate >= TIMES_SACCADES_FROM_HZ
+    if not is_resolved:
+        timed = pl.when(pl.col("kind") != "saccade").then("duration")
+        summary = summary.with_columns(timed).drop("peak_velocity")
     blocks: list[Block] = [
         table_block(summary, columns, "Durations, amplitudes and velocities are medians.")
     ]
@@ -95,7 +101,14 @@ def _events(analysis: Analysis, plots: bool) -> Section | None:
         )
     if not plots or not events["kind"].is_in(["saccade", "fixation"]).any():
         return Section("Eye movements", blocks)
-    if (events["kind"] == "saccade").any():
+    has_saccades = (events["kind"] == "saccade").any()
+    if has_saccades and not is_resolved:
+        picture = new_figure(3.0)
+        event_plots.plot_saccade_directions(picture.add_subplot(1, 3, 1, polar=True), events)
+        event_plots.plot_saccade_amplitudes(picture.add_subplot(1, 3, 2), events)
+        event_plots.plot_fixation_durations(picture.add_subplot(1, 3, 3), events)
+        caption = "Dotted lines are medians. The rate is too low to show a main sequence."
+    elif has_saccades:
         picture = new_figure(5.4)
         grid = picture.add_gridspec(2, 2)
         event_plots.plot_main_sequence(picture.add_subplot(grid[0, 0]), events)

@@ -11,9 +11,9 @@ from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.errors import InputError
 from gazelab.core.progress import Progress
 from gazelab.saliency.data import ViewedStimulus
-from gazelab.saliency.data.spikes import FiringRates, Site
 from gazelab.saliency.hmax import FEATURE_NAMES, Layer, Sampler, cell_centres, grey_on, grid_of
 from gazelab.saliency.labels import SIGMA_PX, EyePositions, endpoints
+from gazelab.saliency.neural import FiringRates, Site
 
 CELL_PX = 16
 LEAST_STEP_S = 0.027

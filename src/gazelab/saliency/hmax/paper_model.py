@@ -11,7 +11,6 @@ from gazelab.core.errors import InputError
 from gazelab.core.progress import Progress
 from gazelab.media import Frame
 from gazelab.saliency.data import ViewedStimulus
-from gazelab.saliency.data.spikes import FiringRates
 from gazelab.saliency.hmax import (
     FEATURE_NAMES,
     Sampler,
@@ -29,6 +28,7 @@ from gazelab.saliency.hmax.regression import Feedback, Linear, Readout
 from gazelab.saliency.labels import GAZE_LATENCY_MS
 from gazelab.saliency.maps import Map, size_of
 from gazelab.saliency.models import SaliencyModel, Stored, fingerprint
+from gazelab.saliency.neural import FiringRates
 
 READOUTS: dict[str, type[Readout]] = {
     "regression": Linear,

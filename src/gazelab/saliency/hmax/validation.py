@@ -12,7 +12,6 @@ from gazelab.core.progress import Progress
 from gazelab.core.splits import leave_one_out
 from gazelab.media import Frame
 from gazelab.saliency.data import ViewedStimulus
-from gazelab.saliency.data.spikes import FiringRates
 from gazelab.saliency.evaluation import Evaluation, evaluate, with_notes
 from gazelab.saliency.hmax.classifier import Classifier
 from gazelab.saliency.hmax.examples import Examples, collect
@@ -26,6 +25,7 @@ from gazelab.saliency.hmax.paper_model import (
 from gazelab.saliency.labels import GAZE_LATENCY_MS
 from gazelab.saliency.maps import Map
 from gazelab.saliency.models import SaliencyModel, fingerprint
+from gazelab.saliency.neural import FiringRates
 
 SPLITS = ("clip", "paper")
 TRAINING_SHARE = 0.7

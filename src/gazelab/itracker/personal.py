@@ -14,8 +14,8 @@ from gazelab.camera.network_crops import N_VIEWS
 from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.progress import Progress
 from gazelab.core.screen import Screen
+from gazelab.itracker.baselines import LinearSvr
 from gazelab.itracker.data import Dataset
-from gazelab.itracker.evaluation.baselines import LinearSvr
 from gazelab.itracker.networks import GazeNetwork
 from gazelab.itracker.networks.prediction import Predictions, predict
 from gazelab.itracker.scores import frame_errors

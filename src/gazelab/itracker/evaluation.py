@@ -6,9 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import torch
-from scipy.linalg import qr
-from torch import Tensor
 
 from gazelab.camera.network_crops import N_VIEWS, TIGHT
 from gazelab.core.arrays import Floats
@@ -16,19 +13,17 @@ from gazelab.core.errors import InputError
 from gazelab.core.progress import Progress
 from gazelab.core.provenance import provenance
 from gazelab.itracker import scores
-from gazelab.itracker.data import Dataset
-from gazelab.itracker.evaluation.baselines import (
+from gazelab.itracker.activations import strongest_activations
+from gazelab.itracker.baselines import (
     PIXELS,
     FeatureExtractor,
     ImageNetFeatures,
     fc1_of,
     regress,
 )
-from gazelab.itracker.evaluation.calibration import calibrate_people
-from gazelab.itracker.evaluation.retraining import Retraining
-from gazelab.itracker.networks import GazeNetwork, standardised
-from gazelab.itracker.networks.prediction import Predictions, as_tensors, predict
-from gazelab.itracker.networks.recurrent import smoothed, steadied
+from gazelab.itracker.data import Dataset
+from gazelab.itracker.networks import GazeNetwork
+from gazelab.itracker.networks.prediction import Predictions, predict
 from gazelab.itracker.networks.trained import (
     MODEL_FILE,
     TrainedNetwork,
@@ -36,7 +31,10 @@ from gazelab.itracker.networks.trained import (
     check_unseen,
     held_out,
 )
-from gazelab.itracker.scores import AVERAGED, CENTRE, NETWORK, Activation, Evaluation
+from gazelab.itracker.personal import calibrate_people
+from gazelab.itracker.recurrent import smoothed, steadied
+from gazelab.itracker.retraining import Retraining
+from gazelab.itracker.scores import AVERAGED, CENTRE, NETWORK, Evaluation
 from gazelab.itracker.settings import Settings
 from gazelab.itracker.training import device_groups
 from gazelab.itracker.training.processes import own_device
@@ -289,37 +287,3 @@ def _transfer(
     gaze = {k: regress(v, train, test, stage(f"Other data: {k}")) for k, v in features.items()}
     gaze[CENTRE] = test.centres
     return scores.compare({name: scores.frame_errors(test, each) for name, each in gaze.items()})
-
-
-_MOST_FRAMES, _BATCH = 256, 16
-_CHANNELS = 8
-_LEAST_SIDE = 5
-
-
-@torch.inference_mode()
-def strongest_activations(network: GazeNetwork, dataset: Dataset) -> list[Activation]:
-    """For channels that vary much from frame to frame, and each in its own way."""
-    rows = np.unique(np.linspace(0, len(dataset) - 1, _MOST_FRAMES).astype(int))
-    parts: dict[str, list[Tensor]] = {}
-    for start in range(0, len(rows), _BATCH):
-        inputs = dataset.inputs(network.cropper, rows[start : start + _BATCH])
-        maps = standardised(as_tensors(inputs, network.origin.device)["left_eye"])
-        outputs = {}
-        for name, layer in network.eval().eye_tower.named_children():
-            maps = layer(maps)
-            if name.startswith(("conv", "pool1")) and maps.shape[-1] >= _LEAST_SIDE:
-                outputs[name] = maps
-        for name in ("pool1" if "pool1" in outputs else "conv1", list(outputs)[-1]):
-            parts.setdefault(name, []).append(outputs[name].relu().cpu())
-    found = []
-    for name, batches in parts.items():
-        layer_maps = torch.cat(batches).numpy()
-        changes = (layer_maps - layer_maps.mean(axis=0)).swapaxes(0, 1)
-        changes = changes.reshape(len(changes), -1)
-        varied = qr(changes @ changes.T, mode="r", pivoting=True)[1][:_CHANNELS]
-        for channel in sorted(varied.tolist()):
-            best = layer_maps[:, channel].sum(axis=(1, 2)).argmax()
-            found.append(
-                Activation(name, channel, int(rows[best]), layer_maps[best, channel].copy())
-            )
-    return found

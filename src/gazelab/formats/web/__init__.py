@@ -1,0 +1,1 @@
+"""The data of experiments that ran in a browser."""
