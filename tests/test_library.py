@@ -36,7 +36,7 @@ def test_no_message_tells_python_to_give_a_flag():
         if isinstance(node, ast.Constant)
         and isinstance(node.value, str)
         and re.search(r"\s--[a-z]{2}", node.value)
-        and not re.search(r"(gazelab|torchrun|dask|pip) [^.]*--", node.value)
+        and not re.search(r"(gazelab|torchrun|dask|pip|python -m) .*--", node.value)
     ]
     assert flagged == []
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 
 def provenance(parameters: Mapping[str, Any], models: Mapping[str, str]) -> dict[str, Any]:

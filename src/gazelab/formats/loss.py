@@ -107,6 +107,7 @@ def invalid_rows(
         for side in (True, False)
     )
     is_refuted = best_bad is not None and (best_good or 0) > _ROUGHER * best_bad
+    is_refuted &= not is_stated or best_good == math.inf  # A few steps may be small by chance.
     is_borne_out = best_good is not None and (best_bad or math.inf) > _ROUGHER * best_good
     is_usual = 0 < bad.sum() <= len(bad) / 2 or not (poor or bad.any())
     if not is_refuted and (is_stated or is_usual or (is_borne_out and bad.any())):
@@ -151,7 +152,9 @@ def _roughness(codes: pl.Series, x: Floats, y: Floats) -> dict[str, float]:
         .group_by("code")
         .agg(
             dead=(pl.col("empty").mean() > 0.9) | ((within.max() == 0) & (within.count() > 2)),
-            step=pl.when(within.count() > 2).then(within.filter(within > 0).median()),
+            step=pl.when(within.count() >= _FEWEST_STEPS / 2).then(
+                within.filter(within > 0).median()
+            ),
         )
     )
     return {code: math.inf if dead else step for code, dead, step in facts.rows() if dead or step}

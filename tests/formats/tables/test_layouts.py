@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import re
 
 import h5py
 import numpy as np
@@ -281,3 +282,34 @@ def test_select_is_obeyed_or_refused(files, read):
             read(files / name, select="p7")
     with pytest.raises(GazelabError, match="Leave out `origin"):
         read(files / "opensesame-asc/a.asc", origin="centre")
+
+
+def test_data_viewers_sample_report_of_one_eye(read_text):
+    names = "TRIAL_INDEX TIMESTAMP AVERAGE_GAZE_X AVERAGE_GAZE_Y LEFT_GAZE_X LEFT_GAZE_Y"
+    names += " LEFT_IN_BLINK RIGHT_GAZE_X RIGHT_GAZE_Y RIGHT_IN_BLINK"
+    rows = [f"1 {time} . . . . . 50{time} 300 {int(time == 1)}" for time in range(3)]
+    recording = read_text("\n".join([names, *rows, ""]).replace(" ", "\t").encode("utf-16"))
+    assert recording.samples["x", "state"].rows() == [
+        (500, "open"),
+        (None, "closed"),
+        (502, "open"),
+    ]
+    assert recording.eyes == ["right"]
+
+
+def test_a_clock_that_a_spreadsheet_rounded_gives_way(files, read_text):
+    text = re.sub(r"(?m),17676\d+,", ",1.7676E+12,", (files / "gorilla/a.csv").read_text())
+    assert read_text(text).rate_hz == pytest.approx(30)
+
+
+def test_a_word_for_lost_gaze_is_no_message(read_text):
+    text = "TimeStamp,GazePointXLeft,GazePointYLeft\n0,5,6\n8,None,None\n9,cue,\n16,7,6\n"
+    recording = read_text(text)
+    assert recording.samples["x"].to_list() == [5, None, 7]
+    assert recording.messages["text"].to_list() == ["cue"]
+
+
+def test_studios_grade_1_is_tracked(read_text):
+    rows = "".join(f"{8 * row}\t{500 + row}\t9\t{int(row == 3)}\n" for row in range(30))
+    names = "RecordingTimestamp\tGazePointLeftX (ADCSpx)\tGazePointLeftY (ADCSpx)\tValidityLeft\n"
+    assert read_text(names + rows).samples["x"].null_count() == 0

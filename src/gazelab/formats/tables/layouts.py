@@ -36,6 +36,7 @@ class Layout:
     columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By role. If x and y find the same column, its cells hold both, as in `(0.2, 0.7)`."""
     clocks: tuple[Stamps, ...] = ()
+    """The best first. One that a spreadsheet has rounded gives way to the next."""
     unit: str | None = None
     origin: Origin | None = None
     direction: tuple[int, int, int] | None = None
@@ -45,6 +46,7 @@ class Layout:
     samples: Rows | None = None
     """By default, the rows with a time stamp that are not messages."""
     messages: Rows | None = None
+    """They have no gaze."""
     message_time: str | None = None
     """The column of a message row's stamp, if that is not the clock's."""
     message_text: str | None = None
@@ -72,6 +74,7 @@ _PYGAZE_TOBII = {
     "{eye}_{axis}": "gazepoint{axis}{eye}",
     "{eye}_valid": "validity{eye}",
     "{eye}_pupil": "pupil(size)?{eye}",
+    "message": "event",
 }
 _EPRIME = {"trial": ("trial(id)?", "runningsample"), "message": "currentobject"}
 _DATA_VIEWER = {
@@ -246,13 +249,13 @@ LAYOUTS = (
             "area_width": "zonewidth",
             "area_height": "zoneheight",
         },
-        (Stamps("timestamp", "ms"),),
+        (Stamps("timestamp", "ms"), Stamps("timeelapsed", "ms")),
         "px",
         Origin.BOTTOM_LEFT,
         samples=Rows("type", "prediction"),
         areas=Rows("type", "zone"),
         kept="(?!zone).*",
-        measures="type|faceconf|convergence",
+        measures="type|faceconf|convergence|time.*|.pred.*",
     ),
     # iMotions up to version 7 repeats the last gaze in the rows of other sensors.
     Layout(
@@ -269,6 +272,7 @@ LAYOUTS = (
         (Stamps("timestamp", "ms"),),
         "px",
         Origin.TOP_LEFT,
+        good=_TOBII_GRADES,
         samples=Rows("eventsource", r".*\bet\b.*"),
         kept="eventsource|studyname|stimulus.*|slidetype",
         measures="eventsource",
@@ -285,6 +289,7 @@ LAYOUTS = (
         (Stamps("timestamp", "ms"),),
         "px",
         Origin.TOP_LEFT,
+        good=_TOBII_GRADES,
         samples=Rows("etgaze(left|right)x", ".+"),
         messages=Rows("slideevent", ".+"),
         message_text="slideevent",

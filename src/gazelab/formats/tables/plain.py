@@ -165,7 +165,9 @@ def samples_draft(
             clashes = name in ("time", *MEASURES) or is_other_state
             columns[f"source_{name}" if clashes else name] = as_found(table, name)
     samples = pl.DataFrame({"time": clock.stamps, **columns})
-    across = next(roles[f"{prefix}x"] for prefix in PREFIXES if f"{prefix}x" in roles)
+    if has_gaze(set(roles) - {"x"}) and "x" in samples and not samples["x"].count():
+        samples = samples.drop("x", "y", strict=False)  # An export of one eye has no mean of two.
+    across = next(roles[f"{prefix}x"] for prefix in PREFIXES if f"{prefix}x" in samples)
     if "source_x" in samples:
         source.note(f"gaze is read from '{across}'. Column 'x' is kept as 'source_x'.")
     stated = "deg" if layout.direction else layout.unit or stated_unit(across, LENGTHS)

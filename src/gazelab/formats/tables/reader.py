@@ -9,7 +9,7 @@ from itertools import product
 import polars as pl
 
 from gazelab.core.screen import Screen
-from gazelab.formats.assembly import EYES, Draft
+from gazelab.formats.assembly import EYES, PREFIXES, Draft
 from gazelab.formats.source import Source
 from gazelab.formats.tables.cells import Header, TypedTable, column_name, key
 from gazelab.formats.tables.clock import table_clock
@@ -34,7 +34,7 @@ def read(source: TableSource) -> Draft:
     layout, header = found
     layout, roles = roles_in(layout, header.names, source.options.columns)
     selectors = [rows.column for rows in (layout.samples, layout.messages) if rows]
-    kept = re.compile("|".join([layout.kept, *selectors]))
+    kept = re.compile("|".join([layout.kept, *selectors, *(c.column for c in layout.clocks)]))
     table = source.table_under(
         lambda line: (
             replace(line, names=told_apart(line.names, ()))
@@ -113,7 +113,11 @@ def layout_draft(
         table = _a_trial_for_each_part(table, roles["trial"], roles["part"])
     tables = dict(tables or {})
     is_message = _matches(table, layout.messages)
+    if is_message.any():
+        is_message &= _has_no_gaze(table, roles)
     is_sample = _matches(table, layout.samples) if layout.samples else ~is_message
+    if "time" in roles and "time" not in source.options.columns:
+        roles = roles | {"time": _finest_clock(table.where(is_sample), layout) or roles["time"]}
     if is_message.any():
         tables["messages"] = _messages(source, table, is_message, layout, roles)
         remarks += tables["messages"]["text"].str.join("\n").item()
@@ -148,14 +152,24 @@ def _matches(table: TypedTable, rows: Rows | None) -> pl.Series:
     return found
 
 
+def _has_no_gaze(table: TypedTable, roles: Mapping[str, str]) -> pl.Series:
+    down = [roles[f"{eye}y"] for eye in PREFIXES if f"{eye}y" in roles]
+    empty = pl.all_horizontal(pl.lit(True), *(table.text(name) == "" for name in down))
+    return table.cells.with_columns(_empty=empty)["_empty"]
+
+
+def _finest_clock(samples: TypedTable, layout: Layout) -> str | None:
+    columns = filter(None, (samples.find(clock.column) for clock in layout.clocks))
+    firsts = (samples.cells[name].head(1000) for name in columns)
+    return next((first.name for first in firsts if first.n_unique() > len(first) / 4), None)
+
+
 def _without_remarks(table: TypedTable, roles: Mapping[str, str]) -> tuple[TypedTable, str]:
     """Logs have lines of plain words between their rows, such as a calibration's report."""
-    first = table.columns[0]
-    down = [name for role, name in roles.items() if re.fullmatch(r"(\w+t_)?y", role)]
-    if "time" not in roles or table.cells[first].dtype != pl.String or not down:
+    if "time" not in roles or table.cells[roles["time"]].dtype != pl.String:
         return table, ""
     untimed = ~table.text(roles["time"]).str.contains(r"^[-+]?\d")
-    is_remark = untimed & table.cells.select(pl.all_horizontal(pl.col(down) == "")).to_series()
+    is_remark = untimed & _has_no_gaze(table, roles) if untimed.any() else untimed
     if not is_remark.any():
         return table, ""
     lines = table.where(is_remark).cells.select(pl.concat_str(table.columns, separator=" "))

@@ -128,9 +128,11 @@ def _with_blinks(
     for prefix in PREFIXES:
         if column := roles.get(f"{prefix}blink"):
             codes = codes_of(table.text(column))
+            if not codes.count():
+                continue
             if column.endswith("id"):  # Blinks are numbered, and the other rows are empty or 0.
                 blinks[prefix] = (codes != "0").fill_null(False)
-            elif codes.count() and codes.drop_nulls().is_in([*_NO, *_YES]).all():
+            elif codes.drop_nulls().is_in([*_NO, *_YES]).all():
                 blinks[prefix] = codes.is_in(_YES).fill_null(False)
     closed = blinks[""] if "" in blinks else _in_every_eye(samples, blinks)
     if closed is None:

@@ -57,6 +57,8 @@ _SPACES = {
     "mcsnorm": (Unit.FRACTION, 1.0),
     "(dacs|adcs)mm": (Unit.CM, 0.1),
 }
+# Studio grades from 0 to 4; from 2 on it cannot tell which eye it saw.
+_TRACKED = {f"{eye}_valid": ("0", "1", "valid") for eye in EYES}
 _MESSAGES = {
     "event": "eventvalue|descriptor",
     "studioevent": "studioeventdata",
@@ -167,7 +169,7 @@ def _samples(source: TableSource, rows: TypedTable, times: pl.Series, space: str
     filtered = rows.find("pupildiameterfiltered(mm)?")
     if filtered and not rows.find("pupil(diameter)?(left|right)(mm)?"):
         samples = samples.with_columns(pupil=rows.numbers(filtered, could_be_grouped=False))
-    return without_stuck(source, without_invalid(source, samples, flags, {}))
+    return without_stuck(source, without_invalid(source, samples, flags, _TRACKED))
 
 
 def _events(rows: TypedTable, samples: pl.DataFrame, space: str, unit: str) -> pl.DataFrame:
