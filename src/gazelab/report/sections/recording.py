@@ -8,7 +8,13 @@ import polars as pl
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
 from gazelab.events.detect import TIMES_SACCADES_FROM_HZ
-from gazelab.events.measures.analysis import BASELINE_MS, Analysis, pupil_response, recorded_s
+from gazelab.events.measures.analysis import (
+    BASELINE_MS,
+    Analysis,
+    pupil_response,
+    recorded_s,
+    sees_blinks,
+)
 from gazelab.events.measures.drift import describe_drift
 from gazelab.events.measures.looks import MAX_GAP_MS
 from gazelab.events.measures.pupil import pupil_summary
@@ -173,6 +179,7 @@ def _trial_blocks(analysis: Analysis) -> Iterator[Block]:
             **quality_columns(table["unit"][0] if "unit" in table.columns else ""),
         }
         del columns["sd"], columns["accuracy"]
+        table = table if sees_blinks(analysis.recording) else table.drop("blinks")
         measured: tuple[str, ...] = ("offset", "saccades", "sd", "accuracy", "unit", SOURCE_TRIAL)
         measured += ("stimulus_onset", "stimulus_offset")
         variables = table.drop(*measured, *columns, strict=False)
