@@ -51,6 +51,7 @@ from gazelab.report.plots.style import (
     title,
 )
 from gazelab.report.sections.quality import shared_findings
+from gazelab.report.sections.reading import READING_NAMES, ReadingResults, reading_sections
 
 _IN_A_ROW, _KEPT_PX = 3, 700
 _WHOLE = (0.0, 1.0, 0.0, 1.0)
@@ -111,6 +112,7 @@ _FILES = {
     "aoi_measures.csv": "A row for each area of interest in each trial",
     "aoi_transitions.csv": "Moves from area to area in each trial",
     "reading.csv": "A row for each word in each trial",
+    "reading_regions.csv": "A row for each region of words in each trial",
     "windows.csv": "PERCLOS and blinks in sliding windows",
     "saliency.csv": "A row for each fixation that the saliency model was scored on",
     "saliency.html": "What the saliency model expected, against where people looked",
@@ -141,6 +143,7 @@ class StudyResults:
     files: Sequence[str] = ()
     notes: Sequence[str] = ()
     methods: str = ""
+    reading: ReadingResults | None = None
 
 
 def study_sections(results: StudyResults) -> list[Section]:
@@ -153,6 +156,7 @@ def study_sections(results: StudyResults) -> list[Section]:
     caption += "The folder 'figures' has each figure as SVG."
     sections = [
         overview,
+        *_reading(results),
         Section("Quality by participant", list(_quality(results))),
         Section("Group heat maps", list(_maps(results))),
         Section("Comparisons by condition", list(_conditions(results))),
@@ -254,7 +258,23 @@ def _conditions(results: StudyResults) -> Iterator[Block]:
             f"With one level, or too many to draw, {listing(lacking, 6)} is not compared here. "
             "conditions.csv has the means."
         )
-    yield from _comparisons(results)
+    yield from _comparisons(_only(results, ~_OF_READING))
+
+
+_OF_READING = pl.col("measure").is_in([*READING_NAMES])
+
+
+def _reading(results: StudyResults) -> list[Section]:
+    own = _only(results, _OF_READING)
+    comparisons = [*_comparisons(own, "reading")]
+    return reading_sections(own.reading, own.participants, own.intervals, comparisons)
+
+
+def _only(results: StudyResults, measures: pl.Expr) -> StudyResults:
+    means = results.means.filter(measures)
+    intervals = results.intervals.join(means, ["factor", "measure"], "semi", maintain_order="left")
+    comparisons = results.comparisons.filter(measures)
+    return replace(results, means=means, intervals=intervals, comparisons=comparisons)
 
 
 def _recordings(results: StudyResults) -> Iterator[Block]:
@@ -275,6 +295,7 @@ _NAMES = {
     "perclos": "PERCLOS",
     "saliency_bits": "Saliency gain",
     "dwell_share": "Looking at",
+    **READING_NAMES,
 }
 _PANELS_IN_A_ROW = 4
 _COLUMNS = {
@@ -289,7 +310,7 @@ _COLUMNS = {
 }
 
 
-def _comparisons(results: StudyResults) -> Iterator[Block]:
+def _comparisons(results: StudyResults, name: str = "means") -> Iterator[Block]:
     intervals = results.intervals.partition_by("factor", "measure", "aoi", "unit", as_dict=True)
     for (factor,), own in results.means.group_by("factor", maintain_order=True):
         yield Heading(f"By {factor}")
@@ -303,7 +324,7 @@ def _comparisons(results: StudyResults) -> Iterator[Block]:
             title(axes, f"{_NAMES[measure]} {literal(aoi or '')}")
             axes.set_ylabel(f"share ({unit})" if measure == "perclos" else unit, fontsize=9)
         caption = "A dot for each participant's mean. In black, their mean with its 95% interval."
-        yield saved_picture(picture, f"means by {factor}", caption)
+        yield saved_picture(picture, f"{name} by {factor}", caption)
         if len(tests := results.comparisons.filter(factor=factor)):
             caption = (
                 "Effect sizes are Cohen's dz for paired tests and d between groups. Holm's "

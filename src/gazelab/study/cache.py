@@ -16,7 +16,7 @@ import gazelab
 from gazelab.core.cache import CacheFile, cache_key
 from gazelab.core.provenance import __version__, file_sha256
 from gazelab.study.inputs import Input
-from gazelab.study.settings import Settings
+from gazelab.study.settings import TEXT_FILES, Settings
 
 _LIBRARIES = ("numpy", "scipy", "polars", "av", "opencv-python-headless", "ai-edge-litert")
 WHOLE_STUDY = "/"
@@ -101,6 +101,7 @@ def _owner(file: str) -> str:
 Digests = Mapping[str, str | None]
 _CAMERA = ("screen", "screen_cm", "distance_cm", "camera_at", "fov", "rotate", "fps")
 _TRIALS = ("trials", "trial_end", "placement", "aois_move_with_head")
+_TEXT = ("text_at", "line_px", "font_px", "character_px", "wrap_px", "lines", "merge_ms")
 _MEASURES = ("perclos", "definition", "window", "step", "saliency", "pages")
 
 
@@ -149,6 +150,7 @@ class Job:
     @cached_property
     def analysis(self) -> Step:
         parameters = self.settings.some(*_TRIALS, *_MEASURES)
+        parameters |= self.settings.some(*_TEXT) | {name: self.shared[name] for name in TEXT_FILES}
         return self._step(
             "analysis", self._gaze, parameters, self.shared["stimuli"], self.shared["aois"]
         )

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 import polars as pl
 
 from gazelab.core.errors import InputError, listing
+from gazelab.events.measures.reading import SUMMARIES
 from gazelab.events.measures.trials import stimulus_key
 from gazelab.formats.tables.numbers import MISSING
 from gazelab.study.cache import AnalysedRecording
@@ -29,6 +30,7 @@ TRIAL_MEASURES = (
     *("stimulus_onset", "stimulus_offset"),
     *("fixations", "saccades", "blinks", "fixation_duration", "fixation_rate", "blink_rate"),
     *("saccade_amplitude", "pupil", "pupil_unit", "perclos", "perclos_definition", "saliency_bits"),
+    *(*SUMMARIES, "set_aside", "line_drift", "line_doubt"),
 )
 RECORDING_MEASURES = pl.Schema(
     {

@@ -104,6 +104,7 @@ def _walk(
 ) -> Iterator[tuple[Path, list[Path], list[Path]]]:
     """Each folder with its files and its folders. The caller may remove from the latter."""
     taken = {output, settings.stimuli, settings.aois, settings.participants, settings.checks}
+    taken |= {settings.texts, settings.line_corrections, settings.regions}
     waiting, seen, count = [settings.folder], set(), 0
     while waiting:
         folder = waiting.pop()

@@ -25,7 +25,7 @@ CACHE, PROVENANCE, REPORT, STATUS = (
 RECORDINGS, FIGURES = "recordings", "figures"
 TABLES = (
     *("participants", "recordings", "trials", "events", "aoi_measures", "aoi_transitions"),
-    *("reading", "windows", "saliency", "conditions", "comparisons"),
+    *("reading", "reading_regions", "windows", "saliency", "conditions", "comparisons"),
 )
 _OWN_NAMES = (PROVENANCE, REPORT, STATUS, "saliency.html", *(f"{name}.csv" for name in TABLES))
 _ANY_PAGE = b"<footer>Made with gazelab "

@@ -30,7 +30,7 @@ from gazelab.study.cache import (
 from gazelab.study.discover import Inventory, find_inputs
 from gazelab.study.inputs import Input, read_participants, visible_files
 from gazelab.study.output import REPORT, STATUS, OutputFolder, check_output, open_output
-from gazelab.study.settings import Settings, in_keys, load_settings
+from gazelab.study.settings import TEXT_FILES, Settings, in_keys, load_settings
 from gazelab.study.steps import describe_failure
 from gazelab.study.workers import Submit, as_finished, cluster_workers, local_workers
 
@@ -284,7 +284,15 @@ def _cached(job: Job, step: str) -> dict[str, Any] | None:
 def _shared_content(settings: Settings) -> Mapping[str, str]:
     """A key for each setting that may name files."""
     keys = {}
-    for name in ("stimuli", "aois", "participants", "checks", "model", "saliency_model"):
+    for name in (
+        "stimuli",
+        "aois",
+        "participants",
+        "checks",
+        "model",
+        "saliency_model",
+        *TEXT_FILES,
+    ):
         value = getattr(settings, name)
         if value and Path(value).is_absolute():
             value = content_of(visible_files(Path(value)), Path(value))
@@ -297,6 +305,11 @@ def check_settings(settings: Settings) -> None:
     read_options(**settings.reading)
     if settings.screen or settings.camera_at:
         parse_screen(settings.screen, settings.screen_cm, settings.camera_at)
+    if settings.texts or settings.line_corrections or settings.regions:
+        from gazelab.study.reading import reading_options, study_areas
+
+        study_areas(settings)
+        reading_options(settings, "")
     if settings.aois:
         read_aois(settings.aois)
     if settings.participants:

@@ -24,12 +24,16 @@ from gazelab.core.pairs import parse_pair, parse_pixels
 from gazelab.formats.source import Source
 
 FILE_NAME = "study.toml"
+TEXT_FILES = ("texts", "font", "line_corrections", "regions")
 _MAX_BYTES = 2**20
 _ARGUMENT = re.compile(r"`([a-z][a-z0-9_]*)(?:=([^`]+))?`")
 _USUAL_NAMES = {
     "stimuli": r"stimuli",
     "aois": r"aois(\.(csv|tsv|ias|json))?",
     "participants": r"participants\.(csv|tsv)",
+    "line_corrections": r"line_corrections\.(csv|tsv)",
+    "regions": "",
+    "texts": "",
     "checks": r"checks\.(csv|tsv)",
 }
 
@@ -95,6 +99,18 @@ class Settings(BaseModel):
     aois: Path | None = None
     aois_move_with_head: bool = False
 
+    texts: Path | None = None
+    text_at: Size | None = None
+    line_px: Positive | None = None
+    font: str | None = None
+    font_px: Positive | None = None
+    character_px: Positive | None = None
+    wrap_px: Positive | None = None
+    lines: bool | None = None
+    line_corrections: Path | None = None
+    merge_ms: Positive | None = None
+    regions: Path | None = None
+
     conditions: Names | None = None
     stimulus_conditions: dict[str, Names] = {}
 
@@ -136,7 +152,7 @@ class Settings(BaseModel):
         """For provenance: without the folders above, which say who ran it and where."""
         plain = self.model_dump()
         names = ("folder", "stimuli", "aois", "participants", "checks", "model", "saliency_model")
-        return plain | {key: Path(plain[key]).name for key in names if plain[key]}
+        return plain | {key: Path(plain[key]).name for key in (*names, *TEXT_FILES) if plain[key]}
 
     def some(self, *keys: str) -> dict[str, Any]:
         return {key: getattr(self, key) for key in keys}
@@ -162,7 +178,7 @@ def load_settings(study: str | Path, **overrides: Any) -> Settings:
             (p for p in near if re.fullmatch(usual, p.name, re.IGNORECASE)), None
         )
         paths[key] = path and _existing(file, key, path)
-    for key in ("model", "saliency_model"):
+    for key in ("model", "saliency_model", "font"):
         if (name := getattr(settings, key)) and (file.parent / name).exists():
             paths[key] = str((file.parent / name).resolve())
     if settings.saliency and settings.drift == "saliency":

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +31,11 @@ from gazelab.study.design import Design, make_design
 from gazelab.study.heat_maps import group_maps
 from gazelab.study.methods import study_methods
 from gazelab.study.output import FIGURES, PROVENANCE, RECORDINGS, REPORT
+from gazelab.study.reading import reading_results, region_means, without_words
 from gazelab.study.settings import Settings
 from gazelab.study.steps.tracking import CALIBRATION, GAZE
 
-_BY_TRIAL = ("events", "aoi_measures", "aoi_transitions", "reading")
+_BY_TRIAL = ("events", "aoi_measures", "aoi_transitions", "reading", "reading_regions")
 _RECORDING_FRONT = ("participant", "recording", "file", "excluded", "exclusion")
 
 
@@ -128,7 +130,9 @@ def _write_tables(
 
     for name in (*_BY_TRIAL, "windows"):
         _write_long(folder / f"{name}.csv", partial(labelled, name))
-    means = condition_means(design.trials, labelled("aoi_measures"), design.factors)
+    regions = region_means(labelled("reading_regions"), design.factors)
+    areas = chain(without_words(labelled("aoi_measures")), regions)
+    means = condition_means(design.trials, areas, design.factors)
     tests, people = compare_conditions(means), participant_table(design)
     if design.alike and len(tests):
         tests = tests.clear()
@@ -156,6 +160,7 @@ def _write_tables(
         comparisons=tests,
         factors=design.factors,
         maps=maps,
+        reading=reading_results(analysed, design, settings),
         scenes=scenes,
         findings=findings,
         notes=design.notes,

@@ -4,7 +4,7 @@ import pytest
 
 from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.recording import Recording
-from gazelab.events.measures import correct_drift, estimate_drift, snap_to_lines
+from gazelab.events.measures import correct_drift, estimate_drift
 
 TIME = np.arange(3000) / 100
 CROSSES = pl.DataFrame({"onset": [1.0, 11, 21], "offset": [2.0, 12, 22], "x": 500.0, "y": 400.0})
@@ -46,22 +46,3 @@ def test_without_geometry_the_limit_must_be_given():
     with pytest.raises(GeometryError, match="`max_drift` in px"):
         estimate_drift(recording, CROSSES)
     assert estimate_drift(recording, CROSSES, max_drift=50)["used"].all()
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_fixations_that_slid_by_more_than_a_line_return_to_it(seed):
-    random = np.random.default_rng(seed)
-    line, place = np.divmod(np.arange(60), 12)
-    words = pl.DataFrame(
-        {
-            "x": np.c_[80 * place, 80 * place + 80].tolist(),
-            "y": np.c_[50 * line, 50 * line + 50].tolist(),
-        }
-    )
-    read = np.repeat(np.arange(60), random.choice([0, 1, 1, 1, 2], 60))
-    x = 80 * place[read] + random.uniform(10, 70, len(read))
-    y = 50 * line[read] + 25 + np.linspace(0, 70, len(read)) + random.normal(0, 5, len(read))
-    snapped = snap_to_lines(pl.DataFrame({"kind": "fixation", "x": x, "y": y}), words)
-    assert (y // 50 == line[read]).mean() < 0.5
-    assert snapped["line"].to_list() == (line[read] + 1).tolist()
-    assert snapped["y"].to_list() == (50 * line[read] + 25).tolist()

@@ -7,7 +7,6 @@ from .drift import correct_drift as correct_drift
 from .drift import correct_on_checks as correct_on_checks
 from .drift import estimate_drift as estimate_drift
 from .drift import fixation_crosses as fixation_crosses
-from .drift import snap_to_lines as snap_to_lines
 from .drift import tracker_drift_checks as tracker_drift_checks
 from .looks import Looks as Looks
 from .looks import aoi_measures as aoi_measures
@@ -21,6 +20,14 @@ from .quality import data_quality as data_quality
 from .quality import quality_over_time as quality_over_time
 from .quality import target_errors as target_errors
 from .reading import reading_measures as reading_measures
+from .reading import region_measures as region_measures
+from .reading import summarise_reading as summarise_reading
+from .reading.correction import LineCorrection as LineCorrection
+from .reading.correction import correct_lines as correct_lines
+from .reading.lines import assign_lines as assign_lines
+from .reading.lines import merge_short_fixations as merge_short_fixations
+from .reading.lines import snap_to_lines as snap_to_lines
+from .reading.text import word_boxes as word_boxes
 from .statistics import compare_conditions as compare_conditions
 from .statistics import condition_intervals as condition_intervals
 from .statistics import condition_means as condition_means

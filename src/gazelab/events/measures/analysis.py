@@ -1,7 +1,8 @@
 """From one recording to all its tables: the pipeline behind every report and study."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -24,7 +25,12 @@ from gazelab.events.measures.looks import (
 )
 from gazelab.events.measures.pupil import clean_pupil, has_pupil
 from gazelab.events.measures.quality import QualityMeter
-from gazelab.events.measures.reading import reading_measures
+from gazelab.events.measures.reading import (
+    reading_measures,
+    region_measures,
+    summarise_reading,
+)
+from gazelab.events.measures.reading.correction import LineCorrection, correct_lines, texts_of
 from gazelab.events.measures.stimuli import Placement, find_image, list_stimuli
 from gazelab.events.measures.stimuli.presentations import Presentations, find_presentations
 from gazelab.events.measures.summary import (
@@ -60,10 +66,11 @@ class Analysis:
         vendor_events: The tracker's own, of one eye.
         tables: Those that the recording allows of `quality, quality_over_time, trials, events,
             events_by_trial, event_summary, aoi_measures, aoi_visits, aoi_transitions, reading,
-            messages`.
+            reading_by_trial, reading_regions, messages`.
         detection: The result of `describe_detection`.
         undetected: Why detection failed, if it did.
         looks: The result of `find_looks`, if there are areas.
+        lines: The result of `correct_lines`, if they are the words of a text.
         cleaned: The result of `clean_pupil`, if there is a pupil size.
         images: The stimuli's files, by name.
         placement: How they were shown.
@@ -83,6 +90,7 @@ class Analysis:
     images: dict[str, list[Path]] | None
     placement: Placement | None
     patterns: tuple[str | None, str | None]
+    lines: LineCorrection | None = field(default=None, kw_only=True)
 
     @property
     def trials(self) -> pl.DataFrame:
@@ -104,6 +112,10 @@ def analyse(
     placement: Placement | None = None,
     method: str | Detector | None = None,
     detect: Callable[..., pl.DataFrame] = detect_events,
+    lines: bool | None = None,
+    line_corrections: pl.DataFrame | None = None,
+    merge_ms: float | None = None,
+    regions: pl.DataFrame | None = None,
 ) -> Analysis:
     """Run each measure that the recording allows.
 
@@ -118,6 +130,11 @@ def analyse(
         placement: How an image of another size than the screen's was shown.
         method: That of `detect_events`.
         detect: Stands in for `detect_events`, for a caller that keeps its results.
+        lines: Whether to assign fixations to lines where the areas are the words of a text. By
+            default yes, unless both the areas and the `method` are the tracker's own.
+        line_corrections: As for `correct_lines`.
+        merge_ms: As for `correct_lines`.
+        regions: As for `region_measures`.
 
     Returns:
         The tables, and what they were made from.
@@ -163,20 +180,30 @@ def analyse(
         variable.alias(f"var_{variable.name}") if variable.name in tables["trials"] else variable
         for variable in found.drop("trial", "onset", "offset", "stimulus")
     )
+    corrected, area_tables = None, {}
+    if aois is not None or len(recording.interest_areas):
+        match = partial(find_looks, recording, aois_move_with_head=aois_move_with_head)
+        looks = match(events, aois, presentations)
+        if (aois is not None or method != "vendor") if lines is None else lines:
+            corrected = correct_lines(
+                events, looks, line_corrections=line_corrections, merge_ms=merge_ms
+            )
+        if corrected:
+            events, looks = corrected.events, match(corrected.on_lines, aois, presentations)
+        if len(looks.areas):
+            area_tables = _aoi_tables(looks)
+            measures = area_tables["aoi_measures"]
+            area_tables |= _reading_tables(looks, events, measures, corrected, regions)
     if len(events):
         tables["events"] = events
         tables["events_by_trial"] = split_by_trial(events, found)
         tables["event_summary"] = summarise_events(events, recorded_s(recording))
-    if aois is not None or len(recording.interest_areas):
-        looks = find_looks(
-            recording, events, aois, presentations, aois_move_with_head=aois_move_with_head
-        )
-        tables |= _aoi_tables(looks) if len(looks.areas) else {}
+    tables |= area_tables
     if len(recording.messages):
         tables["messages"] = recording.messages
     return Analysis(
         name, recording, presentations, events, vendor, tables, detection, undetected, looks,
-        cleaned, images, placement, (trials, trial_end),
+        cleaned, images, placement, (trials, trial_end), lines=corrected,
     )  # fmt: skip
 
 
@@ -206,6 +233,8 @@ def trial_measures(analysis: Analysis) -> pl.DataFrame:
     else:
         gone = ("fixations", "saccades", "blinks", "loss")
         table = table.drop(gone[:3] if has_gaze(analysis.recording) else gone, strict=False)
+    if (reading := analysis.tables.get("reading_by_trial")) is not None:
+        table = table.join(reading, "trial", "left", maintain_order="left")
     if analysis.cleaned is not None:
         pupils = split_by_trial(analysis.cleaned.samples.select("time", "pupil"), analysis.trials)
         means = pupils.group_by("trial").agg(stable_mean(pl.col("pupil")))
@@ -269,13 +298,32 @@ def recorded_s(recording: Recording) -> float:
 
 
 def _aoi_tables(looks: Looks) -> dict[str, pl.DataFrame]:
-    tables = {
+    return {
         "aoi_measures": aoi_measures(looks),
         "aoi_visits": aoi_visits(looks),
         "aoi_transitions": aoi_transitions(looks),
     }
-    if looks.areas["order"].is_not_null().any():
-        tables["reading"] = reading_measures(looks)
+
+
+def _reading_tables(
+    looks: Looks,
+    events: pl.DataFrame,
+    areas: pl.DataFrame,
+    lines: LineCorrection | None,
+    regions: pl.DataFrame | None,
+) -> dict[str, pl.DataFrame]:
+    if not looks.areas["order"].count():
+        return {}
+    tables = {"reading": reading_measures(looks, events)}
+    if regions is not None:
+        tables["reading_regions"] = region_measures(looks, regions, events)
+    if texts := [*texts_of(looks)]:
+        is_word = pl.col("trial").is_in(texts) & looks.shown["order"].is_not_null()
+        tables["aoi_measures"] = areas.with_columns(is_word=is_word)
+        means = summarise_reading(tables["reading"].filter(pl.col("trial").is_in(texts)))
+        tables["reading_by_trial"] = (
+            means.join(lines.trials, "trial", maintain_order="left") if lines else means
+        )
     return tables
 
 

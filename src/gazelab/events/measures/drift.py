@@ -1,4 +1,4 @@
-"""Drift: measured on known targets and taken out of the gaze, or undone along lines of text."""
+"""Drift: measured on known targets and taken out of the gaze."""
 
 import re
 from dataclasses import replace
@@ -7,7 +7,6 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from gazelab.core.arrays import Floats
 from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
@@ -21,7 +20,6 @@ SALIENCY_DRIFT = ("saliency_drift_x", "saliency_drift_y")
 """The samples' columns that hold what a saliency model took out."""
 _LARGEST_DRIFT_DEG = 12.0
 _CROSS = r"\+|(fix(ation)?[-_ ]?(cross|dot|point)?|cross)[-_ ]?\d*"
-MAX_PAIRS = 25_000_000
 
 
 def estimate_drift(
@@ -187,58 +185,3 @@ def tracker_drift_checks(recording: Recording) -> pl.DataFrame:
         .drop_nulls()
         .with_columns(pl.col("eye").str.to_lowercase(), pl.col("error").cast(pl.Float64))
     )
-
-
-def snap_to_lines(events: pl.DataFrame, words: pl.DataFrame) -> pl.DataFrame:
-    """Move one page's fixations onto its lines of text, and add `line` (from 1) and `raw_y`.
-
-    `words` are that page's areas of interest in reading order. The fixations are matched to them
-    by dynamic time warping, which stands drift of more than a line but assumes that the page was
-    read once, from start to end: it is wrong for skimming and for rereading of earlier lines.
-
-    Args:
-        events: The page's events.
-        words: Its rows of a table of areas, in the events' unit.
-    """
-    words = words.sort("order", maintain_order=True) if "order" in words.columns else words
-    centres = words.select(pl.col("x", "y").list.mean()).to_numpy()
-    chosen = events.select(
-        (pl.col("kind") == "fixation") & pl.col("x").is_not_null() & pl.col("y").is_not_null()
-    ).to_series()
-    points = events.filter(chosen).select("x", "y").to_numpy()
-    if not len(centres) or len(centres) * len(points) > MAX_PAIRS:
-        raise InputError(
-            f"Cannot match {len(points)} fixations to {len(centres)} words. "
-            "Give one page's fixations and words at a time."
-        )
-    height = np.median(words.select(pl.col("y").list.max() - pl.col("y").list.min()).to_numpy())
-    line_of_word = np.r_[0, np.cumsum(np.abs(np.diff(centres[:, 1])) > height / 2)]
-    line_y = np.bincount(line_of_word, centres[:, 1]) / np.bincount(line_of_word)
-    votes = np.zeros((len(points), len(line_y)))
-    for fixation, word in _warp(points, centres):
-        votes[fixation, line_of_word[word]] += 1
-    lines, y = np.full(len(events), np.nan), events["y"].cast(float).to_numpy().copy()
-    lines[chosen.to_numpy()] = votes.argmax(axis=1) + 1
-    y[chosen.to_numpy()] = line_y[votes.argmax(axis=1)]
-    return events.with_columns(
-        raw_y=pl.col("y"),
-        y=pl.Series(y, nan_to_null=True),
-        line=pl.Series(lines, nan_to_null=True).cast(pl.Int64),
-    )
-
-
-def _warp(first: Floats, second: Floats) -> list[tuple[int, int]]:
-    """The pairs of indices along the cheapest alignment of two paths."""
-    cost = np.full((len(first) + 1, len(second) + 1), np.inf)
-    cost[0, 0] = 0
-    for row, point in enumerate(first):
-        distance = np.linalg.norm(second - point, axis=1)
-        from_above = np.minimum(cost[row, 1:], cost[row, :-1]) + distance
-        along = np.cumsum(distance)
-        cost[row + 1, 1:] = along + np.minimum.accumulate(from_above - along)
-    pairs, place = [], (len(first), len(second))
-    while min(place) > 0:
-        row, column = place[0] - 1, place[1] - 1
-        pairs.append((row, column))
-        place = min([(row, column), (row, column + 1), (row + 1, column)], key=cost.__getitem__)
-    return pairs

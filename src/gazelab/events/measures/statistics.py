@@ -12,6 +12,7 @@ from scipy import stats
 from gazelab.core.arrays import Floats
 from gazelab.core.file_names import natural_order
 from gazelab.core.sums import stable_mean, stable_sum
+from gazelab.events.measures.reading import SUMMARIES
 
 MOST_LEVELS, MOST_AREAS = 8, 12
 _WHAT = ("factor", "measure", "aoi", "unit")
@@ -23,6 +24,7 @@ MEASURES = {
     "blink_rate": pl.lit("1/min"),
     "perclos": pl.col("perclos_definition"),
     "saliency_bits": pl.lit("bits"),
+    **{name: pl.lit(unit) for name, (_, unit) in SUMMARIES.items()},
 }
 _MEANS = pl.Schema(
     dict.fromkeys(("participant", "factor", "level", "measure", "aoi", "unit"), pl.String())
@@ -51,7 +53,7 @@ def condition_means(
     Args:
         trials: Rows of `trial_measures` with `participant`, the factors, and whether each is
             `excluded`. With `perclos`, also whether that was `by_hand`.
-        areas: Results of `aoi_measures` with the same labels.
+        areas: Results of `aoi_measures`, or `summarise_reading` of regions, with the same labels.
         factors: The columns that hold conditions.
 
     Returns:
@@ -63,8 +65,9 @@ def condition_means(
         used = trials.filter(counts_for(name)).with_columns(aoi=None, unit=MEASURES[name])
         parts += _sums(used, name, factors)
     for table in areas if factors else ():
-        used = table.filter(~pl.col("excluded")).with_columns(unit=pl.lit("share"))
-        parts += _sums(used, "dwell_share", factors)
+        for name in ["dwell_share"] if "dwell_share" in table.columns else SUMMARIES:
+            unit = MEASURES.get(name, pl.lit("share"))
+            parts += _sums(table.filter(~pl.col("excluded")).with_columns(unit=unit), name, factors)
     keys = list(_MEANS)[:-2]
     sums = (
         pl.concat(parts)

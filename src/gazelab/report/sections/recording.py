@@ -37,6 +37,7 @@ from gazelab.report.plots import events as event_plots
 from gazelab.report.plots.style import KIND_NAMES, new_figure, title
 from gazelab.report.sections.aoi import aoi_section
 from gazelab.report.sections.quality import quality_columns, quality_section
+from gazelab.report.sections.reading import describe_lines, lines_section
 from gazelab.report.sections.scenes import scene_section, screen_section
 from gazelab.report.sections.traces import BUDGET_BYTES, zoomable_traces
 
@@ -57,6 +58,7 @@ def sections_of(
         _traces(analysis, trace_bytes, plots),
         scene_section([analysis], scenes) if plots else screen_section(analysis),
         _events(analysis, plots),
+        lines_section(analysis),
         aoi_section([analysis], plots=plots),
         _pupil(analysis, plots),
         _trials(analysis),
@@ -280,6 +282,7 @@ def _measures(analysis: Analysis) -> Iterator[str]:
     if len(analysis.events):
         blur = "1\u00b0" if analysis.recording.has_degrees else "a fortieth of the width"
         yield f"Heat maps weight looks by duration and use a Gaussian with an SD of {blur}."
+    yield from describe_lines(analysis)
     if "aoi_measures" in analysis.tables:
         yield (
             "Dwell is the summed duration of fixations and smooth pursuit in an area of interest, "

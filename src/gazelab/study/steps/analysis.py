@@ -35,7 +35,6 @@ from gazelab.fatigue.closure import Definition, eye_closure
 from gazelab.fatigue.perclos import closures, eye_measures, overall_perclos, perclos_in
 from gazelab.fatigue.windows import Windows
 from gazelab.formats import RecordingFile
-from gazelab.formats.annotations.aois import read_aois
 from gazelab.formats.annotations.targets import checks_of, read_checks
 from gazelab.formats.bids.layout import PHYSIO_NAME
 from gazelab.formats.eyelink import asc as eyelink_asc
@@ -47,6 +46,7 @@ from gazelab.report.sections.quality import findings
 from gazelab.report.sections.recording import methods_record, procedure_text, sections_of
 from gazelab.study.cache import Job, Result, Step, content_of
 from gazelab.study.design import as_variable
+from gazelab.study.reading import reading_options, study_areas
 from gazelab.study.settings import Settings, in_keys
 from gazelab.study.steps import collect_notes, describe_failure
 from gazelab.study.steps.tracking import tracked_recording
@@ -84,7 +84,8 @@ def _add_recording(
             recording,
             part or job.input.path.name,
             stimuli=settings.stimuli,
-            aois=read_aois(settings.aois) if settings.aois else None,
+            aois=study_areas(settings),
+            **reading_options(settings, name),
             placement=settings.placement and Placement(settings.placement),
             detect=lambda *arguments: _cached_events(detection, *arguments),
             **settings.some("trials", "trial_end", "method", "aois_move_with_head"),
@@ -207,7 +208,7 @@ def _fatigue(
     return [perclos_summary(found, whole)]
 
 
-_AS_THEY_ARE = ("aoi_measures", "aoi_transitions", "reading")
+_AS_THEY_ARE = ("aoi_measures", "aoi_transitions", "reading", "reading_regions")
 
 
 def tidy_tables(analysis: Analysis) -> dict[str, pl.DataFrame]:
@@ -216,6 +217,8 @@ def tidy_tables(analysis: Analysis) -> dict[str, pl.DataFrame]:
     events = events_in_trials(analysis.events.drop("detector", strict=False), analysis.trials)
     if len(events):
         tables["events"] = events
+    if analysis.lines:
+        tables |= {"words": analysis.lines.words, "on_lines": analysis.lines.fixations}
     variables = analysis.trials.drop("trial", "onset", "offset", "stimulus")
     tables["trials"] = trial_measures(analysis).with_columns(
         column.cast(pl.String).alias(as_variable(column.name)) for column in variables

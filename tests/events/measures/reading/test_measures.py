@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
-from gazelab.events.measures import find_looks, reading_measures
+from gazelab.events.measures import find_looks, reading_measures, region_measures, summarise_reading
 
 RECORDING = Recording(pl.DataFrame({"time": np.arange(6000) / 100, "x": 0.0, "y": 0.0}))
 WORDS = pl.DataFrame(
@@ -67,3 +67,32 @@ def test_first_pass_and_go_past_follow_their_definitions(path):
 def test_areas_without_an_order_are_refused():
     with pytest.raises(InputError, match="'order' column"):
         read([(0, 100)], WORDS.drop("order"))
+
+
+def looked(xs):
+    onset = np.arange(len(xs)) * 1.0
+    times = {"onset": onset, "offset": onset + 0.2}
+    events = pl.DataFrame({"kind": "fixation", **times, "x": xs, "y": 25.0})
+    return find_looks(RECORDING, events, WORDS), events
+
+
+def test_the_landing_position_is_that_of_the_first_pass():
+    words = reading_measures(*looked([30.0, 80, 275, 110, 210]))
+    assert words["landing_position"].to_list() == [0.3, None, 0.75, None, None, None]
+    summary = summarise_reading(words).row(0, named=True)
+    assert summary["skipping_rate"] == pytest.approx(1 / 3)
+    assert summary["gaze_duration"] == pytest.approx(0.3)
+    assert summary["total_reading_time"] == pytest.approx(1 / 3)
+    assert summary["regression_rate"] == 0.5
+
+
+def test_a_move_back_within_a_region_stays_in_its_first_pass():
+    looks, events = looked([50.0, 250, 150, 350, 50, 450])
+    regions = pl.DataFrame({"region": "man", "first": 1, "last": 3})
+    row = region_measures(looks, regions, events).row(0, named=True)
+    assert (row["aoi"], row["regression_out"], row["landing_position"]) == ("man", True, 0.5)
+    assert (row["first_pass"], row["go_past"]) == pytest.approx((0.6, 0.8))
+    with pytest.raises(InputError, match="'a' and 'b' overlap"):
+        region_measures(looks, pl.DataFrame({"region": ["a", "b"], "first": [0, 1], "last": 1}))
+    with pytest.raises(InputError, match="ends at word 9"):
+        region_measures(looks, regions.with_columns(last=9))
