@@ -14,6 +14,12 @@ DATA = Path(__file__).resolve().parents[3] / "shared" / "data" / "camera"
 IPAD = Screen(2048, 2732, 19.70, 26.29)
 LAPTOP = Screen(1920, 1080)
 DESKTOP = Screen(2560, 1440, 61.3, 36.6)
+POSTURES = {
+    "a-dim": Screen(1536, 864, 34.4, 19.4),
+    "a-bright": Screen(1470, 924, 29.0, 18.2),
+    "b": Screen(1512, 950, 30.2, 19.0),
+    "c": Screen(1470, 924, 29.0, 18.2),
+}
 PURSUIT_RUNS = {
     "A horizontal": 1738772966,
     "A vertical": 1738773281,
@@ -56,6 +62,14 @@ def laptop(first_row, last_row):
     labels = pl.read_csv(DATA / "laptop_dots" / "labels_realigned.csv")
     targets = labels.select(x="x_px", y="y_px").with_row_index("frame", offset=1)
     return Labelled(DATA / "laptop_dots" / "only_face", targets).rows(first_row - 1, last_row - 1)
+
+
+def postures(name):
+    """Each sitting of one set. Its 16 stills are in the order of their rows."""
+    return [
+        Labelled(table.parent, pl.read_csv(table).drop("file").with_row_index("frame"))
+        for table in sorted(DATA.glob(f"postures/{name}/*/targets.csv"))
+    ]
 
 
 def pursuit(run):

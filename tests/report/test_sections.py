@@ -5,10 +5,12 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
+from gazelab import Screen
 from gazelab.events.measures import analyse
 from gazelab.report.formatting import MILLISECONDS, PERCENT, rounded, span, table_block
 from gazelab.report.page import Headlines, Table, page_text
-from gazelab.report.sections.recording import sections_of
+from gazelab.report.sections.quality import findings
+from gazelab.report.sections.recording import methods_text, sections_of
 
 HALVES = pl.DataFrame(
     {"name": ["top", "bottom"], "shape": "rectangle"}
@@ -92,3 +94,18 @@ def test_numbers_are_rounded_and_a_long_table_says_that_it_is_cut():
     assert block.table.row(0, named=True) == {"Dwell (ms)": "1,234", "Share": "<0.1%"}
     assert len(block.table) == 500
     assert "first 500 of 600 rows" in block.caption
+
+
+@pytest.mark.parametrize("calibration", [None, {"encoders": []}])
+def test_camera_gaze_shows_its_error_and_whether_it_was_calibrated(viewing, blocks, calibration):
+    recording = replace(
+        viewing,
+        samples=viewing.samples.with_columns(error=pl.lit(100.0)),
+        screen=Screen(800, 600, 20, 15, 60),
+        metadata={"parameters": {"calibration": calibration}},
+    )
+    analysis = analyse(recording, method="ivt")
+    (headlines,) = blocks(sections_of(analysis, plots=False), Headlines)
+    assert {one.label: one.value for one in headlines.items}["expected error"] == "2.5\u00a0cm"
+    for text in (" ".join(findings(analysis)), methods_text(analysis)):
+        assert ("not calibrated" in text) == (calibration is None)

@@ -12,7 +12,7 @@ from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState, Recording
 from gazelab.core.recording.metadata import Metadata
 
-_GAZE = ("x", "y", "off_screen", "camera_x_cm", "camera_y_cm")
+_GAZE = ("x", "y", "off_screen", "camera_x_cm", "camera_y_cm", "error")
 _SCHEMA = {
     "frame": pl.Int64,
     "time": pl.Float64,

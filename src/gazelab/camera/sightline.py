@@ -4,14 +4,26 @@ Angles count from the line between the eyes and the camera, and roll with the he
 a face looks the same wherever it is, so what was learnt in one place holds in another.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gazelab.camera.face import EYE_SPAN_CM
 from gazelab.core.arrays import Floats
-from gazelab.core.screen import Camera
+from gazelab.core.screen import Camera, Edge, Screen
 
+STAND_IN_DIAGONAL_CM = 40.0  # of a screen known in pixels only; a calibration absorbs the error
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 _GRAZING = 0.05  # A ray that misses the plane is sent far off the screen instead.
+
+
+def plane_of(screen: Screen, diagonal_cm: float) -> Screen:
+    """The screen with stand-ins for what it lacks: this diagonal, and a camera on top."""
+    if screen.width_cm is None:
+        width, height = screen.size_px * diagonal_cm / np.hypot(*screen.size_px)
+        screen = replace(screen, width_cm=width, height_cm=height)
+    return screen if screen.camera_cm else screen.with_camera_at(Edge.TOP)
 
 
 class Sightlines:
@@ -22,18 +34,16 @@ class Sightlines:
 
     def __init__(self, heads: ArrayLike, camera: Camera, frame_size: tuple[int, int]) -> None:
         x, y, span, roll = np.atleast_2d(heads).T[:4]
-        offsets = [
-            x - frame_size[0] / 2,
-            y - frame_size[1] / 2,
-            0 * x + camera.focal_px(frame_size),
-        ]
+        (width, height), zero = frame_size, 0 * x
         # In the camera's axes: x to the frame's right, y down, z towards the participant.
-        self.eyes: Floats = (np.array(offsets) * EYE_SPAN_CM / span).T
-        self.distance_cm: Floats = np.sqrt((self.eyes**2).sum(axis=1))
-        self._away = self.eyes / self.distance_cm[:, None]
-        self._right = _square_to(np.array([np.cos(roll), np.sin(roll), 0 * x]).T, self._away)
-        down = _square_to(np.array([-np.sin(roll), np.cos(roll), 0 * x]).T, self._away)
-        self._down = _square_to(down, self._right)
+        offsets = np.array([x - width / 2, y - height / 2, zero + camera.focal_px(frame_size)])
+        length = np.sqrt((offsets**2).sum(axis=0))
+        self.eyes: Floats = (offsets * (EYE_SPAN_CM / span)).T
+        self.distance_cm: Floats = length * EYE_SPAN_CM / span
+        self._away = (offsets / length).T
+        self._right = _square_to(np.array([np.cos(roll), np.sin(roll), zero]).T, self._away)
+        self._down = self._away[:, _NEXT] * self._right[:, _LAST]  # np.cross takes thrice as long.
+        self._down -= self._away[:, _LAST] * self._right[:, _NEXT]
 
     def angles(self, points_cm: Floats) -> Floats:
         """Yaw and pitch in radians, to the frame's right and down."""

@@ -20,6 +20,7 @@ from gazelab.core.recording import EyeState, Recording
 from gazelab.core.recording.metadata import Metadata
 from gazelab.media import Frame, FrameSource, open_frames, read_ahead, write_video
 
+_DOUBTED_SHARE = 0.05  # of the frames: fewer are a turn of the head
 _STILL_S = 0.5  # how long an overlay video shows each still
 
 
@@ -42,10 +43,19 @@ def track(
 ) -> Recording:
     """Track a video, a folder of images or a live camera into a `Recording`.
 
-    A row for each frame. `overlay` names an MP4 file that shows the tracking, face included.
-
     Seeing the frames that follow, it finds blinks that `Tracker.process` cannot tell from a look
     down. A live camera runs until Ctrl-C, or until it fails, and then returns what it has.
+
+    Args:
+        frames: A video, a folder of images or a `FrameSource`.
+        tracker: With its calibration or screen.
+        fps: The rate of a folder of images, which are stills without it.
+        overlay: An MP4 file to write, which shows the tracking, face included.
+        overwrite: Whether `overlay` may replace a file that is no such video.
+        progress: Called after each frame.
+
+    Returns:
+        A row for each frame: `frame`, `time`, the fields of `Sample` and, for a folder, `file`.
     """
     source = open_frames(frames, fps)
     video = Outputs(*source.videos, overwrite=overwrite).optional(overlay, TRACKING_VIDEO)
@@ -53,7 +63,7 @@ def track(
     rows = SampleTable()
     any_face, brightest = False, 0.0
     misfits: list[str] = []
-    interrupted = False
+    interrupted, n_doubted = False, 0
     with ExitStack() as stack:
         add_frame = (
             stack.enter_context(
@@ -66,6 +76,7 @@ def track(
             for frame in stack.enter_context(closing(read_ahead(source))):
                 sample = _process(tracker, source, frame, misfits, is_first=not any_face)
                 rows.add(frame.index, frame.time, sample, frame.file)
+                n_doubted += tracker.doubts_face
                 any_face |= sample.state != EyeState.NOT_SEEN
                 if not any_face and frame.image is not None:
                     brightest = max(brightest, brightness(frame.image))
@@ -87,6 +98,14 @@ def track(
     if misfits:
         message = f"{len(misfits)} frames are left as not seen. The first is {misfits[0]}"
         warnings.warn(message, GazelabWarning, stacklevel=2)
+    if n_doubted > _DOUBTED_SHARE * (frame.index + 1):
+        warnings.warn(
+            f"{source.name}: in {n_doubted} frames the face is unlike the one that calibrated. It "
+            "is someone else's, or the light, the glasses or the pose changed much. Those frames "
+            "have a large error or, if the face took the participant's place, no gaze.",
+            GazelabWarning,
+            stacklevel=2,
+        )
     if tracker.stranger_until >= 0:
         warnings.warn(
             f"{source.name}: the face up to {tracker.stranger_until:.2f} s was not the "

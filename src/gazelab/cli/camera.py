@@ -168,7 +168,7 @@ def track(
             f"No calibration, so gaze is {tracker.model.reference.name}'s own. Calibrating with "
             "the model fits it to this person."
             if tracker.model
-            else "No calibration, so gaze is rough: expect errors of 5 to 15 degrees.",
+            else "No calibration, so gaze is rough: expect errors of 4 to 10 degrees.",
             err=True,
         )
         for assumption in tracker.assumptions:
@@ -210,9 +210,7 @@ def _describe_calibration(calibration: "Calibration") -> None:
         typer.echo("The frames are mirror images; tracking will expect the same.")
     typer.echo(f"Expected error: {error} (the screen's centre scores {error.centre_px:.0f} px).")
     if summary.n_dots < 9:
-        typer.echo(
-            "With so few dots that figure runs high. 9 or 13 give a better estimate and fit."
-        )
+        typer.echo("So few dots give only a rough figure. 9 or 13 give a better one, and fit.")
     if error.cm is None:
         typer.echo("Give --screen-cm to have it in cm and degrees too.")
 

@@ -16,6 +16,7 @@ from gazelab.camera import (
 )
 from gazelab.camera.encoders import DEFAULT_ENCODERS
 from gazelab.core.errors import CalibrationError, GazelabWarning
+from gazelab.media import Frame
 from gazelab.simulate import Participant, dots, moving_target
 
 CM = 1920 / 34.4
@@ -30,7 +31,7 @@ def error_cm(calibration, task, **options):
 def test_unseen_dots_are_hit_and_the_expected_error_does_not_flatter(calibration, task):
     error, expected = error_cm(calibration, task), calibration.expected_error
     assert error < 1.3
-    assert 0.8 * error < expected.cm < 3
+    assert error / 1.5 < expected.cm < error * 1.7
     assert expected.px / CM == pytest.approx(expected.cm, rel=0.01)
     assert expected.deg == pytest.approx(np.degrees(expected.cm / 52), rel=0.2)
 
@@ -114,6 +115,44 @@ def test_one_dot_takes_out_the_offset_of_a_new_sitting(calibration, record):
     later, dot = record(person=person), record(dots([(960, 540)]), person)
     recentred = recentre(calibration, dot, dot.targets)
     assert error_cm(recentred, later) < 0.7 * error_cm(calibration, later)
+
+
+def test_known_looks_take_out_the_offset_while_it_runs(calibration, record):
+    later = record(person=Participant(pitch=-10, yaw=8, side_light=-0.4))
+    truth = later.truth.select("x", "y").to_numpy()
+    errors = []
+    for looks in ((), (5, 11)):
+        tracker, points = Tracker(calibration), []
+        for frame in later:
+            points.append(tracker.process(frame.image, frame.time)[:2])
+            assert frame.index not in looks or tracker.learn(*truth[frame.index])
+        errors.append(np.nanmedian(np.hypot(*(np.array(points, float) - truth)[12:].T)))
+    assert errors[1] < 0.4 * errors[0]
+    tracker.process(np.zeros_like(frame.image), frame.time + 1)
+    assert not tracker.learn(0, 0)
+
+
+@pytest.mark.filterwarnings("ignore:.*unlike the one that calibrated")
+def test_a_frames_error_grows_as_the_face_leaves_what_was_calibrated(calibration, task, record):
+    sittings = task, record(person=Participant(yaw=20, pitch=-12), fps=5)
+    stated = [track(each, Tracker(calibration)).samples["error"].mean() / CM for each in sittings]
+    assert stated[1] > 1.5 * stated[0]
+    for each, own in zip(sittings, stated, strict=True):
+        assert own / 2 < error_cm(calibration, each) < own * 2
+
+
+def test_moving_the_head_on_the_last_dot_helps_after_a_move(
+    calibration, lesson, record, film, screen
+):
+    places = calibration_dots(screen, head_movement=True)
+    assert places[13:].tolist() == [[960, 540]] * 4
+    poses = [{"yaw": -12}, {"yaw": 12}, {"pitch": 9}, {"pitch": -9}]
+    turns = [record(dots(places[-1:], dwell=1), Participant(**pose)) for pose in poses]
+    images = [frame.image for part in (lesson, *turns) for frame in part]
+    frames = film(Frame(index, index / 10, image) for index, image in enumerate(images))
+    log = {"time": np.arange(17), "x": places[:, 0], "y": places[:, 1]}
+    moved = record(person=Participant(yaw=8, pitch=-10), fps=5)
+    assert error_cm(calibrate(frames, log, screen), moved) < 0.7 * error_cm(calibration, moved)
 
 
 def test_mirrored_frames_are_recognised(lesson, task, film, screen, calibration):

@@ -44,6 +44,12 @@ def test_a_passer_by_who_is_seen_first_gives_way(sides):
     assert sides(scenes) == "L" * 8 + "-" + "R" * 4
 
 
+def test_of_two_faces_from_the_start_the_one_that_stays_is_the_participants(sides):
+    other, own = half(45, 2), half(60, 1)
+    assert sides([(other, own)] * 21 + [(EMPTY, own)] * 13) == "L" * 21 + "-" * 9 + "R" * 4
+    assert sides([(other, own)] * 21 + [(EMPTY, own)] * 3 + [(other, own)]) == "L" * 21 + "---L"
+
+
 def test_someone_in_the_background_is_never_kept_for_the_participant(sides):
     own, behind = half(50, 1), half(115, 2)
     assert sides([(EMPTY, behind)] + [(own, behind)] * 7) == "R" * 5 + "L" * 3

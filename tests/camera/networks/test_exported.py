@@ -48,7 +48,7 @@ def test_a_network_in_pixels_brings_its_screen_and_camera(tmp_path):
     model = write_toy(tmp_path / "net.onnx", 300, 200, mirrored=True, **IN_PIXELS)
     tracker = Tracker(model=model)
     sample = tracker.process(face())
-    assert (sample.x, sample.y, sample.camera_x_cm) == (300, 200, None)
+    assert (sample.x, sample.y, sample.camera_x_cm) == pytest.approx((300, 200, None))
     assert (tracker.screen, tracker.camera.mirrored) == (Screen(1920, 1080), True)
     with pytest.raises(CalibrationError, match="640x480 and these are 480x480"):
         tracker.process(face()[:, :480])

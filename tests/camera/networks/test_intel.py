@@ -95,5 +95,5 @@ def test_a_file_that_is_not_intels_is_refused(store):
     with pytest.raises(ModelError, match="another release"):
         load_model(store / f"{NAME}.xml")
     (store / f"{NAME}.bin").unlink()
-    with pytest.raises(ModelError, match=r"\.bin is missing.*model='intel'"):
+    with pytest.raises(ModelError, match=r"\.bin is missing.*--intel"):
         load_model("intel")

@@ -7,34 +7,19 @@ from typing import Any, Self
 
 import numpy as np
 
+from gazelab.camera.calibration import version1
+from gazelab.camera.calibration.accuracy import ExpectedError
 from gazelab.camera.calibration.gaze_map import GazeMap
-from gazelab.camera.encoders import Encoder
+from gazelab.camera.encoders import Encoder, Geometry, geometric_angles
 from gazelab.camera.networks import ModelReference
 from gazelab.core.archive import ArchiveFormat
-from gazelab.core.arrays import pack_arrays, unpack_arrays
+from gazelab.core.arrays import Floats, pack_arrays, unpack_arrays
 from gazelab.core.errors import CalibrationError
 from gazelab.core.outputs import Destination
 from gazelab.core.provenance import file_sha256
 from gazelab.core.screen import Camera, Screen
 
-FORMAT = ArchiveFormat("gazelab calibration", version=1)
-
-
-@dataclass(frozen=True)
-class ExpectedError:
-    """The mean error on dots left out of the fit. Without the screen's size there are no cm or deg.
-
-    `centre_px` is what always answering the screen's centre would score on the same frames.
-    """
-
-    px: float
-    cm: float | None
-    deg: float | None
-    centre_px: float
-
-    def __str__(self) -> str:
-        physical = "" if self.cm is None else f", {self.cm:.2f} cm, {self.deg:.1f} degrees"
-        return f"{self.px:.0f} px{physical}"
+FORMAT = ArchiveFormat("gazelab calibration", version=2)
 
 
 @dataclass(frozen=True)
@@ -55,7 +40,9 @@ class Calibration:
 
     `screen` is as the user gave it. `plane` is that screen with the gaps in its geometry filled
     by stand-ins, whose errors the fit absorbs. `open_gap` is this person's lid gap in eye widths.
-    `model` is the gaze network that it was made with, and needs.
+    `model` is the gaze network that it was made with, and needs. `postures` holds the lowest and
+    the highest that it saw, and `signature` what the face looked like. One from format version 1
+    has neither, and keeps the features of that `method`.
     """
 
     screen: Screen
@@ -69,27 +56,43 @@ class Calibration:
     summary: FitSummary
     provenance: Mapping[str, Any]
     model: ModelReference | None = None
+    postures: list[list[float]] | None = None
+    signature: Floats | None = None
+    method: int = 2
 
     def save(self, path: Destination, *, overwrite: bool = False) -> None:
+        """Write the calibration. Only with `overwrite` is a file of another kind replaced."""
         manifest = asdict(self)
+        if self.signature is not None:
+            manifest["signature"] = self.signature.round(4).tolist()
         arrays = pack_arrays(manifest.pop("gaze_map"))
         FORMAT.save(path, manifest, {"gaze_map.npz": arrays}, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Read a calibration of this or any earlier format version."""
         with FORMAT.open(path) as (manifest, archive):
+            arrays, signature = (
+                unpack_arrays(archive.read("gaze_map.npz")),
+                manifest.get("signature"),
+            )
+            if manifest["format_version"] == 1:
+                arrays["novelty"] = arrays["novelty"] / version1.UNFAMILIAR
             return cls(
                 screen=Screen(**manifest["screen"]),
                 plane=Screen(**manifest["plane"]),
                 camera=Camera(**manifest["camera"]),
                 frame_size=tuple(manifest["frame_size"]),
                 encoders=tuple(manifest["encoders"]),
-                gaze_map=GazeMap(**unpack_arrays(archive.read("gaze_map.npz"))),
+                gaze_map=GazeMap(**arrays),
                 open_gap=manifest["open_gap"],
                 expected_error=ExpectedError(**manifest["expected_error"]),
                 summary=FitSummary(**manifest["summary"]),
                 provenance=manifest["provenance"],
                 model=_model_near(Path(path), manifest.get("model")),
+                postures=manifest.get("postures"),
+                signature=signature and np.array(signature, dtype=float),
+                method=manifest.get("method", 1),
             )
 
     def check_setup(self, screen: Screen | None, camera: Camera | None) -> None:
@@ -97,19 +100,30 @@ class Calibration:
         for what, given, own in (("screen", screen, self.screen), ("camera", camera, self.camera)):
             for name, value in (vars(given) if given else {}).items():
                 own_value = getattr(own, name)
-                if value and (own_value is None or not np.allclose(value, own_value, 0, 0.1)):
+                if (
+                    name != "mirrored"
+                    and value
+                    and (own_value is None or not np.allclose(value, own_value, 0, 0.1))
+                ):
                     raise CalibrationError(
                         f"The calibration was made for another {what}: its {name} is "
                         f"{'not set' if own_value is None else own_value}, not {value}. "
                         f"Calibrate again with this {what}, or leave the {what}'s options out."
                     )
 
-    def check_encoders(self, encoders: Sequence[Encoder]) -> None:
-        if (names := tuple(encoder.name for encoder in encoders)) != self.encoders:
+    @property
+    def geometry(self) -> Geometry:
+        return version1.geometric_angles if self.method == 1 else geometric_angles
+
+    def own_encoders(self, given: Sequence[Encoder], model: Encoder | None) -> Sequence[Encoder]:
+        """The encoders to run, beside the model. Raise if it was made with others."""
+        encoders = version1.encoders_for(given) if self.method == 1 else given
+        if (names := tuple(each.name for each in (*encoders, model) if each)) != self.encoders:
             raise CalibrationError(
                 f"The calibration was made with the encoders {', '.join(self.encoders)}, not "
                 f"{', '.join(names)}. Use those, or calibrate again."
             )
+        return encoders
 
     def check_frame(self, size: tuple[int, int]) -> None:
         if size != self.frame_size:

@@ -16,7 +16,8 @@ _DWELL_S, _DWELL_STILLS = 0.3, 3
 _LONE_DOT_S = 1.5
 _CELLS = 4  # a side, of the grid whose cells stand in for dots along a moving target's path
 _EYE_LAGS_S = np.arange(0, 0.51, 1 / 60)
-_CLOCK_LAGS_S = np.arange(-MAX_CLOCK_OFFSET_S, MAX_CLOCK_OFFSET_S + 0.01, 1 / 30)
+_CLOCK_LAGS_S = np.arange(-MAX_CLOCK_OFFSET_S, MAX_CLOCK_OFFSET_S + 0.51, 0.2)
+_FINER_S = np.arange(-6, 7) / 30
 _ROW_LAGS = np.array([-2.0, -1, 1, 2])
 _CLEARLY_BETTER = 0.7
 _N_FITTED = 3  # numbers on each axis, so that as many frames always fit
@@ -103,13 +104,16 @@ def _find_lag(timeline: _Timeline, clock: Floats, angles: Floats, timed: bool) -
     A lag that no eye could have, from an offset clock or labels a row out, needs strong evidence.
     """
     n_shown = timeline.at(clock)[0].sum()
-    n_places = len(np.unique(timeline.places, axis=0))
-    if n_shown < 7 or n_places < 4:
+    places = np.unique(np.nan_to_num(timeline.places), axis=0, return_inverse=True)[1]
+    if n_shown < 7 or places.max() < _N_FITTED:
         return 0.0
 
     def misfit(lag: float) -> float:
         shown, rows = timeline.at(clock - lag)
-        if shown.sum() < 0.7 * n_shown:
+        counts = np.bincount(places[rows[shown]], minlength=1)
+        n_dots = (counts >= max(np.quantile(counts, 0.75) / 2, 1)).sum()
+        # Three dots always fit, and the frames of a dot share its miss.
+        if shown.sum() < 0.7 * n_shown or n_dots <= _N_FITTED:
             return np.inf
         design = np.column_stack([timeline.points[rows[shown]], np.ones(shown.sum())])
         weights = np.ones((len(design), 1))
@@ -117,12 +121,18 @@ def _find_lag(timeline: _Timeline, clock: Floats, angles: Floats, timed: bool) -
             fit = np.linalg.lstsq(design * weights, angles[shown] * weights)[0]
             misses = np.linalg.norm(design @ fit - angles[shown], axis=1, keepdims=True)
             weights = (misses + 0.005) ** -0.5
-        return float(misses.mean())
+        if not timed:
+            return float(misses.mean())
+        # Eyes that rest, as before the first dot, fit any targets with a gain of nothing.
+        travel = np.linalg.norm(angles[shown] - np.median(angles[shown], axis=0), axis=1).mean()
+        return float(misses.mean() / (travel + 1e-9) / np.sqrt(1 - _N_FITTED / n_dots))
 
     likely, unlikely = (_EYE_LAGS_S, _CLOCK_LAGS_S) if timed else (np.zeros(1), _ROW_LAGS)
     (cost, lag), (other_cost, other_lag) = (
         min((misfit(lag), float(lag)) for lag in lags) for lags in (likely, unlikely)
     )
+    if timed:
+        other_cost, other_lag = min((misfit(lag), float(lag)) for lag in other_lag + _FINER_S)
     share = _CLEARLY_BETTER
     if not timed and np.isfinite(other_cost):
         share = min(share, _by_luck(timeline.at(clock - other_lag)[0].sum(), n_shown))

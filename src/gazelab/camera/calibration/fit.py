@@ -8,12 +8,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gazelab.camera.calibration import Calibration, ExpectedError, FitSummary
+from gazelab.camera.calibration import Calibration, FitSummary
+from gazelab.camera.calibration.accuracy import expected_error, postures
 from gazelab.camera.calibration.alignment import align
 from gazelab.camera.calibration.footage import Footage, observe
 from gazelab.camera.calibration.gaze_map import GazeFitter
 from gazelab.camera.calibration.targets import (
+    check_axes,
     check_coverage,
+    check_followed,
     check_on_screen,
     check_spread,
     judge_labels,
@@ -24,12 +27,12 @@ from gazelab.camera.face import EYE_SPAN_CM
 from gazelab.camera.face.eyes import TYPICAL_OPEN_GAP, blinking
 from gazelab.camera.face.follower import FACE_MODELS, FaceFollower
 from gazelab.camera.networks import ModelChoice, load_model, model_for
-from gazelab.camera.sightline import Sightlines
+from gazelab.camera.sightline import Sightlines, plane_of
 from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.errors import CalibrationError
 from gazelab.core.progress import Progress
 from gazelab.core.provenance import provenance
-from gazelab.core.screen import Camera, Edge, Screen
+from gazelab.core.screen import Camera, Screen
 from gazelab.formats.annotations.targets import Targets, read_targets
 from gazelab.media import FrameSource, open_frames
 from gazelab.models import ModelStore
@@ -39,6 +42,8 @@ TargetTable = str | Path | pl.DataFrame
 
 _MAX_FOLDS = 13
 _MAX_FIT_FRAMES = 5000
+_POSE_STEP = 0.12  # radians of head turn that make another look at the same dot
+_LEAST_FOLLOWED = 0.7  # of the dots in a video
 _STAND_IN_DIAGONAL = 0.7  # of the viewing distance: about right from phones to desktops
 
 
@@ -50,6 +55,7 @@ class _Labelled:
     features: Floats
     target_px: Floats
     places: Floats
+    recordings: Integers
 
     def __getitem__(self, rows: Booleans | slice) -> "_Labelled":
         return _Labelled(*(column[rows] for column in vars(self).values()))
@@ -57,6 +63,15 @@ class _Labelled:
     @property
     def dots(self) -> Integers:
         return np.unique(self.places, axis=0, return_inverse=True)[1]
+
+    @property
+    def looks(self) -> Integers:
+        """The same for frames of one recording on one dot, with the head in one pose."""
+        dots, turns = self.dots, self.heads[:, 4:]
+        usual = np.array([np.median(turns[dots == dot], axis=0) for dot in range(dots.max() + 1)])
+        poses = np.round((turns - usual[dots]) / _POSE_STEP).astype(int)
+        keys = np.column_stack([dots, self.recordings, poses])
+        return np.unique(keys, axis=0, return_inverse=True)[1]
 
 
 def calibrate(
@@ -73,7 +88,19 @@ def calibrate(
     """Fit a calibration to one recording and its targets, or to lists of both.
 
     The targets may be fixed dots, random dots or a moving target. Mirrored frames are recognised.
-    `model` is a gaze network, as `load_model` takes it, whose features join those of `encoders`.
+
+    Args:
+        frames: A video, a folder of images or a `FrameSource`.
+        targets: A table of `x` and `y`, in pixels from the top left, by `file`, `frame` or `time`.
+        screen: The screen that showed them.
+        camera: The lens and its mounting, if they are known.
+        fps: The rate of a folder of images, which are stills without it.
+        model: A gaze network, as `load_model` takes it, whose features join those of `encoders`.
+        encoders: What describes the face.
+        progress: Called as frames are read.
+
+    Raises:
+        CalibrationError: The eyes do not follow the targets, or those cannot support a fit.
     """
     camera, models, network = camera or Camera(), dict(FACE_MODELS), None
     if model is not None:
@@ -106,26 +133,34 @@ def calibrate(
     angles = Sightlines(labelled.heads, camera, size).angles(
         plane.px_to_camera_cm(labelled.target_px)
     )
+    check_axes(name, labelled.features[:, :2], angles, labelled.target_px, screen)
     sure, kept = judge_labels(labelled.features[:, :2], angles, labelled.dots)
     rejected = np.unique(labelled.places[~kept], axis=0)
+    n_dots = int(labelled.dots.max()) + 1
+    if footage[0].timed and n_dots - len(rejected) < _LEAST_FOLLOWED * n_dots:
+        raise CalibrationError(
+            f"{name}: the eyes do not follow {len(rejected)} of the {n_dots} targets. Check that "
+            "they belong to these frames, and that their time counts from the first frame."
+        )
     labelled, angles, sure = labelled[kept], angles[kept], sure[kept]
     check_coverage(name, labelled.target_px, screen)
     held_out = _held_out(name, fitter, labelled, angles, sure)
-    sightlines = Sightlines(labelled.heads[sure], camera, size)
-    points_cm = sightlines.points(held_out[sure])
+    sightlines = Sightlines(labelled.heads, camera, size)
+    points_cm = sightlines.points(held_out)
+    check_followed(name, plane.camera_cm_to_px(points_cm[sure]), labelled.target_px[sure])
     return Calibration(
         screen=screen,
         plane=plane,
         camera=camera,
         frame_size=size,
         encoders=tuple(encoder.name for encoder in encoders),
-        gaze_map=fitter.fit(labelled.features, angles, labelled.dots, sure),
+        gaze_map=fitter.fit(labelled.features, angles, labelled.looks, sure),
         open_gap=open_gap,
-        expected_error=_expected_error(
-            name, points_cm, labelled.target_px[sure], sightlines, screen, plane
+        expected_error=expected_error(
+            points_cm, labelled.target_px, labelled.dots, sightlines, screen, plane
         ),
         summary=FitSummary(
-            n_dots=int(labelled.dots.max()) + 1,
+            n_dots=n_dots - len(rejected),
             n_frames=sum(each.n_frames for each in footage),
             n_frames_used=len(angles),
             rejected_dots_px=rejected.tolist(),
@@ -134,6 +169,8 @@ def calibrate(
         ),
         provenance=provenance({"sources": [source.metadata for source, _ in pairs]}, models),
         model=network.reference if network else None,
+        postures=_range_of(labelled.heads),
+        signature=np.mean([each.signature for each in footage], axis=0),
     )
 
 
@@ -150,13 +187,17 @@ def recentre(
     """Take out the offset that a new sitting brings, from as little as one dot.
 
     The expected error stays that of the first sitting, as one dot cannot measure it.
+
+    Args:
+        calibration: What to shift. The other arguments are those of `calibrate`.
     """
-    if network := model_for(calibration.model, model):
-        encoders = (*encoders, network)
-    calibration.check_encoders(encoders)
+    network = model_for(calibration.model, model)
+    encoders = [*calibration.own_encoders(encoders, network), *([network] if network else [])]
     pairs = _open(frames, targets, calibration.screen, fps)
-    follower = FaceFollower(ModelStore())
-    footage = [observe(*pair, follower, encoders, calibration.camera, progress) for pair in pairs]
+    follower, camera = FaceFollower(ModelStore(), calibration.signature), calibration.camera
+    footage = [
+        observe(*p, follower, encoders, camera, progress, calibration.geometry) for p in pairs
+    ]
     for each in footage:
         calibration.check_frame(each.frame_size)
     labelled, _ = _label(footage, calibration.open_gap, calibration.screen)
@@ -169,7 +210,17 @@ def recentre(
         gaze_map=calibration.gaze_map.recentred(labelled.features, angles),
         provenance={**calibration.provenance, "recentred_on": [s.metadata for s, _ in pairs]},
         model=network.reference if network else None,
+        postures=calibration.postures and _moved(calibration.postures, labelled.heads),
     )
+
+
+def _range_of(heads: Floats) -> list[list[float]]:
+    return list(np.quantile(postures(heads), (0.03, 0.97), axis=0).tolist())
+
+
+def _moved(extremes: list[list[float]], heads: Floats) -> list[list[float]]:
+    shift = np.median(postures(heads), axis=0) - np.mean(extremes, axis=0)
+    return list((extremes + shift).tolist())
 
 
 def _open(
@@ -197,13 +248,14 @@ def _label(
     footage: Sequence[Footage], open_gap: float, screen: Screen
 ) -> tuple[_Labelled, list[float]]:
     columns, lags = [], []
-    for each in footage:
+    for index, each in enumerate(footage):
         closed = blinking(each.clock if each.timed else None, each.lid_gaps, open_gap)
         aligned = align(each, ~closed, screen)
         rows = aligned.rows
-        columns.append((each.heads[rows], each.features[rows], aligned.target_px, aligned.places))
+        seen = each.heads[rows], each.features[rows]
+        columns.append((*seen, aligned.target_px, aligned.places, np.full(len(rows), index)))
         lags.append(aligned.lag)
-    return _Labelled(*(np.vstack(column) for column in zip(*columns, strict=True))), lags
+    return _Labelled(*(np.concatenate(column) for column in zip(*columns, strict=True))), lags
 
 
 def _complete_geometry(
@@ -212,56 +264,20 @@ def _complete_geometry(
     if camera.fov_deg is None and screen.distance_cm is not None:
         focal = screen.distance_cm * np.median(heads[:, 2]) / EYE_SPAN_CM
         camera = replace(camera, fov_deg=math.degrees(2 * math.atan(math.hypot(*size) / 2 / focal)))
-    plane = screen
-    if screen.width_cm is None:
-        distance = np.median(Sightlines(heads, camera, size).distance_cm)
-        width, height = screen.size_px * _STAND_IN_DIAGONAL * distance / np.hypot(*screen.size_px)
-        plane = replace(screen, width_cm=width, height_cm=height)
-    return camera, plane if plane.camera_cm else plane.with_camera_at(Edge.TOP)
+    distance = float(np.median(Sightlines(heads, camera, size).distance_cm))
+    return camera, plane_of(screen, _STAND_IN_DIAGONAL * distance)
 
 
 def _held_out(
     name: str, fitter: GazeFitter, labelled: _Labelled, angles: Floats, sure: Booleans
 ) -> Floats:
     """Leave whole dots out: other frames of a dot that was fitted would halve the error."""
-    dots = labelled.dots
-    folds = dots % _MAX_FOLDS
+    looks, folds = labelled.looks, labelled.dots % _MAX_FOLDS
     if folds.max() == 0:
         raise CalibrationError(f"{name}: the target hardly moves. Move it over the whole screen.")
     predicted = np.empty_like(angles)
     for fold in np.unique(folds):
         out = folds == fold
-        gaze_map = fitter.fit(labelled.features[~out], angles[~out], dots[~out], sure[~out])
+        gaze_map = fitter.fit(labelled.features[~out], angles[~out], looks[~out], sure[~out])
         predicted[out] = gaze_map(labelled.features[out])[0]
     return predicted
-
-
-def _expected_error(
-    name: str,
-    points_cm: Floats,
-    truth_px: Floats,
-    sightlines: Sightlines,
-    screen: Screen,
-    plane: Screen,
-) -> ExpectedError:
-    truth_cm = plane.px_to_camera_cm(truth_px)
-    error_px = _mean_distance(plane.camera_cm_to_px(points_cm), truth_px)
-    chance_px = _mean_distance(truth_px.mean(axis=0), truth_px)
-    if error_px > 0.9 * chance_px:
-        raise CalibrationError(
-            f"{name}: the eyes do not follow these targets. Dots left out are missed by "
-            f"{error_px:.0f} px, where a fixed guess misses by {chance_px:.0f}. Check that the "
-            "targets belong to these frames, that the rows cover more than each dot's first 0.5 s, "
-            "and that the eyes are well lit and near the camera."
-        )
-    measured = screen.width_cm is not None
-    return ExpectedError(
-        px=error_px,
-        cm=_mean_distance(points_cm, truth_cm) if measured else None,
-        deg=float(sightlines.degrees_between(points_cm, truth_cm).mean()) if measured else None,
-        centre_px=_mean_distance(screen.centre_px, truth_px),
-    )
-
-
-def _mean_distance(points: Floats, others: Floats) -> float:
-    return float(np.linalg.norm(points - others, axis=1).mean())

@@ -11,10 +11,10 @@ from pathlib import PureWindowsPath
 
 import numpy as np
 
-from gazelab.camera.calibration.gaze_map import features_of
-from gazelab.camera.encoders import Encoder
+from gazelab.camera.encoders import Encoder, Geometry, features_of, geometric_angles
 from gazelab.camera.face import Head, Observation, brightness, frame_size, why_no_face
 from gazelab.camera.face.follower import FaceFollower
+from gazelab.camera.face.identity import signature
 from gazelab.camera.networks import GazeModel
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import CalibrationError, GazelabWarning
@@ -23,12 +23,14 @@ from gazelab.core.screen import Camera
 from gazelab.formats.annotations.targets import Targets
 from gazelab.media import Frame, FrameSource, ImageFolder, read_ahead
 
-MAX_CLOCK_OFFSET_S = 2.0
+MAX_CLOCK_OFFSET_S = 15.0
+_USUAL_CLOCK_OFFSET_S = 2.0
 MAX_FRAMES = 60_000
 _JITTERED_FRAMES = 32
 _SHIFTS = np.array([(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)])
 _FACE_SHIFT = 1 / 25  # of the box
 _EYE_SHIFT = 0.03  # eye widths
+_ZOOM = 1.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,7 @@ class Footage:
     lid_gaps: Floats
     features: Floats
     jitter: Floats
+    signature: Floats
     target_clock: Floats
     target_px: Floats
     n_frames: int
@@ -57,11 +60,12 @@ def observe(
     encoders: Sequence[Encoder],
     camera: Camera,
     progress: Progress | None,
+    geometry: Geometry = geometric_angles,
 ) -> Footage:
     matcher = _Matcher(source, targets)
     follower.reset()
     rows: list[tuple[float, Head, float, Floats]] = []
-    jitters: list[Floats] = []
+    sampled: list[tuple[float, Floats, Floats]] = []
     stride, size, brightest, timed = 1, None, 0.0, False
     with closing(read_ahead(source)) as frames:
         for frame in frames:
@@ -78,17 +82,19 @@ def observe(
             if (seen := Observation.of(image, follower(image, frame.time))) is None:
                 brightest = max(brightest, brightness(image))
                 continue
-            features = features_of(seen, encoders)
+            features = features_of(seen, encoders, geometry=geometry)
             if len(rows) % stride == 0:
-                jitters.append(_jitter(seen, features, follower, encoders, len(rows)))
-                if len(jitters) == 2 * _JITTERED_FRAMES:  # stays even over any length
-                    jitters, stride = jitters[::2], 2 * stride
+                jitter = _jitter(seen, follower, encoders, len(rows))
+                sampled.append((_clock(frame), jitter, signature(image, seen.face)))
+                if len(sampled) == 2 * _JITTERED_FRAMES:  # stays even over any length
+                    sampled, stride = sampled[::2], 2 * stride
             rows.append((_clock(frame), seen.head, seen.lid_gap, features))
     target_clock, target_px = matcher.targets_on_clock()
     rows = [row for row in rows if row[0] > follower.stranger_until]
     if size is None or not rows:
         raise CalibrationError(why_no_face(source.name, brightest))
     clock, heads, lid_gaps, all_features = (np.array(column) for column in zip(*rows, strict=True))
+    own = [each for each in sampled if each[0] > follower.stranger_until] or sampled
     return Footage(
         timed=timed,
         frame_size=size,
@@ -96,7 +102,8 @@ def observe(
         heads=heads,
         lid_gaps=lid_gaps,
         features=all_features,
-        jitter=np.vstack(jitters),
+        jitter=np.vstack([jitter for _, jitter, _ in own]),
+        signature=np.median([each for _, _, each in own], axis=0),
         target_clock=target_clock,
         target_px=target_px,
         n_frames=matcher.n_wanted,
@@ -105,12 +112,11 @@ def observe(
 
 def _jitter(
     seen: Observation,
-    features: Floats,
     follower: FaceFollower,
     encoders: Sequence[Encoder],
     turn: int,
 ) -> Floats:
-    """What Krafka's 25 crops, five of the face by five of the eyes, do to the features.
+    """What Krafka's 25 crops, five of the face by five of the eyes, and a zoom do to features.
 
     A network is too slow for all of them on every frame, so frames take turns at five each.
     """
@@ -124,7 +130,13 @@ def _jitter(
         crops = list(zip(faces, np.roll(shifts, turn, axis=0), strict=False))
     else:
         crops = list(itertools.product(faces, shifts))
-    return np.array([features_of(view, encoders, (x, y)) - features for view, (x, y) in crops])
+    zoomed = replace(seen, head=seen.head._replace(span=seen.head.span * _ZOOM))
+    rows = np.array(
+        [features_of(view, encoders, (x, y)) for view, (x, y) in [*crops, (zoomed, (0, 0))]]
+    )
+    rows -= features_of(seen, encoders)
+    rows[-1] *= math.sqrt(len(rows))  # It stands for a zoom of every crop.
+    return rows
 
 
 def _clock(frame: Frame) -> float:
@@ -178,19 +190,20 @@ class _Matcher:
 
     def targets_on_clock(self) -> tuple[Floats, Floats]:
         end = _clock(self._last) if self._last else 0
-        matched = np.isfinite(self._clock)
+        matched = near = np.isfinite(self._clock)
         if self._targets.key == "time":
-            matched = np.abs(self._clock - end / 2) <= end / 2 + MAX_CLOCK_OFFSET_S
+            beyond = np.abs(self._clock - end / 2) - end / 2
+            matched, near = beyond <= MAX_CLOCK_OFFSET_S, beyond <= _USUAL_CLOCK_OFFSET_S
         name, key = self._targets.name, self._targets.key
         if not self.n_wanted or matched.sum() < min(2, len(matched)):
             raise CalibrationError(
                 f"{name} matches no frame of {self._source.name}: its {key} runs from "
                 f"{self._keys[0]} to {self._keys[-1]}. {self._advice()}"
             )
-        if not matched.all():
+        if not near.all():
             warnings.warn(
-                f"{name}: {(~matched).sum()} of {len(matched)} rows match no frame, the first "
-                f"being {key} {self._keys[int(matched.argmin())]}. {self._advice()}",
+                f"{name}: {(~near).sum()} of {len(matched)} rows match no frame, the first "
+                f"being {key} {self._keys[int(near.argmin())]}. {self._advice()}",
                 GazelabWarning,
                 stacklevel=2,
             )

@@ -10,37 +10,34 @@ from typing import Self
 
 import numpy as np
 
-from gazelab.camera.encoders import Encoder, Shift, geometric_angles
-from gazelab.camera.face import Observation
+from gazelab.camera.encoders import Encoder
 from gazelab.core.arrays import Booleans, Floats, Integers
 
-_DOT_NOISE = 0.02  # radians by which a fixation misses its dot
-_GEOMETRIC_SPREAD = np.array([(0.4, 0.05), (0.05, 0.4)])
-_CAUTION = 0.2  # of their spread that pixel features keep in the cautious fit
-_UNFAMILIAR = 3.0  # times the calibration's own variance, at which both fits count alike
-_ROBUST_ROUNDS = 3
-
-
-def features_of(seen: Observation, encoders: Sequence[Encoder], shift: Shift = (0, 0)) -> Floats:
-    """The geometric yaw and pitch, then each encoder's features."""
-    encoded = [encoder.encode(seen, shift) for encoder in encoders]
-    return np.concatenate([geometric_angles(seen.head, seen.eyes), *encoded])
+_DOT_NOISE = 0.018  # radians by which a fixation misses its dot
+_FRAME_NOISE = 2.0  # the variance that one frame adds, in that of a dot
+_GEOMETRIC_SPREAD = np.array([(0.7, 0.05), (0.05, 0.7)])
+_CAUTIOUS_PIXELS, _CAUTIOUS_LANDMARKS = 0.2, 0.3  # of their spread
+_CAUTIOUS_NOISE = 2.0  # times: much of what the dots show will not last
+# Times the calibration's own variance at which both fits count alike: with one frame a look,
+# and with very many.
+_UNFAMILIAR = 1.0, 4.0
+_ROBUST_ROUNDS, _OUTLYING = 3, 4.0  # times the median miss
 
 
 @dataclass(frozen=True, eq=False)
 class GazeMap:
-    """Two fits: one that leans on pixels, and a cautious one for eyes that look unfamiliar."""
+    """Two fits: a keen one for the calibration's posture, and a cautious one for any other."""
 
     centre: Floats  # the mean features
     weights: Floats  # fits x features x 2
     offsets: Floats  # fits x 2
-    novelty: Floats  # turns squared distances from the centre into multiples of the usual
+    novelty: Floats  # weighs squared distances from the centre: at 1, both fits count alike
 
     def __call__(self, features: Floats) -> tuple[Floats, Floats]:
         """Angles for rows of features, and how familiar each row is, from 0 to 1."""
         centred = features - self.centre
         keen, cautious = centred @ self.weights + self.offsets[:, None]
-        familiarity = 1 / (1 + (centred**2 @ self.novelty / _UNFAMILIAR) ** 2)
+        familiarity = 1 / (1 + (centred**2 @ self.novelty) ** 2)
         return cautious + (keen - cautious) * familiarity[:, None], familiarity
 
     def recentred(self, features: Floats, angles: Floats) -> Self:
@@ -50,43 +47,56 @@ class GazeMap:
 
 
 class GazeFitter:
-    """Fits maps to rows of features and true angles. Each dot counts once, however long it was.
+    """Fits maps to rows of features and true angles.
 
-    `jitter` holds rows of what shifting the crops does to the features. Fitting against it equals
-    training on all the shifted copies of every frame, without keeping them.
+    `jitter` holds rows of what moving the crops does to the features. Fitting against it equals
+    training on all the moved copies of every frame, without keeping them.
     """
 
     def __init__(self, encoders: Sequence[Encoder], jitter: Floats) -> None:
-        self._spread = np.vstack([_GEOMETRIC_SPREAD, *(encoder.spread for encoder in encoders)])
-        self._pixels = np.concatenate(
-            [[False, False], *([e.sees_pixels] * len(e.spread) for e in encoders)]
-        )
+        self._keen = np.vstack([_GEOMETRIC_SPREAD, *(each.spread for each in encoders)])
+        cautious = np.vstack([_GEOMETRIC_SPREAD, *map(_cautious_spread, encoders)])
+        pixels = [[False, False], *([each.sees_pixels] * len(each.spread) for each in encoders)]
+        self._fragile = np.concatenate(pixels) & (cautious < self._keen).all(axis=1)
+        self._cautious = cautious / _CAUTIOUS_NOISE
         self._jitter = jitter.T @ jitter / max(len(jitter), 1)
 
-    def fit(self, features: Floats, angles: Floats, dots: Integers, sure: Booleans) -> GazeMap:
-        """It starts from the `sure` frames. Any that the rest contradict are weighted down."""
-        counts = np.bincount(dots)[dots]
-        shares = 1 / np.maximum(counts, np.median(counts))  # A glimpsed dot counts for less.
+    def fit(self, features: Floats, angles: Floats, looks: Integers, sure: Booleans) -> GazeMap:
+        """A look, at one dot with the head in one pose, counts once however long it was.
+
+        The fit starts from the `sure` frames. Any that the rest contradict are weighted down.
+        """
+        counts = np.bincount(looks)[looks]
+        # A glimpsed dot counts for less.
+        shares = 1 / (np.maximum(counts, np.median(counts)) + _FRAME_NOISE)
         trust = np.where(sure, 1, 0.01)
         for _ in range(_ROBUST_ROUNDS):
-            gaze_map = self._solve(features, angles, shares * trust)
-            misses = np.linalg.norm(gaze_map(features)[0] - angles, axis=1)
-            trust = 1 / (1 + (misses / (3 * max(np.median(misses), _DOT_NOISE))) ** 2)
-        return gaze_map
+            centre, offset, weights = self._solve(features, angles, shares * trust, self._keen)
+            misses = np.linalg.norm((features - centre) @ weights + offset - angles, axis=1)
+            last, trust = trust, 1 / (1 + (misses / max(np.median(misses), 0.02) / _OUTLYING) ** 2)
+        shares = shares * last
+        cautious = self._solve(features, angles, shares, self._cautious)[2]
+        variance = shares @ (features - centre) ** 2 @ self._fragile / shares.sum()
+        reach = np.interp(1 - 1 / np.median(counts), (0, 1), _UNFAMILIAR)
+        novelty = self._fragile / (reach * variance or 1)
+        return GazeMap(centre, np.array([weights, cautious]), np.array([offset, offset]), novelty)
 
-    def _solve(self, features: Floats, angles: Floats, shares: Floats) -> GazeMap:
+    def _solve(
+        self, features: Floats, angles: Floats, shares: Floats, spread: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """The mean features, the mean angles, and the weights between them."""
         total = shares.sum()
         centre, offset = shares @ features / total, shares @ angles / total
         centred = (features - centre) * np.sqrt(shares)[:, None]
-        scatter = centred.T @ centred
-        gram = scatter + total * self._jitter
-        geometric = np.eye(len(centre), 2)
-        unexplained = centred.T @ ((angles - offset) * np.sqrt(shares)[:, None]) - gram @ geometric
-        weights = np.array([geometric, geometric])
-        for fit, caution in zip(weights, (1, _CAUTION), strict=True):
-            spread = self._spread * np.where(self._pixels, caution, 1)[:, None]
-            for axis in (0, 1):
-                prior = np.diag((_DOT_NOISE / spread[:, axis]) ** 2)
-                fit[:, axis] += np.linalg.solve(gram + prior, unexplained[:, axis])
-        variance = scatter.diagonal() @ self._pixels / total
-        return GazeMap(centre, weights, np.array([offset, offset]), self._pixels / (variance or 1))
+        gram = centred.T @ centred + total * self._jitter
+        weights = np.eye(len(centre), 2)
+        unexplained = centred.T @ ((angles - offset) * np.sqrt(shares)[:, None]) - gram[:, :2]
+        for axis in (0, 1):
+            prior = np.diag((_DOT_NOISE / spread[:, axis]) ** 2)
+            weights[:, axis] += np.linalg.solve(gram + prior, unexplained[:, axis])
+        return centre, offset, weights
+
+
+def _cautious_spread(encoder: Encoder) -> Floats:
+    share = _CAUTIOUS_PIXELS if encoder.sees_pixels else _CAUTIOUS_LANDMARKS
+    return getattr(encoder, "cautious_spread", share * encoder.spread)

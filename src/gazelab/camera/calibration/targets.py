@@ -10,16 +10,32 @@ from gazelab.core.errors import CalibrationError, GazelabWarning
 from gazelab.core.screen import Screen
 from gazelab.formats.annotations.targets import Targets
 
+_CENTRE = (0.5, 0.5)
 _CORNERS = [(0.1, 0.1), (0.9, 0.1), (0.1, 0.9), (0.9, 0.9)]
 _EDGES = [(0.5, 0.1), (0.5, 0.9), (0.1, 0.5), (0.9, 0.5)]
 _INNER = [(0.3, 0.3), (0.7, 0.3), (0.3, 0.7), (0.7, 0.7)]
 
 
-def calibration_dots(screen: Screen, count: int = 13) -> Floats:
-    """Krafka's patterns of 4, 5, 9 or 13 dots, in pixels."""
+def calibration_dots(screen: Screen, count: int = 13, *, head_movement: bool = False) -> Floats:
+    """Where to show calibration dots, one after another, for about 1.5 s each.
+
+    Args:
+        screen: The screen that shows them.
+        count: 4, 5, 9 or 13, for Krafka's patterns.
+        head_movement: Adds four rows at the screen's centre. During those, ask the participant to
+            keep looking at the dot while they turn their head a little left, right, up and down.
+
+    Returns:
+        Rows of x and y, in pixels.
+
+    Examples:
+        >>> calibration_dots(Screen(1000, 500), 4).tolist()
+        [[100.0, 50.0], [900.0, 50.0], [100.0, 450.0], [900.0, 450.0]]
+    """
     if count not in (4, 5, 9, 13):
         raise CalibrationError(f"There is no pattern of {count} dots. Choose 4, 5, 9 or 13.")
-    return np.asarray([*_CORNERS, (0.5, 0.5), *_EDGES, *_INNER][:count] * screen.size_px)
+    places = [*_CORNERS, _CENTRE, *_EDGES, *_INNER][:count] + [_CENTRE] * 4 * head_movement
+    return np.asarray(places * screen.size_px)
 
 
 _ON_A_LINE, _NARROW = 0.02, 0.1  # the targets' spread across their longest axis, in screens
@@ -62,6 +78,46 @@ def check_spread(name: str, points: Floats, screen: Screen, what: str) -> float:
             "Record more dots, or re-centre an earlier calibration with `recentre`."
         )
     return spread
+
+
+def check_axes(
+    name: str, estimates: Floats, angles: Floats, target_px: Floats, screen: Screen
+) -> None:
+    """Refuse targets in another origin or scale, which a fit would follow as well as true ones.
+
+    `estimates` and `angles` are rows of geometric and of labelled yaw and pitch.
+    """
+    if angles[:, 1].std() > _NOISE and np.corrcoef(estimates[:, 1], angles[:, 1])[0, 1] < -0.35:
+        raise CalibrationError(
+            f"{name}: the eyes go up where y goes down, so y seems to count from the bottom. Give "
+            f"pixels from the top left: {screen.height_px} minus y."
+        )
+    nearest, furthest = (
+        target_px.min(axis=0) / screen.size_px,
+        target_px.max(axis=0) / screen.size_px,
+    )
+    scale = nearest + furthest
+    to_scale = abs(scale[0] - scale[1]) < 0.05
+    if furthest.max() <= (0.78 if to_scale else 0.51) and nearest.max() < 0.25:
+        width, height = scale * screen.size_px
+        raise CalibrationError(
+            f"{name}: the targets all lie in the top left of a screen of {screen.width_px}x"
+            f"{screen.height_px}, and would suit one of about {width:.0f}x{height:.0f}. A scaled "
+            "display counts in larger pixels: give `screen` in the same pixels as the targets, and "
+            "use targets towards all four corners."
+        )
+
+
+def check_followed(name: str, held_out_px: Floats, truth_px: Floats) -> None:
+    misses_px = np.hypot(*(held_out_px - truth_px).T)
+    chance_px = np.hypot(*(truth_px - truth_px.mean(axis=0)).T).mean()
+    if misses_px.mean() > 0.9 * chance_px:
+        raise CalibrationError(
+            f"{name}: the eyes do not follow these targets. Dots left out are missed by "
+            f"{misses_px.mean():.0f} px, where a fixed guess misses by {chance_px:.0f}. Check that "
+            "the targets belong to these frames and count time from the first, that the rows cover "
+            "more than each dot's first 0.5 s, and that the eyes are well lit and near the camera."
+        )
 
 
 def check_coverage(name: str, followed_px: Floats, screen: Screen) -> None:

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from gazelab.camera.face.eyes import Eyes, eyes_of
+from gazelab.camera.face.eyes import Eyes, eyes_of, landmarks_of
 from gazelab.camera.face.mesh import CORNERS, Face
-from gazelab.core.arrays import Image
+from gazelab.core.arrays import Floats, Image
 
 EYE_SPAN_CM = 6.3  # The adult mean. People differ from it by about 6%, and so does their distance.
 
@@ -67,7 +68,11 @@ class Observation:
             return None
         return cls(image, face, head_of(face), eyes_of(face))
 
-    @property
+    @cached_property
+    def landmarks(self) -> Floats:
+        return landmarks_of(self.face, self.head.span, self.head.roll)
+
+    @cached_property
     def lid_gap(self) -> float:
         return float(self.eyes.lid_gaps.sum()) / 2
 

@@ -18,6 +18,11 @@ class Box:
     side: float
     angle: float
 
+    def apart(self, other: "Box") -> float:
+        """How far this differs from another in place and size, in the other's sides."""
+        gaps = self.x - other.x, self.y - other.y, (self.side - other.side) / 2
+        return math.hypot(*gaps) / other.side
+
     def matrix(self, size: int) -> Floats:
         """The 2 x 3 map from a crop of `size` pixels a side to the frame."""
         cos, sin = (self.side / size * f(self.angle) for f in (math.cos, math.sin))

@@ -1,5 +1,6 @@
 """The iris and the lids within each eye, and which frames show a blink."""
 
+import cmath
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from gazelab.camera.face.mesh import Face
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.clock import sampling_interval
 
+EYE_WIDTH = 0.43  # of the span between the eyes, which is steadier than an eye's own corners
 TYPICAL_OPEN_GAP = 0.28
 CLOSED_OPENNESS = 0.3  # The lowest gaze on a screen leaves the lids 0.4 of their open gap.
 
@@ -18,6 +20,9 @@ _SUMS = np.zeros((4, 16))
 _SUMS[0, [0, 8]] = 1 / 2
 _SUMS[1, [0, 8]] = -1, 1
 _SUMS[2, 11:14] = _SUMS[3, 3:6] = 1 / 3
+
+# Sums over an eye's outline and its iris: the iris and the two lids, from the corners' midpoint.
+_OFFSETS = np.block([[np.zeros(16), 1], [_SUMS[2:], np.zeros((2, 1))]]) - np.append(_SUMS[0], 0)
 
 
 class Eyes(NamedTuple):
@@ -40,6 +45,20 @@ def eyes_of(face: Face) -> Eyes:
     offsets = np.array([face.irises[:, 0] @ (1, 1j), upper, lower]) - middle
     offsets /= level / abs(level) * abs(across)
     return Eyes(offsets[0].real, *offsets.imag)
+
+
+def landmarks_of(face: Face, span: float, roll: float) -> Floats:
+    """Seven offsets in average eye widths, to the right and down.
+
+    The eyes' mean iris (x, y), upper lid and lower lid, then half their difference in the first
+    three.
+    """
+    points = np.concatenate([face.eyes[:, :16], face.irises[:, :1]], axis=1) @ (1, 1j)
+    first, second = points @ _OFFSETS.T / cmath.rect(2 * span * EYE_WIDTH, roll)
+    iris, upper, lower = (first + second).tolist()
+    irises, uppers, _ = (first - second).tolist()
+    means = iris.real, iris.imag, upper.imag, lower.imag
+    return np.array([*means, irises.real, irises.imag, uppers.imag])
 
 
 _DIP = 0.55  # of the gap before and after

@@ -79,7 +79,8 @@ class FaceMesher:
         if logit.item() < 0:
             return None
         mesh = coarse.reshape(-1, 3).astype(float)
-        windows = [_eye_window(mesh[:, :2] / _FEATURE_STRIDE, eye) for eye in (0, 1)]
+        cells = mesh[:, :2] / _FEATURE_STRIDE
+        windows = list(map(_eye_window, cells[EYE_POINTS], cells[CORNERS]))
         outputs = self._eye_heads(*(_sample(features, window) for window in windows))
         # The heads answer in input pixels from their window's corner.
         in_windows = np.concatenate(outputs, axis=None).reshape(2, -1, 2) / _FEATURE_STRIDE
@@ -99,13 +100,15 @@ def _levelled_bounds(points: Floats, start: Floats, end: Floats) -> tuple[Floats
     return (low + high) / 2 @ axes, high - low, angle
 
 
-def _eye_window(mesh: Floats, eye: int) -> Floats:
+def _eye_window(points: Floats, corners: Floats) -> Floats:
     """The 2 x 3 map from an eye head's window to the feature map."""
-    centre, size, angle = _levelled_bounds(mesh[EYE_POINTS[eye]], *mesh[CORNERS[eye]])
+    centre, size, angle = _levelled_bounds(points, *corners)
     cos, sin = math.cos(angle), math.sin(angle)
-    width, height = _MARGIN * size / _WINDOW
-    linear = np.array([[cos * width, -sin * height], [sin * width, cos * height]])
-    return np.column_stack([linear, centre - linear.sum(axis=1) * _WINDOW / 2])
+    width, height = (_MARGIN / _WINDOW * size).tolist()
+    rows = zip(
+        (cos * width, sin * width), (-sin * height, cos * height), centre.tolist(), strict=True
+    )
+    return np.array([(a, b, middle - (a + b) * _WINDOW / 2) for a, b, middle in rows])
 
 
 def _sample(features: Tensor, window: Floats) -> Tensor:
@@ -115,6 +118,6 @@ def _sample(features: Tensor, window: Floats) -> Tensor:
     cells = points.astype(int)
     right, down = (points - cells).astype(np.float32).T[:, :, None]
     first = cells[:, 1] * side + cells[:, 0]
-    corners = features.reshape(side * side, -1)[np.add.outer((0, 1, side, side + 1), first)]
+    corners = features.reshape(side * side, -1).take(np.add.outer((0, 1, side, side + 1), first), 0)
     rows = corners[::2] + (corners[1::2] - corners[::2]) * right
     return np.asarray(rows[0] + (rows[1] - rows[0]) * down).reshape(_WINDOW, _WINDOW, -1)

@@ -11,6 +11,7 @@ from gazelab.camera.encoders import Shift
 from gazelab.camera.face import EYE_SPAN_CM, Observation, frame_size
 from gazelab.camera.network_crops import CROPPERS, SHIFTS
 from gazelab.camera.networks import GazeModel, ModelReference, Reading, spread_of
+from gazelab.camera.sightline import STAND_IN_DIAGONAL_CM
 from gazelab.core.archive import parse_json
 from gazelab.core.errors import ModelError
 from gazelab.core.screen import Camera
@@ -20,7 +21,6 @@ FORMAT, FORMAT_VERSION = "gazelab gaze network", 1
 MAX_BYTES = 2**30
 _TYPICAL_CAMERA = Camera()
 _HIDDEN_SPREAD = 0.15  # for a layer of unit length
-_STAND_IN_DIAGONAL_CM = 40.0  # of a screen known in pixels only; a calibration absorbs the error
 
 
 class ExportedNetwork(GazeModel):
@@ -75,7 +75,7 @@ class ExportedNetwork(GazeModel):
         if not math.isfinite(x + y):
             raise ModelError(f"{self._path} gives no numbers. Export the network again.")
         if self.screen_px:
-            scale = _STAND_IN_DIAGONAL_CM / math.hypot(*self.screen_px)
+            scale = STAND_IN_DIAGONAL_CM / math.hypot(*self.screen_px)
             x, y = (x - self.screen_px[0] / 2) * scale, -y * scale
         point = answers["steady_gaze" if "steady_gaze" in answers else "gaze"][0].astype(float)
         return Reading(

@@ -129,7 +129,7 @@ def live_app(
     def settings() -> dict[str, Any]:
         return {
             "calibrations": folder.calibrations(),
-            "calibration_dots": calibration_dots(Screen(1, 1)).tolist(),
+            "calibration_dots": calibration_dots(Screen(1, 1), head_movement=True).tolist(),
             "validation_dots": VALIDATION_DOTS,
             "vigilance": vigilance.TASK,
         }

@@ -40,7 +40,11 @@ class CalibrationFrames(FrameSource):
     def targets(self, dots: Sequence[Dot]) -> pl.DataFrame:
         if not self._frames:
             raise CalibrationError("The camera sent no frames. Check it, and try again.")
-        rows = [*((d.onset, d.x, d.y) for d in dots), (dots[-1].offset, None, None)]
+        rows: list[tuple[float, float | None, float | None]] = []
+        for dot, following in zip(dots, [*dots[1:], None], strict=True):
+            rows.append((dot.onset, dot.x, dot.y))
+            if following is None or following.onset > dot.offset:
+                rows.append((dot.offset, None, None))
         table = pl.DataFrame(rows, schema=dict.fromkeys(("time", "x", "y"), float), orient="row")
         return table.with_columns(pl.col("time") - self._frames[0][0])
 

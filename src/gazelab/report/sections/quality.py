@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 import polars as pl
 
 from gazelab.core.errors import listing
+from gazelab.core.recording import Recording
 from gazelab.core.recording.tables import FAILED, NOT_VALIDATED
 from gazelab.core.units import Unit
 from gazelab.events.measures.analysis import Analysis, recorded_s, sees_blinks
@@ -65,6 +66,30 @@ def _source(analysis: Analysis) -> str:
     return " \u00b7 ".join(parts)
 
 
+def is_uncalibrated(recording: Recording) -> bool:
+    """Whether this is gaze from gazelab's camera tracker, run without a calibration."""
+    parameters = recording.metadata.get("parameters")
+    return isinstance(parameters, Mapping) and parameters.get("calibration", True) is None
+
+
+def expected_error(recording: Recording) -> str | None:
+    """The mean of the errors that gazelab's camera tracker gave its frames, with its unit."""
+    parameters, samples = recording.metadata.get("parameters"), recording.samples
+    tracked = isinstance(parameters, Mapping) and "calibration" in parameters
+    if not (tracked and "error" in samples and samples["error"].count()):
+        return None
+    px, screen = float(samples.select(pl.mean("error")).item()), recording.screen
+    if screen is None or screen.width_cm is None:
+        return f"{px:.0f}\u00a0px"
+    return f"{px * screen.width_cm / screen.width_px:.1f}\u00a0cm"
+
+
+def _stated_accuracy(recording: Recording) -> Iterator[Headline]:
+    if error := expected_error(recording):
+        note = "not calibrated" if is_uncalibrated(recording) else "the tracker's estimate"
+        yield Headline(error, "expected error", note)
+
+
 def _headlines(analysis: Analysis) -> Iterator[Headline]:
     recording, events = analysis.recording, analysis.events
     if recording.duration_s:
@@ -81,6 +106,7 @@ def _headlines(analysis: Analysis) -> Iterator[Headline]:
                 percent(recording.samples["x"].null_count() / len(recording.samples)),
                 "without gaze",
             )
+            yield from _stated_accuracy(recording)
         for kind in ("fixation", "saccade", "blink"):
             if number := len(events.filter(kind=kind)):
                 yield Headline(f"{number:,}", f"{kind}s", "by the tracker")
@@ -97,10 +123,11 @@ def _headlines(analysis: Analysis) -> Iterator[Headline]:
         unit = "" if whole["unit"] == "fraction" else unit
         note = f"SD {rounded(whole['sd'])}{unit or ', of the frame'}"
         yield Headline(f"{rounded(whole['rms_s2s'])}{unit}", "RMS precision", note)
-    if whole["accuracy"] is None:
-        yield Headline("\u2013", "accuracy", "no validation in force")
-    else:
+    yield from (stated := list(_stated_accuracy(recording)))
+    if whole["accuracy"] is not None:
         yield Headline(f"{whole['accuracy']:.2f}\u00b0", "accuracy", "at validation")
+    elif not stated:
+        yield Headline("\u2013", "accuracy", "no validation in force")
 
 
 def _signal(analysis: Analysis, is_drawn: bool) -> Iterator[Block]:
@@ -197,6 +224,11 @@ def shared_findings(by_recording: Mapping[str, list[str]]) -> list[str]:
 
 
 def _of_calibration(analysis: Analysis) -> Iterator[str]:
+    if is_uncalibrated(analysis.recording):
+        yield (
+            "The gaze was not calibrated. It comes from a model of an average face and is several "
+            "degrees off, above all vertically, so only large regions can be told apart."
+        )
     checks = analysis.recording.validations
     last = checks.unique("eye", keep="last")
     for grade, what in ((FAILED, "failed"), (NOT_VALIDATED, "was not validated")):

@@ -36,7 +36,12 @@ from gazelab.report.page import Block, Folded, Picture, Section, Text
 from gazelab.report.plots import events as event_plots
 from gazelab.report.plots.style import KIND_NAMES, new_figure, title
 from gazelab.report.sections.aoi import aoi_section
-from gazelab.report.sections.quality import quality_columns, quality_section
+from gazelab.report.sections.quality import (
+    expected_error,
+    is_uncalibrated,
+    quality_columns,
+    quality_section,
+)
 from gazelab.report.sections.reading import describe_lines, lines_section
 from gazelab.report.sections.scenes import scene_section, screen_section
 from gazelab.report.sections.traces import BUDGET_BYTES, zoomable_traces
@@ -253,6 +258,10 @@ def _recording(analysis: Analysis) -> Iterator[str]:
         )
     if whole["accuracy"] is not None:
         yield f"The tracker's validation gave a mean error of {whole['accuracy']:.2f}\u00b0."
+    if is_uncalibrated(recording):
+        yield "The camera tracker was not calibrated."
+    if error := expected_error(recording):
+        yield f"The camera tracker's own estimate of its mean error was {error}."
 
 
 def _geometry(recording: Recording) -> Iterator[str]:

@@ -3,19 +3,31 @@ import { $, element } from "./web/dom.js";
 import { present, say, screenPixels } from "./stage.js";
 
 const DOT_S = 1.5;
+const TURNS = ["left", "right", "up", "down"];
 
-/** Show dots at fractions of the screen, and return what gazelab makes of them. */
+/**
+ * Show dots at fractions of the screen, and return what gazelab makes of them. A calibration ends
+ * with a dot on which the head turns.
+ */
 export async function runDots(link, purpose, places) {
   const [width, height] = screenPixels();
   const dots = [];
+  const showAll = async (some, beside = () => []) => {
+    let last = null;
+    for (const [index, place] of [...some, null].entries()) {
+      const time = await present(place ? [dotAt(place), ...beside(index)] : [], last ? last.onset + DOT_S : 0);
+      if (last) last.offset = time;
+      if (place) dots.push((last = { onset: time, x: place[0] * width, y: place[1] * height }));
+    }
+  };
   await link.ask("begin_dots", { purpose });
   try {
-    for (const place of [...places, null]) {
-      const last = dots.at(-1);
-      const time = await present(place ? [dotAt(place)] : [], last ? last.onset + DOT_S : 0);
-      if (last) last.offset = time;
-      if (place) dots.push({ onset: time, x: place[0] * width, y: place[1] * height });
-    }
+    if (purpose === "calibrate") {
+      await showAll(places.slice(0, -TURNS.length));
+      await say("Keep your eyes on the next dot, and slowly turn your head as the arrow shows.");
+      await wait(4);
+      await showAll(places.slice(-TURNS.length), (index) => [arrow(index)]);
+    } else await showAll(places);
     await say("One moment\u2026");
   } catch (error) {
     link.ask("end_dots", { dots: [] });
@@ -30,11 +42,14 @@ function dotAt([x, y]) {
   return dot;
 }
 
+/** Large enough to be seen without looking away from the dot. */
+const arrow = (index) => element("div", { className: `turn ${TURNS[index]}` });
+
 export function drawValidation(result, [width, height]) {
   const advice = {
     good: "",
     fair: " That tells large regions apart.",
-    poor: " Try more light from the front, sit closer, and keep your head still.",
+    poor: " Try more light from the front, and sit closer.",
   }[result.grade];
   $("verdict").textContent = `${result.grade[0].toUpperCase()}${result.grade.slice(1)}: off by ${result.deg.toFixed(1)}\u00b0`;
   $("figures").textContent =

@@ -146,7 +146,7 @@ on("measure", "submit", () => {
 });
 on("ready", "submit", () => setUp(LOOK).then(() => fitAndValidate("calibrate", settings.calibration_dots)), "ready");
 on("reuse", "click", () => setUp(LOOK).then(() => link.ask("load", { calibration: $("calibrations").value })).then(validate), "ready");
-on("rough", "click", () => setUp("Without a calibration, gaze is 5 to 15 degrees off.").then(() => watch(false)), "ready");
+on("rough", "click", () => setUp("Without a calibration, gaze is 4 to 10 degrees off.").then(() => watch(false)), "ready");
 on("recentre", "click", () => resume(LOOK).then(() => fitAndValidate("recentre", [[0.5, 0.5], [0.5, 0.5]])), "ready");
 on("accept", "click", () => watch(true));
 on("again", "click", offerCalibration);
