@@ -53,6 +53,7 @@ nav:
           - guides/measure-areas-and-reading.md
           - guides/measure-pupil-size.md
           - guides/analyse-a-study.md
+          - guides/analyse-a-reading-study.md
       - Cameras:
           - guides/track-gaze-in-a-video.md
           - guides/record-in-the-browser.md
@@ -98,6 +99,7 @@ nav:
       - Models:
           - reference/models.md
           - Events: reference/model-cards/events.md
+          - Lines of text: reference/model-cards/lines.md
           - Pupil: reference/model-cards/pupil.md
           - Saliency and saccades: reference/model-cards/saliency.md
           - Saliency from HMAX: reference/model-cards/saliency-hmax.md

@@ -175,6 +175,36 @@ def reading():
     axes.set_axis_off()
 
 
+def reading_figure(name):
+    """One of the figures that a run of the reading study saves."""
+    shutil.copytree(STUDIES / "reading" / "data", "study")
+    for table in ("participants.csv", "aois.csv"):
+        shutil.copy(STUDIES / "reading" / table, "study")
+    Path("study/study.toml").write_text('pages = "none"\n')
+    run("run study -o results --jobs 1")
+    Path("page.html").write_text(f'<img src="results/figures/{name}.svg" width="1100">')
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page()
+        page.goto(Path("page.html").resolve().as_uri())
+        return Image.open(io.BytesIO(page.locator("img").screenshot()))
+
+
+@picture
+def reading_lines():
+    both = reading_figure("lines-p13-csv-6a")
+    middle, height = both.height // 2, round(0.235 * both.height)
+    tops = Image.new("RGB", (both.width, 2 * height))
+    for number, top in enumerate((0, middle)):
+        tops.paste(both.crop((0, top, both.width, top + height)), (0, number * height))
+    return tops
+
+
+@picture
+def reading_groups():
+    return reading_figure("reading-by-group")
+
+
 @picture
 def pupil_size():
     recording = gazelab.read(STUDIES / "pupil" / "data" / "p01.edf")

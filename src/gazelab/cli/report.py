@@ -36,6 +36,10 @@ def report(
         bool,
         typer.Option("--aois-move-with-head", help="Allow fixed areas on head-mounted gaze."),
     ] = False,
+    lines: Annotated[
+        bool | None,
+        typer.Option(help="Assign fixations to lines. [default: where the areas are words]"),
+    ] = None,
     trials: Trials = None,
     trial_end: TrialEnd = None,
     placement: StimulusPlacement = None,
@@ -68,13 +72,14 @@ def report(
         stimuli=stimuli,
         aois=None if aois is None else read_aois(aois),
         aois_move_with_head=aois_move_with_head,
+        lines=lines,
         trials=trials,
         trial_end=trial_end,
         placement=None if placement is None else Placement(placement),
         method=method and method.lower(),
     )
-    for name, lines in findings.items():
-        for line in lines:
+    for name, own in findings.items():
+        for line in own:
             typer.echo(f"{name}: {in_flags(line)}")
     typer.echo(f"Wrote {output}" + (f" and the tables in {tables}" if tables else ""))
 

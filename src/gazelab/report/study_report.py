@@ -328,7 +328,7 @@ def _comparisons(results: StudyResults, name: str = "means") -> Iterator[Block]:
         if len(tests := results.comparisons.filter(factor=factor)):
             caption = (
                 "Effect sizes are Cohen's dz for paired tests and d between groups. Holm's "
-                "correction is over all the rows."
+                "correction is over all the tests of this factor."
             )
             yield table_block(_worded(tests), _COLUMNS, caption, "comparisons.csv")
 

@@ -42,7 +42,11 @@ def study_areas(settings: Settings) -> pl.DataFrame | None:
 
 def reading_options(settings: Settings, recording: str) -> dict[str, Any]:
     """The keywords of `analyse` for one recording."""
-    options = settings.some("lines", "merge_ms")
+    if settings.lines is False and settings.merge_ms:
+        raise InputError("Fixations are merged along lines. Leave out `merge_ms` or `lines=False`.")
+    is_asked = bool(settings.texts or settings.merge_ms) or None
+    options: dict[str, Any] = {"lines": is_asked if settings.lines is None else settings.lines}
+    options["merge_ms"] = settings.merge_ms
     if settings.line_corrections:
         corrections = read_line_corrections(settings.line_corrections)
         options["line_corrections"] = corrections.filter(recording=recording)
@@ -84,7 +88,8 @@ def reading_results(
     trials = design.trials.drop_nulls("set_aside")
     if doubtful := trials["line_doubt"].count():
         design.notes.append(
-            f"The lines of {count(doubtful, 'trial')} are in doubt. Look at them in the report."
+            f"The lines of {count(doubtful, 'trial')} are in doubt. Check them under "
+            "'Fixations on their lines'."
         )
     ranked = trials.sort(pl.col("line_doubt").is_null(), maintain_order=True).head(MOST_PAGES)
     pages = {}

@@ -111,3 +111,15 @@ def features(path):
 @makes("mine.csv")
 def predictions(path):
     drive_features().select("onset", "offset", prediction="smoothed").write_csv(path)
+
+
+@makes("analyse-a-reading-study.md:reading")
+def readers(folder):
+    from tests.events.measures.reading.test_lines import WORDS, reading
+
+    folder.mkdir()
+    x, y = pl.col("x").list, pl.col("y").list
+    edges = {"left": x[0], "top": y[0], "right": x[1], "bottom": y[1]}
+    WORDS.select("name", "order", **edges).write_csv(folder / "aois.csv")
+    for seed in (1, 2):
+        reading(range(1, 9), seed).drop("kind", "truth").write_csv(folder / f"p0{seed}.csv")

@@ -131,7 +131,8 @@ def analyse(
         method: That of `detect_events`.
         detect: Stands in for `detect_events`, for a caller that keeps its results.
         lines: Whether to assign fixations to lines where the areas are the words of a text. By
-            default yes, unless both the areas and the `method` are the tracker's own.
+            default yes, unless both the areas and the `method` are the tracker's own. True
+            also takes areas for words whose names do not fit their widths.
         line_corrections: As for `correct_lines`.
         merge_ms: As for `correct_lines`.
         regions: As for `region_measures`.
@@ -186,7 +187,11 @@ def analyse(
         looks = match(events, aois, presentations)
         if (aois is not None or method != "vendor") if lines is None else lines:
             corrected = correct_lines(
-                events, looks, line_corrections=line_corrections, merge_ms=merge_ms
+                events,
+                looks,
+                line_corrections=line_corrections,
+                merge_ms=merge_ms,
+                are_words=bool(lines),
             )
         if corrected:
             events, looks = corrected.events, match(corrected.on_lines, aois, presentations)
@@ -317,7 +322,7 @@ def _reading_tables(
     tables = {"reading": reading_measures(looks, events)}
     if regions is not None:
         tables["reading_regions"] = region_measures(looks, regions, events)
-    if texts := [*texts_of(looks)]:
+    if texts := lines.words["trial"].unique().to_list() if lines else [*texts_of(looks)]:
         is_word = pl.col("trial").is_in(texts) & looks.shown["order"].is_not_null()
         tables["aoi_measures"] = areas.with_columns(is_word=is_word)
         means = summarise_reading(tables["reading"].filter(pl.col("trial").is_in(texts)))

@@ -154,6 +154,15 @@ def test_pictures_in_rows_are_no_text(widths):
     assert "line" not in analysed(reading([1, 2]), areas).events.columns
 
 
+def test_lines_can_be_switched_off_or_asked_for():
+    events, unnamed = reading(range(1, 9)), WORDS.with_columns(name=pl.lit("word"))
+    assert "line" not in analysed(events, lines=False).events.columns
+    assert "line" not in analysed(events, unnamed).events.columns
+    assert analysed(events, unnamed, lines=True).events["line"].equals(events["truth"])
+    with pytest.raises(InputError, match="not made while a text was shown"):
+        analysed(events, unnamed, line_corrections=pl.DataFrame({"onset": 0.0, "line": 1}))
+
+
 def test_word_boxes_follow_a_proportional_font_and_wrap():
     layout = {"text_at": (0, 0), "line_px": 40, "font": "DejaVu Sans", "font_px": 20}
     words = word_boxes("iii mmm iii", **layout, wrap_px=90)

@@ -12,7 +12,7 @@ from gazelab.events.measures.reading.lines import (
     merge_short_fixations,
     with_lines,
 )
-from gazelab.events.measures.reading.text import TextLines, text_lines
+from gazelab.events.measures.reading.text import TextLines, has_words, text_lines
 
 _SAME_ONSET_S = 0.0015
 _MOST_ASIDE, _MOST_CLOSE, _MOST_DRIFT_LINES, _FEWEST_COUNTED = 0.1, 0.05, 1, 3
@@ -50,6 +50,7 @@ def correct_lines(
     *,
     line_corrections: pl.DataFrame | None = None,
     merge_ms: float | None = None,
+    are_words: bool = False,
 ) -> LineCorrection | None:
     """Assign fixations to lines in each trial whose areas of interest are the words of a text.
 
@@ -58,11 +59,13 @@ def correct_lines(
         looks: The result of `find_looks` for them.
         line_corrections: The `onset` of fixations, and the `line` that each is to have instead.
         merge_ms: Merge shorter fixations with a neighbour within about one character.
+        are_words: Take any ordered areas that lie in lines for words, whatever their names.
 
     Returns:
         The result, or None if no trial shows a text.
     """
-    if not (texts := texts_of(looks)):
+    texts = texts_of(looks, are_words=are_words)
+    if not texts and (line_corrections is None or line_corrections.is_empty()):
         return None
     numbered = events.drop("line", "line_doubtful", strict=False).with_row_index("event")
     by_hand = _matched(numbered, line_corrections)
@@ -99,18 +102,23 @@ def correct_lines(
     )
 
 
-def texts_of(looks: Looks) -> dict[str, TextLines]:
-    """The lines of each trial that shows a text."""
+def texts_of(looks: Looks, *, are_words: bool = False) -> dict[str, TextLines]:
+    """The lines of each trial that shows a text.
+
+    A sentence of like-sized words passes for no text, so the recording's trials decide together.
+    """
     areas = looks.areas.drop_nulls("order").partition_by("trial", as_dict=True)
-    return {trial: text for (trial,), own in areas.items() if (text := text_lines(own))}
+    texts = {trial: text for (trial,), own in areas.items() if (text := text_lines(own))}
+    sure = {trial: text for trial, text in texts.items() if are_words or has_words(text)}
+    return texts if 2 * len(sure) > len(texts) else sure
 
 
 def _fixations(looks: Looks, texts: dict[str, TextLines]) -> pl.DataFrame:
     """Each `event` with the `trial` that has most of it, and whether it lay in another area."""
     words = looks.shown.select("trial", "aoi", is_word=pl.col("order").is_not_null())
-    table = looks.table.filter(pl.col("trial").is_in([*texts])).join(
-        words, ["trial", "aoi"], "left"
-    )
+    table = looks.table.filter(
+        pl.col("trial").is_in(pl.Series([*texts], dtype=pl.String).implode())
+    ).join(words, ["trial", "aoi"], "left")
     own = table.group_by("trial", "event").agg(
         pl.min("onset"),
         pl.max("offset"),

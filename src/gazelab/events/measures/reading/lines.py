@@ -55,7 +55,7 @@ def snap_to_lines(events: pl.DataFrame, words: pl.DataFrame) -> pl.DataFrame:
         fixation gets a line: a stray one gets the nearest, given the drift around it.
     """
     text = TextLines.of(words)
-    line = with_lines(events, text)["line"]
+    line = with_lines(events.with_columns(pl.col("kind").replace("pursuit", None)), text)["line"]
     drift = pl.col("y") - line_middle(text, pl.lit(line))
     level = events.select(pl.col("y") - drift.forward_fill().backward_fill().fill_null(0))
     nearest = pl.Series(abs(level.to_numpy() - text.middle).argmin(axis=1) + 1)

@@ -18,6 +18,7 @@ from gazelab.formats.source import Source
 _MAX_BYTES = 2**20
 _MEASURED_AT_PX = 2048
 _FEWEST_WORDS, _FEWEST_IN_A_LINE = 4, 3
+_SQUARE_SCRIPTS = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]"
 SPELLING = pl.col("name").str.replace(r" \[[\d.]+\]$", "").str.strip_chars()
 """A word's name without the place that `place_aois` adds to one that recurs."""
 _IS_NUMBERED = SPELLING.str.contains(r"(?i)^(w|word|ia|aoi)?[ _]?\d+$").all()
@@ -159,31 +160,40 @@ class TextLines:
 
 
 def text_lines(areas: pl.DataFrame) -> TextLines | None:
-    """The lines that one trial's areas form, if those with an order are the words of a text.
+    """The lines that one trial's ordered areas form, if they are laid out as words are.
 
-    Words are fixed rectangles that follow each other closely along lines, from the top down, and
-    are the wider the longer their names are. Pictures in a grid are not.
+    That is as fixed rectangles that follow each other closely along lines, from the top down.
     """
     words = areas.drop_nulls("order").unique("order", keep="first", maintain_order=True)
-    if len(words) < _FEWEST_WORDS or words["time"].count() or {*words["shape"]} != {"rectangle"}:
-        return None
-    text = TextLines.of(words)
-    left, right = pl.col("left"), pl.col("right")
-    gap = left - right.shift() if text.direction > 0 else left.shift() - right
-    gaps = text.words.select(gap.over("line")).to_series().drop_nulls().to_numpy()
-    widths = (text.words["right"] - text.words["left"]).to_numpy()
-    names = text.words.select(SPELLING).to_series()
-    letters = names.str.len_chars().to_numpy()
-    if not (
-        text.words["line"].unique_counts().to_numpy().max() >= _FEWEST_IN_A_LINE
-        and (np.diff(text.middle) > 0).all()
-        and np.mean(abs(gaps) < np.median(widths) / 2) > 0.9
+    if (
+        len(words) < _FEWEST_IN_A_LINE
+        or words["time"].count()
+        or {*words["shape"]} != {"rectangle"}
     ):
         return None
-    if names.str.contains(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]").to_numpy().mean() > 0.5:
-        return text
+    text = TextLines.of(words)
+    left, right, line = text.words["left", "right", "line"].to_numpy().T
+    gaps = left[1:] - right[:-1] if text.direction > 0 else left[:-1] - right[1:]
+    is_text = (
+        np.bincount(line.astype(int)).max() >= _FEWEST_IN_A_LINE
+        and (np.diff(text.middle) > 0).all()
+        and np.mean(abs(gaps[np.diff(line) == 0]) < np.median(right - left) / 2) > 0.9
+    )
+    return text if is_text else None
+
+
+def has_words(text: TextLines) -> bool:
+    """Words are the wider the longer their names are. Pictures in a grid are not."""
+    widths = (text.words["right"] - text.words["left"]).to_numpy()
+    names = text.words.select(SPELLING).to_series()
+    if len(names) < _FEWEST_WORDS:
+        return False
+    has_long_lines = len(names) >= 2 * _FEWEST_WORDS * len(text.middle)
+    if has_long_lines and names.str.contains(_SQUARE_SCRIPTS).to_numpy().mean() > 0.5:
+        return True
     if widths.std() < 0.1 * widths.mean():
-        return None
+        return False
     if text.words.select(_IS_NUMBERED).item():
-        return text if len(words) >= 2 * _FEWEST_WORDS else None
-    return text if letters.std() and np.corrcoef(letters, widths)[0, 1] > 0.7 else None
+        return len(names) >= 2 * _FEWEST_WORDS
+    letters = names.str.len_chars().to_numpy()
+    return bool(letters.std() and np.corrcoef(letters, widths)[0, 1] > 0.7)
