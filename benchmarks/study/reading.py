@@ -7,6 +7,7 @@ constants were chosen on the odd-numbered readers, so the even ones are also sho
 weights from the odd ones. A kept fixation that is set aside counts as wrong.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -65,10 +66,12 @@ def time_the_study():
         study.mkdir()
         for file in (*FOLDER.glob("data/*.csv"), FOLDER / "aois.csv", FOLDER / "participants.csv"):
             shutil.copyfile(file, study / file.name)
-        start = time.perf_counter()
+        start, before = time.perf_counter(), sum(os.times()[2:4])
         command = ["-m", "gazelab", "run", study, "-o", Path(scratch, "results"), "--jobs", "2"]
         subprocess.run([sys.executable, *command], check=True, capture_output=True)
-        print_row("\ngazelab run, with no settings (s)", [time.perf_counter() - start])
+        times = [time.perf_counter() - start, sum(os.times()[2:4]) - before]
+    print_row("\nWith no settings (s)", ["elapsed", "CPU"])
+    print_row("gazelab run", times)
 
 
 def main():

@@ -8,7 +8,7 @@ and over time. `x` is in widths of the text from where lines start, and `y` in l
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import NamedTuple, Self
 
@@ -23,7 +23,7 @@ WEIGHTS_FILE = "line_moves.json"
 
 _BEAM, _HOPELESS, _CLOSE_CALL = 40, 25, 2.5
 _BLOCK, _MEMORY = 400, 200
-_CELLS = 8
+_CELLS, _WIDEST_STRIDE = 8, 0.14
 # Chosen on the odd-numbered readers of Carr et al. (2022); see training/lines.
 _HEIGHT_WEIGHT, _STRAY_SD, _MOST_SURPRISE = 0.7, 0.8, 4
 _NEW_GROUND, _REACHED_THE_END, _MID_SWEEP = 0.4, 2, 1.5
@@ -39,6 +39,12 @@ class Page:
     start: Floats
     end: Floats
     height: Floats
+
+    @cached_property
+    def stride(self) -> float:
+        """How much more of a line a forward saccade spans than in the wide texts of training."""
+        onward = np.diff(self.x)
+        return max(1.0, float(np.median(np.r_[onward[onward > 0], 0])) / _WIDEST_STRIDE)
 
 
 class Reader(NamedTuple):
@@ -97,10 +103,10 @@ class Choices(NamedTuple):
 
 def choices(page: Page, fixation: int, reader: Reader) -> Choices:
     x, ones = page.x[fixation], np.ones(len(reader.line))
-    back, ahead = (reader.x - x).clip(0, 1), (x - reader.x).clip(0, 1)
+    back, ahead = (reader.x - x).clip(0, 1), ((x - reader.x) / page.stride).clip(0, 1)
     onward = page.x[min(fixation + 1, len(page.x) - 1)] - x
-    then_back, then_ahead = max(-onward, 0), max(onward, 0)
-    unread = (page.end[reader.line] - reader.reach).clip(0, 1)
+    then_back, then_ahead = max(-onward, 0), max(onward / page.stride, 0)
+    unread = ((page.end[reader.line] - reader.reach) / page.stride).clip(0, 1)
     at_front = reader.line == reader.front
     saccade = [
         ((np.minimum(back, then_back) - 0.12) / 0.08).clip(0, 1),  # A stop in mid-sweep.
@@ -126,7 +132,7 @@ def choices(page: Page, fixation: int, reader: Reader) -> Choices:
             returns,
             returns * np.sqrt(abs(x - reader.front_x))[:, None],
             past_front > 1,
-            (past_front == 1) * np.sqrt(left_unread.clip(0, 1))[:, None],
+            (past_front == 1) * np.sqrt((left_unread / page.stride).clip(0, 1))[:, None],
             (np.maximum(x - page.end, page.start - x) / 0.1).clip(0, 3),
         )
     ):
@@ -195,7 +201,7 @@ def likeliest_lines(page: Page, weights: Floats | None = None) -> tuple[Integers
 
 def _blocks(page: Page) -> Iterator[tuple[range, Floats]]:
     """Runs of fixations, with the Cholesky factor of the drift over them and some before."""
-    rises = abs(np.diff(page.y))[abs(np.diff(page.x)) < 0.15]
+    rises = abs(np.diff(page.y))[abs(np.diff(page.x)) < 0.15 * page.stride]
     noise = max(float(np.quantile(np.r_[rises, 0.1, 0.1], 0.6)), 0.04)
     for first in range(0, len(page.x), _BLOCK):
         block = range(first, min(first + _BLOCK, len(page.x)))
