@@ -5,7 +5,8 @@ import pytest
 
 from gazelab.core.errors import InputError
 from gazelab.study.discover import find_inputs
-from gazelab.study.inputs import match_people, stated_participant
+from gazelab.formats.annotations.design import match_people
+from gazelab.study.inputs import stated_participant
 from gazelab.study.settings import load_settings
 
 DOTS = "frame,x,y\n0,10,10\n"

@@ -10,11 +10,11 @@ import polars as pl
 from gazelab.core.errors import InputError, listing
 from gazelab.events.measures.reading import SUMMARIES
 from gazelab.events.measures.trials import stimulus_key
+from gazelab.formats.annotations.design import match_people
 from gazelab.formats.tables.numbers import MISSING
 from gazelab.study.cache import AnalysedRecording
 from gazelab.study.inputs import (
     Input,
-    match_people,
     name_in,
     one_spelling,
     participant_group,

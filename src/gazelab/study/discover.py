@@ -11,6 +11,7 @@ from gazelab.core.errors import GazelabError, InputError
 from gazelab.core.file_names import IMAGE_SUFFIXES, is_footage, is_video, natural_order
 from gazelab.core.outputs import record as result_record
 from gazelab.core.screen import Screen
+from gazelab.formats.annotations.design import person_key
 from gazelab.formats.annotations.targets import read_targets
 from gazelab.formats.bids import reader as bids
 from gazelab.formats.bids.layout import data_files, folders_above, stem
@@ -19,7 +20,7 @@ from gazelab.formats.registry import READERS
 from gazelab.formats.tables import plain as plain_table
 from gazelab.formats.tables.cells import read_typed_table
 from gazelab.formats.tables.source import TableSource
-from gazelab.study.inputs import Input, name_in, person_key, stated_participant, visible_files
+from gazelab.study.inputs import Input, name_in, stated_participant, visible_files
 from gazelab.study.output import is_output
 from gazelab.study.settings import Settings
 

@@ -1,8 +1,6 @@
 """One thing in a study's folder to work on, and whose its path or a table says that it is."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
@@ -11,6 +9,7 @@ import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.core.screen import Screen
+from gazelab.formats.annotations.design import WHO, as_typed, person_key
 from gazelab.formats.tables.cells import key, read_typed_table
 from gazelab.formats.tables.numbers import MISSING
 from gazelab.study.settings import Settings
@@ -66,7 +65,6 @@ _PARTICIPANT = [
     re.compile(_EDGE.format("(?<![^/])s")),
 ]
 _LIVE_TIME = r"-\d{4}-\d\d-\d\d-\d{6}(?:-\d+)?"
-_WHO = re.compile(r"(participant|subject|subj)(id|name|nr|no|number|code)?|p?id")
 
 
 def stated_participant(file: str, pattern: str | None) -> str | None:
@@ -82,7 +80,7 @@ def stated_participant(file: str, pattern: str | None) -> str | None:
 
 def participant_group(pattern: str) -> str | None:
     names = sorted(re.compile(pattern).groupindex, key=lambda name: name != "participant")
-    return next((name for name in names if _WHO.fullmatch(key(name)) and key(name) != "id"), None)
+    return next((name for name in names if WHO.fullmatch(key(name)) and key(name) != "id"), None)
 
 
 def path_variables(file: str, pattern: str | None) -> dict[str, str | None]:
@@ -108,19 +106,13 @@ def one_spelling(values: pl.Expr) -> pl.Expr:
     return text.first().over(text.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end("."))
 
 
-def person_key(name: str) -> str:
-    """What P_01, p1 and p01 share."""
-    return re.sub(r"(?<=[^\W\d])[-_ ](?=\d)|(?<![\d.])0+(?=\d)", "", name.strip().casefold())
-
-
 def read_participants(path: Path) -> pl.DataFrame:
     """`participant` and the other columns. They are numbers where all their cells are."""
     table = read_typed_table(
-        path, ("participant",), lambda n: "participant" if _WHO.fullmatch(key(n)) else n
+        path, ("participant",), lambda n: "participant" if WHO.fullmatch(key(n)) else n
     )
-    who = table.find("participant", _WHO.pattern) or "participant"
-    # pandas makes 7.0 of 7 in a column that has a gap.
-    columns = [table.labels(who).str.replace(r"^(\d+)[.,]0$", "$1").alias("participant")]
+    who = table.find("participant", WHO.pattern) or "participant"
+    columns = [pl.select(participant=as_typed(pl.lit(table.labels(who)))).to_series()]
     for name in (name for name in table.columns if name != who):
         labels = table.labels(name)
         lower = labels.str.to_lowercase()
@@ -142,38 +134,3 @@ def read_participants(path: Path) -> pl.DataFrame:
     if len(twice):
         raise InputError(f"{path} has two rows for {twice['participant'][0]}. Keep one of them.")
     return people
-
-
-def match_people(typed: Iterable[str], known: Iterable[str]) -> dict[str, str]:
-    """For each known participant, the typed name that means them. A spreadsheet makes 7 of 007,
-    so a bare number will do where it fits only one."""
-    typed, known = list(typed), list(known)
-    matched: dict[str, str] = {}
-    for form in (str.casefold, _without_zeros, _last_part, _number):
-        free = _sole(set(typed) - set(matched.values()), form)
-        for spelled, person in _sole(set(known) - set(matched), form).items():
-            name = free.get(spelled)
-            if not name or (form is _last_part and "/" in name):
-                continue
-            if form is not _number or name.isdigit() or person.isdigit():
-                matched[person] = name
-    return matched
-
-
-def _sole(names: set[str], form: Callable[[str], str]) -> dict[str, str]:
-    """The names that share their form with no other, by that form."""
-    counts = Counter(map(form, names))
-    return {form(name): name for name in names if counts[form(name)] == 1}
-
-
-def _without_zeros(name: str) -> str:
-    return person_key(re.sub("(?i)^sub-", "", name))
-
-
-def _last_part(name: str) -> str:
-    """Those who go by their file have its folders in their name."""
-    return _without_zeros(name.rpartition("/")[2])
-
-
-def _number(name: str) -> str:
-    return re.sub(r"^\D+(?=\d+$)", "", _without_zeros(name))

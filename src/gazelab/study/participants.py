@@ -6,16 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from gazelab.core.errors import listing
+from gazelab.formats.annotations.design import match_people, person_key
 from gazelab.formats.tables.cells import key
 from gazelab.study.cache import AnalysedRecording
 from gazelab.study.discover import name_words
 from gazelab.study.inputs import (
     Input,
     bare_name,
-    match_people,
     name_in,
     participant_group,
-    person_key,
     read_participants,
     stated_participant,
 )

@@ -1,11 +1,11 @@
 """From one recording to all its tables: the pipeline behind every report and study."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -22,6 +22,7 @@ from gazelab.events.measures.looks import (
     aoi_transitions,
     aoi_visits,
     find_looks,
+    is_too_coarse,
 )
 from gazelab.events.measures.pupil import clean_pupil, has_pupil
 from gazelab.events.measures.quality import QualityMeter
@@ -45,11 +46,14 @@ from gazelab.events.measures.time_course import (
     looks_over_time,
     subtract_baseline,
 )
-from gazelab.events.measures.trials import find_trials, split_by_trial
+from gazelab.events.measures.trials import find_trials, join_trial_table, split_by_trial
 from gazelab.events.sampling import Sampling
 
+VENDOR = "vendor"
+"""The `method` that takes the tracker's own events."""
 BASELINE_MS, _LONGEST_EPOCH_MS, _FEWEST_EPOCHS = 200, 6000, 3
 _DURATION = pl.col("offset") - pl.col("onset")
+_OF_FIXATIONS = ("fixations", "saccades", "fixation_duration", "fixation_rate", "saccade_amplitude")
 _USUAL_BINS, _MOST_BINS = 100, 2000
 _BINS_MS = (20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000, 30_000, 60_000)
 
@@ -75,6 +79,7 @@ class Analysis:
         images: The stimuli's files, by name.
         placement: How they were shown.
         patterns: Those that start and end a trial.
+        is_coarse: Whether `is_too_coarse` holds, so that no table measures fixations or saccades.
     """
 
     name: str
@@ -91,6 +96,7 @@ class Analysis:
     placement: Placement | None
     patterns: tuple[str | None, str | None]
     lines: LineCorrection | None = field(default=None, kw_only=True)
+    is_coarse: bool = field(default=False, kw_only=True)
 
     @property
     def trials(self) -> pl.DataFrame:
@@ -111,6 +117,9 @@ def analyse(
     trial_end: str | None = None,
     placement: Placement | None = None,
     method: str | Detector | None = None,
+    trial_table: pl.DataFrame | None = None,
+    roles: Mapping[str, Sequence[str]] | None = None,
+    looks: Literal["fixations", "samples"] | None = None,
     detect: Callable[..., pl.DataFrame] = detect_events,
     lines: bool | None = None,
     line_corrections: pl.DataFrame | None = None,
@@ -128,7 +137,10 @@ def analyse(
         trials: A regular expression for the messages that start a trial. By default the file's own.
         trial_end: One for the messages that end a trial.
         placement: How an image of another size than the screen's was shown.
-        method: That of `detect_events`.
+        method: That of `detect_events`, or "vendor" for the tracker's own events.
+        trial_table: This participant's rows of `read_trial_table`.
+        roles: As for `place_aois`.
+        looks: What areas count. By default samples if `is_too_coarse`, and else fixations.
         detect: Stands in for `detect_events`, for a caller that keeps its results.
         lines: Whether to assign fixations to lines where the areas are the words of a text. By
             default yes, unless both the areas and the `method` are the tracker's own. True
@@ -150,13 +162,15 @@ def analyse(
     images = None if stimuli is None else list_stimuli(stimuli)
     files = [paths[0].name for paths in (images or {}).values()]
     found = find_trials(recording, trials, trial_end)
-    presentations = find_presentations(recording, found, files, stimuli_of(aois), name)
+    presentations = _presentations(recording, found, files, aois, trial_table, name)
     found, shown = presentations.trials, presentations.while_shown
     timed = recording.rate_hz is not None
     vendor = events = vendor_events_of_one_eye(recording)
-    detection = undetected = cleaned = looks = None
+    detection = undetected = cleaned = matched = None
+    if method == VENDOR and vendor.is_empty():
+        raise InputError("The file holds none of the tracker's own events. Leave out `method`.")
     tables: dict[str, pl.DataFrame] = {}
-    if timed:
+    if timed and method != VENDOR:
         chosen = () if method is None else (method,)
         try:
             events = detect(recording, *chosen)
@@ -165,6 +179,8 @@ def analyse(
             if method is not None and recording.samples["x"].count():
                 raise
             undetected = str(error)
+    is_coarse = detection is not None and looks != "fixations" and is_too_coarse(recording, events)
+    if timed:
         meter = QualityMeter(recording)
         tables |= {"quality": meter.table(), "quality_over_time": meter.over_time()}
         cleaned = clean_pupil(recording) if has_pupil(recording) else None
@@ -181,24 +197,30 @@ def analyse(
         variable.alias(f"var_{variable.name}") if variable.name in tables["trials"] else variable
         for variable in found.drop("trial", "onset", "offset", "stimulus")
     )
+    if is_coarse:
+        tables["trials"] = tables["trials"].with_columns(
+            pl.lit(None, pl.UInt32).alias(name) for name in ("fixations", "saccades")
+        )
     corrected, area_tables = None, {}
     if aois is not None or len(recording.interest_areas):
-        match = partial(find_looks, recording, aois_move_with_head=aois_move_with_head)
-        looks = match(events, aois, presentations)
-        if (aois is not None or method != "vendor") if lines is None else lines:
+        match = partial(find_looks, recording, aois_move_with_head=aois_move_with_head, roles=roles)
+        counts_samples = is_coarse or looks == "samples"
+        matched = match(None if counts_samples else events, aois, presentations)
+        wants_lines = (aois is not None or method != VENDOR) if lines is None else lines
+        if wants_lines and not counts_samples:
             corrected = correct_lines(
                 events,
-                looks,
+                matched,
                 line_corrections=line_corrections,
                 merge_ms=merge_ms,
                 are_words=bool(lines),
             )
         if corrected:
-            events, looks = corrected.events, match(corrected.on_lines, aois, presentations)
-        if len(looks.areas):
-            area_tables = _aoi_tables(looks)
+            events, matched = corrected.events, match(corrected.on_lines, aois, presentations)
+        if len(matched.areas):
+            area_tables = _aoi_tables(matched)
             measures = area_tables["aoi_measures"]
-            area_tables |= _reading_tables(looks, events, measures, corrected, regions)
+            area_tables |= _reading_tables(matched, events, measures, corrected, regions)
     if len(events):
         tables["events"] = events
         tables["events_by_trial"] = split_by_trial(events, found)
@@ -207,9 +229,26 @@ def analyse(
     if len(recording.messages):
         tables["messages"] = recording.messages
     return Analysis(
-        name, recording, presentations, events, vendor, tables, detection, undetected, looks,
-        cleaned, images, placement, (trials, trial_end), lines=corrected,
+        name, recording, presentations, events, vendor, tables, detection, undetected, matched,
+        cleaned, images, placement, (trials, trial_end), lines=corrected, is_coarse=is_coarse,
     )  # fmt: skip
+
+
+def _presentations(
+    recording: Recording,
+    trials: pl.DataFrame,
+    files: list[str],
+    aois: pl.DataFrame | None,
+    table: pl.DataFrame | None,
+    name: str,
+) -> Presentations:
+    """A table may be joined by the stimulus, or may be what names it."""
+    others = [*stimuli_of(aois), *stimuli_of(table)]
+    if table is None:
+        return find_presentations(recording, trials, files, others, name)
+    if "stimulus" in table.columns and "trial" not in table.columns:
+        trials = find_presentations(recording, trials, files, others, name).trials
+    return find_presentations(recording, join_trial_table(trials, table), files, others, name)
 
 
 def trial_measures(analysis: Analysis) -> pl.DataFrame:
@@ -235,6 +274,7 @@ def trial_measures(analysis: Analysis) -> pl.DataFrame:
             table = table.drop(_unreported(events))
         elif not sees_blinks(analysis.recording):
             table = table.drop("blinks", "blink_rate")
+        table = table.drop(_OF_FIXATIONS if analysis.is_coarse else ())
     else:
         gone = ("fixations", "saccades", "blinks", "loss")
         table = table.drop(gone[:3] if has_gaze(analysis.recording) else gone, strict=False)
@@ -303,6 +343,8 @@ def recorded_s(recording: Recording) -> float:
 
 
 def _aoi_tables(looks: Looks) -> dict[str, pl.DataFrame]:
+    if looks.counts_samples:
+        return {"aoi_measures": aoi_measures(looks)}
     return {
         "aoi_measures": aoi_measures(looks),
         "aoi_visits": aoi_visits(looks),
@@ -317,7 +359,7 @@ def _reading_tables(
     lines: LineCorrection | None,
     regions: pl.DataFrame | None,
 ) -> dict[str, pl.DataFrame]:
-    if not looks.areas["order"].count():
+    if looks.counts_samples or not looks.areas["order"].count():
         return {}
     tables = {"reading": reading_measures(looks, events)}
     if regions is not None:

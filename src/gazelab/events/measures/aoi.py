@@ -5,7 +5,8 @@ A table of areas has a row per shape:
 - `name`: rows of one name make one area.
 - `shape`, `x`, `y`: "rectangle" or "ellipse" with [left, right] and [top, bottom], or "polygon"
   with its corners.
-- `stimulus`, `trial`: where the shape is shown. Null is everywhere.
+- `stimulus`, `trial`, `participant`: where and to whom the shape is shown. Null is all.
+- `relative_to`: one of the recording's own areas, of whose box `x` and `y` are fractions.
 - `order`: its place in a text.
 - `onset`, `offset`: when it is shown, in seconds from the trial's onset.
 - `time`: makes the rows of a name key frames of one moving shape.
@@ -13,7 +14,8 @@ A table of areas has a row per shape:
 All but the first four columns may be absent.
 """
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -21,13 +23,20 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.arrays import Booleans, Floats
-from gazelab.core.errors import GeometryError, InputError
+from gazelab.core.errors import GazelabWarning, GeometryError, InputError, listing
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit, convert
 from gazelab.events.measures.stimuli.presentations import named_otherwise
-from gazelab.events.measures.trials import SOURCE_TRIAL, same_stimulus, stimulus_key
+from gazelab.events.measures.trials import (
+    SOURCE_TRIAL,
+    same_stimulus,
+    stimulus_key,
+    typed_key,
+    variable_named,
+)
 from gazelab.formats.annotations.aois import AOI_SCHEMA, conform_aois
 from gazelab.formats.annotations.aois import read_aois as read_aois
+from gazelab.formats.annotations.design import rows_of
 
 MAX_PLACED = 5_000_000
 _MOST_CM_OR_DEG = 360
@@ -98,6 +107,7 @@ def place_aois(
     trials: pl.DataFrame,
     *,
     aois_move_with_head: bool = False,
+    roles: Mapping[str, Sequence[str]] | None = None,
 ) -> pl.DataFrame:
     """The rows of `aois` once for each trial that shows them, in the recording's unit.
 
@@ -108,9 +118,11 @@ def place_aois(
         aois: A table of areas, as from `read_aois`.
         trials: A result of `find_trials`.
         aois_move_with_head: Allow fixed areas on head-mounted gaze.
+        roles: For each role, the trial variables that name its areas, as in
+            `{"target": ["target_picture"]}`. In that trial, such an area takes the role's name.
     """
     by_own_name = aois is None and SOURCE_TRIAL in trials.columns
-    areas = own_aois(recording) if aois is None else _in_unit(conform_aois(aois), recording)
+    areas = own_aois(recording) if aois is None else _for_recording(aois, recording)
     if aois is not None and recording.metadata.get("head_mounted") and not aois_move_with_head:
         _check_moving(areas)
     trials, _ = named_otherwise(trials, recording, (), stimuli_of(areas))
@@ -153,10 +165,87 @@ def place_aois(
         placed = placed.with_columns(pl.col("onset", "offset") - _onset_of(trials))
     else:
         _check_clock(placed, trials)
+        placed = _on_elements(placed, recording, trials)
+    if roles:
+        return _with_roles(placed, trials, roles)
     repeated = pl.col("order").drop_nulls().n_unique().over("trial", "name") > 1
     place = pl.col("order").cast(pl.String).str.strip_suffix(".0")
     numbered = pl.when(repeated).then(pl.format("{} [{}]", "name", place))
     return placed.with_columns(name=pl.coalesce(numbered, "name"))
+
+
+def _for_recording(aois: pl.DataFrame, recording: Recording) -> pl.DataFrame:
+    areas = conform_aois(aois)
+    if len(people := areas["participant"].drop_nulls().unique(maintain_order=True)):
+        file = str(recording.metadata.get("source", "")).partition(".")[0]
+        areas = rows_of(areas, recording.participant, file)
+        if not areas["participant"].count():
+            raise InputError(
+                f"The areas of interest are for {listing(people, 6)}, and this recording is none "
+                "of theirs. Name the participant as their file is named."
+            )
+    areas, is_fixed = areas.with_row_index(), pl.col("relative_to").is_null()
+    parts = [_in_unit(areas.filter(is_fixed), recording), areas.filter(~is_fixed)]
+    return pl.concat(parts).sort("index").drop("index")
+
+
+def _on_elements(placed: pl.DataFrame, recording: Recording, trials: pl.DataFrame) -> pl.DataFrame:
+    """Areas that are `relative_to` one of the recording's own, moved onto its box in each trial."""
+    if not placed["relative_to"].count():
+        return placed
+    own = place_aois(recording, None, trials)
+    if absent := {*placed["relative_to"].drop_nulls()} - {*own["name"]}:
+        has = listing(own["name"].unique(maintain_order=True)) or "none"
+        raise InputError(
+            f"Areas lie relative to '{min(absent)}', which is no area of this recording. "
+            f"It has: {has}."
+        )
+    boxes = own.group_by("trial", relative_to="name").agg(
+        *(pl.col(axis).list.min().min().alias(f"{axis}0") for axis in "xy"),
+        *(pl.col(axis).list.max().max().alias(f"{axis}1") for axis in "xy"),
+    )
+    joined = placed.join(boxes, ["trial", "relative_to"], "left", maintain_order="left")
+    is_homeless = pl.col("relative_to").is_not_null() & pl.col("x0").is_null()
+    if len(lacking := joined.filter(is_homeless)):
+        warnings.warn(
+            f"Areas relative to '{lacking['relative_to'][0]}' are left out of the trials that do "
+            f"not place it: {listing(lacking['trial'].unique(maintain_order=True))}.",
+            GazelabWarning,
+            stacklevel=3,
+        )
+    moved = joined.filter(~is_homeless).with_columns(
+        pl.col(axis) * (pl.col(f"{axis}1") - pl.col(f"{axis}0")).fill_null(1)
+        + pl.col(f"{axis}0").fill_null(0)
+        for axis in "xy"
+    )
+    return moved.select(placed.columns)
+
+
+def _with_roles(
+    placed: pl.DataFrame, trials: pl.DataFrame, roles: Mapping[str, Sequence[str]]
+) -> pl.DataFrame:
+    def bare(names: pl.Series) -> pl.Expr:
+        """apple.png in a table of trials is the area Apple."""
+        keys = [name and stimulus_key(name) for name in names.cast(pl.String)]
+        return typed_key(pl.lit(pl.Series(keys, dtype=pl.String)))
+
+    cast = pl.concat(
+        trials.select("trial", role=pl.lit(role), key=bare(trials[variable_named(trials, name)]))
+        for role, names in roles.items()
+        for name in names
+    ).unique(maintain_order=True)
+    joined = placed.with_columns(key=bare(placed["name"])).join(
+        cast, ["trial", "key"], "left", maintain_order="left_right"
+    )
+    if len(placed) and (unfilled := [role for role in roles if role not in joined["role"]]):
+        warnings.warn(
+            f"No trial names an area for {listing(unfilled)} in `roles`. The areas are: "
+            f"{listing(placed['name'].unique(maintain_order=True))}.",
+            GazelabWarning,
+            stacklevel=3,
+        )
+    named = joined.with_columns(name=pl.coalesce("role", "name"), order=pl.lit(None, pl.Float64))
+    return named.select(placed.columns)
 
 
 def shapes_of(areas: pl.DataFrame) -> Iterator[Shape]:
@@ -184,9 +273,7 @@ def _onset_of(trials: pl.DataFrame) -> pl.Expr:
 
 
 def _trial_key(column: str, *, exact: bool) -> pl.Expr:
-    """A spreadsheet turns trial 01 into 1 or 1.0."""
-    typed = pl.col(column).str.to_lowercase().str.replace(r"^0*(\d+)(?:[.,]0+)?$", "$1")
-    return pl.col(column) if exact else typed
+    return pl.col(column) if exact else typed_key(pl.col(column))
 
 
 def _in_unit(areas: pl.DataFrame, recording: Recording) -> pl.DataFrame:
@@ -208,6 +295,8 @@ def _in_unit(areas: pl.DataFrame, recording: Recording) -> pl.DataFrame:
         raise GeometryError(
             f"The areas of interest are in {unit} and the gaze is in {recording.unit}. "
             f"Give the screen's size, {needed}."
+            + " Or name the element that they are fractions of, in a column relative_to."
+            * (unit == Unit.FRACTION)
         ) from error
     moved = corners.with_columns(x=x, y=y).group_by("index", maintain_order=True).agg("x", "y")
     return areas.with_columns(moved["x"], moved["y"])

@@ -1,11 +1,12 @@
 """Fixations and pursuit matched to areas of interest, and their dwell, visits and transitions."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from gazelab.core.arrays import Floats
+from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
 from gazelab.core.sums import stable_mean, stable_sum
@@ -17,6 +18,16 @@ LOOKING = ("fixation", "pursuit")
 PIECE_S = 0.01
 """Where gaze or an area moves, the two are compared this often."""
 
+_COARSE_BELOW_HZ, _FEWEST_HZ = 50, 15
+# A fixation's width plus its height, in degrees, in screen widths or in pixels of no known screen.
+_WIDEST_DEG, _WIDEST_SCREENS, _WIDEST_PX = 8, 0.2, 320
+_WEBCAM_FORMATS = ("jspsych", "gorilla")
+_LONGEST_STEPS = 3
+_FIXATION_MEASURES = (
+    *("fixations", "time_to_first_fixation", "first_fixation_duration"),
+    *("visits", "mean_visit_duration"),
+)
+_SPAN = {"onset": pl.Float64, "offset": pl.Float64}
 _SCHEMA = {
     "trial": pl.String,
     "step": pl.Int64,
@@ -36,11 +47,15 @@ class Looks:
     `step` counts the trial's looks, `event` is the row of the events, and `onset` and `offset` are
     seconds from the trial's onset. Of overlapping areas, the smallest is `innermost`. `trials` are
     cut to when their stimulus was shown, and `areas` is the result of `place_aois` on that clock.
+    With `counts_samples`, each sample that has gaze is a look. `lost` has the `onset` and `offset`
+    of blinks and lost data, on the recording's clock.
     """
 
     table: pl.DataFrame
     areas: pl.DataFrame
     trials: pl.DataFrame
+    counts_samples: bool = False
+    lost: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_SPAN))
 
     @property
     def shown(self) -> pl.DataFrame:
@@ -53,11 +68,12 @@ class Looks:
 
 def find_looks(
     recording: Recording,
-    events: pl.DataFrame,
+    events: pl.DataFrame | None,
     aois: pl.DataFrame | None = None,
     trials: pl.DataFrame | Presentations | None = None,
     *,
     aois_move_with_head: bool = False,
+    roles: Mapping[str, Sequence[str]] | None = None,
 ) -> Looks:
     """Match one eye's events to `aois` in each of the `trials`; both default to the file's own.
 
@@ -67,10 +83,11 @@ def find_looks(
 
     Args:
         recording: The recording.
-        events: One eye's events, as from `detect_events`.
+        events: One eye's events, as from `detect_events`. With None, samples are counted.
         aois: A table of areas, as from `read_aois`.
         trials: A result of `find_trials` or of `find_presentations`.
         aois_move_with_head: Allow fixed areas on head-mounted gaze.
+        roles: As for `place_aois`.
 
     Returns:
         What `aoi_measures`, `reading_measures` and the others take.
@@ -87,8 +104,12 @@ def find_looks(
     """
     if not isinstance(trials, Presentations):
         trials = find_presentations(recording, trials, others=stimuli_of(aois))
-    areas = place_aois(recording, aois, trials.trials, aois_move_with_head=aois_move_with_head)
+    areas = place_aois(
+        recording, aois, trials.trials, aois_move_with_head=aois_move_with_head, roles=roles
+    )
     areas, trials = _while_shown(areas, trials, to_the_end=aois is None)
+    if events is None:
+        return Looks(_match_samples(recording, areas, trials), areas, trials, counts_samples=True)
     looking = events.with_row_index("event").filter(pl.col("kind").is_in(LOOKING))
     looking = (
         looking.select("event", "kind", "onset", "offset", "x", "y").drop_nulls().sort("onset")
@@ -107,7 +128,64 @@ def find_looks(
         shapes = sorted(shapes_of(rows), key=lambda shape: shape.size)
         if key in per_trial:
             parts.append(_match(per_trial[key], shapes, gaze, onsets[key[0]]))
-    return Looks(pl.concat(parts), areas, trials)
+    lost = events.filter(pl.col("kind").is_in(["blink", "lost"])).select(*_SPAN)
+    return Looks(pl.concat(parts), areas, trials, lost=lost)
+
+
+def is_too_coarse(recording: Recording, events: pl.DataFrame) -> bool:
+    """Whether the gaze is too sparse or too scattered for its fixations to mean anything.
+
+    That holds for WebGazer and Gorilla, under 15 Hz, and under 50 Hz if most fixation time is
+    spread over more than 8 degrees, in width plus height.
+
+    Args:
+        recording: The recording.
+        events: Its result of `detect_events`.
+    """
+    rate = recording.rate_hz
+    if rate is None or not recording.samples["x"].count():
+        return False
+    if recording.metadata.get("format") in _WEBCAM_FORMATS or rate < _FEWEST_HZ:
+        return True
+    if rate >= _COARSE_BELOW_HZ or recording.metadata.get("head_mounted") or events.is_empty():
+        return False
+    screen = recording.screen
+    widest = {
+        "deg": _WIDEST_DEG,
+        "fraction": _WIDEST_SCREENS,
+        "px": _WIDEST_SCREENS * screen.width_px if screen else _WIDEST_PX,
+    }.get(events["unit"][0], np.inf)
+    is_wide = _DURATION.filter(pl.col("dispersion") > widest).sum() > _DURATION.sum() / 2
+    return bool(events.filter(kind="fixation").select(is_wide).item())
+
+
+def _match_samples(recording: Recording, areas: pl.DataFrame, trials: pl.DataFrame) -> pl.DataFrame:
+    if recording.rate_hz is None:
+        raise InputError('The recording has no timed samples to count. Set `looks="fixations"`.')
+    time, step = pl.col("time"), 1 / recording.rate_hz
+    until_next = (time.shift(-1) - time).fill_null(np.inf)
+    samples = recording.samples.with_row_index("event").with_columns(
+        lasts=pl.when(until_next > _LONGEST_STEPS * step).then(step).otherwise(until_next)
+    )
+    samples = samples.drop_nulls(["time", "x", "y"])
+    spans = {trial: span for trial, *span in trials["trial", "onset", "offset"].iter_rows()}
+    # jsPsych stores with each trial the gaze that arrived in it, though taken just before.
+    is_stored = recording.metadata.get("format") == "jspsych" and "block" in samples.columns
+    blocks = {onset: block for block, onset in enumerate(recording.trials["onset"])}
+    parts = [pl.DataFrame(schema=_SCHEMA)]
+    for (trial,), rows in areas.partition_by("trial", as_dict=True).items():
+        zero = spans[trial][0]
+        first, last = samples["time"].search_sorted(spans[trial], "left")
+        if is_stored and zero in blocks:
+            first, end = samples["block"].search_sorted([blocks[zero], blocks[zero] + 1], "left")
+            last = min(last, end)
+        if len(own := samples[first:last]):
+            at, x, y, lasts = own["time", "x", "y", "lasts"].to_numpy().T
+            shapes = sorted(shapes_of(rows), key=lambda shape: shape.size)
+            names, inside = _holding(shapes, x, y, at - zero)
+            looks = (own["event"].to_numpy(), at - zero, at - zero + lasts)
+            parts.append(_look_rows(trial, names, inside, *looks))
+    return pl.concat(parts)
 
 
 def _while_shown(
@@ -151,9 +229,18 @@ def _match(events: pl.DataFrame, shapes: list[Shape], gaze: Floats, zero: float)
         near = gaze[:, max(first - 1, 0) : last + 1]
         x[follows], y[follows] = (np.interp(middle[follows], near[0], axis) for axis in near[1:])
 
+    names, inside = _holding(shapes, x, y, middle - zero)
+    starts = np.flatnonzero((place == 0) | np.r_[True, (inside[1:] != inside[:-1]).any(axis=1)])
+    offset = (onset + length)[np.r_[starts[1:], len(event)] - 1]
+    looks = events["event"].to_numpy()[event[starts]], onset[starts] - zero, offset - zero
+    return _look_rows(events["trial"][0], names, inside[starts], *looks)
+
+
+def _holding(shapes: list[Shape], x: Floats, y: Floats, at: Floats) -> tuple[list[str], Booleans]:
+    """The areas' names, and points x areas: whether the area holds the point at its time."""
     held: dict[str, np.ndarray] = {}
-    order = np.argsort(middle, kind="stable")
-    time = middle[order] - zero
+    order = np.argsort(at, kind="stable")
+    time = at[order]
     for shape in shapes:
         # An EyeLink's moving area is a shape for each frame, so each is tried only while it lasts.
         during = slice(*np.searchsorted(time, [shape.onset, shape.offset]))
@@ -161,18 +248,20 @@ def _match(events: pl.DataFrame, shapes: list[Shape], gaze: Floats, zero: float)
         if shape.name not in held:
             held[shape.name] = np.zeros(len(x), dtype=bool)
         held[shape.name][rows] |= shape.contains(x[rows], y[rows], time[during])
-    inside = np.stack(list(held.values()), axis=1)
-    starts = np.flatnonzero((place == 0) | np.r_[True, (inside[1:] != inside[:-1]).any(axis=1)])
-    inside = np.c_[inside[starts], ~inside[starts].any(axis=1)]
-    step, area = np.nonzero(inside)
-    offset = (onset + length)[np.r_[starts[1:], len(event)] - 1]
+    return list(held), np.stack(list(held.values()), axis=1)
+
+
+def _look_rows(
+    trial: str, names: list[str], inside: Booleans, event: Integers, onset: Floats, offset: Floats
+) -> pl.DataFrame:
+    step, area = np.nonzero(np.c_[inside, ~inside.any(axis=1)])
     table = {
-        "trial": events["trial"][0],
+        "trial": trial,
         "step": step,
-        "event": events["event"].to_numpy()[event[starts]][step],
-        "onset": onset[starts][step] - zero,
-        "offset": offset[step] - zero,
-        "aoi": pl.Series([*held, None], dtype=pl.String).gather(area),
+        "event": event[step],
+        "onset": onset[step],
+        "offset": offset[step],
+        "aoi": pl.Series([*names, None], dtype=pl.String).gather(area),
         "innermost": np.diff(step, prepend=-1) > 0,
     }
     return pl.DataFrame(table).cast(pl.Schema(_SCHEMA))
@@ -214,7 +303,8 @@ def aoi_measures(looks: Looks, *, max_gap_ms: float = MAX_GAP_MS) -> pl.DataFram
     `time_to_first_fixation`. A trial with no look at all has nulls throughout: it says nothing of
     where the person looked. `dwell_share` is a share of the trial's looking time. A look at
     overlapping areas counts for each. `time_to_first_fixation` runs from when the area appears, and
-    is 0 if gaze was there already.
+    is 0 if gaze was there already. Where samples are counted, `dwell_share` is the share of the
+    samples with gaze, and the measures of fixations and visits are null.
 
     Args:
         looks: A result of `find_looks`.
@@ -225,18 +315,20 @@ def aoi_measures(looks: Looks, *, max_gap_ms: float = MAX_GAP_MS) -> pl.DataFram
         visits, mean_visit_duration`, with times in seconds.
     """
     keys = ["trial", "aoi"]
+    weight = pl.len() if looks.counts_samples else stable_sum(_DURATION)
     first_event = pl.col("event") == pl.col("event").first()
     looked = looks.table.group_by(keys).agg(
         fixations=pl.col("event").n_unique(),
         dwell=stable_sum(_DURATION),
+        inside=weight,
         first=pl.col("onset").first(),
         first_fixation_duration=stable_sum(_DURATION.filter(first_event)),
     )
     visits = aoi_visits(looks, max_gap_ms=max_gap_ms)
     visited = visits.group_by(keys).agg(visits=pl.len(), mean_visit_duration=stable_mean(_DURATION))
-    total = looks.table.filter("innermost").group_by("trial").agg(looking=stable_sum(_DURATION))
-    counts = pl.col("fixations", "dwell", "visits").fill_null(0)
-    return (
+    total = looks.table.filter("innermost").group_by("trial").agg(looking=weight)
+    counts = pl.col("fixations", "dwell", "inside", "visits").fill_null(0)
+    measures = (
         looks.shown.join(looked, on=keys, how="left", maintain_order="left")
         .join(visited, on=keys, how="left", maintain_order="left")
         .join(total, on="trial", how="left", maintain_order="left")
@@ -245,13 +337,15 @@ def aoi_measures(looks: Looks, *, max_gap_ms: float = MAX_GAP_MS) -> pl.DataFram
             *keys,
             pl.col("fixations").cast(pl.Int64),
             "dwell",
-            (pl.col("dwell") / pl.col("looking")).alias("dwell_share"),
+            (pl.col("inside") / pl.col("looking")).alias("dwell_share"),
             (pl.col("first") - pl.col("appears")).clip(0).alias("time_to_first_fixation"),
             "first_fixation_duration",
             pl.col("visits").cast(pl.Int64),
             "mean_visit_duration",
         )
     )
+    unknown = _FIXATION_MEASURES if looks.counts_samples else ()
+    return measures.with_columns(pl.lit(None, measures.schema[n]).alias(n) for n in unknown)
 
 
 def summarise_aois(measures: pl.DataFrame) -> pl.DataFrame:
@@ -262,7 +356,7 @@ def summarise_aois(measures: pl.DataFrame) -> pl.DataFrame:
     """
     return measures.group_by("aoi", maintain_order=True).agg(
         pl.col("dwell").count().alias("trials"),
-        (pl.col("fixations") > 0).mean().alias("looked_at"),
+        (pl.col("dwell") > 0).mean().alias("looked_at"),
         pl.col(pl.Float64, pl.Int64).mean(),
     )
 

@@ -90,6 +90,35 @@ def clean_pupil(
     )
 
 
+def correct_pupil_for_gaze(cleaned: Recording) -> Recording:
+    """The recording with `pupil` as it would measure at the median gaze position.
+
+    A camera sees the pupil foreshortened as the eye turns. A quadratic surface in x and y is fitted
+    to the logarithm of its size, and divided out. That also removes any true effect that goes with
+    where the person looked.
+
+    Args:
+        cleaned: A result of `clean_pupil`.
+    """
+    samples = cleaned.samples
+    time, size = samples["time"].to_numpy(), samples["pupil"].to_numpy()
+    fitted = cleaned.has_gaze & (size > 0) & ~samples["pupil_interpolated"].to_numpy()
+    if not fitted.any():
+        raise InputError("No sample has both gaze and a pupil size, so it cannot be corrected.")
+    axes = []
+    for name in "xy":
+        seen = samples[name].to_numpy()[fitted]
+        # Beyond where the eye mostly was, a parabola is a guess.
+        low, middle, high = np.quantile(seen, [0.005, 0.5, 0.995])
+        place = np.interp(time, time[fitted], seen).clip(low, high)
+        axes.append((place - middle) / (high - low or 1))
+    x, y = axes
+    terms = np.c_[np.ones(len(x)), x, y, x * x, x * y, y * y]
+    weights = np.linalg.lstsq(terms[fitted], np.log(size[fitted]), rcond=None)[0]
+    corrected = pl.Series(size / np.exp(terms[:, 1:] @ weights[1:]), nan_to_null=True)
+    return replace(cleaned, samples=samples.with_columns(pupil=corrected))
+
+
 def has_pupil(recording: Recording) -> bool:
     columns = recording.samples.select(pl.col("^(left_|right_)?pupil$"))
     return any((column.cast(pl.Float64).fill_nan(None) > 0).any() for column in columns)

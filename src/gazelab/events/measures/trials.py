@@ -6,10 +6,14 @@ from collections.abc import Callable, Collection, Iterable
 import numpy as np
 import polars as pl
 
-from gazelab.core.errors import InputError
+from gazelab.core.errors import InputError, listing
 from gazelab.core.recording import Recording
 from gazelab.core.recording.tables import conform
-from gazelab.formats.assembly import unique_names
+from gazelab.formats.annotations.design import LINE
+from gazelab.formats.annotations.design import read_epoch_table as read_epoch_table
+from gazelab.formats.annotations.design import read_trial_table as read_trial_table
+from gazelab.formats.annotations.design import rows_of as rows_of
+from gazelab.formats.assembly import trial_variables, unique_names
 
 WHOLE = "all"
 """The name of the one trial of a recording that has none of its own."""
@@ -62,6 +66,88 @@ def find_trials(
     inherited = inherited.drop(trials.columns, strict=False)
     trials = trials.with_columns(*(inherited if len(own) else []), trial=names, offset=stops)
     return conform("trials", trials)
+
+
+def join_trial_table(trials: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+    """The trials with a table's variables, which take the place of their own of the same name.
+
+    Rows are matched by `trial` and `stimulus`, where the table has them. A trial with no stimulus
+    takes its row's. A trial with no row has nulls.
+
+    Args:
+        trials: A result of `find_trials`.
+        table: One participant's rows, as from `read_trial_table` and `rows_of`.
+
+    Examples:
+        >>> trials = pl.DataFrame({"trial": ["1", "2"], "stimulus": ["a.png", "b.png"]})
+        >>> table = pl.DataFrame({"stimulus": ["B"], "condition": ["hard"]})
+        >>> join_trial_table(trials, table)["condition"].to_list()
+        [None, 'hard']
+    """
+    rows = rows_by_trial(trials, table)
+    given = pl.concat([table, table.clear(1)])[rows.fill_null(len(table))]
+    if "stimulus" in given.columns:
+        trials = trials.with_columns(pl.coalesce("stimulus", given["stimulus"].cast(pl.String)))
+    variables = given.drop("participant", "trial", "stimulus", LINE, strict=False)
+    own = {name.lower(): name for name in trials.columns}
+    for name, values in trial_variables(variables.cast(pl.String).to_dict()).items():
+        known = [pl.col(name := own[name.lower()]).cast(pl.String)] if name.lower() in own else []
+        trials = trials.with_columns(pl.coalesce(values, *known).alias(name))
+    return trials
+
+
+def rows_by_trial(trials: pl.DataFrame, table: pl.DataFrame) -> pl.Series:
+    """Each trial's row in the table, or null."""
+
+    def keys(rows: pl.DataFrame) -> list[tuple[str | None, str | None]]:
+        names = pl.col("trial") if "trial" in table.columns else pl.lit(None, pl.String)
+        shown = pl.col("stimulus") if "stimulus" in table.columns else pl.lit(None)
+        both = rows.with_columns(trial=typed_key(names), stimulus=shown.cast(pl.String))
+        return both.select("trial", "stimulus").rows()
+
+    def group(trial: str | None, stimulus: str | None) -> str | None:
+        return trial if "trial" in table.columns else stimulus and stimulus_key(stimulus)
+
+    listed: dict[str | None, list[tuple[int, str | None]]] = {}
+    for row, (trial, stimulus) in enumerate(keys(table)):
+        listed.setdefault(group(trial, stimulus), []).append((row, stimulus))
+    if {"trial", "stimulus"} & {*table.columns}:
+        listed.pop(None, None)
+    found = []
+    for name, (trial, shown) in zip(trials["trial"], keys(trials), strict=True):
+        fitting = [
+            row
+            for row, stimulus in listed.get(group(trial, shown), [])
+            if not (shown and stimulus) or same_stimulus(shown, stimulus)
+        ]
+        if len(fitting) > 1 and table[fitting].drop(LINE, strict=False).n_unique() > 1:
+            lines = table[LINE].gather(fitting) if LINE in table.columns else fitting
+            raise InputError(
+                f"Trial {name} fits lines {listing(map(str, lines), 4)} of `trial_table`, which "
+                "differ. Keep one, or add a column participant, trial or stimulus that tells them "
+                "apart."
+            )
+        found.append(fitting[0] if fitting else None)
+    return pl.Series(found, dtype=pl.Int64)
+
+
+def typed_key(labels: pl.Expr) -> pl.Expr:
+    """What all spellings of a label share: a spreadsheet turns 01 into 1 or 1.0."""
+    text = labels.cast(pl.String).str.strip_chars().str.to_lowercase()
+    return text.str.replace(r"^(-?)0*(\d+)(?:[.,]0+)?$", "${1}${2}")
+
+
+def find_variable(table: pl.DataFrame, name: str) -> str | None:
+    """The column that a user means, whatever its letter case."""
+    meant = (f"var_{name}".lower(), name.lower())
+    return next((c for form in meant for c in table.columns if c.lower() == form), None)
+
+
+def variable_named(trials: pl.DataFrame, name: str) -> str:
+    if (column := find_variable(trials, name)) is None:
+        known = listing(trials.drop("trial", "onset", "offset").columns, 30)
+        raise InputError(f"The trials have no variable '{name}'. They have: {known}.")
+    return column
 
 
 def match_messages(recording: Recording, pattern: str) -> pl.DataFrame:

@@ -3,13 +3,14 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from gazelab.core.errors import InputError
+from gazelab.formats.annotations.design import as_typed
 from gazelab.formats.source import Source
 from gazelab.formats.tables.cells import (
     MAX_BYTES,
@@ -30,6 +31,8 @@ AOI_SCHEMA = pl.Schema(
         "stimulus": pl.String(),
         "trial": pl.String(),
         **dict.fromkeys(("order", "time", "onset", "offset"), pl.Float64()),
+        "participant": pl.String(),
+        "relative_to": pl.String(),
     }
 )
 MAX_CORNERS = 10_000
@@ -43,6 +46,8 @@ _SHAPES = {
 _SPELLINGS = {
     "name": ("aoi", "aoiname", "label", "word", "roi", "area", "region"),
     "stimulus": ("image", "media"),
+    "participant": ("subject", "participantid", "subjectid"),
+    "relative_to": ("relativeto",),
     "x": ("left", "x1", "xmin"),
     "y": ("top", "y1", "ymin"),
     "right": ("x2", "xmax"),
@@ -61,6 +66,8 @@ _SPELLINGS = {
 _ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling in spellings}
 _PLACES = ("x", "y", "right", "bottom", "width", "height", "radius", "centrex", "centrey")
 _TIMES = ("time", "onset", "offset")
+_LABELS = ("stimulus", "trial", "participant", "relative_to")
+_EDGES = ("left", "top", "right", "bottom")
 _NUMBER = r"[+-]?\d+(?:\.\d+)?"
 _IAS = re.compile(
     rf"(?:(?P<onset>{_NUMBER})\s+(?P<offset>{_NUMBER})\s+)?"
@@ -89,7 +96,7 @@ def read_aois(path: str | Path) -> pl.DataFrame:
     rows = [_checked(f"{path}, {place}", row) for place, row in reader(path)]
     if not rows:
         raise InputError(f"{path} lists no areas of interest. Add a row for each.")
-    return pl.DataFrame(rows, schema=AOI_SCHEMA)
+    return pl.DataFrame(rows, schema=AOI_SCHEMA).with_columns(as_typed(pl.col("participant")))
 
 
 def conform_aois(aois: pl.DataFrame) -> pl.DataFrame:
@@ -135,7 +142,8 @@ def _read_table(path: Path) -> tuple[TypedTable, dict[str, str]]:
     for header in possible_headers(text, MAX_TITLE_LINES):
         by_role = {_role(name): name for name in reversed(header.names)}
         by_role |= {name: name for name in header.names if name == _role(name)}
-        if "name" in by_role and by_role.keys() & {"x", "centrex", "points"}:
+        is_long = "name" in by_role and by_role.keys() & {"x", "centrex", "points"}
+        if is_long or _boxes_in(header.names):
             return split_table(path, text, header, infer_decimal=True), by_role
     raise InputError(
         f"{path}: no header of areas of interest was found. Start with a row such as "
@@ -143,17 +151,40 @@ def _read_table(path: Path) -> tuple[TypedTable, dict[str, str]]:
     )
 
 
+def _boxes_in(columns: list[str]) -> list[str]:
+    """The areas of a table of trials that has columns such as target_left and target_top."""
+    names = (name.removesuffix("_left") for name in columns if name.endswith("_left"))
+    return [name for name in names if all(f"{name}_{edge}" in columns for edge in _EDGES)]
+
+
+def _boxes(table: TypedTable, named: dict[str, str]) -> Iterator[tuple[str, _Row]]:
+    labels = _labels(table, named, _LABELS)
+    for name in _boxes_in(table.columns):
+        edges = {edge: table.numbers(f"{name}_{edge}") for edge in _EDGES}
+        rows = pl.DataFrame(labels | edges).iter_rows(named=True)
+        for line, row in zip(table.lines, rows, strict=True):
+            left, top, right, bottom = corners = [row.pop(edge) for edge in _EDGES]
+            if corners != [None] * 4:
+                box = {"name": name, "shape": "rectangle", "x": [left, right], "y": [top, bottom]}
+                yield f"line {line}", row | box
+
+
+def _labels(table: TypedTable, named: dict[str, str], roles: Iterable[str]) -> dict[str, pl.Series]:
+    return {role: table.text(named[role]).replace("", None) for role in roles if role in named}
+
+
 def _table(path: Path) -> Iterator[tuple[str, _Row]]:
     table, named = _read_table(path)
+    if not ("name" in named and named.keys() & {"x", "centrex", "points"}):
+        yield from _boxes(table, named)
+        return
     columns = {n: table.numbers(named[n]) for n in (*_PLACES, "order") if n in named}
     for name in _TIMES:
         if f"{name}ms" in named:
             columns[name] = table.numbers(named[f"{name}ms"]) / 1000
         elif name in named:
             columns[name] = table.numbers(named[name], could_be_grouped=False)
-    for name in ("name", "shape", "stimulus", "trial", "points"):
-        if name in named:
-            columns[name] = table.text(named[name]).replace("", None)
+    columns |= _labels(table, named, ("name", "shape", "points", *_LABELS))
     frame = _without_total(pl.DataFrame(columns))
 
     polygons: dict[tuple[Any, ...], _Row] = {}

@@ -53,6 +53,8 @@ def aoi_section(analyses: Sequence[Analysis], *, plots: bool = True) -> Section 
         caption = (
             "Means over the trials that show the area and have gaze. The last two columns count "
             "only trials in which it was looked at."
+            if measures["fixations"].count()
+            else "Means over the trials that show the area and have gaze, by counting samples."
         )
         by_trial = table_block(measures, where | _MEASURES, "A dash: never looked at, or no gaze.")
         blocks = [table_block(summary, columns, caption), Folded("Trial by trial", [by_trial])]
@@ -76,14 +78,15 @@ def _pictures(
     transitions, over_time = (
         stack_tables(analyses, name) for name in ("aoi_transitions", "looks_over_time")
     )
-    if transitions is None or over_time is None or not summary["dwell"].sum():
+    if over_time is None or not summary["dwell"].sum():
         return
     which = f", for the {len(names)} areas looked at most" if len(summary) > len(names) else ""
     picture = new_figure(1.7 + 0.22 * len(names) + 0.04 * min(24, max(map(len, names))))
-    left, right = picture.subplots(1, 2)
-    plot_dwell(left, measures, names)
-    plot_transitions(right, transitions, names)
-    yield Picture.of(picture, f"Mean dwell, and moves from area to area{which}.", "svg")
+    plot_dwell(picture.add_subplot(1, 1 + (transitions is not None), 1), measures, names)
+    if transitions is not None:
+        plot_transitions(picture.add_subplot(1, 2, 2), transitions, names)
+    moves = "" if transitions is None else ", and moves from area to area"
+    yield Picture.of(picture, f"Mean dwell{moves}{which}.", "svg")
     picture = new_figure(2.9)
     most_trials = pl.col("trials") >= pl.max("trials").over("aoi") / 2
     plot_looks_over_time(

@@ -48,6 +48,7 @@ from gazelab.report.sections.traces import BUDGET_BYTES, zoomable_traces
 
 _MOST_VARIABLES, _LONGEST_VARIABLE = 6, 24
 _MOST_MESSAGES = 100
+_TOO_COARSE = "The gaze was too coarse for fixations and saccades, so none were measured."
 
 
 def sections_of(
@@ -86,6 +87,8 @@ def _events(analysis: Analysis, plots: bool) -> Section | None:
     events = analysis.events
     if events.is_empty():
         return None
+    if analysis.is_coarse:
+        return Section("Eye movements", [Text(_TOO_COARSE)])
     unit = events["unit"][0]
     columns = {
         "kind": ("Event", AS_IS),
@@ -277,7 +280,9 @@ def _geometry(recording: Recording) -> Iterator[str]:
 
 
 def _measures(analysis: Analysis) -> Iterator[str]:
-    if analysis.detection:
+    if analysis.is_coarse:
+        yield _TOO_COARSE
+    elif analysis.detection:
         yield analysis.detection["text"]
     elif len(analysis.events):
         yield "Events are those of the tracker's own software, for one eye at a time."
@@ -292,7 +297,9 @@ def _measures(analysis: Analysis) -> Iterator[str]:
         blur = "1\u00b0" if analysis.recording.has_degrees else "a fortieth of the width"
         yield f"Heat maps weight looks by duration and use a Gaussian with an SD of {blur}."
     yield from describe_lines(analysis)
-    if "aoi_measures" in analysis.tables:
+    if "aoi_measures" in analysis.tables and analysis.looks and analysis.looks.counts_samples:
+        yield "An area's share of looking is its share of the samples that have gaze."
+    elif "aoi_measures" in analysis.tables:
         yield (
             "Dwell is the summed duration of fixations and smooth pursuit in an area of interest, "
             "while the stimulus was shown. A visit ended with a look elsewhere, or after "

@@ -161,9 +161,9 @@ def looks_over_time(looks: Looks, *, bin_ms: float = 50, by_trial: bool = False)
     width = bin_ms / 1000
     shown = looks.shown.join(looks.table, on="trial", how="semi", maintain_order="left")
     lengths = looks.trials.select("trial", length=_DURATION, onset=0.0, offset=_DURATION)
-    present = _binned(lengths, width).select("trial", "bin", span="time")
+    present = split_by_bin(lengths, width).select("trial", "bin", span="time")
     keys = ["trial", "aoi", "bin"]
-    dwell = _binned(looks.table.drop_nulls("aoi"), width).group_by(keys).agg(pl.sum("time"))
+    dwell = split_by_bin(looks.table.drop_nulls("aoi"), width).group_by(keys).agg(pl.sum("time"))
     shares = dwell.join(present, on=["trial", "bin"]).select(
         *keys, share=pl.col("time") / pl.col("span")
     )
@@ -202,7 +202,7 @@ def pool_looks_over_time(tables: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _binned(intervals: pl.DataFrame, width: float) -> pl.DataFrame:
+def split_by_bin(intervals: pl.DataFrame, width: float) -> pl.DataFrame:
     """Each interval once for every `bin` that it reaches, with the `time` it spends there."""
     first = np.floor(np.round(intervals["onset"].to_numpy() / width, 6)).astype(int)
     last = np.ceil(np.round(intervals["offset"].to_numpy() / width, 6)).astype(int)
