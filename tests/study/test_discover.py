@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from gazelab.core.errors import InputError
-from gazelab.study.discover import find_inputs
 from gazelab.formats.annotations.design import match_people
+from gazelab.study.discover import find_inputs
 from gazelab.study.inputs import stated_participant
 from gazelab.study.settings import load_settings
 

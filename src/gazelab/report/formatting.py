@@ -25,6 +25,10 @@ def percent(share: float) -> str:
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
 def span(seconds: float) -> str:
     size, unit = (1, "s") if seconds < 180 else (60, "min") if seconds < 3 * 3600 else (3600, "h")
     return f"{rounded(seconds / size)}\u00a0{unit}"

@@ -1,4 +1,4 @@
-"""The report of a whole study: its quality, group heat maps and comparisons by condition."""
+"""The report of a whole study: its time courses, comparisons, quality and group heat maps."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,6 +22,7 @@ from gazelab.report.formatting import (
     PERCENT,
     SECONDS,
     count,
+    p_value,
     rounded,
     span,
     table_block,
@@ -52,6 +53,7 @@ from gazelab.report.plots.style import (
 )
 from gazelab.report.sections.quality import shared_findings
 from gazelab.report.sections.reading import READING_NAMES, ReadingResults, reading_sections
+from gazelab.report.sections.time_courses import TimeCourse, time_course_section
 
 _IN_A_ROW, _KEPT_PX = 3, 700
 _WHOLE = (0.0, 1.0, 0.0, 1.0)
@@ -113,6 +115,16 @@ _FILES = {
     "aoi_transitions.csv": "Moves from area to area in each trial",
     "reading.csv": "A row for each word in each trial",
     "reading_regions.csv": "A row for each region of words in each trial",
+    "looks_over_time.csv": "Each participant's looks over time, by condition",
+    "pupil_over_time.csv": "Each participant's pupil size over time, by condition",
+    "curves.csv": "The means over participants that are drawn, with their intervals",
+    "clusters.csv": "A row for each cluster in which two curves may differ",
+    "divergence.csv": "When two curves diverge",
+    "epochs.csv": "A row for each epoch",
+    "looks_by_epoch.csv": "A row for each epoch, area and bin, for mixed models",
+    "pupil_by_epoch.csv": "A row for each epoch and bin, for mixed models",
+    "aoi_periods.csv": "A row for each area in each interest period",
+    "pupil_periods.csv": "The pupil's mean in each interest period",
     "windows.csv": "PERCLOS and blinks in sliding windows",
     "saliency.csv": "A row for each fixation that the saliency model was scored on",
     "saliency.html": "What the saliency model expected, against where people looked",
@@ -136,6 +148,8 @@ class StudyResults:
     intervals: pl.DataFrame = field(default_factory=pl.DataFrame)
     comparisons: pl.DataFrame = field(default_factory=pl.DataFrame)
     factors: Sequence[str] = ()
+    epochs: pl.DataFrame = field(default_factory=pl.DataFrame)
+    courses: Sequence[TimeCourse] = ()
     maps: Sequence[GroupMap] = ()
     scenes: int = 0
     findings: Mapping[str, list[str]] = field(default_factory=dict)
@@ -157,9 +171,10 @@ def study_sections(results: StudyResults) -> list[Section]:
     sections = [
         overview,
         *_reading(results),
+        time_course_section(results.courses),
+        Section("Comparisons by condition", list(_conditions(results))),
         Section("Quality by participant", list(_quality(results))),
         Section("Group heat maps", list(_maps(results))),
-        Section("Comparisons by condition", list(_conditions(results))),
         Section("Each recording", list(_recordings(results))),
         Section("Tables", [Table(listed, caption, links=files)]),
         Section("Methods", [Text(results.methods)]),
@@ -177,6 +192,11 @@ def _overview(results: StudyResults) -> Iterator[Block]:
             )
         trials, used = people.select(pl.sum("trials", "trials_used")).row(0)
         headlines.append(Headline(f"{trials:,}", "trials", f"{trials - used:,} excluded"))
+        if len(epochs := results.epochs):
+            out = epochs["excluded"].sum()
+            rejected = epochs.filter(~pl.col("excluded")).get_column("rejection", default=None)
+            note = "" if rejected is None else f", {rejected.count():,} with no pupil curve"
+            headlines.append(Headline(f"{len(epochs):,}", "epochs", f"{out:,} excluded{note}"))
         if seconds := float(recordings["recorded"].sum()):
             headlines.append(Headline(span(seconds), "recorded"))
     yield Headlines([*headlines, Headline(f"{len(results.failed):,}", "files failed")])
@@ -251,7 +271,7 @@ def _maps(results: StudyResults) -> Iterator[Block]:
 
 
 def _conditions(results: StudyResults) -> Iterator[Block]:
-    if not results.factors:
+    if not results.factors and not any(one.factor for one in results.courses):
         yield Text("There are no conditions. Name them in study.toml, which gazelab init writes.")
     if lacking := [name for name in results.factors if name not in results.means["factor"]]:
         yield Text(
@@ -296,6 +316,7 @@ _NAMES = {
     "saliency_bits": "Saliency gain",
     "dwell_share": "Looking at",
     **READING_NAMES,
+    "pupil": "Pupil size",
 }
 _PANELS_IN_A_ROW = 4
 _COLUMNS = {
@@ -359,9 +380,6 @@ def plot_levels(
 
 
 def _worded(tests: pl.DataFrame) -> pl.DataFrame:
-    def p_value(p: float | None) -> str | None:
-        return None if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
-
     return pl.DataFrame(
         [
             {
@@ -376,7 +394,10 @@ def _worded(tests: pl.DataFrame) -> pl.DataFrame:
                 if row["df"]
                 else None,
                 **{name: row[name] for name in ("difference", "effect_size")},
-                **{name: p_value(row[name]) for name in ("p", "p_holm")},
+                **{
+                    name: None if row[name] is None else p_value(row[name])
+                    for name in ("p", "p_holm")
+                },
             }
             for row in tests.iter_rows(named=True)
         ],

@@ -102,6 +102,8 @@ Digests = Mapping[str, str | None]
 _CAMERA = ("screen", "screen_cm", "distance_cm", "camera_at", "fov", "rotate", "fps")
 _TRIALS = ("trials", "trial_end", "placement", "aois_move_with_head")
 _TEXT = ("text_at", "line_px", "font_px", "character_px", "wrap_px", "lines", "merge_ms")
+_DESIGN = ("relative_to", "roles", "looks", "message_variables", "epoch_ms", "bin_ms", "periods")
+_PUPIL = ("baseline_ms", "baseline", "max_interpolated", "pupil_gaze_correction")
 _MEASURES = ("perclos", "definition", "window", "step", "saliency", "pages")
 
 
@@ -149,10 +151,14 @@ class Job:
 
     @cached_property
     def analysis(self) -> Step:
+        tables = [self.shared[name] for name in ("trial_table", "align")]
+        # The names in paths say whose rows of these tables count.
+        has_rows = self.settings.aois or self.settings.trial_table or self.settings.epoch_table
+        design = [self.settings.some(*_DESIGN, *_PUPIL), tables, has_rows and self.settings.names]
         parameters = self.settings.some(*_TRIALS, *_MEASURES)
         parameters |= self.settings.some(*_TEXT) | {name: self.shared[name] for name in TEXT_FILES}
         return self._step(
-            "analysis", self._gaze, parameters, self.shared["stimuli"], self.shared["aois"]
+            "analysis", self._gaze, design, parameters, self.shared["stimuli"], self.shared["aois"]
         )
 
     def events(self, part: int, consulted: Digests) -> Step:

@@ -1,6 +1,6 @@
 """A study's recordings and trials, with whose each is, its variables and its exclusion."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import PurePosixPath
@@ -9,8 +9,15 @@ import polars as pl
 
 from gazelab.core.errors import InputError, listing
 from gazelab.events.measures.reading import SUMMARIES
-from gazelab.events.measures.trials import stimulus_key
-from gazelab.formats.annotations.design import match_people
+from gazelab.events.measures.trials import find_variable, stimulus_key, typed_key
+from gazelab.formats.annotations.aois import read_aois
+from gazelab.formats.annotations.design import (
+    LINE,
+    TRIAL_KEYS,
+    match_people,
+    read_epoch_table,
+    read_trial_table,
+)
 from gazelab.formats.tables.numbers import MISSING
 from gazelab.study.cache import AnalysedRecording
 from gazelab.study.inputs import (
@@ -58,6 +65,8 @@ def as_variable(name: str) -> str:
     return f"var_{name}" if name.lower() in RESERVED else name
 
 
+NOT_KEPT = "keep leaves it out"
+_EPOCH_COLUMNS = ("epoch", "time", "share", "inside", "total", "period", "value", "epochs")
 _USUAL_FACTORS = ("condition", "group")
 # "none" is a level, as in no drug or no music.
 _NO_LEVEL = sorted(
@@ -71,7 +80,8 @@ class Design:
     """`people` has the table of participants' columns. `factors` are the columns to compare.
 
     `by_hand` marks the exclusions that are not for quality: named, empty or a copy. `alike` are
-    participants who may be one person, so that nothing can be tested.
+    participants who may be one person, so that nothing can be tested. `epochs` have variables of
+    their own, and so their own `epoch_factors`.
     """
 
     recordings: pl.DataFrame
@@ -80,6 +90,8 @@ class Design:
     factors: list[str]
     notes: list[str]
     alike: list[str]
+    epochs: pl.DataFrame
+    epoch_factors: list[str]
 
 
 def make_design(analysed: Sequence[AnalysedRecording], settings: Settings) -> Design:
@@ -89,21 +101,20 @@ def make_design(analysed: Sequence[AnalysedRecording], settings: Settings) -> De
     recordings = _with_variables(recordings, people, "participant")
     recordings = _excluded(recordings, _unusable(analysed, recordings, notes), settings, notes)
     own = [*RECORDING_MEASURES, "file", "calibration", "findings"]
-    trials = pl.concat(
-        (
-            pl.DataFrame(one.table("trials")).with_columns(recording=pl.lit(one.name))
-            for one in analysed
-        ),
-        how="diagonal_relaxed",
-    )
+    trials = _stacked(analysed, "trials")
     trials = _with_variables(
         _by_stimulus(trials, settings, notes), recordings.drop(own), "recording"
     )
+    notes += _unmatched(analysed, recordings, settings)
+    notes += _coarse(analysed, recordings)
+    epochs = _stacked(analysed, "epochs")
+    _check_names(trials, epochs, settings, notes)
+    trials, factors = _factors(trials, settings)
+    trials = _kept(trials, settings)
     if "loss" in trials.columns:
         too_much = _over("loss", settings.max_trial_loss, "the trial's share of lost gaze")
         trials = trials.with_columns(exclusion=pl.coalesce("exclusion", too_much))
     trials = trials.with_columns(excluded=pl.col("exclusion").is_not_null())
-    trials, factors = _factors(trials, settings, notes)
     front = ["participant", "recording", "trial", "stimulus", *factors, "excluded", "exclusion"]
     front += [name for name in TRIAL_MEASURES if name in trials.columns]
     trials = trials.select(*dict.fromkeys([*front, *trials.columns]))
@@ -111,7 +122,154 @@ def make_design(analysed: Sequence[AnalysedRecording], settings: Settings) -> De
     alike = one_person_perhaps(
         [analysed[row] for row in used["index"]], used["participant"].to_list(), settings
     )
-    return Design(recordings, trials, people, factors, notes, alike)
+    labelled = _epochs(epochs, trials, recordings.drop(own), settings)
+    return Design(recordings, trials, people, factors, notes, alike, *labelled)
+
+
+def _stacked(analysed: Sequence[AnalysedRecording], name: str) -> pl.DataFrame:
+    parts = [
+        table.with_columns(recording=pl.lit(one.name))
+        for one in analysed
+        if (table := one.table(name)) is not None
+    ]
+    return pl.concat(parts, how="diagonal_relaxed") if parts else pl.DataFrame()
+
+
+def with_pupil_quality(design: Design, analysed: Sequence[AnalysedRecording]) -> pl.DataFrame:
+    """The epochs, with their baseline and why their pupil size was rejected."""
+    if (quality := _stacked(analysed, "pupil_epochs")).is_empty():
+        return design.epochs
+    return design.epochs.join(quality, ["recording", "epoch"], "left", maintain_order="left")
+
+
+def _epochs(
+    epochs: pl.DataFrame, trials: pl.DataFrame, recordings: pl.DataFrame, settings: Settings
+) -> tuple[pl.DataFrame, list[str]]:
+    """An epoch has its trial's variables and exclusion, or outside any, its recording's."""
+    if epochs.is_empty():
+        return epochs, []
+    own = epochs.drop("recording", "trial", "epoch", "onset").columns
+    wider = trials.drop(*TRIAL_MEASURES, "epoch", strict=False)
+    spelled = {name.lower(): name for name in own}
+    wider = wider.rename(lambda name: spelled.get(name, name))
+    labelled = _with_variables(epochs, wider, "recording", "trial")
+    labelled = _with_variables(labelled, recordings.drop("excluded", "by_hand"), "recording")
+    labelled, factors = _factors(labelled, settings, renamed={*spelled})
+    labelled = _kept(labelled, settings).with_columns(excluded=pl.col("exclusion").is_not_null())
+    front = ["participant", "recording", "trial", "stimulus", "epoch", *factors]
+    front += ["excluded", "exclusion", "onset", *(n for n in own if n in labelled.columns)]
+    clashing = {name: f"var_{name}" for name in factors if name in _EPOCH_COLUMNS[1:]}
+    labelled = labelled.select(*dict.fromkeys(front)).rename(clashing)
+    return labelled, [clashing.get(name, name) for name in factors if name != "epoch"]
+
+
+def _check_names(
+    trials: pl.DataFrame, epochs: pl.DataFrame, settings: Settings, notes: list[str]
+) -> None:
+    """Say which names in `conditions` and `keep` mean nothing."""
+    own = epochs.drop("epoch", strict=False).columns
+    variables = [n for n in dict.fromkeys([*trials.columns, *own]) if _is_variable(n)]
+    known = f"The variables are: {listing(variables, 30)}."
+    for typed in settings.conditions or ():
+        if _factor_name(typed) not in map(str.lower, variables):
+            notes.append(f"conditions names '{typed}'. {known}")
+    for typed, wanted in settings.keep.items():
+        tables = [table for table in (epochs, trials) if _kept_column(table, typed)]
+        if not tables:
+            raise InputError(f"keep names '{typed}', which no trial has. {known}")
+        column = tables[0][_kept_column(tables[0], typed) or ""].drop_nulls()
+        present = pl.select(_keys(column, settings)).to_series()
+        keys = pl.select(_keys(pl.Series(wanted), settings)).to_series()
+        if absent := [value for value, key in zip(wanted, keys, strict=True) if key not in present]:
+            values = listing(column.cast(pl.String).unique(maintain_order=True))
+            notes.append(f"keep names {listing(absent)}, but {typed} is only ever {values}.")
+
+
+def _kept_column(table: pl.DataFrame, typed: str) -> str | None:
+    name = _factor_name(typed)
+    return find_variable(table, name) or (
+        typed if typed in TRIAL_KEYS and typed in table.columns else None
+    )
+
+
+def _keys(values: pl.Series | pl.Expr, settings: Settings) -> pl.Expr:
+    """A level goes by its name in the data, or by that in `levels`."""
+    return typed_key(
+        _renamed(pl.lit(values) if isinstance(values, pl.Series) else values, settings)
+    )
+
+
+def _renamed(values: pl.Expr, settings: Settings) -> pl.Expr:
+    if not settings.levels:
+        return values
+    old = pl.select(typed_key(pl.lit(pl.Series(list(settings.levels))))).to_series()
+    new = dict(zip(old, settings.levels.values(), strict=True))
+    return typed_key(values).replace_strict(new, default=values.cast(pl.String))
+
+
+def _kept(table: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    rules = [
+        _keys(pl.col(column), settings).is_in(_keys(pl.Series(wanted), settings).implode())
+        for typed, wanted in settings.keep.items()
+        if (column := _kept_column(table, typed))
+    ]
+    if not rules:
+        return table
+    is_out = ~pl.all_horizontal(rules).fill_null(False)
+    return table.with_columns(
+        exclusion=pl.coalesce("exclusion", pl.when(is_out).then(pl.lit(NOT_KEPT))),
+        by_hand=pl.col("by_hand") | is_out,
+    )
+
+
+def _unmatched(
+    analysed: Sequence[AnalysedRecording], recordings: pl.DataFrame, settings: Settings
+) -> Iterator[str]:
+    """The keys in the study's tables that fit nothing, or fit too much."""
+    tables = {
+        "trial_table": (settings.trial_table, read_trial_table),
+        "align": (settings.epoch_table, read_epoch_table),
+        "aois": (settings.aois, read_aois),
+    }
+    for key, (path, read) in tables.items():
+        if path is None:
+            continue
+        table = read(path)
+        typed = pl.Series([one.facts["typed"].get(key) for one in analysed], dtype=pl.String)
+        users = recordings.with_columns(typed=typed).drop_nulls("typed").filter(~pl.col("by_hand"))
+        # Onsets are on one recording's clock. The rest holds for all of a person's recordings.
+        whose = "recording" if key == "align" else "participant"
+        if len(shared := users.filter(pl.n_unique(whose).over("typed") > 1)):
+            first = shared.filter(typed=shared["typed"][0])
+            raise InputError(
+                f"{path.name}: '{first['typed'][0]}' fits {listing(first[whose].unique().sort())}. "
+                f"Give each {whose} rows of its own, under its name in the column participant."
+            )
+        if "participant" in table.columns:
+            is_absent = ~pl.col("participant").is_in(typed.drop_nulls().implode())
+            if len(absent := table.filter(is_absent)["participant"].unique(maintain_order=True)):
+                yield f"{path.name} lists {listing(absent)}, with no recording."
+            table = table.filter(~is_absent.fill_null(False))
+        if key == "trial_table":
+            lines = [line for one in analysed for line in one.facts["lines"]]
+            keys = [name for name in TRIAL_KEYS if name in table.columns]
+            used = table.filter(pl.col(LINE).is_in(lines))
+            if len(rest := table.join(used, keys, "anti", nulls_equal=True, maintain_order="left")):
+                rows = (
+                    " ".join(f"{name} {row[name] or '(empty)'}" for name in keys)
+                    + f" (line {row[LINE]})"
+                    for row in rest.iter_rows(named=True)
+                )
+                yield f"In {path.name}, no trial fits {listing(rows, 6)}."
+
+
+def _coarse(analysed: Sequence[AnalysedRecording], recordings: pl.DataFrame) -> Iterator[str]:
+    used = [one for one, out in zip(analysed, recordings["excluded"], strict=True) if not out]
+    if 0 < len(coarse := [one.name for one in used if one.facts["is_coarse"]]) < len(used):
+        yield (
+            f"The gaze of {listing(coarse, 6)} is too coarse for fixations, so it has none, and "
+            'its areas count samples. To count alike for everyone, set looks = "samples".'
+        )
 
 
 def _recordings(
@@ -166,10 +324,10 @@ def _people(recordings: pl.DataFrame, settings: Settings, notes: list[str]) -> p
     )
 
 
-def _with_variables(table: pl.DataFrame, wider: pl.DataFrame, key: str) -> pl.DataFrame:
+def _with_variables(table: pl.DataFrame, wider: pl.DataFrame, *keys: str) -> pl.DataFrame:
     """A variable that both have takes the finer table's value, where that has one."""
-    joined = table.join(wider, key, "left", suffix=" wider", maintain_order="left")
-    shared = [name for name in wider.columns if name in table.columns and name != key]
+    joined = table.join(wider, keys, "left", suffix=" wider", maintain_order="left")
+    shared = [name for name in wider.columns if name in table.columns and name not in keys]
     merged = (pl.coalesce(name, pl.col(f"{name} wider").cast(pl.String)) for name in shared)
     return joined.with_columns(merged).drop(f"{name} wider" for name in shared)
 
@@ -255,24 +413,31 @@ def _level(values: pl.Expr) -> pl.Expr:
     return pl.when(~text.is_in(_NO_LEVEL) | is_sign).then(values)
 
 
+def _is_variable(name: str) -> bool:
+    return name not in RESERVED or name == "stimulus"
+
+
+def _factor_name(typed: str) -> str:
+    name = typed.strip().lower()
+    return name if name == "stimulus" else as_variable(name)
+
+
 def _factors(
-    trials: pl.DataFrame, settings: Settings, notes: list[str]
+    trials: pl.DataFrame, settings: Settings, renamed: Collection[str] | None = None
 ) -> tuple[pl.DataFrame, list[str]]:
-    """Each factor as one column of text, whatever the letter case of its name and its levels."""
-    variables = [name for name in trials.columns if name not in RESERVED or name == "stimulus"]
+    """Each factor as one column of text, whatever the letter case of its name and its levels.
+
+    `levels` apply to the factors in `renamed`, and by default to all.
+    """
+    variables = [*filter(_is_variable, trials.columns)]
     factors = []
     for typed in _USUAL_FACTORS if settings.conditions is None else settings.conditions:
-        name = typed.strip().lower()
-        name = name if name == "stimulus" else as_variable(name)
-        if name in factors:
+        if (name := _factor_name(typed)) in factors:
             continue
         if alike := [variable for variable in variables if variable.lower() == name]:
             merged = pl.coalesce(_level(pl.col(variable).cast(pl.String)) for variable in alike)
+            merged = _renamed(merged, settings) if renamed is None or name in renamed else merged
             trials = trials.with_columns(one_spelling(merged).alias(name))
             trials = trials.drop(variable for variable in alike if variable != name)
             factors.append(name)
-        elif settings.conditions is not None:
-            notes.append(
-                f"conditions names '{typed}'. The variables are: {listing(variables, 30)}."
-            )
     return trials, factors

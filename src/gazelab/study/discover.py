@@ -106,6 +106,7 @@ def _walk(
     """Each folder with its files and its folders. The caller may remove from the latter."""
     taken = {output, settings.stimuli, settings.aois, settings.participants, settings.checks}
     taken |= {settings.texts, settings.line_corrections, settings.regions}
+    taken |= {settings.trial_table, settings.epoch_table}
     waiting, seen, count = [settings.folder], set(), 0
     while waiting:
         folder = waiting.pop()

@@ -60,7 +60,10 @@ def group_maps(
         levels=pl.col("level").drop_nulls().n_unique(),
     )
     ranked = scenes.sort(
-        pl.col("image").is_null(), -pl.col("people").cast(int), maintain_order=True
+        pl.col("image").is_null(),
+        pl.col("levels") == 0,  # Fillers, which everyone sees, have no condition.
+        -pl.col("people").cast(int),
+        maintain_order=True,
     )
     chosen = ranked.head(MOST_SCENES)
     viewings = viewings.join(chosen, "scene", "semi", maintain_order="left")

@@ -1,20 +1,23 @@
 """A study's methods paragraph, from those of its recordings."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from gazelab.core.provenance import __version__
+from gazelab.events.measures.time_course.clusters import ALPHA, RESAMPLES, SUSTAINED_MS
+from gazelab.events.measures.time_course.epochs import BIN_MS, default_baseline
 from gazelab.report.formatting import count, percent, rounded
 from gazelab.report.study_report import StudyResults
 from gazelab.study.cache import AnalysedRecording
-from gazelab.study.design import Design
+from gazelab.study.design import NOT_KEPT, Design
 from gazelab.study.settings import Settings
 
 _MOST_SENTENCES = 30
+_NUMBER = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?)(?![\w]|\.\d)")
 
 
 def study_methods(
@@ -25,6 +28,7 @@ def study_methods(
     record: Mapping[str, Any],
 ) -> str:
     sentences = [*_data(results), *_procedures(analysed), *_exclusions(design, settings, results)]
+    sentences += [*_epochs(settings, results), *_cluster_tests(results, settings)]
     if "windows.csv" in results.files:
         sentences.append(
             f"PERCLOS windows were {settings.window:g} s long, one every {settings.step:g} s."
@@ -63,17 +67,71 @@ def _data(results: StudyResults) -> Iterator[str]:
 
 
 def _procedures(analysed: Sequence[AnalysedRecording]) -> Iterator[str]:
-    """Each sentence once. One that holds for only some recordings says for how many."""
-    said = Counter(
-        sentence
-        for one in analysed
-        for sentence in dict.fromkeys(re.split(r"(?<=\.) (?=[A-Z])", one.facts["procedure"]))
-        if sentence
+    """Each sentence once, with the range of its numbers, and for how many recordings it holds."""
+    said: dict[tuple[str, ...], list[list[str]]] = defaultdict(list)
+    for one in analysed:
+        text = one.facts["procedure"].replace(f" by gazelab {__version__}", "")
+        for sentence in filter(None, dict.fromkeys(re.split(r"(?<=\.) (?=[A-Z])", text))):
+            parts = _NUMBER.split(sentence)
+            said[tuple(parts[::2])].append(parts[1::2])
+    common = sorted(said, key=lambda words: -len(said[words]))[:_MOST_SENTENCES]
+    for words in (words for words in said if words in common):
+        ranges = [
+            " to ".join(dict.fromkeys([min(numbers, key=float), max(numbers, key=float)]))
+            for numbers in zip(*said[words], strict=True)
+        ]
+        sentence = "".join(map("".join, zip(words, [*ranges, ""], strict=True)))
+        some = f" ({len(said[words])} of {len(analysed)} recordings)."
+        yield sentence if len(said[words]) >= len(analysed) else sentence.removesuffix(".") + some
+
+
+def _epochs(settings: Settings, results: StudyResults) -> Iterator[str]:
+    if results.epochs.is_empty():
+        return
+    table = settings.epoch_table
+    zero = f"each onset in {table.name}" if table else f"\u201c{settings.align}\u201d"
+    yield f"Time 0 was {zero if settings.align else 'the onset of the stimulus'}."
+    if settings.periods:
+        spans = (
+            f"{name} ({' to '.join(e if isinstance(e, str) else f'{e:g} ms' for e in edges)})"
+            for name, edges in settings.periods.items()
+        )
+        yield f"The interest periods were {', '.join(spans)}."
+    if not results.courses:
+        return
+    span = " from {:g} to {:g} ms".format(*settings.epoch_ms) if settings.epoch_ms else ""
+    yield (
+        f"Epochs were divided into bins of {settings.bin_ms or BIN_MS:g} ms{span}, and averaged "
+        "for each participant and condition; intervals are 95% t intervals over participants."
     )
-    common = dict(said.most_common(_MOST_SENTENCES))
-    for sentence in (sentence for sentence in said if sentence in common):
-        some = f" ({said[sentence]} of {len(analysed)} recordings)."
-        yield sentence if said[sentence] == len(analysed) else sentence.removesuffix(".") + some
+    if not all(one.is_pupil for one in results.courses):
+        yield "Lost gaze counted in no bin's share."
+    if "rejection" in results.epochs.columns:
+        used = results.epochs.filter(~pl.col("excluded"))
+        first, last = settings.baseline_ms or default_baseline(settings.epoch_ms)
+        if settings.pupil_gaze_correction:
+            yield "Pupil size was corrected for gaze position by a quadratic fit to its logarithm."
+        yield (
+            f"Pupil size is the {'' if settings.baseline == 'difference' else 'percent '}change "
+            f"from each epoch's median over {first:g} to {last:g} ms. Epochs with most of that "
+            f"baseline missing, or over {settings.max_interpolated:.0%} filled in or missing, were "
+            f"rejected ({used['rejection'].count():,} of {len(used):,})."
+        )
+
+
+def _cluster_tests(results: StudyResults, settings: Settings) -> Iterator[str]:
+    if any(one.pairs for one in results.courses):
+        yield (
+            "Curves were compared by two-sided cluster permutation tests (Maris & Oostenveld, "
+            f"2007) on the summed t of neighbouring bins with p < {ALPHA:g}, with "
+            f"{settings.permutations:,} permutations of participants, or all if there were fewer."
+        )
+    if any(len(one.divergence) for one in results.courses):
+        yield (
+            f"Where they differed, the divergence point is the start of the first "
+            f"{SUSTAINED_MS} ms of such bins, with a percentile interval from {RESAMPLES:,} "
+            "resamples of participants."
+        )
 
 
 def _exclusions(design: Design, settings: Settings, results: StudyResults) -> Iterator[str]:
@@ -81,6 +139,10 @@ def _exclusions(design: Design, settings: Settings, results: StudyResults) -> It
     recordings = design.recordings
     by_hand, in_all = recordings.select(pl.sum("by_hand", "excluded")).row(0)
     trials = design.trials.join(recordings.filter("excluded"), "recording", "anti")
+    if settings.keep:
+        rules = (f"{name} was {' or '.join(values)}" for name, values in settings.keep.items())
+        yield f"Data were used only where {' and '.join(rules)}."
+        trials = trials.filter(pl.col("exclusion").ne_missing(NOT_KEPT))
     yield (
         f"Recordings with a loss over {settings.max_loss:.0%}{error} were excluded "
         f"({in_all - by_hand}), as were trials of the others with a loss over "

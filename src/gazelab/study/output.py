@@ -26,6 +26,8 @@ RECORDINGS, FIGURES = "recordings", "figures"
 TABLES = (
     *("participants", "recordings", "trials", "events", "aoi_measures", "aoi_transitions"),
     *("reading", "reading_regions", "windows", "saliency", "conditions", "comparisons"),
+    *("epochs", "looks_by_epoch", "pupil_by_epoch", "aoi_periods", "pupil_periods"),
+    *("looks_over_time", "pupil_over_time", "curves", "clusters", "divergence"),
 )
 _OWN_NAMES = (PROVENANCE, REPORT, STATUS, "saliency.html", *(f"{name}.csv" for name in TABLES))
 _ANY_PAGE = b"<footer>Made with gazelab "
@@ -126,7 +128,7 @@ def check_output(path: Path, settings: Settings) -> None:
     """Refuse a folder whose results would be mixed with inputs, or would hide them."""
     own = [path / name for name in (*_OWN_NAMES, RECORDINGS, FIGURES, CACHE)]
     given = filter(None, settings.some("folder", "stimuli", "aois", "participants").values())
-    for source in given:
+    for source in (*given, *filter(None, [settings.trial_table, settings.epoch_table])):
         holds_it = any(source.is_relative_to(name) for name in own)
         if (
             holds_it

@@ -24,7 +24,10 @@ from gazelab.study.settings import Settings
 def participants_of(analysed: Sequence[AnalysedRecording], settings: Settings) -> list[str]:
     """Each in the spelling that comes first."""
     spellings: dict[str, str] = {}
-    names = [_participant(one, settings) for one in analysed]
+    names = [
+        _participant(one.job.input, one.facts["part"], one.facts["named"], settings)
+        for one in analysed
+    ]
     guessed = [n for one, n in zip(analysed, names, strict=True) if not _is_stated(one, settings)]
     people = people_in(_unlisted(guessed, settings))
     names = [people.get(name, name) for name in names]
@@ -54,8 +57,15 @@ def _unlisted(names: list[str], settings: Settings) -> list[str]:
     return [name for name in names if name not in listed]
 
 
-def _participant(one: AnalysedRecording, settings: Settings) -> str:
-    source, part, named = one.job.input, one.facts["part"], one.facts["named"]
+def possible_names(
+    source: Input, part: str | None, named: str | None, settings: Settings
+) -> list[str]:
+    """Whose one recording is, before the names of the others can show what a session is."""
+    name = _participant(source, part, named, settings)
+    return [name, *filter(None, [_without_session(name)])]
+
+
+def _participant(source: Input, part: str | None, named: str | None, settings: Settings) -> str:
     if source.screen is not None:
         return name_in(settings, source.path.parent)
     if named and part and f"{part} / ".startswith(f"{named} / "):

@@ -10,7 +10,6 @@ from gazelab.core.errors import InputError, listing
 from gazelab.core.pairs import parse_pair
 from gazelab.events.measures.reading import summarise_reading
 from gazelab.events.measures.reading.text import read_texts, word_boxes
-from gazelab.formats.annotations.aois import read_aois
 from gazelab.formats.annotations.reading import read_line_corrections, read_regions
 from gazelab.report.formatting import count
 from gazelab.report.sections.reading import MOST_PAGES, ReadingResults
@@ -19,9 +18,8 @@ from gazelab.study.design import Design
 from gazelab.study.settings import Settings
 
 
-def study_areas(settings: Settings) -> pl.DataFrame | None:
+def study_areas(settings: Settings, listed: pl.DataFrame | None) -> pl.DataFrame | None:
     """The table of areas, and the words of the texts, which replace any that it has for them."""
-    listed = read_aois(settings.aois) if settings.aois else None
     if settings.texts is None:
         return listed
     if not (settings.text_at and settings.line_px):
@@ -37,7 +35,7 @@ def study_areas(settings: Settings) -> pl.DataFrame | None:
     if listed is not None:
         is_word = pl.col("order").is_not_null() & pl.col("stimulus").is_in([*texts]).fill_null(True)
         parts.append(listed.filter(~is_word))
-    return pl.concat(parts)
+    return pl.concat(parts, how="diagonal_relaxed")
 
 
 def reading_options(settings: Settings, recording: str) -> dict[str, Any]:

@@ -17,12 +17,14 @@ from gazelab.core.progress import Progress
 from gazelab.core.provenance import __version__, provenance
 from gazelab.formats import read_options
 from gazelab.formats.annotations.aois import read_aois
+from gazelab.formats.annotations.design import read_epoch_table, read_trial_table
 from gazelab.formats.tables.output import write_table
 from gazelab.study.cache import (
     WHOLE_STUDY,
     AnalysedRecording,
     Job,
     content_of,
+    file_digest,
     forget,
     forget_others,
     key_of,
@@ -35,7 +37,7 @@ from gazelab.study.steps import describe_failure
 from gazelab.study.workers import Submit, as_finished, cluster_workers, local_workers
 
 _HASHING_THREADS = 4
-_CHANGED = "It or its areas of interest changed during the run. Run again."
+_CHANGED = "It or a table that describes it changed during the run. Run again."
 _NO_RECORDING = " If it is no recording, list it under ignore in study.toml."
 
 
@@ -192,6 +194,7 @@ class _Run:
 
     def _steps(self, step: str, inputs: Sequence[Input]) -> None:
         areas = visible_files(self.settings.aois) if self.settings.aois else []
+        areas += filter(None, [self.settings.trial_table, self.settings.epoch_table])
         stamps = {one.file: _stamps([*one.content, *areas]) for one in inputs}
 
         def planned(one: Input) -> tuple[Job, dict[str, Any] | None]:
@@ -297,6 +300,9 @@ def _shared_content(settings: Settings) -> Mapping[str, str]:
         if value and Path(value).is_absolute():
             value = content_of(visible_files(Path(value)), Path(value))
         keys[name] = key_of(value)
+    table = settings.epoch_table
+    keys["align"] = key_of(file_digest(table) if table else settings.align)
+    keys["trial_table"] = key_of(settings.trial_table and file_digest(settings.trial_table))
     return keys
 
 
@@ -312,13 +318,17 @@ def check_settings(settings: Settings) -> None:
         reading_options(settings, "")
     if settings.aois:
         read_aois(settings.aois)
+    if settings.trial_table:
+        read_trial_table(settings.trial_table)
+    if settings.epoch_table:
+        read_epoch_table(settings.epoch_table)
     if settings.participants:
         read_participants(settings.participants)
     if settings.stimuli:
         from gazelab.events.measures.stimuli import list_stimuli
 
         list_stimuli(settings.stimuli, videos=True)
-    if settings.method:
+    if settings.method and settings.method != "vendor":
         from gazelab.events.detect import method_named
 
         method_named(settings.method)

@@ -27,6 +27,7 @@ FILE_NAME = "study.toml"
 TEXT_FILES = ("texts", "font", "line_corrections", "regions")
 _MAX_BYTES = 2**20
 _ARGUMENT = re.compile(r"`([a-z][a-z0-9_]*)(?:=([^`]+))?`")
+_LISTS_OF_NAMES = ("exclude", "stimulus_conditions", "keep", "roles", "levels", "periods")
 _USUAL_NAMES = {
     "stimuli": r"stimuli",
     "aois": r"aois(\.(csv|tsv|ias|json))?",
@@ -55,6 +56,22 @@ def _without_reasons(value: object) -> object:
     return dict.fromkeys(map(str, names), "") if isinstance(names, list) else value
 
 
+def _rising(span: tuple[float, float]) -> tuple[float, float]:
+    if not span[0] < span[1]:
+        raise ValueError("it must end after it starts")
+    return span
+
+
+def _period(edges: tuple[float | str, float | str]) -> tuple[float | str, float | str]:
+    start, end = edges
+    return edges if isinstance(start, str) or isinstance(end, str) else _rising((start, end))
+
+
+def _labels(value: object) -> object:
+    values = value if isinstance(value, list) else [value]
+    return [str(one).lower() if isinstance(one, bool) else one for one in values]
+
+
 _Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 _Number = BeforeValidator(lambda v: v.replace(",", ".") if isinstance(v, str) else v)
 Pattern = Annotated[str, AfterValidator(_compiled)]
@@ -62,6 +79,10 @@ Size = Annotated[str, BeforeValidator(_size)]
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), _Number]
 Share = Annotated[float, Field(ge=0, le=1), _Number]
+Labels = Annotated[list[str], BeforeValidator(_labels), Field(min_length=1)]
+Moment = Annotated[float, Field(allow_inf_nan=False)]
+Span = Annotated[tuple[Moment, Moment], AfterValidator(_rising)]
+Period = Annotated[tuple[Moment | str, Moment | str], AfterValidator(_period)]
 
 
 class Settings(BaseModel):
@@ -98,6 +119,9 @@ class Settings(BaseModel):
     placement: Annotated[Literal["centre", "fit", "fill"], _Lower] | None = None
     aois: Path | None = None
     aois_move_with_head: bool = False
+    relative_to: str | None = None
+    roles: dict[str, Labels] = {}
+    looks: Annotated[Literal["fixations", "samples"], _Lower] | None = None
 
     texts: Path | None = None
     text_at: Size | None = None
@@ -111,8 +135,22 @@ class Settings(BaseModel):
     merge_ms: Positive | None = None
     regions: Path | None = None
 
+    trial_table: Path | None = None
+    keep: dict[str, Labels] = {}
+    levels: dict[str, str] = {}
     conditions: Names | None = None
     stimulus_conditions: dict[str, Names] = {}
+
+    align: str | None = None
+    message_variables: Annotated[list[Pattern], BeforeValidator(_labels)] = []
+    epoch_ms: Span | None = None
+    bin_ms: Annotated[Positive, Field(ge=1)] | None = None
+    periods: dict[str, Period] = {}
+    baseline_ms: Span | None = None
+    baseline: Annotated[Literal["percent", "difference"], _Lower] | None = None
+    max_interpolated: Share = 0.5
+    pupil_gaze_correction: bool = False
+    permutations: Annotated[int, Field(ge=100, le=200_000)] = 10_000
 
     drift: Annotated[Literal["checks", "saliency"], _Lower] | None = None
     checks: Path | None = None
@@ -148,10 +186,22 @@ class Settings(BaseModel):
         }
 
     @property
+    def has_time_courses(self) -> bool:
+        spans = self.some("epoch_ms", "bin_ms", "baseline_ms", "baseline")
+        return any(spans.values()) or bool(self.align and not self.periods)
+
+    @property
+    def epoch_table(self) -> Path | None:
+        is_table = self.align and re.search(r"(?i)\.(csv|tsv)$", self.align)
+        return Path(self.align or "") if is_table else None
+
+    @property
     def parameters(self) -> dict[str, Any]:
         """For provenance: without the folders above, which say who ran it and where."""
         plain = self.model_dump()
         names = ("folder", "stimuli", "aois", "participants", "checks", "model", "saliency_model")
+        names += ("trial_table",)
+        plain |= {"align": self.epoch_table.name} if self.epoch_table else {}
         return plain | {key: Path(plain[key]).name for key in (*names, *TEXT_FILES) if plain[key]}
 
     def some(self, *keys: str) -> dict[str, Any]:
@@ -178,6 +228,10 @@ def load_settings(study: str | Path, **overrides: Any) -> Settings:
             (p for p in near if re.fullmatch(usual, p.name, re.IGNORECASE)), None
         )
         paths[key] = path and _existing(file, key, path)
+    if settings.trial_table:
+        paths["trial_table"] = _existing(file, "trial_table", settings.trial_table)
+    if settings.epoch_table:
+        paths["align"] = str(_existing(file, "align", settings.epoch_table))
     for key in ("model", "saliency_model", "font"):
         if (name := getattr(settings, key)) and (file.parent / name).exists():
             paths[key] = str((file.parent / name).resolve())
@@ -262,9 +316,10 @@ def _read(file: Path) -> dict[str, Any]:
         raise InputError(f"{file} has one key in two spellings. Remove one of them.")
     # TOML puts every line below a heading under it, where a setting would pass for a name.
     for heading, below in spelled.items():
-        is_list_of_names = heading in ("exclude", "stimulus_conditions") and isinstance(below, dict)
+        is_list_of_names = heading in _LISTS_OF_NAMES and isinstance(below, dict)
         for key, value in below.items() if is_list_of_names else ():
-            if key in Settings.model_fields and ("_" in key or isinstance(value, int | float)):
+            is_number = isinstance(value, int | float) and heading != "keep"
+            if key in Settings.model_fields and ("_" in key or is_number):
                 raise InputError(f"{file}: {key} stands under [{heading}]. Move it to the top.")
     return spelled
 

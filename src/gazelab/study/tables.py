@@ -21,20 +21,23 @@ from gazelab.events.measures.statistics import (
     condition_intervals,
     condition_means,
     counts_for,
+    period_means,
 )
 from gazelab.formats.tables.output import as_spreadsheet_text, write_table
 from gazelab.report.figure_files import figure_files
 from gazelab.report.page import page_text
 from gazelab.report.study_report import StudyResults, study_sections
 from gazelab.study.cache import AnalysedRecording, Job
-from gazelab.study.design import Design, make_design
+from gazelab.study.design import Design, make_design, with_pupil_quality
 from gazelab.study.heat_maps import group_maps
 from gazelab.study.methods import study_methods
 from gazelab.study.output import FIGURES, PROVENANCE, RECORDINGS, REPORT
 from gazelab.study.reading import reading_results, region_means, without_words
 from gazelab.study.settings import Settings
 from gazelab.study.steps.tracking import CALIBRATION, GAZE
+from gazelab.study.time_courses import by_epoch, pupil_unit, time_courses
 
+_BY_EPOCH = ("looks_by_epoch", "pupil_by_epoch", "aoi_periods", "pupil_periods")
 _BY_TRIAL = ("events", "aoi_measures", "aoi_transitions", "reading", "reading_regions")
 _RECORDING_FRONT = ("participant", "recording", "file", "excluded", "exclusion")
 
@@ -133,7 +136,21 @@ def _write_tables(
     regions = region_means(labelled("reading_regions"), design.factors)
     areas = chain(without_words(labelled("aoi_measures")), regions)
     means = condition_means(design.trials, areas, design.factors)
-    tests, people = compare_conditions(means), participant_table(design)
+    for name in _BY_EPOCH:
+        _write_long(folder / f"{name}.csv", partial(by_epoch, analysed, design, name))
+    unit = pupil_unit(design, settings) if settings.has_time_courses else ""
+    courses, over_time = time_courses(analysed, design, settings, unit)
+    for name, table in over_time.items():
+        write_table(table, folder / f"{name}.csv")
+    pupils = by_epoch(analysed, design, "pupil_periods") if unit else ()
+    periods = chain(
+        by_epoch(analysed, design, "aoi_periods"),
+        (table.with_columns(unit=pl.lit(unit)) for table in pupils),
+    )
+    means = pl.concat([period_means(periods, design.epoch_factors), means])
+    is_asked = pl.col("aoi").is_in(list(settings.roles)).fill_null(True)
+    tested = means.filter(is_asked) if settings.roles else means
+    tests, people = compare_conditions(tested), participant_table(design)
     if design.alike and len(tests):
         tests = tests.clear()
         design.notes.append(
@@ -146,6 +163,7 @@ def _write_tables(
         *_RECORDING_FRONT, pl.exclude(*_RECORDING_FRONT, *last, "by_hand"), *last
     )
     tables = {"participants": people, "recordings": recordings, "trials": design.trials}
+    tables["epochs"] = with_pupil_quality(design, analysed)
     for name, table in (tables | {"conditions": means, "comparisons": tests}).items():
         if len(table):
             write_table(table.drop("by_hand", strict=False), folder / f"{name}.csv")
@@ -155,7 +173,9 @@ def _write_tables(
         results,
         participants=people,
         recordings=recordings,
-        means=compared(means),
+        means=compared(tested),
+        courses=courses,
+        epochs=tables["epochs"],
         intervals=condition_intervals(means),
         comparisons=tests,
         factors=design.factors,

@@ -168,6 +168,7 @@ def _match_samples(recording: Recording, areas: pl.DataFrame, trials: pl.DataFra
         lasts=pl.when(until_next > _LONGEST_STEPS * step).then(step).otherwise(until_next)
     )
     samples = samples.drop_nulls(["time", "x", "y"])
+    stamps = samples["time"].to_numpy()
     spans = {trial: span for trial, *span in trials["trial", "onset", "offset"].iter_rows()}
     # jsPsych stores with each trial the gaze that arrived in it, though taken just before.
     is_stored = recording.metadata.get("format") == "jspsych" and "block" in samples.columns
@@ -175,9 +176,9 @@ def _match_samples(recording: Recording, areas: pl.DataFrame, trials: pl.DataFra
     parts = [pl.DataFrame(schema=_SCHEMA)]
     for (trial,), rows in areas.partition_by("trial", as_dict=True).items():
         zero = spans[trial][0]
-        first, last = samples["time"].search_sorted(spans[trial], "left")
+        first, last = np.searchsorted(stamps, spans[trial])
         if is_stored and zero in blocks:
-            first, end = samples["block"].search_sorted([blocks[zero], blocks[zero] + 1], "left")
+            first, end = np.searchsorted(samples["block"], [blocks[zero], blocks[zero] + 1])
             last = min(last, end)
         if len(own := samples[first:last]):
             at, x, y, lasts = own["time", "x", "y", "lasts"].to_numpy().T

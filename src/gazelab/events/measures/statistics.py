@@ -68,6 +68,21 @@ def condition_means(
         for name in ["dwell_share"] if "dwell_share" in table.columns else SUMMARIES:
             unit = MEASURES.get(name, pl.lit("share"))
             parts += _sums(table.filter(~pl.col("excluded")).with_columns(unit=unit), name, factors)
+    return _means(parts)
+
+
+def period_means(periods: Iterable[pl.DataFrame], factors: Sequence[str]) -> pl.DataFrame:
+    """As `condition_means`, for labelled rows of `looks_by_period`, or of `pupil` and `unit`."""
+    parts = [pl.DataFrame(schema=_MEANS)]
+    for table in periods:
+        used, is_looks = table.filter(~pl.col("excluded")), "aoi" in table.columns
+        used = used.with_columns(unit=pl.lit("share")) if is_looks else used.with_columns(aoi=None)
+        used = used.with_columns(unit=pl.format("{} in {}", "unit", "period"))
+        parts += _sums(used, "dwell_share" if is_looks else "pupil", factors)
+    return _means(parts)
+
+
+def _means(parts: list[pl.DataFrame]) -> pl.DataFrame:
     keys = list(_MEANS)[:-2]
     sums = (
         pl.concat(parts)

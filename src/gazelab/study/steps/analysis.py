@@ -49,6 +49,7 @@ from gazelab.study.design import as_variable
 from gazelab.study.reading import reading_options, study_areas
 from gazelab.study.settings import Settings, in_keys
 from gazelab.study.steps import collect_notes, describe_failure
+from gazelab.study.steps.epochs import OwnRows, epoch_tables
 from gazelab.study.steps.tracking import tracked_recording
 
 _SCENES, _TRACE_BYTES = 3, 2_000_000
@@ -80,17 +81,22 @@ def _add_recording(
         recording, tracked, consulted = _open(job, file, part)
         recording = _without_drift(recording, job, part)
         detection = job.events(number, consulted)
+        own = OwnRows.of(job, part, recording.participant)
         analysis = analyse(
             recording,
             part or job.input.path.name,
             stimuli=settings.stimuli,
-            aois=study_areas(settings),
+            aois=study_areas(settings, own.aois),
             **reading_options(settings, name),
+            trial_table=own.trial_table,
+            roles=settings.roles,
+            looks=settings.looks,
             placement=settings.placement and Placement(settings.placement),
             detect=lambda *arguments: _cached_events(detection, *arguments),
             **settings.some("trials", "trial_end", "method", "aois_move_with_head"),
         )
         tables = tidy_tables(analysis) | scene_tables(analysis, settings)
+        tables |= epoch_tables(analysis, own, settings)
         row, record = recording_row(analysis, tracked.get("error")), methods_record(analysis)
         record["models"] |= recording.metadata.get("models", {})
         shows_closure = sees_blinks(recording) or "openness" in recording.samples.columns
@@ -117,6 +123,7 @@ def _add_recording(
         | {"notes": notes, "procedure": procedure}
         | {"findings": [*map(in_keys, findings(analysis, notes=False))]}
         | {"named": recording.participant, "fingerprint": _fingerprint(recording)}
+        | {"typed": own.typed, "lines": own.lines_used(analysis), "is_coarse": analysis.is_coarse}
         | {"source": recording.metadata.get("source")}
         | {"unusable": _why_unusable(analysis)}
     )
@@ -215,6 +222,8 @@ def tidy_tables(analysis: Analysis) -> dict[str, pl.DataFrame]:
     """One recording's rows in the study's tables."""
     tables = {name: analysis.tables[name] for name in _AS_THEY_ARE if name in analysis.tables}
     events = events_in_trials(analysis.events.drop("detector", strict=False), analysis.trials)
+    if analysis.is_coarse:
+        events = events.filter(pl.col("kind").is_in(["blink", "lost"]))
     if len(events):
         tables["events"] = events
     if analysis.lines:
@@ -267,7 +276,9 @@ def scene_tables(analysis: Analysis, settings: Settings) -> dict[str, pl.DataFra
     Viewings of one `scene` can be pooled. It is null for those that cannot be.
     """
     recording = analysis.recording
-    if recording.metadata.get("head_mounted") or not (viewings := [*viewings_of(analysis)]):
+    if recording.metadata.get("head_mounted"):
+        return {}
+    if not (viewings := [*viewings_of(analysis, samples=analysis.is_coarse)]):
         return {}
     looks = pl.concat(
         one.looks.select("kind", "onset", "offset", "x", "y", viewing=pl.lit(number, pl.Int64))

@@ -61,7 +61,7 @@ def find_epochs(
         [(1.0, 'high'), (3.0, None)]
     """
     shown = trials if isinstance(trials, Presentations) else find_presentations(recording, trials)
-    trials = shown.trials
+    trials, marker = shown.trials, None
     if align is None:
         zeros = shown.while_shown.select("trial", "onset")
     elif isinstance(align, pl.DataFrame):
@@ -73,7 +73,7 @@ def find_epochs(
     else:
         said = _messages(recording, align).unique("time", maintain_order=True)
         said = said.drop("message", "trial", strict=False).rename({"time": "onset"})
-        zeros = _in_trials(said, trials)
+        zeros, marker = _in_trials(said, trials), align
     zeros = zeros.drop_nulls("onset").sort("onset", maintain_order=True)
     ends = zeros.select("trial").join(trials, "trial", "left", maintain_order="left")["offset"]
     following = pl.col("onset").shift(-1)
@@ -83,8 +83,26 @@ def find_epochs(
     front = ["epoch", "trial", "onset", "offset"]
     epochs = epochs.select(*front, pl.exclude(front))
     for pattern in message_variables:
-        epochs = epochs.with_columns(_said_in(recording, epochs, trials, pattern))
+        texts = _texts_by_epoch(recording, epochs, marker)
+        epochs = epochs.with_columns(_said_in(recording, texts, epochs, trials, pattern))
     return epochs
+
+
+def _texts_by_epoch(
+    recording: Recording, epochs: pl.DataFrame, marker: str | None
+) -> list[list[str]]:
+    """Of messages with one stamp, those before an epoch's `marker` belong to the epoch before."""
+    messages = recording.messages.drop_nulls(["time", "text"]).sort("time", maintain_order=True)
+    times, texts = messages["time"].to_numpy(), messages["text"].to_list()
+    firsts = np.searchsorted(times, epochs["onset"]).tolist()
+    if marker:
+        firsts = [
+            next(row for row in range(first, len(texts)) if re.search(marker, texts[row]))
+            for first in firsts
+        ]
+    ends = np.searchsorted(times, epochs["offset"], "right")
+    ends = np.minimum(ends, [*firsts[1:], len(texts)][: len(ends)])
+    return [texts[first:end] for first, end in zip(firsts, ends, strict=True)]
 
 
 def _messages(recording: Recording, pattern: str) -> pl.DataFrame:
@@ -118,7 +136,11 @@ def _seconds(trials: pl.DataFrame, column: str) -> pl.Series:
 
 
 def _said_in(
-    recording: Recording, epochs: pl.DataFrame, trials: pl.DataFrame, pattern: str
+    recording: Recording,
+    texts: list[list[str]],
+    epochs: pl.DataFrame,
+    trials: pl.DataFrame,
+    pattern: str,
 ) -> pl.DataFrame:
     """The named groups of the pattern's first match in each epoch."""
     columns = {name: find_variable(trials, name) for name in _PLACEHOLDER.findall(pattern)}
@@ -129,14 +151,13 @@ def _said_in(
     if not groups:
         raise InputError(rf"'{pattern}' names no variable. Mark one, as in (?P<condition>\w+).")
     values = {row["trial"]: row for row in trials.iter_rows(named=True)}
-    texts, rows = candidates["message"].to_list(), []
-    spans = np.searchsorted(candidates["time"].to_numpy(), epochs["onset", "offset"].to_numpy())
-    for trial, (first, last) in zip(epochs["trial"], spans, strict=True):
+    rows = []
+    for trial, said in zip(epochs["trial"], texts, strict=True):
         own = pattern
         for name, column in columns.items():
             value = values.get(trial, {}).get(column or "")
             own = own.replace(f"{{{name}}}", "(?!)" if value is None else re.escape(str(value)))
-        match = next(filter(None, (re.search(own, text) for text in texts[first:last])), None)
+        match = next(filter(None, (re.search(own, text) for text in said)), None)
         rows.append([match and match[name] for name in groups])
     return pl.DataFrame(rows, groups, orient="row")
 
@@ -160,7 +181,7 @@ def find_periods(
         `epoch, trial, period`, and `onset` and `offset` in seconds on the recording's clock.
     """
 
-    def moment(edge: float | str) -> pl.Series:
+    def moment(edge: float | str, *, is_end: bool = False) -> pl.Series:
         if not isinstance(edge, str):
             return epochs["onset"] + edge / 1000
         if column := find_variable(trials, edge):
@@ -168,12 +189,18 @@ def find_periods(
             return epochs.select("trial").join(at, "trial", "left", maintain_order="left")["at"]
         said = _messages(recording, edge).select("time")
         found = epochs.select("onset", "offset").join_asof(
-            said, left_on="onset", right_on="time", strategy="forward"
+            said,
+            left_on="onset",
+            right_on="time",
+            strategy="forward",
+            allow_exact_matches=not is_end,
         )
         return found.select(pl.when(pl.col("time") <= pl.col("offset")).then("time")).to_series()
 
     spans = pl.concat(
-        epochs.select("epoch", "trial", period=pl.lit(name), onset=moment(a), offset=moment(b))
+        epochs.select(
+            "epoch", "trial", period=pl.lit(name), onset=moment(a), offset=moment(b, is_end=True)
+        )
         for name, (a, b) in periods.items()
     )
     return spans.filter(pl.col("offset") > pl.col("onset")).sort("epoch", maintain_order=True)
