@@ -30,9 +30,9 @@ def study(source, tmp_path):
 
 
 def test_texts_give_the_boxes_that_were_shown(study, source):
-    assert study_areas(load_settings(study)).equals(read_aois(source / "aois.csv"))
+    assert study_areas(load_settings(study), None).equals(read_aois(source / "aois.csv"))
     with pytest.raises(InputError, match="Say where the texts lay"):
-        study_areas(load_settings(study, line_px=None))
+        study_areas(load_settings(study, line_px=None), None)
 
 
 @pytest.mark.slow

@@ -314,7 +314,7 @@ def check_settings(settings: Settings) -> None:
     if settings.texts or settings.line_corrections or settings.regions:
         from gazelab.study.reading import reading_options, study_areas
 
-        study_areas(settings)
+        study_areas(settings, None)
         reading_options(settings, "")
     if settings.aois:
         read_aois(settings.aois)
