@@ -1,1 +1,1 @@
-"""The two web apps: `live` for one person at this machine, `crowd` for collecting gaze data."""
+"""The web apps: `live` at this machine, `online` experiments, and `crowd` to collect gaze data."""

@@ -20,6 +20,7 @@ from gazelab.cli import (
     itracker,
     live,
     models,
+    online,
     pupil,
     report,
     saliency,
@@ -50,6 +51,7 @@ app.command()(files.correct)
 app.command()(events.events)
 app.command()(report.report)
 app.add_typer(fatigue.app, name="fatigue")
+app.add_typer(online.app, name="online")
 app.add_typer(capture.app, name="capture")
 app.add_typer(saliency.app, name="saliency")
 app.add_typer(wearable.app, name="wearable")

@@ -40,12 +40,16 @@ def fetch(
     attention: Annotated[
         bool, typer.Option("--attention", help="Also the models that describe scenes (1.2 GB).")
     ] = False,
+    online: Annotated[
+        bool, typer.Option("--online", help="Also LiteRT.js and jsPsych, for online init.")
+    ] = False,
 ) -> None:
     """Download the models that are missing or damaged."""
-    from gazelab.models import ModelStore, catalog
+    from gazelab.models import ModelStore, browser, catalog
 
     wanted = catalog.CATALOG + catalog.INTEL_CATALOG * intel + catalog.SALIENCY_CATALOG * saliency
     wanted += (catalog.RESNET18,) * imagenet + catalog.SCENE_CATALOG * attention
+    wanted += browser.ONLINE_CATALOG * online
     store = ModelStore(to, wanted)
     store.fetch()
     typer.echo(f"{len(store.catalog)} models are ready in {store.folder}")

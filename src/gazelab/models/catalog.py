@@ -30,15 +30,25 @@ class WebFolder:
 
 
 @dataclass(frozen=True)
+class NpmPackages:
+    """The npm registry. A member's path starts with its package's name and version.
+
+    `client` is the requirement for Deno's wheel, which fetches packages where there is no Node.
+    """
+
+    client: str
+
+
+@dataclass(frozen=True)
 class Model:
     """A file of pretrained weights: where it comes from, its hash and its licence.
 
     Attributes:
-        source: The wheel, repository or web folder of its maker.
+        source: The wheel, repository, web folder or registry of its maker.
         member: Its path in there.
     """
 
-    source: Wheel | HubRepository | WebFolder
+    source: Wheel | HubRepository | WebFolder | NpmPackages
     member: str
     sha256: str
     licence: str
@@ -47,6 +57,8 @@ class Model:
     @property
     def file_name(self) -> str:
         member = PurePosixPath(self.member)
+        if isinstance(self.source, NpmPackages):  # Most packages call their script the same.
+            return "-".join((*member.parts[:-2], member.name)).removeprefix("@")
         if not isinstance(self.source, HubRepository):
             return member.name
         # Every repository on the Hub calls its weights the same.

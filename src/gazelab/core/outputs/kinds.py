@@ -117,3 +117,4 @@ BEHAVIOUR_SCORES = Kind(
 SHARES = Kind("share of time", recognises=_came_with_page("shares.html", "Time spent attending"))
 BORIS_PROJECT = Kind("BORIS project", (".boris",))
 DATA_SET = Kind("data set")
+ONLINE_LIBRARY = Kind("tracker for the browser")

@@ -1,0 +1,2 @@
+from .site import Site as Site
+from .site import init as init
