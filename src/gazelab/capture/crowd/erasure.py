@@ -15,13 +15,13 @@ from gazelab.capture.crowd.database import dots, participants
 from gazelab.capture.crowd.export_folder import erased_numbers, note_erased, tidy_exports
 from gazelab.capture.crowd.folder import normalised, sync_folder, writing
 from gazelab.capture.crowd.roster import people
-from gazelab.capture.crowd.store import Store
+from gazelab.capture.crowd.store import Sittings
 from gazelab.core.errors import InputError
 
 _WITH_CODE, _KEEPING_CODE = ".erasing", ".restarting"
 
 
-def find_person(store: Store, who: str, by: str | None = None) -> list[int]:
+def find_person(store: Sittings, who: str, by: str | None = None) -> list[int]:
     """Find the participant numbers that belong to one person.
 
     Args:
@@ -47,7 +47,7 @@ def find_person(store: Store, who: str, by: str | None = None) -> list[int]:
     if code_id := store.codes.id_of(who):
         holders = sa.select(participants.c.number).where(participants.c.code_id == code_id)
         found["code"] = [row.number for row in store.database.rows(holders)]
-    groups = people(store)
+    groups, advice = people(store), f"`gazelab {store.folder.COMMAND} codes` lists them."
     meanings = {
         kind: sorted(set(matches).union(*(g for g in groups if set(g) & set(matches))))
         for kind, matches in found.items()
@@ -58,12 +58,12 @@ def find_person(store: Store, who: str, by: str | None = None) -> list[int]:
     ):
         raise InputError(
             f"'{who}' is the completion code of the whole study, and tells nobody apart. Give the "
-            "participant's number, code or platform ID. `gazelab capture codes` lists them."
+            f"participant's number, code or platform ID. {advice}"
         )
     if not meanings:
         raise InputError(
             f"Nobody in {store.folder.path} has '{who}' as their {by or 'number, code or ID'}. "
-            "`gazelab capture codes` lists them."
+            f"{advice}"
         )
     first, *others = meanings.values()
     if any(other != first for other in others):
@@ -72,7 +72,7 @@ def find_person(store: Store, who: str, by: str | None = None) -> list[int]:
     return first
 
 
-def erase_person(store: Store, who: str, by: str | None = None) -> list[Path]:
+def erase_person(store: Sittings, who: str, by: str | None = None) -> list[Path]:
     """Remove a person's frames, answers and code from the study and from its exports, for good.
 
     Args:
@@ -91,7 +91,7 @@ def erase_person(store: Store, who: str, by: str | None = None) -> list[Path]:
     return finish_erasures(store)
 
 
-def claim_sittings(store: Store, number: int, tokens: Iterable[str]) -> tuple[list[str], int]:
+def claim_sittings(store: Sittings, number: int, tokens: Iterable[str]) -> tuple[list[str], int]:
     """Of a person who withdraws: the `tokens` that are of their other sittings, and how many more.
 
     Anyone can put another's ID in a link, so a sitting without its token is only marked for the
@@ -106,12 +106,12 @@ def claim_sittings(store: Store, number: int, tokens: Iterable[str]) -> tuple[li
     return list(proven), len(unproven)
 
 
-def withdraw(store: Store, number: int, *, keep_code: bool) -> None:
+def withdraw(store: Sittings, number: int, *, keep_code: bool) -> None:
     """A participant's own erasure. It leaves the slow steps to `finish_erasures`."""
     _purge(store, _mark(store, number, _KEEPING_CODE if keep_code else _WITH_CODE))
 
 
-def finish_erasures(store: Store) -> list[Path]:
+def finish_erasures(store: Sittings) -> list[Path]:
     """Returns the exports that could not be reached."""
     folder = store.folder.participants
     markers = [m for suffix in (_WITH_CODE, _KEEPING_CODE) for m in folder.glob(f"*{suffix}")]
@@ -129,7 +129,7 @@ def finish_erasures(store: Store) -> list[Path]:
     return missed
 
 
-def _mark(store: Store, number: int, suffix: str) -> Path:
+def _mark(store: Sittings, number: int, suffix: str) -> Path:
     marker = store.folder.of(number).with_suffix(suffix)
     with writing(marker):
         if not marker.exists():
@@ -140,7 +140,7 @@ def _mark(store: Store, number: int, suffix: str) -> Path:
     return marker
 
 
-def _purge(store: Store, marker: Path) -> None:
+def _purge(store: Sittings, marker: Path) -> None:
     number = int(marker.stem)
     own = participants.c.number == number
     with writing(marker):

@@ -9,7 +9,7 @@ import polars as pl
 
 from gazelab.capture.crowd.folder import read_json, write_json, writing
 from gazelab.capture.crowd.roster import summaries
-from gazelab.capture.crowd.store import Store
+from gazelab.capture.crowd.store import Sittings
 from gazelab.core.errors import InputError, OutputError
 from gazelab.core.outputs import Kind, claim
 from gazelab.core.provenance import __version__
@@ -35,7 +35,7 @@ _PARTICIPANTS = Kind("list of participants", (".csv",), _lists_participants)
 
 
 class ExportFolder:
-    def __init__(self, store: Store, path: str | Path) -> None:
+    def __init__(self, store: Sittings, path: str | Path) -> None:
         self._store, self.path = store, Path(path).resolve()
 
     def exists(self) -> bool:
@@ -98,17 +98,17 @@ class ExportFolder:
         save_table(table, claim(self.path / _LIST, _PARTICIPANTS, overwrite=True))
 
 
-def note_erased(store: Store, number: int) -> None:
+def note_erased(store: Sittings, number: int) -> None:
     """Keep the bare number, by which an export that was moved away can be cleared later."""
     with store.folder.locked():
         store.folder.save_state(erased_after_export=sorted({*erased_numbers(store), number}))
 
 
-def erased_numbers(store: Store) -> list[int]:
+def erased_numbers(store: Sittings) -> list[int]:
     return list(store.folder.state()["erased_after_export"])
 
 
-def tidy_exports(store: Store) -> list[Path]:
+def tidy_exports(store: Sittings) -> list[Path]:
     """Returns the exports that were out of reach, and forgets those that are missing."""
     with store.folder.locked():
         recorded = store.folder.state()["exports"]
@@ -128,7 +128,7 @@ def _tidied(export: ExportFolder) -> bool:
     return True
 
 
-def _exports_inside(store: Store) -> list[str]:
+def _exports_inside(store: Sittings) -> list[str]:
     """Also those that were renamed or copied within the data folder."""
     found = []
     for folder, children, files in os.walk(store.folder.path):

@@ -24,7 +24,7 @@ from gazelab.core.errors import InputError, OutputError
 from gazelab.core.outputs.atomic import atomic_write
 from gazelab.formats.tables.cells import read_typed_table
 
-_FORMAT, _VERSION = "gazelab capture folder", 1
+STATE_FILE, _VERSION = "capture.json", 1
 _MIN_SECRET_LENGTH = 20
 
 _ALPHABET = "23456789ABCDEFGHJKMNPQRSTVWXYZ"  # none that is mistaken for another
@@ -33,37 +33,48 @@ _ALPHABET = "23456789ABCDEFGHJKMNPQRSTVWXYZ"  # none that is mistaken for anothe
 class DataFolder:
     """With `create`, what is missing is made. A folder may hold a study.toml beforehand."""
 
+    COMMAND, TEMPLATE, HAS_DASHBOARD = "capture", TEMPLATE, True
+
     def __init__(self, path: str | Path, *, create: bool = False) -> None:
         self.path = Path(path).resolve()
-        self.study_file, self.secret_file = self.path / "study.toml", self.path / "secret"
+        self.study_file, self.secret_file = self.path / self.TEMPLATE.name, self.path / "secret"
         self.participants = self.path / "participants"
-        self._state_file = self.path / "capture.json"
+        self._state_file = self.path / STATE_FILE
+        self._format = f"gazelab {self.COMMAND} folder"
+        if self._state_file.is_file():
+            self._check_format()
+        elif not create:
+            raise InputError(
+                f"{path} holds no {self.COMMAND} study. Give `data` the folder that "
+                f"`gazelab {self.COMMAND} serve` printed."
+            )
         if create:
             self._create()
-        elif not self._state_file.is_file():
-            raise InputError(
-                f"{path} holds no capture study. Give `data` the folder that "
-                "`gazelab capture serve` printed."
-            )
+        self.study_id: str = self.state()["study_id"]
+
+    def _check_format(self) -> None:
         state = self.state()
-        if state.get("format") != _FORMAT:
-            raise InputError(f"{self._state_file} is not gazelab's. Choose another `data` folder.")
+        if state.get("format") != self._format:
+            other = re.fullmatch(r"(gazelab \w+) folder", str(state.get("format")))
+            fault = f"is for `{other[1]}`" if other else "is not gazelab's"
+            raise InputError(f"{self._state_file} {fault}. Choose another `data` folder.")
         if state["format_version"] > _VERSION:
-            raise InputError(f"{path} was made by a later gazelab. Upgrade gazelab to open it.")
-        self.study_id: str = state["study_id"]
+            raise InputError(
+                f"{self.path} was made by a later gazelab. Upgrade gazelab to open it."
+            )
 
     def _create(self) -> None:
         with writing(self.path):
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.participants.mkdir(mode=0o700, exist_ok=True)
-        header = {"format": _FORMAT, "format_version": _VERSION}
+        header = {"format": self._format, "format_version": _VERSION}
         state = {**header, "study_id": secrets.token_hex(16), "database": None}
         state |= {"exports": [], "erased_after_export": []}
         ignored = "/participants/\n/secret\n/capture.*\n/codes.json\n/.lock\n"
         with self.locked():
             for file, text in {
-                self.study_file: TEMPLATE.read_text("utf-8"),
-                self.secret_file: secrets.token_urlsafe(32) + "\n",
+                self.study_file: self.TEMPLATE.read_text("utf-8"),
+                **({self.secret_file: secrets.token_urlsafe(32) + "\n"} if self.HAS_DASHBOARD else {}),
                 self.path / ".gitignore": ignored,
                 self._state_file: json.dumps(state, indent=1),
             }.items():

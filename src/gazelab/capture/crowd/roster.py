@@ -13,15 +13,16 @@ import sqlalchemy as sa
 from gazelab.capture.crowd.database import dots, participants
 from gazelab.capture.crowd.folder import normalised
 from gazelab.capture.crowd.limits import MAX_CODES
-from gazelab.capture.crowd.store import Row, Store
-from gazelab.capture.crowd.study import Study, read_study
+from gazelab.capture.crowd.store import Row, Sittings
+from gazelab.capture.crowd.study import Enrolment, read_study
 from gazelab.core.outputs import Kind
 
 _BATCH = 500
 # New codes, or the list of participants. A class list whose one column is `code` is neither.
 _OWN_CODES = re.compile(
     rb"code(\n[2-9A-Z]{5}-[2-9A-Z]{5})+\n\Z"
-    rb"|code,status,participant,platform_id,completion_code,dots,errors,face_share\n"
+    rb"|code,status,participant,platform_id,completion_code,"
+    rb"(dots,errors,face_share|trials,erasure_asked)\n"
 )
 
 
@@ -33,7 +34,7 @@ def _lists_codes(path: Path) -> bool:
 CODE_TABLE = Kind("table of codes", (".csv", ".parquet"), _lists_codes)
 
 
-def summaries(store: Store, numbers: Sequence[int]) -> Iterator[dict[str, Any]]:
+def summaries(store: Sittings, numbers: Sequence[int]) -> Iterator[dict[str, Any]]:
     """One for each of these participants that exists, in order of number."""
     codes, numbers = store.codes.by_id(), sorted(numbers)
     study = cache(lambda: read_study(store.folder.study_file))
@@ -64,17 +65,17 @@ def summaries(store: Store, numbers: Sequence[int]) -> Iterator[dict[str, Any]]:
                 "reaction_ms": row.reaction_ms,
                 "yaw_sd_deg": _spread(row.yaw, row.yaw_squared),
                 "pitch_sd_deg": _spread(row.pitch, row.pitch_squared),
-                "survey": details["survey"],
+                "survey": details.get("survey", {}),
             }
 
 
-def shown_code(details: dict[str, Any], study: Callable[[], Study]) -> str:
+def shown_code(details: dict[str, Any], study: Callable[[], Enrolment]) -> str:
     """The completion code that a finished participant saw. Older studies did not keep it."""
     own = details["completion_code"]
     return str(details.get("shown_code") or study().completion_code or own)
 
 
-def code_table(store: Store) -> pl.DataFrame:
+def code_table(store: Sittings) -> pl.DataFrame:
     """What is needed to pay people.
 
     Returns:
@@ -93,7 +94,12 @@ def code_table(store: Store) -> pl.DataFrame:
         "face_share": pl.Float64,
         "erasure_asked": pl.Boolean,
     }
-    rows = list(summaries(store, store.folder.numbers()))
+    return with_unused_codes(store, list(summaries(store, store.folder.numbers())), columns)
+
+
+def with_unused_codes(
+    store: Sittings, rows: list[dict[str, Any]], columns: dict[str, Any]
+) -> pl.DataFrame:
     taken = {row["code"] for row in rows}
     rows += [
         {"code": c, "status": "unused"} for c in store.codes.by_id().values() if c not in taken
@@ -103,7 +109,7 @@ def code_table(store: Store) -> pl.DataFrame:
     )
 
 
-def people(store: Store) -> list[list[int]]:
+def people(store: Sittings) -> list[list[int]]:
     """Participants' numbers, grouped where a code or a platform's ID shows one person."""
     query = sa.select(participants.c.number, participants.c.code_id)
     code_ids = {row.number: row.code_id for row in store.database.rows(query)}

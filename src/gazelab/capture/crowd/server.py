@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 import sqlalchemy as sa
@@ -29,7 +29,7 @@ from gazelab.capture.crowd.faces import FacePool, square_boxes
 from gazelab.capture.crowd.limits import Refusal
 from gazelab.capture.crowd.participant_api import FACE_THREADS, ParticipantApi, bearer
 from gazelab.capture.crowd.roster import summaries
-from gazelab.capture.crowd.store import Store
+from gazelab.capture.crowd.store import Sittings, Store
 from gazelab.capture.crowd.study import Study, read_study
 from gazelab.capture.web.face_check import decode_frame
 from gazelab.capture.web.server import Guard, PageFiles, listen, new_app, server_for
@@ -62,6 +62,17 @@ def create_app(store: Store, study: Study, hosts: Collection[str] = ()) -> ASGIA
         study: Its settings, from `read_study`.
         hosts: The names, besides loopback's, by which browsers may reach it.
     """
+    app, faces = app_for(store), FacePool(FACE_THREADS)
+    app.include_router(ParticipantApi(store, study, faces).router)
+    app.include_router(dashboard_api(store, study, faces))
+    app.get("/")(lambda: FileResponse(_PAGES / "task.html", media_type="text/html"))
+    app.get("/dashboard")(lambda: FileResponse(_DASHBOARD, media_type="text/html"))
+    app.mount("/pages", PageFiles(directory=_PAGES))
+    return Guard(app, max_body_bytes=limits.MAX_DOT_BYTES, hosts=hosts)
+
+
+def app_for(store: Sittings, make: Callable[..., FastAPI] = new_app) -> FastAPI:
+    """An app with no routes yet, which words its refusals and finishes erasures."""
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -69,15 +80,10 @@ def create_app(store: Store, study: Study, hosts: Collection[str] = ()) -> ASGIA
         yield
         eraser.cancel()
 
-    app, faces = new_app(lifespan=lifespan), FacePool(FACE_THREADS)
-    app.include_router(ParticipantApi(store, study, faces).router)
-    app.include_router(dashboard_api(store, study, faces))
-    app.get("/")(lambda: FileResponse(_PAGES / "task.html", media_type="text/html"))
-    app.get("/dashboard")(lambda: FileResponse(_DASHBOARD, media_type="text/html"))
-    app.mount("/pages", PageFiles(directory=_PAGES))
+    app = make(lifespan=lifespan, openapi_url=None)
     app.add_exception_handler(GazelabError, _refuse)
     app.add_exception_handler(ValidationError, _refuse)
-    return Guard(app, max_body_bytes=limits.MAX_DOT_BYTES, hosts=hosts)
+    return app
 
 
 def serve(
@@ -104,24 +110,51 @@ def serve(
         key: Its PEM key.
         on_start: Called once the address is known.
     """
-    _check_transport(host, certificate, key)
-    hosts = [_host_name(name) for name in names]
-    if _address(host) not in (ipaddress.IPv4Address(0), ipaddress.IPv6Address(0)):
-        hosts.append(host)
-    elif not hosts:
-        raise InputError(f"On {host}, give the host name that participants will use, with `names`.")
-    with listen(host, port) as listener, Store(data, database, create=True) as store:
+    with (
+        Entrance(host, port, names, certificate, key) as entrance,
+        Store(data, database, create=True) as store,
+    ):
         study = read_study(store.folder.study_file)
         finish_erasures(store)
-        server = server_for(
-            create_app(store, study, hosts), ssl_certfile=certificate, ssl_keyfile=key, ws="none"
-        )
-        name = hosts[0] if certificate else host
+        app = create_app(store, study, entrance.hosts)
+        on_start(Running(entrance.url, store, study))
+        entrance.run(app)
+
+
+class Entrance:
+    """The socket at which participants arrive. It is plain HTTP on loopback alone."""
+
+    def __init__(
+        self,
+        host: str,
+        port: int,
+        names: Collection[str],
+        certificate: str | Path | None,
+        key: str | Path | None,
+    ) -> None:
+        _check_transport(host, certificate, key)
+        self._tls = {"ssl_certfile": certificate, "ssl_keyfile": key}
+        self.hosts = [_host_name(name) for name in names]
+        if _address(host) not in (ipaddress.IPv4Address(0), ipaddress.IPv6Address(0)):
+            self.hosts.append(host)
+        elif not self.hosts:
+            raise InputError(
+                f"On {host}, give the host name that participants will use, with `names`."
+            )
+        self._listener = listen(host, port)
+        name = self.hosts[0] if certificate else host
         name = f"[{name}]" if ":" in name else name
-        url = f"{'https' if certificate else 'http'}://{name}:{listener.getsockname()[1]}"
-        on_start(Running(url, store, study))
+        self.url = f"{'https' if certificate else 'http'}://{name}:{self._listener.getsockname()[1]}"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._listener.close()
+
+    def run(self, app: ASGIApp) -> None:
         with suppress(KeyboardInterrupt):
-            server.run([listener])
+            server_for(app, ws="none", **self._tls).run([self._listener])
 
 
 def _check_transport(host: str, certificate: str | Path | None, key: str | Path | None) -> None:
@@ -130,7 +163,7 @@ def _check_transport(host: str, certificate: str | Path | None, key: str | Path 
             raise InputError("`key` needs its `certificate`.")
         if host != "localhost" and not ((address := _address(host)) and address.is_loopback):
             raise InputError(
-                f"On {host}, faces would cross the network unencrypted, and browsers would give no "
+                f"On {host}, data would cross the network unencrypted, and browsers would give no "
                 "camera. Give `certificate` and `key`, or put an HTTPS proxy in front of 127.0.0.1."
             )
         return
@@ -158,7 +191,7 @@ def _host_name(name: str) -> str:
     raise InputError(f"`names` has '{name}'. Give a host name, as in study.example.org.")
 
 
-async def _keep_erasing(store: Store) -> None:
+async def _keep_erasing(store: Sittings) -> None:
     while True:
         await asyncio.sleep(_ERASE_EVERY_S)
         try:

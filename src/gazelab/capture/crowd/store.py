@@ -7,7 +7,7 @@ always has its file, and a file without a row was never acknowledged and is sent
 import hashlib
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,7 +20,7 @@ from gazelab.capture.crowd.database import Database, dots, participants
 from gazelab.capture.crowd.dot import Dot, write_dot
 from gazelab.capture.crowd.folder import Codes, DataFolder, new_code, sync_folder
 from gazelab.capture.crowd.limits import CodeNeeded, Conflict, Refusal, Unknown
-from gazelab.capture.crowd.study import FIXED_DOTS, Study
+from gazelab.capture.crowd.study import FIXED_DOTS, Enrolment, Study
 from gazelab.core.errors import OutputError
 from gazelab.core.provenance import __version__
 from gazelab.formats.gazecapture import orientation_of
@@ -29,25 +29,13 @@ Row = sa.Row[*tuple[Any, ...]]
 _MAX_ORIENTATIONS = 4
 
 
-class Store:
-    """A study's folder and database, with its participants, uploads and codes.
+class Sittings:
+    """Who has agreed to a study and who has finished it, whatever it collects."""
 
-    Args:
-        data: The study's folder.
-        database: A PostgreSQL URL. By default the one that the folder remembers, or else SQLite.
-        create: Make the study if it is not there.
-
-    Examples:
-        >>> from tempfile import TemporaryDirectory
-        >>> from gazelab.capture.crowd import code_table
-        >>> with TemporaryDirectory() as folder, Store(folder, create=True) as store:
-        ...     added = store.codes.add(["S-1041"])
-        ...     code_table(store).select("code", "status").rows()
-        [('S-1041', 'unused')]
-    """
+    FOLDER = DataFolder
 
     def __init__(self, data: str | Path, database: str | None = None, *, create: bool = False):
-        self.folder = DataFolder(data, create=create)
+        self.folder = self.FOLDER(data, create=create)
         self.database = Database(self.folder, database)
         self.codes = Codes(self.folder)
 
@@ -61,7 +49,7 @@ class Store:
         query = sa.select(participants).where(participants.c.token_sha256 == _sha256(token))
         return next(iter(self.database.rows(query)), None)
 
-    def join(self, token: str, study: Study, browser: str, platform_id: str | None) -> None:
+    def enrol(self, token: str, agreed: dict[str, Any], browser: str, platform_id: str | None) -> None:
         """Record a consent. The page has made up the `token` that it will be known by."""
         self._check_room()
         now = time.time()
@@ -77,17 +65,12 @@ class Store:
                 raise Conflict("The study is full.")
             details = {
                 "consented_at": datetime.fromtimestamp(now, UTC).isoformat(timespec="seconds"),
-                "consent": study.consent,
-                "minimum_age": study.minimum_age,
-                "old_enough": True,
-                "task": study.task.model_dump(),
                 "gazelab": __version__,
                 "browser": browser,
                 "platform_id": platform_id,
                 "completion_code": new_code(),
-                "survey": dict.fromkeys(study.survey),
             }
-            self.folder.save_details(number, details)
+            self.folder.save_details(number, details | agreed)
 
     def give_code(self, number: int, code: str) -> None:
         """A code holds until an upload with it is finished, so a false start does not spend it."""
@@ -105,6 +88,85 @@ class Store:
     def check_code(self, participant: Row) -> None:
         with self.database.reading() as connection:
             self._check_code(connection, participant)
+
+    def _finish(
+        self, number: int, study: Enrolment, check_whole: Callable[[sa.Connection], int]
+    ) -> None:
+        """`check_whole` counts what is stored, and refuses if a part is missing."""
+        # Sittings finish one at a time, or two could each find their shared code unspent.
+        with self.folder.locked(), self._holding(number) as (connection, participant):
+            if participant.finished_at is not None:
+                return
+            if study.participation_code == "required":
+                self._check_code(connection, participant)
+            count = check_whole(connection)
+            for cut_short_by_a_crash in self.folder.of(number).glob(".partial-*"):
+                cut_short_by_a_crash.unlink(missing_ok=True)
+            details = self.folder.details(number)
+            shown = study.completion_code or details["completion_code"]
+            self.folder.save_details(number, details | {"shown_code": shown})
+            connection.execute(
+                _update(number).values(finished_at=time.time(), dots_done=count, dots_planned=count)
+            )
+
+    def note_erasure_asked(self, number: int) -> None:
+        with suppress(Unknown), self._holding(number):
+            details = self.folder.details(number)
+            self.folder.save_details(number, details | {"erasure_asked": True})
+
+    def _check_code(self, connection: sa.Connection, participant: Row) -> None:
+        """A required code must still exist, and no other sitting may have finished on it."""
+        if participant.finished_at is not None:
+            return
+        if participant.code_id not in self.codes.by_id():
+            raise CodeNeeded("This study needs a participation code.")
+        if connection.scalar(_is_spent(participant.code_id, participant.number)):
+            raise CodeNeeded("Another upload has been finished with your code. Give a new one.")
+
+    @contextmanager
+    def _holding(self, number: int) -> Iterator[tuple[sa.Connection, Row]]:
+        """A transaction that locks the participant against a repeated request, or an erasure."""
+        with self.database.changing() as connection:
+            touch = _update(number).values(seen_at=time.time()).returning(participants)
+            participant = connection.execute(touch).one_or_none()
+            if participant is None or not self.folder.has(number):
+                raise Unknown("This participant's data has been erased.")
+            yield connection, participant
+
+    def _check_room(self) -> None:
+        if shutil.disk_usage(self.folder.participants).free < limits.MIN_FREE_BYTES:
+            raise OutputError(
+                f"The disk of {self.folder.path} has under {limits.MIN_FREE_BYTES // 2**20} MB "
+                "free. Make room, and waiting uploads will go on."
+            )
+
+
+class Store(Sittings):
+    """A study's folder and database, with its participants, uploads and codes.
+
+    Args:
+        data: The study's folder.
+        database: A PostgreSQL URL. By default the one that the folder remembers, or else SQLite.
+        create: Make the study if it is not there.
+
+    Examples:
+        >>> from tempfile import TemporaryDirectory
+        >>> from gazelab.capture.crowd import code_table
+        >>> with TemporaryDirectory() as folder, Store(folder, create=True) as store:
+        ...     added = store.codes.add(["S-1041"])
+        ...     code_table(store).select("code", "status").rows()
+        [('S-1041', 'unused')]
+    """
+
+    def join(self, token: str, study: Study, browser: str, platform_id: str | None) -> None:
+        agreed = {
+            "consent": study.consent,
+            "minimum_age": study.minimum_age,
+            "old_enough": True,
+            "task": study.task.model_dump(),
+            "survey": dict.fromkeys(study.survey),
+        }
+        self.enrol(token, agreed, browser, platform_id)
 
     def note_progress(self, number: int, done: int, planned: int) -> None:
         with self.database.changing() as connection:
@@ -170,26 +232,17 @@ class Store:
 
     def finish(self, number: int, n_dots: int, study: Study) -> None:
         """Close an upload that has all its `n_dots`, which must fill at least one orientation."""
-        # Sittings finish one at a time, or two could each find their shared code unspent.
-        with self.folder.locked(), self._holding(number) as (connection, participant):
-            if participant.finished_at is not None:
-                return
-            if study.participation_code == "required":
-                self._check_code(connection, participant)
+
+        def check_whole(connection: sa.Connection) -> int:
             count = connection.scalar(
                 sa.select(sa.func.count()).where(dots.c.participant == number)
             )
             needed = max(n_dots, self._dots_an_orientation(number))
             if count != needed:
                 raise Conflict(f"The server has {count} dots, and the upload needs {needed}.")
-            for cut_short_by_a_crash in self.folder.of(number).glob(".partial-*"):
-                cut_short_by_a_crash.unlink(missing_ok=True)
-            details = self.folder.details(number)
-            shown = study.completion_code or details["completion_code"]
-            self.folder.save_details(number, details | {"shown_code": shown})
-            connection.execute(
-                _update(number).values(finished_at=time.time(), dots_done=count, dots_planned=count)
-            )
+            return needed
+
+        self._finish(number, study, check_whole)
 
     def save_answers(self, number: int, answers: dict[str, str]) -> None:
         with self._holding(number):
@@ -199,39 +252,8 @@ class Store:
             details["survey"] |= answers
             self.folder.save_details(number, details)
 
-    def note_erasure_asked(self, number: int) -> None:
-        with suppress(Unknown), self._holding(number):
-            details = self.folder.details(number)
-            self.folder.save_details(number, details | {"erasure_asked": True})
-
-    def _check_code(self, connection: sa.Connection, participant: Row) -> None:
-        """A required code must still exist, and no other sitting may have finished on it."""
-        if participant.finished_at is not None:
-            return
-        if participant.code_id not in self.codes.by_id():
-            raise CodeNeeded("This study needs a participation code.")
-        if connection.scalar(_is_spent(participant.code_id, participant.number)):
-            raise CodeNeeded("Another upload has been finished with your code. Give a new one.")
-
-    @contextmanager
-    def _holding(self, number: int) -> Iterator[tuple[sa.Connection, Row]]:
-        """A transaction that locks the participant against a repeated request, or an erasure."""
-        with self.database.changing() as connection:
-            touch = _update(number).values(seen_at=time.time()).returning(participants)
-            participant = connection.execute(touch).one_or_none()
-            if participant is None or not self.folder.has(number):
-                raise Unknown("This participant's data has been erased.")
-            yield connection, participant
-
     def _dots_an_orientation(self, number: int) -> int:
         return FIXED_DOTS + int(self.folder.details(number)["task"]["random_dots"])
-
-    def _check_room(self) -> None:
-        if shutil.disk_usage(self.folder.participants).free < limits.MIN_FREE_BYTES:
-            raise OutputError(
-                f"The disk of {self.folder.path} has under {limits.MIN_FREE_BYTES // 2**20} MB "
-                "free. Make room, and waiting uploads will go on."
-            )
 
 
 def _update(number: int) -> sa.Update:

@@ -3,7 +3,7 @@
 import hashlib
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -40,15 +40,23 @@ class Task(_Settings):
         return self
 
 
-class Study(_Settings):
+class Enrolment(_Settings):
+    """How people get into a study, and what they are given at its end."""
+
+    participation_code: Literal["optional", "required", "none"]
+    completion_code: str = Field(max_length=100)
+    completion_url: str = Field(pattern=r"^(https://\S+)?$")
+
+
+_E = TypeVar("_E", bound=Enrolment)
+
+
+class Study(Enrolment):
     """The settings in a crowd study's study.toml."""
 
     title: str = Field(min_length=1, max_length=200)
     minimum_age: int = Field(ge=0, le=120)
     consent: str = Field(min_length=1)
-    participation_code: Literal["optional", "required", "none"]
-    completion_code: str = Field(max_length=100)
-    completion_url: str = Field(pattern=r"^(https://\S+)?$")
     survey: list[Annotated[str, Field(min_length=1, max_length=300)]] = Field(max_length=20)
     task: Task
 
@@ -69,20 +77,26 @@ def read_study(path: str | Path = TEMPLATE) -> Study:
         >>> read_study().minimum_age
         18
     """
-    defaults, given = _settings_in(TEMPLATE), _settings_in(Path(path))
-    if isinstance(given.get("task"), dict):
+    return read_settings(Study, TEMPLATE, Path(path))
+
+
+def read_settings(kind: type[_E], template: Path, path: Path) -> _E:
+    defaults, given = _settings_in(template), _settings_in(path)
+    if "task" in defaults and isinstance(given.get("task"), dict):
         given["task"] = defaults["task"] | given["task"]
     if isinstance(given.get("participation_code"), str):
         given["participation_code"] = given["participation_code"].lower()
     try:
-        return Study.model_validate(defaults | given)
+        return kind.model_validate(defaults | given)
     except ValidationError as error:
         fault = error.errors()[0]
         cause = fault["msg"]
         if fault["type"] == "extra_forbidden":
-            cause = (
-                f"there is no such setting. Above [task] go {', '.join(list(defaults)[:-1])}; "
-                f"below it go {', '.join(Task.model_fields)}"
+            known = ", ".join(name for name in defaults if name != "task")
+            cause = "there is no such setting. " + (
+                f"Above [task] go {known}; below it go {', '.join(Task.model_fields)}"
+                if "task" in defaults
+                else f"There are {known}"
             )
         place = ".".join(map(str, fault["loc"]))
         raise InputError(f"{path}: {place}: {cause}. Mend the line or remove it.") from error

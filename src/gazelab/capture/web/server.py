@@ -18,7 +18,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from gazelab.capture.web.face_check import MAX_FRAME_BYTES
 from gazelab.core.errors import InputError
 
-_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_MEDIA_TYPES = {
+    ".html": "text/html; charset=utf-8",
+    ".css": "text/css; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".mjs": "text/javascript; charset=utf-8",
+    ".wasm": "application/wasm",
+}
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
@@ -40,13 +46,13 @@ class PageFiles(StaticFiles):
     def file_response(self, full_path: str | PathLike[str], *args: Any, **kwargs: Any) -> Response:
         response = super().file_response(full_path, *args, **kwargs)
         if media_type := _MEDIA_TYPES.get(Path(full_path).suffix):
-            response.headers["Content-Type"] = f"{media_type}; charset=utf-8"
+            response.headers["Content-Type"] = media_type
         return response
 
 
 def new_app(**options: Any) -> FastAPI:
     """An app with the shared files at /web. FastAPI's own doc pages would load other hosts'."""
-    app = FastAPI(openapi_url=None, **options)
+    app = FastAPI(**{"openapi_url": None} | options)
     app.mount("/web", PageFiles(directory=Path(__file__).with_name("static")))
     return app
 

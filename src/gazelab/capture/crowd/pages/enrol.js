@@ -1,5 +1,6 @@
 // Age, consent and the participation code. Nothing is sent or stored before consent.
 import { $, element } from "../web/dom.js";
+import { randomHex } from "../web/sitting.js";
 import { call, request } from "./api.js";
 import { ask, tell } from "./forms.js";
 import { invited, linkCode, platformId, storage } from "./session.js";
@@ -12,7 +13,7 @@ export async function enrol() {
     await tell("Sorry", `You must be at least ${study.minimum_age} to take part. Nothing has been recorded.`);
   }
   $("consent-text").replaceChildren(...study.consent.split(/\n\s*\n/).map((text) => element("p", {}, text)));
-  const token = Array.from(crypto.getRandomValues(new Uint8Array(32)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+  const token = randomHex(32);
   const json = { old_enough: true, terms: study.terms, platform_id: platformId?.slice(0, 100) };
   let number;
   const choice = await ask("consent", async (value) => {

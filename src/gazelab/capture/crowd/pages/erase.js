@@ -1,6 +1,7 @@
 // Erasing: the device at once, and the server when it can be reached, on this visit or the next.
 import { $ } from "../web/dom.js";
-import { persist, request } from "./api.js";
+import { persist } from "../web/requests.js";
+import { request } from "./api.js";
 import { conclude } from "./forms.js";
 import { device, endSitting } from "./session.js";
 

@@ -1,6 +1,7 @@
 // After the dots: the summary, the upload, the survey and the completion code.
 import { $, element, show } from "../web/dom.js";
-import { call, persist } from "./api.js";
+import { persist } from "../web/requests.js";
+import { call } from "./api.js";
 import { ask, confirmed, megabytes } from "./forms.js";
 import { storage } from "./session.js";
 

@@ -1,11 +1,7 @@
 // Whom the link invites. On a shared device, each link opens only the sitting that it began.
+import { committed, linkCode, platformId, result } from "../web/sitting.js";
 
-const query = new URLSearchParams(location.search);
-const given = query.get("PROLIFIC_PID") ?? query.get("workerId");
-
-/** A placeholder such as {{%PROLIFIC_PID%}} names nobody. */
-export const platformId = given && !given.includes("{") ? given : null;
-export const linkCode = query.get("code") ?? "";
+export { linkCode, platformId };
 export const invited = platformId || linkCode || null;
 
 export const isOfThisLink = (session) => session.invited === invited && (session.linkCode ?? linkCode) === linkCode;
@@ -35,12 +31,6 @@ export async function whileSitting(step) {
 const STORES = ["session", "dots", "bodies"];
 export const STORAGE_NAME = `gazelab-capture ${new URL("..", import.meta.url).pathname}`;
 let opening, token;
-
-const result = (request) =>
-  new Promise((resolve, reject) => {
-    request.onsuccess = () => resolve(request.result);
-    request.onerror = () => reject(request.error);
-  });
 
 const storesOf = (transaction) => Object.fromEntries(STORES.map((name) => [name, transaction.objectStore(name)]));
 const dotsOf = (owner) => IDBKeyRange.bound([owner, 0], [owner, Infinity]);
@@ -77,10 +67,7 @@ const read = async (name, query) => result(query((await open()).transaction(name
 async function change(apply) {
   const transaction = (await open()).transaction(STORES, "readwrite", { durability: "strict" });
   apply(storesOf(transaction));
-  await new Promise((resolve, reject) => {
-    transaction.oncomplete = resolve;
-    transaction.onabort = () => reject(transaction.error);
-  });
+  await committed(transaction);
 }
 
 /** Everyone's sittings. */
