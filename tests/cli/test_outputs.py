@@ -43,6 +43,7 @@ COMMANDS = {
     "fatigue fit": ("in.csv", {"output": "out.asc"}),
     "fatigue predict": ("in.csv --model in.mp4", {"output": "out.csv"}),
     "fatigue evaluate": ("in.csv", {"output": "out.csv", "windows": "w.csv", "report": "o.html"}),
+    "online codes": ("--add in.csv", {"output": "out.csv"}),
     "capture codes": ("--add in.csv", {"output": "out.csv"}),
     "saliency fit": (
         "in.csv --stimuli study --model centre",

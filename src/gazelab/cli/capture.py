@@ -2,9 +2,11 @@
 
 import shlex
 import sys
+from collections.abc import Callable
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -13,7 +15,10 @@ from gazelab.cli.progress import progress_bar
 from gazelab.core.errors import InputError
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from gazelab.capture.crowd import Running
+    from gazelab.capture.crowd.store import Sittings
 
 app = typer.Typer(no_args_is_help=True, help="Collect gaze data from a crowd, in their browsers.")
 
@@ -36,24 +41,49 @@ class By(StrEnum):
     COMPLETION_CODE = "completion-code"
 
 
+Port = Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")]
+Host = Annotated[
+    str, typer.Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 is everywhere.")
+]
+Names = Annotated[
+    list[str] | None,
+    typer.Option(metavar="HOST", help="A host name by which participants reach the study."),
+]
+Certificate = Annotated[
+    Path | None, typer.Option(metavar="PEM", help="Serve HTTPS with this certificate chain.")
+]
+Key = Annotated[Path | None, typer.Option(metavar="PEM", help="The certificate's key.")]
+CodeCount = Annotated[
+    int | None, typer.Argument(metavar="[N]", min=1, max=100_000, help="Make N new codes.")
+]
+OwnCodes = Annotated[
+    Path | None,
+    typer.Option(metavar="TABLE", help="Accept your own codes, from a column named code."),
+]
+CodesOutput = Annotated[
+    Path | None,
+    typer.Option("-o", "--output", metavar="OUT", help="Write a .csv or .parquet file."),
+]
+Who = Annotated[
+    str,
+    typer.Argument(
+        metavar="WHO", help="A participant's number, code, platform ID or completion code."
+    ),
+]
+WhoBy = Annotated[By | None, typer.Option(help="Which of those WHO is, if in doubt.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+_S = TypeVar("_S", bound="Sittings")
+
+
 @app.command()
 def serve(
-    port: Annotated[
-        int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")
-    ] = 8000,
+    port: Port = 8000,
     data: Data = _DATA,
     database: Database = None,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 is everywhere.")
-    ] = "127.0.0.1",
-    name: Annotated[
-        list[str] | None,
-        typer.Option(metavar="HOST", help="A host name by which participants reach the study."),
-    ] = None,
-    certificate: Annotated[
-        Path | None, typer.Option(metavar="PEM", help="Serve HTTPS with this certificate chain.")
-    ] = None,
-    key: Annotated[Path | None, typer.Option(metavar="PEM", help="The certificate's key.")] = None,
+    host: Host = "127.0.0.1",
+    name: Names = None,
+    certificate: Certificate = None,
+    key: Key = None,
 ) -> None:
     """Run the study's pages and its dashboard. The first start makes the folder."""
     from gazelab.capture import crowd
@@ -89,22 +119,29 @@ def _announce(running: "Running") -> None:
 
 @app.command()
 def codes(
-    count: Annotated[
-        int | None, typer.Argument(metavar="[N]", min=1, max=100_000, help="Make N new codes.")
-    ] = None,
-    add: Annotated[
-        Path | None,
-        typer.Option(metavar="TABLE", help="Accept your own codes, from a column named code."),
-    ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("-o", "--output", metavar="OUT", help="Write a .csv or .parquet file."),
-    ] = None,
+    count: CodeCount = None,
+    add: OwnCodes = None,
+    output: CodesOutput = None,
     overwrite: Overwrite = False,
     data: Data = _DATA,
     database: Database = None,
 ) -> None:
     """Make participation codes or, with no N, list every code and participant."""
+    from gazelab.capture import crowd
+
+    opened = partial(crowd.Store, data, database)
+    make_or_list_codes(opened, crowd.code_table, data, count, add, output, overwrite)
+
+
+def make_or_list_codes(
+    opened: Callable[..., _S],
+    listed: Callable[[_S], "pl.DataFrame"],
+    data: Path,
+    count: int | None,
+    add: Path | None,
+    output: Path | None,
+    overwrite: bool,
+) -> None:
     import polars as pl
 
     from gazelab.capture import crowd
@@ -117,12 +154,12 @@ def codes(
     new = [crowd.new_code() for _ in range(count or 0)] + (crowd.read_codes(add) if add else [])
     if add and not new:
         raise InputError(f"{add} has no code under its header. Add one a row.")
-    with crowd.Store(data, database, create=bool(new)) as store:
+    with opened(create=bool(new)) as store:
         if new:
             table = pl.DataFrame({"code": store.codes.add(new)}, {"code": pl.String})
             typer.echo(f"New codes for the study in {store.folder.path}: {len(table)}", err=True)
         else:
-            table = crowd.code_table(store)
+            table = listed(store)
     if claimed is None:
         typer.echo(as_spreadsheet_text(table).write_csv(), nl=False)
     else:
@@ -175,14 +212,9 @@ def export(
 
 @app.command()
 def erase(
-    who: Annotated[
-        str,
-        typer.Argument(
-            metavar="WHO", help="A participant's number, code, platform ID or completion code."
-        ),
-    ],
-    by: Annotated[By | None, typer.Option(help="Which of those WHO is, if in doubt.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    who: Who,
+    by: WhoBy = None,
+    yes: Yes = False,
     data: Data = _DATA,
     database: Database = None,
 ) -> None:
@@ -190,11 +222,17 @@ def erase(
     from gazelab.capture import crowd
 
     with crowd.Store(data, database) as store:
-        numbers = crowd.find_person(store, who, by)
-        what = f"participant {', '.join(map(str, numbers))}" if numbers else "the unused code"
-        if not yes:
-            typer.confirm(f"Erase {what} for good?", abort=True)
-        missed = crowd.erase_person(store, who, by)
+        confirm_and_erase(store, who, by, yes)
+
+
+def confirm_and_erase(store: "Sittings", who: str, by: By | None, yes: bool) -> None:
+    from gazelab.capture import crowd
+
+    numbers = crowd.find_person(store, who, by)
+    what = f"participant {', '.join(map(str, numbers))}" if numbers else "the unused code"
+    if not yes:
+        typer.confirm(f"Erase {what} for good?", abort=True)
+    missed = crowd.erase_person(store, who, by)
     typer.echo(f"Erased {what}.")
     for path in missed:
         typer.echo(

@@ -74,7 +74,11 @@ class DataFolder:
         with self.locked():
             for file, text in {
                 self.study_file: self.TEMPLATE.read_text("utf-8"),
-                **({self.secret_file: secrets.token_urlsafe(32) + "\n"} if self.HAS_DASHBOARD else {}),
+                **(
+                    {self.secret_file: secrets.token_urlsafe(32) + "\n"}
+                    if self.HAS_DASHBOARD
+                    else {}
+                ),
                 self.path / ".gitignore": ignored,
                 self._state_file: json.dumps(state, indent=1),
             }.items():

@@ -144,7 +144,9 @@ class Entrance:
         self._listener = listen(host, port)
         name = self.hosts[0] if certificate else host
         name = f"[{name}]" if ":" in name else name
-        self.url = f"{'https' if certificate else 'http'}://{name}:{self._listener.getsockname()[1]}"
+        self.url = (
+            f"{'https' if certificate else 'http'}://{name}:{self._listener.getsockname()[1]}"
+        )
 
     def __enter__(self) -> Self:
         return self

@@ -49,7 +49,9 @@ class Sittings:
         query = sa.select(participants).where(participants.c.token_sha256 == _sha256(token))
         return next(iter(self.database.rows(query)), None)
 
-    def enrol(self, token: str, agreed: dict[str, Any], browser: str, platform_id: str | None) -> None:
+    def enrol(
+        self, token: str, agreed: dict[str, Any], browser: str, platform_id: str | None
+    ) -> None:
         """Record a consent. The page has made up the `token` that it will be known by."""
         self._check_room()
         now = time.time()

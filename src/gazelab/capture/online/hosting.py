@@ -22,7 +22,7 @@ from gazelab.core.outputs.atomic import atomic_write
 
 API = "gazelab-api"
 _PRIVATE_SUFFIXES = (".toml", ".pem", ".key", ".sqlite3", ".gaze", ".cal")
-_PRIVATE_FOLDERS_HAVE = (STATE_FILE, "gazelab-export.json", "status.csv")
+_PRIVATE_FOLDERS_HAVE = (STATE_FILE, "gazelab-export.json", "gazelab-study.json")
 _RESULT_TABLES = (".csv", ".parquet")
 _SHOWN_SUFFIXES = {*IMAGE_SUFFIXES, ".gif"}
 _MAX_PATH = 1000
@@ -30,7 +30,7 @@ _log = logging.getLogger(__name__)
 
 
 class Experiment(PageFiles):
-    """The researcher's folder, without dot files, settings, data, results and the `hidden` files."""
+    """The researcher's folder, without dot files, settings, data, results and `hidden`."""
 
     def __init__(self, folder: str | Path, hidden: Collection[str | Path] = ()) -> None:
         self.root = Path(folder).resolve()
@@ -39,7 +39,7 @@ class Experiment(PageFiles):
                 f"{folder} has no index.html. Give the experiment's folder, or make one with "
                 "`gazelab online init`."
             )
-        self._hidden = [os.stat(file) for file in hidden]
+        self._hidden = [Path(file).stat() for file in hidden]
         super().__init__(directory=self.root, html=True)
 
     def lookup_path(self, path: str) -> tuple[str, os.stat_result | None]:

@@ -1,7 +1,7 @@
 // Saving an experiment's rows. Each is kept on the device until `gazelab online serve` has it or, on
 // any other host, until the end, when JATOS or a downloaded file gets them all.
-import { persist, requestsTo } from "./requests.js";
-import { committed, inLink, linkCode, platformId, randomHex, result } from "./sitting.js";
+import { persist, requestsTo } from "./web/requests.js";
+import { committed, inLink, linkCode, platformId, randomHex, result } from "./web/sitting.js";
 
 const NAME = `gazelab-online ${location.pathname.replace(/index\.html$/, "")}`;
 const BATCH_LETTERS = 2 ** 20;
@@ -17,7 +17,7 @@ const ERASED = "The study no longer knows you: your data has been erased from th
  */
 export async function connect({ onTrouble = showTrouble } = {}) {
   const [api, device] = await Promise.all([persist(findServer, onTrouble), Device.open()]);
-  const invited = platformId ?? inLink("participant", "subject", "id", "code");
+  const invited = platformId ?? inLink("participant", "subject", "code");
   // With no ID, only a reload of this tab is known to be the same person.
   const isOwn = ({ token, ...sitting }) => sitting.invited === invited && (invited || token === tab.get());
   const own = (await device.sittings()).filter((sitting) => !sitting.erasing && isOwn(sitting));
