@@ -20,6 +20,7 @@ Geometry = Callable[[Observation], Floats]
 _COLUMNS, _ROWS, _OVERSAMPLING = 20, 12, 3
 _PATCH_WIDTH = 1.3  # eye widths
 _BLACK_LEVEL = 40  # keeps the logarithm from amplifying the noise in dark eyes
+_FLAT = 1e-3  # does the same for a patch without contrast
 _GREY_AND_RED = np.array([(0.299, 0.587, 0.114), (1, 0, 0)], np.float32)[:, :, None]
 _ANCHORS = [0, 8, 16, 24, 32, 40]  # in line with the corners
 _COARSE_ANCHORS = EYE_POINTS[:, _ANCHORS]
@@ -137,7 +138,7 @@ class PatchEncoder:
             stacked.reshape(-1, width), (_COLUMNS, 4 * _ROWS), interpolation=cv2.INTER_AREA
         )
         views = np.log(small + _BLACK_LEVEL, dtype=float).reshape(2, 2, -1) @ self._FILTERS
-        return np.ravel(views / np.sqrt(2 * (views**2).sum(axis=2, keepdims=True) + 1e-3))
+        return np.ravel(views / np.sqrt(2 * (views**2).sum(axis=2, keepdims=True) + _FLAT))
 
 
 DEFAULT_ENCODERS: Sequence[Encoder] = (LandmarkEncoder(), PatchEncoder())

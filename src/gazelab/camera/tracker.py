@@ -40,6 +40,7 @@ _LOOK_S, _LOOK_FRAMES = 0.25, 60
 _MIRROR_CHECKS = 5
 _SURELY_MIRRORED, _PERHAPS_MIRRORED = 0.35, 0.15
 _SPREAD = 0.3  # on each axis, of a calibrated frame's error
+_MEAN_MISS = 1.2  # times the spread of rough gaze
 # Of a place off the screen against one on it. The second reaches 2.5 errors beyond the edge.
 _ROUGH_ODDS, _ODDS = 0.003, 1e-15
 
@@ -303,9 +304,8 @@ class Tracker:
         if own is None:
             spread = ROUGH_SPREAD * px_per_radian
             on_screen = (spread**-2 + 12 / self.screen.size_px**2) ** -0.5
-            return likeliest_point(point, spread, _ROUGH_ODDS, self.screen), 1.2 * math.hypot(
-                *on_screen
-            )
+            error = _MEAN_MISS * math.hypot(*on_screen)
+            return likeliest_point(point, spread, _ROUGH_ODDS, self.screen), error
         added = added_error(seen.head, own.postures, familiarity, doubt) * px_per_radian
         error = math.hypot(own.expected_error.px, added)
         if own.method == 1:

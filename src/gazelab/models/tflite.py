@@ -53,6 +53,10 @@ class Graph:
 
     def part(self, inputs: Sequence[str], outputs: Sequence[str]) -> Network:
         """The operators that lead from the named input tensors to the named outputs."""
+        return Network(self.file_of_part(inputs, outputs))
+
+    def file_of_part(self, inputs: Sequence[str], outputs: Sequence[str]) -> bytes:
+        """The same as a model's file, with only the weights that it uses."""
         graph = copy.copy(self._graph)
         graph.inputs = [self._index[name] for name in inputs]
         graph.outputs = [self._index[name] for name in outputs]
@@ -64,6 +68,10 @@ class Graph:
                 needed.update(operator.inputs)
         model = copy.copy(self._model)
         model.subgraphs = [graph]
+        used = {graph.tensors[index].buffer for index in needed}
+        empty = litert("schema_py_generated").BufferT()
+        model.buffers = [each if i in used else empty for i, each in enumerate(model.buffers)]
+        model.metadata = model.metadataBuffer = None
         builder = flatbuffers.Builder()
         builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-        return Network(bytes(builder.Output()))
+        return bytes(builder.Output())

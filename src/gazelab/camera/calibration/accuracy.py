@@ -19,6 +19,9 @@ ROUGH_SPREAD = np.array([0.05, 0.1])  # radians of yaw and pitch, without a cali
 
 _GLANCE = 3.0  # times the median miss: a larger one is a look elsewhere, and counts as no more
 _STILL_NOISE = 0.035  # radians, where too few frames show a dot to measure it
+_FRAMES_FOR_NOISE = 3
+_MOST_LEVERAGE, _LEVERAGE_POWER = 0.8, 1.4
+_FAMILIAR = 0.85
 _UNFAMILIAR_ERROR, _STRANGER_ERROR = 0.06, 0.1  # radians
 # Radians of error for each unit by which a measure of `postures` leaves its calibrated range.
 # Sideways, the unit is 1 cm.
@@ -76,13 +79,13 @@ def _between_dots(misses: Floats, truth: Floats, dots: Integers, still_noise: fl
     """
     groups = [dots == dot for dot in np.unique(dots)]
     design = np.array([(*truth[rows].mean(axis=0), 1) for rows in groups])
-    leverage = np.minimum(np.diag(design @ np.linalg.pinv(design)), 0.8)
+    leverage = np.minimum(np.diag(design @ np.linalg.pinv(design)), _MOST_LEVERAGE)
     counts = np.array([rows.sum() for rows in groups])
     means = np.array([np.hypot(*misses[rows].T).mean() for rows in groups])
     scatter = [np.hypot(*(misses[rows] - misses[rows].mean(axis=0)).T).mean() for rows in groups]
-    noise = float(np.median(scatter)) if np.median(counts) >= 3 else still_noise
+    noise = float(np.median(scatter)) if np.median(counts) >= _FRAMES_FOR_NOISE else still_noise
     beyond = np.maximum(means - noise, 0)
-    between = means - beyond * (1 - (1 - leverage) ** 1.4)
+    between = means - beyond * (1 - (1 - leverage) ** _LEVERAGE_POWER)
     weights = np.minimum(counts, np.median(counts)) * (1 - leverage) ** 2
     return float(np.average(between, weights=weights))
 
@@ -107,7 +110,7 @@ def added_error(
         beyond = np.maximum(np.maximum(low - posture, posture - high), 0)
         beyond[3:5] *= EYE_SPAN_CM / head.span
         moved = math.hypot(*(beyond * _POSTURE_ERRORS))
-    unfamiliar = max(1 - familiarity / 0.85, 0)
+    unfamiliar = max(1 - familiarity / _FAMILIAR, 0)
     return math.hypot(moved, _UNFAMILIAR_ERROR * unfamiliar, _STRANGER_ERROR * doubt)
 
 

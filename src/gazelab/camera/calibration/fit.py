@@ -44,6 +44,8 @@ _MAX_FOLDS = 13
 _MAX_FIT_FRAMES = 5000
 _POSE_STEP = 0.12  # radians of head turn that make another look at the same dot
 _LEAST_FOLLOWED = 0.7  # of the dots in a video
+_OPEN_QUANTILE, _POSTURE_QUANTILES = 0.9, (0.03, 0.97)
+_MIRRORED = 0.3  # the correlation of the eyes' yaw with the targets' x
 _STAND_IN_DIAGONAL = 0.7  # of the viewing distance: about right from phones to desktops
 
 
@@ -114,13 +116,13 @@ def calibrate(
     follower = FaceFollower(ModelStore())
     for _ in range(2):
         footage = [observe(*pair, follower, encoders, camera, progress) for pair in pairs]
-        open_gap = float(np.quantile(np.concatenate([f.lid_gaps for f in footage]), 0.9))
+        open_gap = float(np.quantile(np.concatenate([f.lid_gaps for f in footage]), _OPEN_QUANTILE))
         # A recording of shut eyes must not make shut the measure of open.
         open_gap = max(open_gap, TYPICAL_OPEN_GAP / 2)
         labelled, lags = _label(footage, open_gap, screen)
         check_spread(name, labelled.target_px, screen, "the targets seen with open eyes")
         # In a true picture the eyes turn to the frame's left to see the screen's right.
-        if np.corrcoef(labelled.features[:, 0], labelled.target_px[:, 0])[0, 1] < 0.3:
+        if np.corrcoef(labelled.features[:, 0], labelled.target_px[:, 0])[0, 1] < _MIRRORED:
             break
         camera = replace(camera, mirrored=not camera.mirrored)
     size = footage[0].frame_size
@@ -215,7 +217,7 @@ def recentre(
 
 
 def _range_of(heads: Floats) -> list[list[float]]:
-    return list(np.quantile(postures(heads), (0.03, 0.97), axis=0).tolist())
+    return list(np.quantile(postures(heads), _POSTURE_QUANTILES, axis=0).tolist())
 
 
 def _moved(extremes: list[list[float]], heads: Floats) -> list[list[float]]:

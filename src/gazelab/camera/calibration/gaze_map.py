@@ -22,6 +22,8 @@ _CAUTIOUS_NOISE = 2.0  # times: much of what the dots show will not last
 # and with very many.
 _UNFAMILIAR = 1.0, 4.0
 _ROBUST_ROUNDS, _OUTLYING = 3, 4.0  # times the median miss
+_LEAST_MISS = 0.02  # radians
+_UNSURE_TRUST = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +71,12 @@ class GazeFitter:
         counts = np.bincount(looks)[looks]
         # A glimpsed dot counts for less.
         shares = 1 / (np.maximum(counts, np.median(counts)) + _FRAME_NOISE)
-        trust = np.where(sure, 1, 0.01)
+        trust = np.where(sure, 1, _UNSURE_TRUST)
         for _ in range(_ROBUST_ROUNDS):
             centre, offset, weights = self._solve(features, angles, shares * trust, self._keen)
             misses = np.linalg.norm((features - centre) @ weights + offset - angles, axis=1)
-            last, trust = trust, 1 / (1 + (misses / max(np.median(misses), 0.02) / _OUTLYING) ** 2)
+            usual = max(np.median(misses), _LEAST_MISS)
+            last, trust = trust, 1 / (1 + (misses / usual / _OUTLYING) ** 2)
         shares = shares * last
         cautious = self._solve(features, angles, shares, self._cautious)[2]
         variance = shares @ (features - centre) ** 2 @ self._fragile / shares.sum()

@@ -39,6 +39,7 @@ def calibration_dots(screen: Screen, count: int = 13, *, head_movement: bool = F
 
 
 _ON_A_LINE, _NARROW = 0.02, 0.1  # the targets' spread across their longest axis, in screens
+_NO_BETTER = 0.9  # of a fixed guess's miss
 
 
 def check_on_screen(table: Targets, screen: Screen) -> None:
@@ -111,7 +112,7 @@ def check_axes(
 def check_followed(name: str, held_out_px: Floats, truth_px: Floats) -> None:
     misses_px = np.hypot(*(held_out_px - truth_px).T)
     chance_px = np.hypot(*(truth_px - truth_px.mean(axis=0)).T).mean()
-    if misses_px.mean() > 0.9 * chance_px:
+    if misses_px.mean() > _NO_BETTER * chance_px:
         raise CalibrationError(
             f"{name}: the eyes do not follow these targets. Dots left out are missed by "
             f"{misses_px.mean():.0f} px, where a fixed guess misses by {chance_px:.0f}. Check that "
@@ -131,7 +132,7 @@ def check_coverage(name: str, followed_px: Floats, screen: Screen) -> None:
 
 
 MIN_DOTS = 4
-_TRIALS, _TRIAL_FRAMES = 300, 4
+_TRIALS, _TRIAL_FRAMES, _REFITS = 300, 4, 3
 _AGREES = 0.6  # of the targets' spread, as is the next
 _GROSS = 0.5
 _OUTLYING = 3.5  # times the median miss
@@ -160,7 +161,7 @@ def _believable(estimates: Floats, angles: Floats) -> Booleans:
     draws = np.random.default_rng(0).integers(len(angles), size=(_TRIALS, _TRIAL_FRAMES))
     trials = (_misses(estimates, angles, rows) for rows in draws)
     misses = min(trials, key=lambda each: (np.minimum(each, _AGREES * spread) ** 2).sum())
-    for _ in range(3):
+    for _ in range(_REFITS):
         kept = misses <= max(_OUTLYING * np.median(misses), _GROSS * spread)
         misses = _misses(estimates, angles, np.flatnonzero(kept))
     return np.asarray(kept)

@@ -8,6 +8,8 @@ import numpy as np
 
 from gazelab.core.arrays import Floats, Image
 
+_SPARSE_STEP, _HUGE_STEP = 1.5, 4  # frame pixels to one of the crop
+
 
 @dataclass(frozen=True)
 class Box:
@@ -41,9 +43,9 @@ def cut(image: Image, matrix: Floats, width: int, height: int) -> Image:
     rows = matrix.tolist()  # On six numbers, NumPy's calls cost more than their work.
     step = math.hypot(rows[0][0], rows[1][0])
     # Sampling a large face sparsely would alias, so it is sampled densely and averaged.
-    factor = 1 if step < 1.5 else 2
+    factor = 1 if step < _SPARSE_STEP else 2
     # For a huge one, half a pixel no longer matters, and rounding is five times as fast.
-    interpolation = cv2.INTER_LINEAR if step < 4 else cv2.INTER_NEAREST
+    interpolation = cv2.INTER_LINEAR if step < _HUGE_STEP else cv2.INTER_NEAREST
     # OpenCV counts from pixel centres.
     dense = np.array([(a / factor, b / factor, c + ((a + b) / factor - 1) / 2) for a, b, c in rows])
     crop = cv2.warpAffine(

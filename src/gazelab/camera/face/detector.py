@@ -14,6 +14,8 @@ from gazelab.models.catalog import FAR_FACES, NEAR_FACES
 from gazelab.models.tflite import Network, Tensor
 
 _MESH_MARGIN = 1.5
+# The side of each network's input, and its grids of anchors.
+_NEAR_LAYOUT, _FAR_LAYOUT = (128, [(16, 2), (8, 6)]), (192, [(48, 1)])
 
 
 class FaceDetector:
@@ -31,11 +33,11 @@ class FaceDetector:
 
     @classmethod
     def near(cls, store: ModelStore) -> "FaceDetector":
-        return cls(store.load(NEAR_FACES), 128, [(16, 2), (8, 6)])
+        return cls(store.load(NEAR_FACES), *_NEAR_LAYOUT)
 
     @classmethod
     def far(cls, store: ModelStore) -> "FaceDetector":
-        return cls(store.load(FAR_FACES), 192, [(48, 1)])
+        return cls(store.load(FAR_FACES), *_FAR_LAYOUT)
 
     def __call__(self, image: Image) -> list[Box]:
         """A levelled box for the mesh network around each face."""

@@ -17,7 +17,8 @@ from gazelab.core.arrays import Floats, Image
 
 ALIKE, UNLIKE = 0.83, 0.76  # likenesses of signatures
 
-_SIZE = 48
+_SIZE, _SIDE = 48, 4  # pixels, and times the mesh's radius
+_BLACK_LEVEL, _CONTRAST_BLUR, _FLAT = 10, 3, 4e-4
 _BANDS = ((0.5, 2.0), (1.0, 4.0))  # blurs in pixels, whose differences leave out broad shadows
 _TURN_COSTS = np.array([0.2, 0.5, 0.2])  # of likeness, for a radian of roll, yaw and pitch
 _LEAST_ASYMMETRY = 0.02
@@ -28,16 +29,16 @@ _JUMP = 0.03  # of the face's box, from one frame to the next
 def signature(image: Image, face: Face) -> Floats:
     """The face's pattern, then the head's roll, yaw and pitch. Signatures may be averaged."""
     centre = face.mesh.mean(axis=0)
-    side = 4 * math.sqrt(((face.mesh - centre) ** 2).sum() / len(face.mesh))
+    side = _SIDE * math.sqrt(((face.mesh - centre) ** 2).sum() / len(face.mesh))
     to_frame = Box(centre[0], centre[1], side, 0).matrix(2 * _SIZE)
     grey = cv2.cvtColor(cut(image, to_frame, 2 * _SIZE, 2 * _SIZE), cv2.COLOR_RGB2GRAY)
     small = cv2.resize(grey.astype(np.float32), (_SIZE, _SIZE), interpolation=cv2.INTER_AREA)
-    levels = np.log(small + 10)
+    levels = np.log(small + _BLACK_LEVEL)
     places = ((face.mesh[:, :2] - to_frame[:, 2]) * _SIZE / side - 0.5).astype(np.float32)
     bands = []
     for fine, coarse in _BANDS:
         band = cv2.GaussianBlur(levels, (0, 0), fine) - cv2.GaussianBlur(levels, (0, 0), coarse)
-        band /= np.sqrt(cv2.GaussianBlur(band * band, (0, 0), 3) + 4e-4)
+        band /= np.sqrt(cv2.GaussianBlur(band * band, (0, 0), _CONTRAST_BLUR) + _FLAT)
         values = cv2.remap(
             band, places[:, :1], places[:, 1:], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
         )

@@ -23,6 +23,13 @@ _WINDOW = 16
 _MARGIN = 1.5
 _WINDOW_GRID = np.mgrid[:_WINDOW, :_WINDOW][::-1].reshape(2, -1).T.astype(float)
 
+# The names of each part's inputs and outputs.
+TRUNK = ["input_1"], ["output_mesh", "conv_faceflag", "p_re_lu_3"]
+EYE_HEADS = (
+    ["transform_tensor_bilinear_v2_1", "transform_tensor_bilinear_v2_2"],
+    ["conv_left_eye", "conv_left_iris", "conv_right_eye", "conv_right_iris"],
+)
+
 # The mesh points that an eye head refines, for the eye on the image's left and on its right.
 # The first 16 outline the lids: the outer corner, the lower lid, the inner corner, the upper lid.
 # fmt: off
@@ -64,11 +71,7 @@ class Face:
 class FaceMesher:
     def __init__(self, store: ModelStore) -> None:
         graph = Graph(store.load(FACE_MESH))
-        self._trunk = graph.part(["input_1"], ["output_mesh", "conv_faceflag", "p_re_lu_3"])
-        self._eye_heads = graph.part(
-            ["transform_tensor_bilinear_v2_1", "transform_tensor_bilinear_v2_2"],
-            ["conv_left_eye", "conv_left_iris", "conv_right_eye", "conv_right_iris"],
-        )
+        self._trunk, self._eye_heads = graph.part(*TRUNK), graph.part(*EYE_HEADS)
 
     def __call__(self, image: Image, box: Box) -> Face | None:
         """The face in the box, if there is one."""

@@ -10,6 +10,7 @@ import PIL.Image
 import PIL.ImageDraw
 
 from gazelab.camera.face.follower import FACE_MODELS
+from gazelab.capture.online.method import method_files
 from gazelab.core.outputs import Outputs, write_result
 from gazelab.core.outputs.atomic import atomic_write
 from gazelab.core.outputs.kinds import ONLINE_LIBRARY
@@ -73,6 +74,8 @@ def _library(store: ModelStore) -> Iterator[tuple[str, bytes]]:
         for path in sorted(source.rglob("*.*")):
             if path.name != _PAGE:
                 yield prefix + path.relative_to(source).as_posix(), path.read_bytes()
+    for name, content in method_files(store).items():
+        yield f"models/{name}", content
     for name, model in BROWSER_FILES.items():
         yield f"vendor/{name}", _for_a_static_host(store.load(model), name)
 

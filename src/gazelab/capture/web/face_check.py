@@ -14,11 +14,30 @@ from gazelab.media.images import UNREADABLE
 MAX_FRAME_BYTES = 4_000_000
 MAX_FRAME_SIDE = 2048
 
-_DARK, _WASHED_OUT = 45, 235  # mean levels of 255
-_BACKLIT = 0.35  # the face's level over the frame's
-_SIDE_LIT = 2.2  # one cheek's level over the other's
-_FAR = 0.145  # the face's width over the frame's diagonal: 75 cm from a usual webcam
-_NEAR = 0.85  # its width over the frame's short side
+_DARK = 45  # a mean level of 255
+
+Rules = dict[str, dict[str, tuple[float | None, float | None]]]
+"""Advice, and the open ranges that measures must all lie in for it. The browser reads these too."""
+
+WITHOUT_FACE: Rules = {
+    "It is too dark. Light your face from the front, and uncover the lens.": {
+        "brightness": (None, _DARK)
+    },
+    "No face is seen. Face the camera, with both eyes in view.": {},
+}
+WITH_FACE: Rules = {
+    "Your face is dim. Add light from the front.": {"level": (None, _DARK)},
+    "The light is too strong. Turn away from it.": {"mean": (235, None)},
+    "The light is behind you. Turn to face it.": {
+        "level": (_DARK, None),
+        "level_over_frame": (None, 0.35),
+    },
+    "The light comes from one side. Make it even.": {"cheek_over_cheek": (2.2, None)},
+    # 75 cm from a usual webcam
+    "Come closer to the camera.": {"width_over_diagonal": (None, 0.145)},
+    "Move back a little.": {"width_over_short_side": (0.85, None)},
+    "Move so that your whole face is in the picture.": {"margin": (None, 0)},
+}
 
 
 def decode_frame(jpeg: bytes) -> Image:
@@ -35,13 +54,8 @@ def decode_frame(jpeg: bytes) -> Image:
 def face_check(image: Image, seen: Observation | None) -> dict[str, Any]:
     """What preview.js shows: `boxes` of the face and eyes as x, y, width, height, and `advice`."""
     if seen is None:
-        dark = brightness(image) < _DARK
-        advice = (
-            "It is too dark. Light your face from the front, and uncover the lens."
-            if dark
-            else "No face is seen. Face the camera, with both eyes in view."
-        )
-        return {"face": False, "boxes": [], "advice": [advice]}
+        advice = _applying(WITHOUT_FACE, {"brightness": brightness(image)})
+        return {"face": False, "boxes": [], "advice": advice[:1]}
     face = _bounds(seen.face.mesh[:, :2])
     boxes = [face, *map(_bounds, seen.face.eyes)]
     return {"face": True, "boxes": boxes, "advice": _advice(image, face)}
@@ -59,16 +73,24 @@ def _advice(image: Image, box: list[int]) -> list[str]:
     # The brightest channel, and low thresholds, so that dark skin is not taken for poor light.
     left, right = (half.max(axis=2).mean() for half in np.array_split(face, 2, axis=1))
     level = (left + right) / 2
-    findings = {
-        "Your face is dim. Add light from the front.": level < _DARK,
-        "The light is too strong. Turn away from it.": face.mean() > _WASHED_OUT,
-        "The light is behind you. Turn to face it.": _DARK <= level < _BACKLIT * brightness(image),
-        "The light comes from one side. Make it even.": max(left, right)
-        > _SIDE_LIT * min(left, right),
-        "Come closer to the camera.": width < _FAR * np.hypot(*size),
-        "Move back a little.": width > _NEAR * min(size),
-        "Move so that your whole face is in the picture.": min(x, y) < 0
-        or x + width > size[0]
-        or y + height > size[1],
+    measures = {
+        "level": level,
+        "mean": face.mean(),
+        "level_over_frame": level / max(brightness(image), 1),
+        "cheek_over_cheek": max(left, right) / max(min(left, right), 1),
+        "width_over_diagonal": width / np.hypot(*size),
+        "width_over_short_side": width / min(size),
+        "margin": min(x, y, size[0] - x - width, size[1] - y - height),
     }
-    return [advice for advice, applies in findings.items() if applies]
+    return _applying(WITH_FACE, measures)
+
+
+def _applying(rules: Rules, measures: dict[str, float]) -> list[str]:
+    return [
+        advice
+        for advice, ranges in rules.items()
+        if all(
+            (low is None or low < measures[name]) and (high is None or measures[name] < high)
+            for name, (low, high) in ranges.items()
+        )
+    ]

@@ -14,9 +14,10 @@ const REFUSALS = {
 /**
  * Frames are unmirrored, and scaled down to `width` on their long side. With `whileHidden` they
  * keep coming behind other tabs and windows, in browsers that can do so (`camera.whileHidden`).
+ * `convert(picture, time)` takes the place of the JPEG encoder: it resolves with a frame's fields.
  * An error's message is meant for the person. `camera.onended` is called if the camera is lost.
  */
-export async function openCamera({ width = 640, height = 480, quality = 0.92, deviceId, whileHidden = false } = {}) {
+export async function openCamera({ width = 640, height = 480, quality = 0.92, deviceId, whileHidden = false, convert } = {}) {
   if (!navigator.mediaDevices) throw new Error("Browsers give a camera only to https:// pages and to localhost.");
   if (TOO_OLD) throw new Error("This browser is too old. Update it, or use another one.");
   const which = deviceId ? { deviceId: { exact: deviceId } } : { facingMode: "user" };
@@ -38,7 +39,11 @@ export async function openCamera({ width = 640, height = 480, quality = 0.92, de
   const playOn = () => document.hidden || video.play().catch(() => {});
   video.onpause = playOn;
   document.addEventListener("visibilitychange", playOn);
-  const encoder = new Worker(new URL("jpeg-worker.js", import.meta.url));
+  const encoder = convert ? null : new Worker(new URL("jpeg-worker.js", import.meta.url));
+  convert ??= async (picture) => {
+    encoder.postMessage({ picture, longSide: camera.longSide, quality }, [picture]);
+    return (await new Promise((resolve) => (encoder.onmessage = resolve))).data;
+  };
   let listener = null;
   let encoding = false;
   let count = 0;
@@ -67,7 +72,7 @@ export async function openCamera({ width = 640, height = 480, quality = 0.92, de
       document.removeEventListener("visibilitychange", playOn);
       track.stop();
       video.remove();
-      encoder.terminate();
+      encoder?.terminate();
     },
   };
   track.onended = () => camera.onended?.();
@@ -78,9 +83,7 @@ export async function openCamera({ width = 640, height = 480, quality = 0.92, de
     if (encoding || !asker?.wants(time)) return;
     encoding = true;
     try {
-      const picture = await grab();
-      encoder.postMessage({ picture, longSide: camera.longSide, quality }, [picture]);
-      const { data } = await new Promise((resolve) => (encoder.onmessage = resolve));
+      const data = await convert(await grab(), time);
       if (data && listener === asker) asker.onFrame({ ...data, time, index });
     } finally {
       encoding = false;

@@ -8,11 +8,11 @@ export function drawBoxes(canvas, boxes) {
   boxes.forEach((box, index) => Object.assign(pen, { strokeStyle: index ? "#ffd43b" : "#38d977" }).strokeRect(...box));
 }
 
-/** Fills `container`, and returns the function that shows a check's result. */
-export function preview(container, camera) {
+/** Fills `container`, and returns the function that shows a check's result. `say` translates. */
+export function preview(container, camera, say = (text) => text) {
   const video = element("video", { srcObject: camera.stream, muted: true, playsInline: true, autoplay: true });
   const canvas = element("canvas");
-  const advice = element("p", { className: "advice muted", role: "status" }, "Looking for your face\u2026");
+  const advice = element("p", { className: "advice muted", role: "status" }, say("Looking for your face\u2026"));
   container.replaceChildren(element("div", { className: "preview" }, video, canvas), advice);
   let pending = { text: "", since: 0 };
 
@@ -22,7 +22,7 @@ export function preview(container, camera) {
     [canvas.width, canvas.height] = [scale * video.videoWidth, scale * video.videoHeight];
     drawBoxes(canvas, check.boxes);
     // Advice must hold for a moment, or it would flicker at a threshold.
-    const text = check.advice.join(" ") || "Light and distance are good.";
+    const text = check.advice.map(say).join(" ") || say("Light and distance are good.");
     if (text !== pending.text) pending = { text, since: performance.now() };
     if (text !== advice.textContent && performance.now() - pending.since > 400) {
       advice.textContent = text;
