@@ -6,7 +6,8 @@ from matplotlib.figure import Figure
 
 from gazelab.events import measures
 from gazelab.report.page import Headlines, Table
-from gazelab.report.study_report import StudyResults, plot_levels, study_sections
+from gazelab.report.sections.comparisons import plot_levels
+from gazelab.report.study_report import StudyResults, study_sections
 from tests.events.measures.test_statistics import FIRST, SECOND, trials_of
 
 TRIALS = trials_of([*range(10)] * 2, ["a"] * 10 + ["b"] * 10, blink_rate=FIRST + SECOND)

@@ -57,3 +57,57 @@ def write_study(folder, count, seconds=600):
             write_recording(path, seconds, number)
     (folder / "study.toml").write_text(SETTINGS)
     return folder
+
+
+CORNERS = {"apple": (480, 270), "beaker": (1440, 270), "beetle": (480, 810), "drum": (1440, 810)}
+LISTENING_MS, FIXATION_MS = 2000, 200
+
+
+def write_listening_study(folder, people=6, trials=8, *, certainty=1.0):
+    """People hear a picture's name. Returns `participant, trial, condition, word_onset` and, for
+    each fixation, its `onset` in the trial and the `role` that it is on.
+
+    Gaze goes to the target 200 ms after the word starts. In "cohort" trials it first goes to the
+    competitor for 400 ms, and the pupil widens by 10% from 400 ms on. Below a `certainty` of 1,
+    some fixations go anywhere.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    rows, looks = [], []
+    for number in range(1, people + 1):
+        random, who, text = np.random.default_rng(number), f"p{number:02}", _HEADER
+        for trial in range(1, trials + 1):
+            target, competitor, *others = random.permutation([*CORNERS])
+            row = {"participant": who, "trial": trial, "word_onset": random.choice([0.4, 0.6])}
+            row["condition"] = "cohort" if trial % 2 else "unrelated"
+            rows.append(row | {"target": target, "competitor": competitor})
+            start = 1_000_000 + (trial - 1) * LISTENING_MS
+            text += f"MSG\t{start} TRIALID {trial}\n"
+            for onset, name, lines in _listening(random, rows[-1], start, certainty):
+                role = "other" if name in others else "target" if name == target else "competitor"
+                looks.append(row | {"onset": onset, "role": role})
+                text += lines
+            text += f"MSG\t{start + LISTENING_MS - 1} load {'high' if trial % 2 else 'low'}\n"
+            text += f"MSG\t{start + LISTENING_MS} TRIAL_RESULT 0\n"
+        end = f"END\t{start + LISTENING_MS} \tSAMPLES\tEVENTS\tRES\t  40.00\t  40.00\n"
+        (folder / f"{who}.asc").write_text(text + end)
+    pl.DataFrame(rows).write_csv(folder / "trials.csv")
+    boxes = (f"{n},{x - 300},{y - 200},{x + 300},{y + 200}\n" for n, (x, y) in CORNERS.items())
+    (folder / "aois.csv").write_text("name,left,top,right,bottom\n" + "".join(boxes))
+    return pl.DataFrame(looks)
+
+
+def _listening(random, trial, start, certainty):
+    word, is_cohort = round(1000 * trial["word_onset"]), trial["condition"] == "cohort"
+    size, gain = random.uniform(800, 1200), 0.1 * is_cohort + random.normal(0, 0.01)
+    for onset in range(0, LISTENING_MS, FIXATION_MS):
+        name = trial["competitor" if is_cohort and onset < word + 600 else "target"]
+        if onset < word + 200 or random.random() > certainty:
+            name = random.choice([*CORNERS])
+        x, y = CORNERS[name] + random.uniform(-120, 120, 2)
+        ms = np.arange(onset, onset + FIXATION_MS, 2)
+        pupil = size * (1 + gain * np.clip((ms - word - 400) / 200, 0, 1))
+        noisy = np.c_[start + ms, (x, y) + random.normal(0, 0.5, (len(ms), 2)), pupil]
+        lines = f"MSG\t{start + onset} word\n" * (onset == word)
+        lines += "".join("{:.0f}\t{:.1f}\t{:.1f}\t{:.1f}\t...\n".format(*row) for row in noisy)
+        lines += f"EFIX L {start + ms[0]}\t{start + ms[-1]}\t{FIXATION_MS}\t{x:.1f}\t{y:.1f}\t900\n"
+        yield onset / 1000, name, lines

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gazelab.study import tables as study_tables
+from gazelab.study.results import tables as study_tables
 
 pytestmark = pytest.mark.slow
 

@@ -10,9 +10,9 @@ import gazelab
 from gazelab.capture.live.folder import LiveFolder
 from gazelab.formats.annotations.design import match_people
 from gazelab.formats.bids.writer import write_bids
-from gazelab.study import tables as study_tables
 from gazelab.study.inputs import read_participants
 from gazelab.study.participants import alike, people_in
+from gazelab.study.results import tables as study_tables
 from tests.study.recordings import write_recording
 
 QUICK = {"pages": "none", "method": "engbert-kliegl", "perclos": False}

@@ -3,17 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 from PIL import Image as Pillow
 
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import listing
-from gazelab.core.file_names import natural_order
 from gazelab.events.measures.stimuli import read_stimulus
 from gazelab.report.figure_files import saved_picture
 from gazelab.report.formatting import (
@@ -22,8 +19,6 @@ from gazelab.report.formatting import (
     PERCENT,
     SECONDS,
     count,
-    p_value,
-    rounded,
     span,
     table_block,
 )
@@ -31,7 +26,6 @@ from gazelab.report.page import (
     Block,
     Findings,
     Folded,
-    Heading,
     Headline,
     Headlines,
     Picture,
@@ -42,15 +36,13 @@ from gazelab.report.page import (
 from gazelab.report.plots.scene import Stimulus, plot_density
 from gazelab.report.plots.style import (
     BLUE,
-    INK,
     ORANGE,
-    RULE,
-    SERIES_COLOURS,
     literal,
     new_figure,
     tidy,
     title,
 )
+from gazelab.report.sections.comparisons import comparison_blocks
 from gazelab.report.sections.quality import shared_findings
 from gazelab.report.sections.reading import READING_NAMES, ReadingResults, reading_sections
 from gazelab.report.sections.time_courses import TimeCourse, time_course_section
@@ -278,23 +270,22 @@ def _conditions(results: StudyResults) -> Iterator[Block]:
             f"With one level, or too many to draw, {listing(lacking, 6)} is not compared here. "
             "conditions.csv has the means."
         )
-    yield from _comparisons(_only(results, ~_OF_READING))
+    yield from _comparisons(results, ~_OF_READING, "means")
 
 
 _OF_READING = pl.col("measure").is_in([*READING_NAMES])
 
 
 def _reading(results: StudyResults) -> list[Section]:
-    own = _only(results, _OF_READING)
-    comparisons = [*_comparisons(own, "reading")]
-    return reading_sections(own.reading, own.participants, own.intervals, comparisons)
-
-
-def _only(results: StudyResults, measures: pl.Expr) -> StudyResults:
-    means = results.means.filter(measures)
+    means = results.means.filter(_OF_READING)
     intervals = results.intervals.join(means, ["factor", "measure"], "semi", maintain_order="left")
-    comparisons = results.comparisons.filter(measures)
-    return replace(results, means=means, intervals=intervals, comparisons=comparisons)
+    comparisons = [*_comparisons(results, _OF_READING, "reading")]
+    return reading_sections(results.reading, results.participants, intervals, comparisons)
+
+
+def _comparisons(results: StudyResults, measures: pl.Expr, name: str) -> Iterator[Block]:
+    means, tests = results.means.filter(measures), results.comparisons.filter(measures)
+    return comparison_blocks(means, results.intervals, tests, name)
 
 
 def _recordings(results: StudyResults) -> Iterator[Block]:
@@ -305,101 +296,3 @@ def _recordings(results: StudyResults) -> Iterator[Block]:
     yield replace(table, links=[*map(results.pages.get, results.recordings["recording"])])
     if lines := shared_findings(results.findings):
         yield Folded(count(len(lines), "finding"), [Findings(lines[:_MOST_FINDINGS])])
-
-
-_NAMES = {
-    "fixation_duration": "Fixation duration",
-    "fixation_rate": "Fixation rate",
-    "saccade_amplitude": "Saccade amplitude",
-    "blink_rate": "Blink rate",
-    "perclos": "PERCLOS",
-    "saliency_bits": "Saliency gain",
-    "dwell_share": "Looking at",
-    **READING_NAMES,
-    "pupil": "Pupil size",
-}
-_PANELS_IN_A_ROW = 4
-_COLUMNS = {
-    "what": ("Measure", AS_IS),
-    "pair": ("Comparison", AS_IS),
-    "n": ("People", AS_IS),
-    "difference": ("Difference", NUMBER),
-    "interval": ("95% interval", AS_IS),
-    "effect_size": ("Effect size", NUMBER),
-    "p": ("p", AS_IS),
-    "p_holm": ("p (Holm)", AS_IS),
-}
-
-
-def _comparisons(results: StudyResults, name: str = "means") -> Iterator[Block]:
-    intervals = results.intervals.partition_by("factor", "measure", "aoi", "unit", as_dict=True)
-    for (factor,), own in results.means.group_by("factor", maintain_order=True):
-        yield Heading(f"By {factor}")
-        levels = sorted(own["level"].unique(maintain_order=True), key=natural_order)
-        panels = list(own.group_by("measure", "aoi", "unit", maintain_order=True))
-        rows = -(-len(panels) // _PANELS_IN_A_ROW)
-        picture = new_figure(rows * (2.3 + 0.5 * (len(levels) > 2)))
-        for place, ((measure, aoi, unit), table) in enumerate(panels, 1):
-            axes = picture.add_subplot(rows, _PANELS_IN_A_ROW, place)
-            plot_levels(axes, table, intervals[factor, measure, aoi, unit], levels)
-            title(axes, f"{_NAMES[measure]} {literal(aoi or '')}")
-            axes.set_ylabel(f"share ({unit})" if measure == "perclos" else unit, fontsize=9)
-        caption = "A dot for each participant's mean. In black, their mean with its 95% interval."
-        yield saved_picture(picture, f"{name} by {factor}", caption)
-        if len(tests := results.comparisons.filter(factor=factor)):
-            caption = (
-                "Effect sizes are Cohen's dz for paired tests and d between groups. Holm's "
-                "correction is over all the tests of this factor."
-            )
-            yield table_block(_worded(tests), _COLUMNS, caption, "comparisons.csv")
-
-
-def plot_levels(
-    axes: Axes, table: pl.DataFrame, intervals: pl.DataFrame, levels: list[str]
-) -> None:
-    """One measure's rows of `condition_means` as dots, and of `condition_intervals` in black."""
-    people = table["participant"].unique(maintain_order=True).to_list()
-    values = np.full((len(people), len(levels)), np.nan)
-    rows = {name: row for row, name in enumerate(people)}
-    for person, level, value in table["participant", "level", "value"].iter_rows():
-        values[rows[person], levels.index(level)] = value
-    across = np.arange(len(levels)) + np.random.default_rng(0).uniform(-0.2, 0.05, (len(people), 1))
-    # One path with gaps, since a line for each of hundreds would swell the page.
-    gap = np.full((len(people), 1), np.nan)
-    axes.plot(np.hstack([across, gap]).ravel(), np.hstack([values, gap]).ravel(), c=RULE, lw=0.6)
-    for place, column in enumerate(values.T):
-        colour = SERIES_COLOURS[place % len(SERIES_COLOURS)]
-        axes.plot(across[:, place], column, ".", color=colour, markersize=5, alpha=0.7)
-    for level, mean, high in intervals["level", "mean", "high"].drop_nulls().iter_rows():
-        place = levels.index(level)
-        axes.errorbar(place + 0.2, mean, high - mean, fmt="o", color=INK, markersize=4)
-    slanted: dict[str, Any] = {"rotation": 40, "ha": "right"} if len(levels) > 2 else {}
-    axes.set_xticks(range(len(levels)), map(literal, levels), **slanted)
-    axes.set_xlim(-0.5, len(levels) - 0.5)
-    tidy(axes)
-
-
-def _worded(tests: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame(
-        [
-            {
-                "what": " ".join(
-                    filter(None, [_NAMES[row["measure"]], row["aoi"], f"({row['unit']})"])
-                ),
-                "pair": f"{row['second']} \u2212 {row['first']}",
-                "n": f"{row['n_first']} paired"
-                if row["test"] == "paired"
-                else f"{row['n_second']} and {row['n_first']}",
-                "interval": f"{rounded(row['low'])} to {rounded(row['high'])}"
-                if row["df"]
-                else None,
-                **{name: row[name] for name in ("difference", "effect_size")},
-                **{
-                    name: None if row[name] is None else p_value(row[name])
-                    for name in ("p", "p_holm")
-                },
-            }
-            for row in tests.iter_rows(named=True)
-        ],
-        infer_schema_length=None,
-    )

@@ -174,7 +174,7 @@ class _Run:
             *(failed, self.found.passed_over, self.shared, self.settings.model_dump()),
         )
         if (summary := self.output.current(key)) is None:
-            from gazelab.study.tables import write_results
+            from gazelab.study.results.tables import write_results
 
             analysed = [
                 AnalysedRecording(job, own) for job, facts in done for own in facts["recordings"]

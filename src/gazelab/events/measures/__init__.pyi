@@ -49,9 +49,9 @@ from .time_course.clusters import curve_intervals as curve_intervals
 from .time_course.clusters import divergence_point as divergence_point
 from .time_course.epochs import find_epochs as find_epochs
 from .time_course.epochs import find_periods as find_periods
-from .time_course.epochs import looks_by_epoch as looks_by_epoch
-from .time_course.epochs import looks_by_period as looks_by_period
-from .time_course.epochs import pupil_by_epoch as pupil_by_epoch
+from .time_course.looks import looks_by_epoch as looks_by_epoch
+from .time_course.looks import looks_by_period as looks_by_period
+from .time_course.pupil import pupil_by_epoch as pupil_by_epoch
 from .trials import common_messages as common_messages
 from .trials import find_trials as find_trials
 from .trials import join_trial_table as join_trial_table

@@ -16,22 +16,11 @@ from gazelab.events import describe_detection, detect_events
 from gazelab.events.blinks import loss_shows_closure
 from gazelab.events.detector import Detector
 from gazelab.events.measures.aoi import stimuli_of
-from gazelab.events.measures.looks import (
-    Looks,
-    aoi_measures,
-    aoi_transitions,
-    aoi_visits,
-    find_looks,
-    is_too_coarse,
-)
+from gazelab.events.measures.area_tables import area_tables
+from gazelab.events.measures.looks import Looks, find_looks, is_too_coarse
 from gazelab.events.measures.pupil import clean_pupil, has_pupil
 from gazelab.events.measures.quality import QualityMeter
-from gazelab.events.measures.reading import (
-    reading_measures,
-    region_measures,
-    summarise_reading,
-)
-from gazelab.events.measures.reading.correction import LineCorrection, correct_lines, texts_of
+from gazelab.events.measures.reading.correction import LineCorrection, correct_lines
 from gazelab.events.measures.stimuli import Placement, find_image, list_stimuli
 from gazelab.events.measures.stimuli.presentations import Presentations, find_presentations
 from gazelab.events.measures.summary import (
@@ -166,7 +155,7 @@ def analyse(
     found, shown = presentations.trials, presentations.while_shown
     timed = recording.rate_hz is not None
     vendor = events = vendor_events_of_one_eye(recording)
-    detection = undetected = cleaned = matched = None
+    detection = undetected = cleaned = matched = corrected = None
     if method == VENDOR and vendor.is_empty():
         raise InputError("The file holds none of the tracker's own events. Leave out `method`.")
     tables: dict[str, pl.DataFrame] = {}
@@ -201,7 +190,6 @@ def analyse(
         tables["trials"] = tables["trials"].with_columns(
             pl.lit(None, pl.UInt32).alias(name) for name in ("fixations", "saccades")
         )
-    corrected, area_tables = None, {}
     if aois is not None or len(recording.interest_areas):
         match = partial(find_looks, recording, aois_move_with_head=aois_move_with_head, roles=roles)
         counts_samples = is_coarse or looks == "samples"
@@ -217,15 +205,12 @@ def analyse(
             )
         if corrected:
             events, matched = corrected.events, match(corrected.on_lines, aois, presentations)
-        if len(matched.areas):
-            area_tables = _aoi_tables(matched)
-            measures = area_tables["aoi_measures"]
-            area_tables |= _reading_tables(matched, events, measures, corrected, regions)
     if len(events):
         tables["events"] = events
         tables["events_by_trial"] = split_by_trial(events, found)
         tables["event_summary"] = summarise_events(events, recorded_s(recording))
-    tables |= area_tables
+    if matched and len(matched.areas):
+        tables |= area_tables(matched, events, corrected, regions)
     if len(recording.messages):
         tables["messages"] = recording.messages
     return Analysis(
@@ -340,38 +325,6 @@ def recorded_s(recording: Recording) -> float:
     if recording.rate_hz is None:
         return recording.duration_s or float("nan")
     return Sampling.of(recording).recorded_s
-
-
-def _aoi_tables(looks: Looks) -> dict[str, pl.DataFrame]:
-    if looks.counts_samples:
-        return {"aoi_measures": aoi_measures(looks)}
-    return {
-        "aoi_measures": aoi_measures(looks),
-        "aoi_visits": aoi_visits(looks),
-        "aoi_transitions": aoi_transitions(looks),
-    }
-
-
-def _reading_tables(
-    looks: Looks,
-    events: pl.DataFrame,
-    areas: pl.DataFrame,
-    lines: LineCorrection | None,
-    regions: pl.DataFrame | None,
-) -> dict[str, pl.DataFrame]:
-    if looks.counts_samples or not looks.areas["order"].count():
-        return {}
-    tables = {"reading": reading_measures(looks, events)}
-    if regions is not None:
-        tables["reading_regions"] = region_measures(looks, regions, events)
-    if texts := lines.words["trial"].unique().to_list() if lines else [*texts_of(looks)]:
-        is_word = pl.col("trial").is_in(texts) & looks.shown["order"].is_not_null()
-        tables["aoi_measures"] = areas.with_columns(is_word=is_word)
-        means = summarise_reading(tables["reading"].filter(pl.col("trial").is_in(texts)))
-        tables["reading_by_trial"] = (
-            means.join(lines.trials, "trial", maintain_order="left") if lines else means
-        )
-    return tables
 
 
 def sees_blinks(recording: Recording) -> bool:

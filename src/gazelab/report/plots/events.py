@@ -162,7 +162,7 @@ def plot_pupil_response(axes: Axes, average: pl.DataFrame, unit: str = "%") -> N
     axes.axhline(0, color=RULE, linewidth=1)
     axes.fill_between(time, mean - error, mean + error, color=BLUE, alpha=0.18, linewidth=0)
     axes.plot(time, mean, color=BLUE)
-    axes.set(xlabel="time from the trial's onset (s)", ylabel=f"pupil change ({unit})")
+    axes.set(xlabel="time in the epoch (s)", ylabel=f"pupil change ({unit})")
     axes.margins(x=0)
     tidy(axes)
 

@@ -45,12 +45,12 @@ from gazelab.report.sections.perclos import perclos_section, perclos_summary
 from gazelab.report.sections.quality import findings
 from gazelab.report.sections.recording import methods_record, procedure_text, sections_of
 from gazelab.study.cache import Job, Result, Step, content_of
-from gazelab.study.design import as_variable
 from gazelab.study.reading import reading_options, study_areas
 from gazelab.study.settings import Settings, in_keys
 from gazelab.study.steps import collect_notes, describe_failure
 from gazelab.study.steps.epochs import OwnRows, epoch_tables
 from gazelab.study.steps.tracking import tracked_recording
+from gazelab.study.variables import as_variable
 
 _SCENES, _TRACE_BYTES = 3, 2_000_000
 _SIGNALS = ("x", "y", "openness")

@@ -13,22 +13,17 @@ from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.sums import stable_mean
 from gazelab.events.measures.analysis import Analysis
 from gazelab.events.measures.pupil import correct_pupil_for_gaze
-from gazelab.events.measures.time_course.epochs import (
-    BIN_MS,
-    find_epochs,
-    find_periods,
-    looks_by_epoch,
-    looks_by_period,
-    pupil_by_epoch,
-)
+from gazelab.events.measures.time_course.epochs import BIN_MS, find_epochs, find_periods
+from gazelab.events.measures.time_course.looks import looks_by_epoch, looks_by_period
+from gazelab.events.measures.time_course.pupil import pupil_by_epoch
 from gazelab.events.measures.trials import rows_by_trial, split_by_trial
 from gazelab.formats.annotations.aois import read_aois
 from gazelab.formats.annotations.design import LINE, read_epoch_table, read_trial_table, rows_of
 from gazelab.study.cache import Job
-from gazelab.study.design import as_variable
 from gazelab.study.inputs import bare_name
 from gazelab.study.participants import possible_names
 from gazelab.study.settings import Settings
+from gazelab.study.variables import as_variable
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,33 +1,25 @@
-"""Epochs and interest periods, and the looks and the pupil size in each of them."""
+"""Epochs, their bins and their interest periods."""
 
-import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
-from gazelab.core.sums import stable_mean, stable_sum
-from gazelab.events.measures.looks import Looks, aoi_measures
 from gazelab.events.measures.stimuli.presentations import Presentations, find_presentations
 from gazelab.events.measures.time_course import (
     MAX_ROWS,
-    cut_epochs,
-    split_by_bin,
-    subtract_baseline,
 )
-from gazelab.events.measures.trials import find_variable, match_messages, split_by_trial
+from gazelab.events.measures.trials import find_variable, match_messages
 from gazelab.formats.annotations.design import LINE
 from gazelab.formats.assembly import trial_variables
 
-BIN_MS, BASELINE_MS, LONGEST_MS, MAX_INTERPOLATED = 50, 200, 10_000, 0.5
+BIN_MS, LONGEST_MS = 50, 10_000
 _PLACEHOLDER = re.compile(r"(?<!\\)\{([^\W\d]\w*)\}")
 # Keeps a sample that lies on an edge from falling to either side by rounding.
-_HAIR_S = 1e-9
+HAIR_S = 1e-9
 
 
 def find_epochs(
@@ -206,49 +198,7 @@ def find_periods(
     return spans.filter(pl.col("offset") > pl.col("onset")).sort("epoch", maintain_order=True)
 
 
-def looks_by_period(looks: Looks, periods: pl.DataFrame) -> pl.DataFrame:
-    """`aoi_measures` within each interest period. A fixation is cut at the period's edges.
-
-    Args:
-        looks: A result of `find_looks`.
-        periods: A result of `find_periods`.
-
-    Returns:
-        `epoch, trial, period, aoi` and the measures, with times from the period's start.
-    """
-    measures = aoi_measures(_during(looks, periods))
-    labels = periods.select("epoch", "trial", "period")[measures["trial"].cast(pl.Int64)]
-    return labels.hstack(measures.drop("trial"))
-
-
-def _during(looks: Looks, windows: pl.DataFrame) -> Looks:
-    """The looks in windows of their trials. Here `trial` is a window's row, as text."""
-    windows = windows.select(
-        "onset", "offset", own="trial", trial=pl.int_range(pl.len()).cast(pl.String)
-    )
-    zeros = looks.trials.select(own="trial", zero="onset")
-    placed = windows.join(zeros, "own", maintain_order="left")
-    placed = placed.select("trial", window_of="own", lead=pl.col("onset") - pl.col("zero"))
-    times = pl.col("onset", "offset")
-    table = looks.table.rename({"trial": "own"}).join(zeros, "own", maintain_order="left")
-    table = table.with_columns(times + pl.col("zero"))
-    if looks.counts_samples:  # A sample lies in a window or not, and is never cut.
-        table = table.rename({"onset": "time"}).with_columns(pl.col("time") + _HAIR_S)
-    table = split_by_trial(table, windows).rename({"time": "onset"}, strict=False)
-    table = table.join(placed, "trial", maintain_order="left").filter(own=pl.col("window_of"))
-    table = table.with_columns(times - pl.col("zero") - pl.col("lead"))
-    areas = placed.join(
-        looks.areas, left_on="window_of", right_on="trial", maintain_order="left_right"
-    ).with_columns(pl.col("time", "onset", "offset") - pl.col("lead"))
-    return replace(
-        looks,
-        table=table.select(looks.table.columns),
-        areas=areas.select(looks.areas.columns),
-        trials=windows,
-    )
-
-
-def _windows(
+def epoch_windows(
     epochs: pl.DataFrame, epoch_ms: tuple[float, float] | None, bin_ms: float
 ) -> tuple[pl.DataFrame, float, float]:
     """The epochs' spans on the recording's clock, and the start and the latest end in ms."""
@@ -268,158 +218,9 @@ def _windows(
     return windows, start, end if epoch_ms else max(1000 * longest, bin_ms)
 
 
-def _bin_of(seconds: pl.Expr, bin_ms: float) -> pl.Expr:
+def bin_of(seconds: pl.Expr, bin_ms: float) -> pl.Expr:
     return (seconds * 1000 / bin_ms).round(5).floor().cast(pl.Int64)
 
 
-def _start_of_bin(start_ms: float, bin_ms: float) -> pl.Expr:
+def start_of_bin(start_ms: float, bin_ms: float) -> pl.Expr:
     return ((start_ms + pl.col("bin") * float(bin_ms)) / 1000).round(9)
-
-
-def looks_by_epoch(
-    looks: Looks,
-    epochs: pl.DataFrame,
-    epoch_ms: tuple[float, float] | None = None,
-    bin_ms: float = BIN_MS,
-) -> pl.DataFrame:
-    """Each area's share of each bin of each epoch. A bin with no gaze in its trial has no row.
-
-    Args:
-        looks: A result of `find_looks`.
-        epochs: A result of `find_epochs`.
-        epoch_ms: The span around time 0. By default from 0 to the epoch's end, at most 10 s.
-        bin_ms: The width of a bin.
-
-    Returns:
-        `epoch, aoi, time` (the bin's start, s) and `share`, which is `inside` over `total`. Those
-        are numbers of samples with gaze, or else seconds of looking and seconds that were not lost.
-
-    Examples:
-        >>> from gazelab.events.measures import find_looks
-        >>> x = [0.0, 0.0, 0.0, 50.0, 50.0, 50.0]
-        >>> recording = Recording(pl.DataFrame({"time": np.arange(6) / 10, "x": x, "y": 5.0}))
-        >>> face = pl.DataFrame([{"name": "face", "shape": "box", "x": [20, 80], "y": [0, 9]}])
-        >>> looks = find_looks(recording, None, face)
-        >>> looks_by_epoch(looks, find_epochs(recording), bin_ms=200)["time", "share"].rows()
-        [(0.0, 0.0), (0.2, 0.5), (0.4, 1.0)]
-    """
-    windows, start_ms, _ = _windows(epochs, epoch_ms, bin_ms)
-    within, keys = _during(looks, windows), ["trial", "bin"]
-    if looks.counts_samples:
-        binned = within.table.with_columns(bin=_bin_of(pl.col("onset"), bin_ms))
-        inside = binned.group_by(*keys, "aoi").agg(inside=pl.len())
-        total = binned.filter("innermost").group_by(keys).agg(total=pl.len())
-    else:
-        binned = split_by_bin(within.table, bin_ms / 1000)
-        inside = binned.group_by(*keys, "aoi").agg(inside=stable_sum(pl.col("time")).round(9))
-        total = _tracked(looks, within.trials, bin_ms / 1000)
-    rows = within.shown.join(total.sort("bin"), "trial", maintain_order="left_right")
-    rows = rows.join(inside, [*keys, "aoi"], "left", maintain_order="left")
-    return rows.with_columns(pl.col("inside").fill_null(0)).select(
-        epoch=windows["epoch"].gather(rows["trial"].cast(pl.Int64)),
-        aoi="aoi",
-        time=_start_of_bin(start_ms, bin_ms),
-        share=(pl.col("inside") / pl.col("total")).clip(upper_bound=1),
-        inside="inside",
-        total="total",
-    )
-
-
-def _tracked(looks: Looks, windows: pl.DataFrame, width: float) -> pl.DataFrame:
-    """The seconds of each window's bins that lie in its trial and were not lost."""
-    seen = looks.trials.join(looks.table, "trial", "semi")
-    spans = windows.join(seen.select(own="trial", first="onset", last="offset"), "own").select(
-        "trial",
-        zero="onset",
-        onset=pl.max_horizontal("onset", "first"),
-        offset=pl.min_horizontal("offset", "last"),
-    )
-    spans = spans.filter(pl.col("offset") > pl.col("onset")).sort("onset", "trial")
-    lost = split_by_trial(looks.lost, spans).join(
-        spans.select("trial", "zero"), "trial", maintain_order="left"
-    )
-    both = pl.concat(
-        [spans.with_columns(sign=1), lost.select(spans.columns).with_columns(sign=-1)]
-    ).with_columns(pl.col("onset", "offset") - pl.col("zero"))
-    total = stable_sum(pl.col("time") * pl.col("sign")).round(9)
-    bins = split_by_bin(both, width).group_by("trial", "bin").agg(total=total)
-    return bins.filter(pl.col("total") > width / 1000)
-
-
-def default_baseline(epoch_ms: tuple[float, float] | None) -> tuple[float, float]:
-    """The 200 ms before time 0, or the epoch's first 200 ms if it starts later than those."""
-    start = max(epoch_ms[0] if epoch_ms else 0, -BASELINE_MS)
-    return start, start + BASELINE_MS
-
-
-def pupil_by_epoch(
-    cleaned: Recording,
-    epochs: pl.DataFrame,
-    epoch_ms: tuple[float, float] | None = None,
-    bin_ms: float = BIN_MS,
-    *,
-    baseline_ms: tuple[float, float] | None = None,
-    baseline: Literal["percent", "difference"] = "percent",
-    max_interpolated: float = MAX_INTERPOLATED,
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The pupil's change from its baseline in each bin of each epoch that is not rejected.
-
-    Args:
-        cleaned: A result of `clean_pupil`.
-        epochs: A result of `find_epochs`.
-        epoch_ms: The span around time 0. By default from 0 to the epoch's end, at most 10 s.
-        bin_ms: The width of a bin.
-        baseline_ms: The span whose median is the baseline. By default the 200 ms before time 0, or
-            the epoch's first 200 ms if it starts later than those.
-        baseline: The change in percent, or in the pupil's own unit.
-        max_interpolated: An epoch is rejected if a larger share of it was filled in or is missing.
-
-    Returns:
-        The curves: `epoch, time` (the bin's start, s) and its mean `pupil`. And a row per `epoch`:
-        its `pupil_baseline`, the share `interpolated`, and the reason for a `rejection`.
-    """
-    windows, start_ms, end_ms = _windows(epochs, epoch_ms, bin_ms)
-    first, last = baseline_ms or default_baseline(epoch_ms)
-    # A whole number of points in each bin, and no fewer than the tracker took.
-    rate = math.ceil(round((cleaned.rate_hz or 1) * bin_ms / 1000, 2)) * 1000 / bin_ms
-    points = cut_epochs(
-        cleaned,
-        epochs.select("onset"),
-        min(start_ms, first),
-        max(end_ms, last),
-        columns=["pupil", "pupil_interpolated"],
-        rate_hz=rate,
-    )
-    since = pl.col("time") - start_ms / 1000
-    length = pl.lit(windows["offset"] - windows["onset"]).gather("epoch")
-    points = subtract_baseline(points, first, last, method=baseline).filter(
-        since.is_between(-_HAIR_S, length - _HAIR_S)
-    )
-    # What follows the end of a recording block was not filled in: the trial was merely short.
-    flag = pl.col("pupil_interpolated")
-    is_recorded = flag.backward_fill().is_not_null()
-    missing = (flag.fill_null(True) | pl.col("pupil").is_null()).filter(is_recorded)
-    quality = points.group_by("epoch").agg(
-        pupil_baseline=pl.first("baseline"), interpolated=missing.mean()
-    )
-    share = pl.col("interpolated")
-    quality = (
-        pl.DataFrame({"epoch": np.arange(len(epochs))})
-        .join(quality, "epoch", "left", maintain_order="left")
-        .with_columns(
-            interpolated=pl.when(pl.col("pupil_baseline").is_not_null()).then(share),
-            rejection=pl.when(pl.col("pupil_baseline").is_null())
-            .then(pl.lit("most of its baseline is missing"))
-            .when(share.fill_null(1) > max_interpolated)
-            .then(pl.lit(f"over {max_interpolated:.0%} of it is filled in or missing")),
-        )
-    )
-    kept = points.filter(pl.lit(quality["rejection"].is_null()).gather("epoch"))
-    curves = (
-        kept.drop_nulls("pupil")
-        .group_by("epoch", bin=_bin_of(since, bin_ms), maintain_order=True)
-        .agg(stable_mean(pl.col("pupil")))
-        .select("epoch", time=_start_of_bin(start_ms, bin_ms), pupil="pupil")
-    )
-    named = pl.lit(epochs["epoch"]).gather("epoch").alias("epoch")
-    return curves.with_columns(named), quality.with_columns(named)

@@ -9,12 +9,14 @@ import polars as pl
 
 from gazelab.core.provenance import __version__
 from gazelab.events.measures.time_course.clusters import ALPHA, RESAMPLES, SUSTAINED_MS
-from gazelab.events.measures.time_course.epochs import BIN_MS, default_baseline
+from gazelab.events.measures.time_course.epochs import BIN_MS
+from gazelab.events.measures.time_course.pupil import default_baseline
 from gazelab.report.formatting import count, percent, rounded
 from gazelab.report.study_report import StudyResults
 from gazelab.study.cache import AnalysedRecording
-from gazelab.study.design import NOT_KEPT, Design
+from gazelab.study.design import Design
 from gazelab.study.settings import Settings
+from gazelab.study.variables import NOT_KEPT
 
 _MOST_SENTENCES = 30
 _NUMBER = re.compile(r"(?<![\w.])(\d+(?:\.\d+)?)(?![\w]|\.\d)")

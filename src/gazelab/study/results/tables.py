@@ -29,13 +29,13 @@ from gazelab.report.page import page_text
 from gazelab.report.study_report import StudyResults, study_sections
 from gazelab.study.cache import AnalysedRecording, Job
 from gazelab.study.design import Design, make_design, with_pupil_quality
-from gazelab.study.heat_maps import group_maps
-from gazelab.study.methods import study_methods
 from gazelab.study.output import FIGURES, PROVENANCE, RECORDINGS, REPORT
 from gazelab.study.reading import reading_results, region_means, without_words
+from gazelab.study.results.heat_maps import group_maps
+from gazelab.study.results.methods import study_methods
+from gazelab.study.results.time_courses import by_epoch, pupil_unit, time_courses
 from gazelab.study.settings import Settings
 from gazelab.study.steps.tracking import CALIBRATION, GAZE
-from gazelab.study.time_courses import by_epoch, pupil_unit, time_courses
 
 _BY_EPOCH = ("looks_by_epoch", "pupil_by_epoch", "aoi_periods", "pupil_periods")
 _BY_TRIAL = ("events", "aoi_measures", "aoi_transitions", "reading", "reading_regions")

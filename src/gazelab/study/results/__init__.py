@@ -1,0 +1,1 @@
+"""What a run writes once every recording is analysed: tables, tests, maps and methods."""
