@@ -106,7 +106,7 @@ def _listening(random, trial, start, certainty):
         x, y = CORNERS[name] + random.uniform(-120, 120, 2)
         ms = np.arange(onset, onset + FIXATION_MS, 2)
         pupil = size * (1 + gain * np.clip((ms - word - 400) / 200, 0, 1))
-        noisy = np.c_[start + ms, (x, y) + random.normal(0, 0.5, (len(ms), 2)), pupil]
+        noisy = np.c_[start + ms, random.normal((x, y), 0.5, (len(ms), 2)), pupil]
         lines = f"MSG\t{start + onset} word\n" * (onset == word)
         lines += "".join("{:.0f}\t{:.1f}\t{:.1f}\t{:.1f}\t...\n".format(*row) for row in noisy)
         lines += f"EFIX L {start + ms[0]}\t{start + ms[-1]}\t{FIXATION_MS}\t{x:.1f}\t{y:.1f}\t900\n"

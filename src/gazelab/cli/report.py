@@ -44,7 +44,8 @@ def report(
     trial_end: TrialEnd = None,
     placement: StimulusPlacement = None,
     method: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Event detection, as in gazelab events.")
+        str | None,
+        typer.Option(metavar="NAME", help="As in gazelab events, or vendor for the tracker's own."),
     ] = None,
     scenes: Annotated[
         int | None,

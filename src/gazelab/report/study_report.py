@@ -72,7 +72,7 @@ def map_pictures(maps: Sequence[GroupMap]) -> Iterator[Picture]:
         row = maps[start : start + _IN_A_ROW]
         columns = max(2, min(len(maps), _IN_A_ROW))
         shapes = [float(np.clip(one.shape, 0.2, 1.6)) for one in row]
-        figure = new_figure(0.55 + 9.3 / columns * max(shapes))
+        figure = new_figure(0.7 + 9.3 / columns * max(shapes))
         for place, (one, shape) in enumerate(zip(row, shapes, strict=True), 1):
             axes = figure.add_subplot(1, columns, place)
             plot_density(axes, one.density, _WHOLE, _behind(one.image) if one.image else None)
@@ -186,8 +186,9 @@ def _overview(results: StudyResults) -> Iterator[Block]:
         headlines.append(Headline(f"{trials:,}", "trials", f"{trials - used:,} excluded"))
         if len(epochs := results.epochs):
             out = epochs["excluded"].sum()
-            rejected = epochs.filter(~pl.col("excluded")).get_column("rejection", default=None)
-            note = "" if rejected is None else f", {rejected.count():,} with no pupil curve"
+            used = epochs.filter(~pl.col("excluded"))
+            rejected = used.get_column("rejection", default=pl.Series()).count()
+            note = f", {rejected:,} with no pupil curve" if rejected else ""
             headlines.append(Headline(f"{len(epochs):,}", "epochs", f"{out:,} excluded{note}"))
         if seconds := float(recordings["recorded"].sum()):
             headlines.append(Headline(span(seconds), "recorded"))
@@ -213,6 +214,7 @@ def _quality(results: StudyResults) -> Iterator[Block]:
     columns |= {name: (name, AS_IS) for name in results.factors}
     columns |= {"recordings": ("Recordings", AS_IS), "trials": ("Trials", AS_IS)}
     columns |= {"trials_used": ("Trials used", AS_IS), **_QUALITY, "exclusion": ("Excluded", AS_IS)}
+    columns["perclos"] = ("PERCLOS in trials", PERCENT)
     caption = (
         "Loss includes blinks. RMS is from sample to sample. The error is the tracker's "
         "validation, or what a camera's calibration expects."
@@ -263,7 +265,7 @@ def _maps(results: StudyResults) -> Iterator[Block]:
 
 
 def _conditions(results: StudyResults) -> Iterator[Block]:
-    if not results.factors and not any(one.factor for one in results.courses):
+    if not (results.factors or len(results.means) or any(c.factor for c in results.courses)):
         yield Text("There are no conditions. Name them in study.toml, which gazelab init writes.")
     if lacking := [name for name in results.factors if name not in results.means["factor"]]:
         yield Text(

@@ -35,7 +35,10 @@ from gazelab.study.variables import (
     with_stimulus_conditions,
 )
 
-_EPOCH_COLUMNS = ("epoch", "time", "share", "inside", "total", "period", "value", "epochs")
+_EPOCH_COLUMNS = (
+    *("epoch", "time", "share", "inside", "total", "period", "value", "epochs"),
+    *("pupil_baseline", "interpolated", "rejection"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,7 @@ class Design:
 
     `by_hand` marks the exclusions that are not for quality: named, empty or a copy. `alike` are
     participants who may be one person, so that nothing can be tested. `epochs` have variables of
-    their own, and so their own `epoch_factors`.
+    their own, and so their own `epoch_factors`, and say whose pupil size was rejected.
     """
 
     recordings: pl.DataFrame
@@ -73,11 +76,12 @@ def make_design(analysed: Sequence[AnalysedRecording], settings: Settings) -> De
     epochs = _stacked(analysed, "epochs")
     check_names(trials, epochs, settings, notes)
     trials, factors = with_factors(trials, settings)
-    trials = with_kept(trials, settings)
-    if "loss" in trials.columns:
-        too_much = _over("loss", settings.max_trial_loss, "the trial's share of lost gaze")
-        trials = trials.with_columns(exclusion=pl.coalesce("exclusion", too_much))
-    trials = trials.with_columns(excluded=pl.col("exclusion").is_not_null())
+    # An epoch may have another condition than its trial, so `keep` judges each for itself.
+    usable = _with_losses(trials, settings)
+    epochs, epoch_factors = _epochs(epochs, usable, recordings.drop(own), settings)
+    if len(quality := _stacked(analysed, "pupil_epochs")):
+        epochs = epochs.join(quality, ["recording", "epoch"], "left", maintain_order="left")
+    trials = _with_losses(with_kept(trials, settings), settings)
     front = ["participant", "recording", "trial", "stimulus", *factors, "excluded", "exclusion"]
     front += [name for name in TRIAL_MEASURES if name in trials.columns]
     trials = trials.select(*dict.fromkeys([*front, *trials.columns]))
@@ -85,8 +89,14 @@ def make_design(analysed: Sequence[AnalysedRecording], settings: Settings) -> De
     alike = one_person_perhaps(
         [analysed[row] for row in used["index"]], used["participant"].to_list(), settings
     )
-    labelled = _epochs(epochs, trials, recordings.drop(own), settings)
-    return Design(recordings, trials, people, factors, notes, alike, *labelled)
+    return Design(recordings, trials, people, factors, notes, alike, epochs, epoch_factors)
+
+
+def _with_losses(trials: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    if "loss" in trials.columns:
+        too_much = _over("loss", settings.max_trial_loss, "the trial's share of lost gaze")
+        trials = trials.with_columns(exclusion=pl.coalesce("exclusion", too_much))
+    return trials.with_columns(excluded=pl.col("exclusion").is_not_null())
 
 
 def _stacked(analysed: Sequence[AnalysedRecording], name: str) -> pl.DataFrame:
@@ -98,13 +108,6 @@ def _stacked(analysed: Sequence[AnalysedRecording], name: str) -> pl.DataFrame:
     return pl.concat(parts, how="diagonal_relaxed") if parts else pl.DataFrame()
 
 
-def with_pupil_quality(design: Design, analysed: Sequence[AnalysedRecording]) -> pl.DataFrame:
-    """The epochs, with their baseline and why their pupil size was rejected."""
-    if (quality := _stacked(analysed, "pupil_epochs")).is_empty():
-        return design.epochs
-    return design.epochs.join(quality, ["recording", "epoch"], "left", maintain_order="left")
-
-
 def _epochs(
     epochs: pl.DataFrame, trials: pl.DataFrame, recordings: pl.DataFrame, settings: Settings
 ) -> tuple[pl.DataFrame, list[str]]:
@@ -112,20 +115,22 @@ def _epochs(
     if epochs.is_empty():
         return epochs, []
     own = epochs.drop("recording", "trial", "epoch", "onset").columns
-    wider = trials.drop(*TRIAL_MEASURES, "epoch", strict=False)
+    wider = trials.drop(TRIAL_MEASURES, strict=False)
     spelled = {name.lower(): name for name in own}
     wider = wider.rename(lambda name: spelled.get(name, name))
-    labelled = _with_variables(epochs, wider, "recording", "trial")
+    labelled = _with_variables(epochs.drop("epoch"), wider, "recording", "trial")
     labelled = _with_variables(labelled, recordings.drop("excluded", "by_hand"), "recording")
     labelled, factors = with_factors(labelled, settings, renamed={*spelled})
-    labelled = with_kept(labelled, settings).with_columns(
-        excluded=pl.col("exclusion").is_not_null()
+    labelled = with_kept(labelled, settings)
+    variables = [*dict.fromkeys([*factors, *(name for name in own if name in labelled.columns)])]
+    names = {name: f"var_{name}" if name in _EPOCH_COLUMNS else name for name in variables}
+    labelled = labelled.rename(names).with_columns(
+        epochs["epoch"], excluded=pl.col("exclusion").is_not_null()
     )
+    factors = [names[name] for name in factors]
     front = ["participant", "recording", "trial", "stimulus", "epoch", *factors]
-    front += ["excluded", "exclusion", "onset", *(n for n in own if n in labelled.columns)]
-    clashing = {name: f"var_{name}" for name in factors if name in _EPOCH_COLUMNS[1:]}
-    labelled = labelled.select(*dict.fromkeys(front)).rename(clashing)
-    return labelled, [clashing.get(name, name) for name in factors if name != "epoch"]
+    front += ["excluded", "exclusion", "onset", *names.values()]
+    return labelled.select(*dict.fromkeys(front)), factors
 
 
 def _unmatched(
@@ -154,7 +159,7 @@ def _unmatched(
         if "participant" in table.columns:
             is_absent = ~pl.col("participant").is_in(typed.drop_nulls().implode())
             if len(absent := table.filter(is_absent)["participant"].unique(maintain_order=True)):
-                yield f"{path.name} lists {listing(absent)}, with no recording."
+                yield f"{path.name} lists {listing(absent)}, with no analysed recording."
             table = table.filter(~is_absent.fill_null(False))
         if key == "trial_table":
             lines = [line for one in analysed for line in one.facts["lines"]]

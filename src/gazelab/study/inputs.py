@@ -100,12 +100,6 @@ def bare_name(file: str) -> str:
     return str(PurePosixPath(file.removesuffix(".gz")).with_suffix(""))
 
 
-def one_spelling(values: pl.Expr) -> pl.Expr:
-    """Texts that differ only in case, width, a last period or outer spaces, as first spelled."""
-    text = values.cast(pl.String).str.strip_chars().replace("", None)
-    return text.first().over(text.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end("."))
-
-
 def read_participants(path: Path) -> pl.DataFrame:
     """`participant` and the other columns. They are numbers where all their cells are."""
     table = read_typed_table(

@@ -31,6 +31,11 @@ def participants_of(analysed: Sequence[AnalysedRecording], settings: Settings) -
     guessed = [n for one, n in zip(analysed, names, strict=True) if not _is_stated(one, settings)]
     people = people_in(_unlisted(guessed, settings))
     names = [people.get(name, name) for name in names]
+    folders = {name.rpartition("/")[0] for name in names}
+    typed = [name for one in analysed for name in one.facts["typed"].values()]
+    # Where a table of the design calls data/q01 q01, the results have to join with it.
+    if len(folders) == 1 and typed and not any("/" in name for name in typed):
+        names = [name.rpartition("/")[2] for name in names]
     return [spellings.setdefault(person_key(name), name) for name in names]
 
 

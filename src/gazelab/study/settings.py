@@ -188,7 +188,8 @@ class Settings(BaseModel):
     @property
     def has_time_courses(self) -> bool:
         spans = self.some("epoch_ms", "bin_ms", "baseline_ms", "baseline")
-        return any(spans.values()) or bool(self.align and not self.periods)
+        has_epochs = self.align or self.message_variables or self.pupil_gaze_correction
+        return any(spans.values()) or bool(has_epochs and not self.periods)
 
     @property
     def epoch_table(self) -> Path | None:

@@ -13,9 +13,6 @@ from gazelab.formats.annotations.design import (
     TRIAL_KEYS,
 )
 from gazelab.formats.tables.numbers import MISSING
-from gazelab.study.inputs import (
-    one_spelling,
-)
 from gazelab.study.settings import Settings
 
 TRIAL_MEASURES = (
@@ -180,7 +177,13 @@ def with_factors(
         if alike := [variable for variable in variables if variable.lower() == name]:
             merged = pl.coalesce(_level(pl.col(variable).cast(pl.String)) for variable in alike)
             merged = _renamed(merged, settings) if renamed is None or name in renamed else merged
-            trials = trials.with_columns(one_spelling(merged).alias(name))
+            trials = trials.with_columns(_one_spelling(merged).alias(name))
             trials = trials.drop(variable for variable in alike if variable != name)
             factors.append(name)
     return trials, factors
+
+
+def _one_spelling(values: pl.Expr) -> pl.Expr:
+    """Levels that differ only in case, width, a last period, or as 1 and 1.0, as first spelled."""
+    text = values.cast(pl.String).str.strip_chars().replace("", None)
+    return text.first().over(typed_key(text.str.normalize("NFKC").str.strip_chars_end(".")))

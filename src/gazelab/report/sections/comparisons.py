@@ -38,7 +38,7 @@ _NAMES = {
     "blink_rate": "Blink rate",
     "perclos": "PERCLOS",
     "saliency_bits": "Saliency gain",
-    "dwell_share": "Looking at",
+    "dwell_share": "Looking",
     **READING_NAMES,
     "pupil": "Pupil size",
 }
@@ -61,7 +61,8 @@ def comparison_blocks(
     """From `condition_means`, `condition_intervals` and `compare_conditions`, factor by factor."""
     by_panel = intervals.partition_by("factor", "measure", "aoi", "unit", as_dict=True)
     for (factor,), own in means.group_by("factor", maintain_order=True):
-        yield Heading(f"By {factor}")
+        by = "role" if factor == "aoi" else factor
+        yield Heading(f"By {by}")
         levels = sorted(own["level"].unique(maintain_order=True), key=natural_order)
         panels = list(own.group_by("measure", "aoi", "unit", maintain_order=True))
         rows = -(-len(panels) // _PANELS_IN_A_ROW)
@@ -69,16 +70,23 @@ def comparison_blocks(
         for place, ((measure, aoi, unit), table) in enumerate(panels, 1):
             axes = picture.add_subplot(rows, _PANELS_IN_A_ROW, place)
             plot_levels(axes, table, by_panel[factor, measure, aoi, unit], levels)
-            title(axes, f"{_NAMES[measure]} {literal(aoi or '')}")
-            axes.set_ylabel(f"share ({unit})" if measure == "perclos" else unit, fontsize=9)
+            title(axes, _name(measure, aoi and literal(aoi)))
+            axes.set_ylabel(
+                f"share ({unit})" if measure == "perclos" else literal(unit), fontsize=9
+            )
         caption = "A dot for each participant's mean. In black, their mean with its 95% interval."
-        yield saved_picture(picture, f"{name} by {factor}", caption)
+        yield saved_picture(picture, f"{name} by {by}", caption)
         if len(tests := comparisons.filter(factor=factor)):
             caption = (
                 "Effect sizes are Cohen's dz for paired tests and d between groups. Holm's "
                 "correction is over all the tests of this factor."
             )
             yield table_block(_worded(tests), _COLUMNS, caption, "comparisons.csv")
+
+
+def _name(measure: str, aoi: str | None) -> str:
+    link = " at " if measure == "dwell_share" else ", "
+    return _NAMES[measure] + (link + aoi if aoi else "")
 
 
 def plot_levels(
@@ -110,9 +118,7 @@ def _worded(tests: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(
         [
             {
-                "what": " ".join(
-                    filter(None, [_NAMES[row["measure"]], row["aoi"], f"({row['unit']})"])
-                ),
+                "what": f"{_name(row['measure'], row['aoi'])} ({row['unit']})",
                 "pair": f"{row['second']} \u2212 {row['first']}",
                 "n": f"{row['n_first']} paired"
                 if row["test"] == "paired"

@@ -162,6 +162,7 @@ def _pupil(analysis: Analysis, plots: bool) -> Section | None:
         picture = new_figure(2.4)
         event_plots.plot_pupil_response(axes := picture.subplots(), average)
         title(axes, "Pupil size through a trial")
+        axes.set_xlabel("time from the stimulus's onset (s)")
         caption = (
             f"Mean and standard error over {average['n'].to_numpy().max()} trials from the "
             f"stimulus's onset, against the first {BASELINE_MS} ms. Brightness and gaze direction "
@@ -308,8 +309,8 @@ def _measures(analysis: Analysis) -> Iterator[str]:
     if analysis.cleaned is not None:
         used = analysis.cleaned.metadata["pupil_cleaning"]["parameters"]
         yield (
-            f"Pupil sizes that changed faster than the median speed plus {used['outlier_mads']:g} "
-            f"MADs and than three times the median size a second were removed, as were "
+            "Pupil sizes were removed where they changed faster than both the median speed plus "
+            f"{used['outlier_mads']:g} MADs and three median sizes a second, and for "
             f"{used['margin_before_ms']:g} ms before and {used['margin_after_ms']:g} ms after each "
             f"blink. Gaps of up to {used['max_gap_ms']:g} ms were bridged linearly. "
             "Gaze was not interpolated."

@@ -103,7 +103,8 @@ def _blocks(course: TimeCourse) -> Iterator[Block]:
         )
         caption = "A cluster's p says whether the curves differ. Its edges are only rough."
         table = table_block(worded, _COLUMNS, caption, "clusters.csv")
-        yield Folded(count(len(clusters), "cluster"), [table])
+        passed = f"{len(effects) or 'none'} with p < {ALPHA:g}"
+        yield Folded(f"{count(len(clusters), 'cluster')}, {passed}", [table])
 
 
 def _size(course: TimeCourse, difference: float) -> str:
@@ -112,16 +113,22 @@ def _size(course: TimeCourse, difference: float) -> str:
     return f"{rounded(difference * (1 if course.is_pupil else 100))} percentage points"
 
 
+def _least_p(clusters: pl.DataFrame) -> float:
+    """Groups of one size give the same mass when they change places."""
+    is_mirrored = (pl.col("test") == "welch") & (pl.col("n_first") == pl.col("n_second"))
+    return float(clusters.select(((1 + is_mirrored) / pl.col("permutations")).min()).item())
+
+
 def _answer(course: TimeCourse, effects: pl.DataFrame) -> Iterator[str]:
     if course.levels and not course.pairs:
-        yield "Nothing was tested. That takes two known participants in each level."
+        yield "Nothing was tested. That takes two bins, and two known participants in each level."
+    elif len(course.clusters) and (floor := _least_p(course.clusters)) >= ALPHA:
+        yield f"Too few people took part for a test: no p can be under {p_value(floor)}."
     elif course.pairs and effects.is_empty():
         which = " and ".join(course.levels) if len(course.levels) == 2 else "the levels"
         least = min(course.clusters["p"], default=None)
         why = "no cluster formed" if least is None else f"the smallest p was {p_value(least)}"
         yield f"No difference was found between {which}: {why}."
-        if least is not None and least <= 2 / course.clusters["permutations"][0]:
-            yield "With so few participants, it can hardly be smaller."
     what = "The pupil was larger" if course.is_pupil else "There was more looking"
     for row in effects.head(_MOST_WORDED).iter_rows(named=True):
         lower, higher = (row["first"], row["second"])[:: 1 if row["mass"] > 0 else -1]

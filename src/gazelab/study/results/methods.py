@@ -11,10 +11,12 @@ from gazelab.core.provenance import __version__
 from gazelab.events.measures.time_course.clusters import ALPHA, RESAMPLES, SUSTAINED_MS
 from gazelab.events.measures.time_course.epochs import BIN_MS
 from gazelab.events.measures.time_course.pupil import default_baseline
+from gazelab.events.measures.trials import find_variable
 from gazelab.report.formatting import count, percent, rounded
 from gazelab.report.study_report import StudyResults
 from gazelab.study.cache import AnalysedRecording
 from gazelab.study.design import Design
+from gazelab.study.results.roles import OTHERS
 from gazelab.study.settings import Settings
 from gazelab.study.variables import NOT_KEPT
 
@@ -30,18 +32,19 @@ def study_methods(
     record: Mapping[str, Any],
 ) -> str:
     sentences = [*_data(results), *_procedures(analysed), *_exclusions(design, settings, results)]
-    sentences += [*_epochs(settings, results), *_cluster_tests(results, settings)]
+    sentences += [*_epochs(design, settings, results), *_cluster_tests(results, settings)]
     if "windows.csv" in results.files:
-        sentences.append(
-            f"PERCLOS windows were {settings.window:g} s long, one every {settings.step:g} s."
-        )
+        windows = f"PERCLOS windows were {settings.window:g} s long, one every {settings.step:g} s."
+        _add_to(sentences, "PERCLOS was", windows)
+    if results.maps:
+        _add_to(sentences, "Heat maps", "In group heat maps, each participant had the same weight.")
     if "saliency" in record:
         sentences.append(
             f"Fixations were scored under the saliency model {record['saliency']}, in bits over a "
             "centre bias that was fitted to the other stimuli."
         )
-    if results.maps:
-        sentences.append("In group heat maps, each participant had the same weight.")
+    if OTHERS in results.means["level"]:
+        sentences.append("Roles were compared with the mean of the areas that had none.")
     if len(tests := results.comparisons):
         names = {"paired": "paired t tests", "welch": "Welch's t tests"}
         used = " and ".join(name for test, name in names.items() if test in tests["test"])
@@ -50,6 +53,12 @@ def study_methods(
             f"with two-sided {used}, with Holm's correction over all the tests of a factor."
         )
     return " ".join(sentences)
+
+
+def _add_to(sentences: list[str], start: str, more: str) -> None:
+    """Right after the last sentence on the same subject."""
+    places = [place for place, sentence in enumerate(sentences, 1) if sentence.startswith(start)]
+    sentences.insert(max(places, default=len(sentences)), more)
 
 
 def _data(results: StudyResults) -> Iterator[str]:
@@ -73,6 +82,7 @@ def _procedures(analysed: Sequence[AnalysedRecording]) -> Iterator[str]:
     said: dict[tuple[str, ...], list[list[str]]] = defaultdict(list)
     for one in analysed:
         text = one.facts["procedure"].replace(f" by gazelab {__version__}", "")
+        text = text.replace("with its learned", "with gazelab's learned")
         for sentence in filter(None, dict.fromkeys(re.split(r"(?<=\.) (?=[A-Z])", text))):
             parts = _NUMBER.split(sentence)
             said[tuple(parts[::2])].append(parts[1::2])
@@ -87,12 +97,17 @@ def _procedures(analysed: Sequence[AnalysedRecording]) -> Iterator[str]:
         yield sentence if len(said[words]) >= len(analysed) else sentence.removesuffix(".") + some
 
 
-def _epochs(settings: Settings, results: StudyResults) -> Iterator[str]:
+def _epochs(design: Design, settings: Settings, results: StudyResults) -> Iterator[str]:
     if results.epochs.is_empty():
         return
-    table = settings.epoch_table
-    zero = f"each onset in {table.name}" if table else f"\u201c{settings.align}\u201d"
-    yield f"Time 0 was {zero if settings.align else 'the onset of the stimulus'}."
+    if not (align := settings.align):
+        yield "Time 0 was the onset of the stimulus."
+    elif settings.epoch_table:
+        yield f"Time 0 was each onset in {settings.epoch_table.name}."
+    elif find_variable(design.trials, align):
+        yield f"Time 0 was each trial's {align}."
+    else:
+        yield f"Time 0 was each message that matched \u201c{align}\u201d."
     if settings.periods:
         spans = (
             f"{name} ({' to '.join(e if isinstance(e, str) else f'{e:g} ms' for e in edges)})"
@@ -107,7 +122,7 @@ def _epochs(settings: Settings, results: StudyResults) -> Iterator[str]:
         "for each participant and condition; intervals are 95% t intervals over participants."
     )
     if not all(one.is_pupil for one in results.courses):
-        yield "Lost gaze counted in no bin's share."
+        yield "A bin's shares leave out lost gaze."
     if "rejection" in results.epochs.columns:
         used = results.epochs.filter(~pl.col("excluded"))
         first, last = settings.baseline_ms or default_baseline(settings.epoch_ms)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -28,17 +28,19 @@ from gazelab.report.figure_files import figure_files
 from gazelab.report.page import page_text
 from gazelab.report.study_report import StudyResults, study_sections
 from gazelab.study.cache import AnalysedRecording, Job
-from gazelab.study.design import Design, make_design, with_pupil_quality
+from gazelab.study.design import Design, make_design
 from gazelab.study.output import FIGURES, PROVENANCE, RECORDINGS, REPORT
 from gazelab.study.reading import reading_results, region_means, without_words
 from gazelab.study.results.heat_maps import group_maps
 from gazelab.study.results.methods import study_methods
+from gazelab.study.results.roles import shares_by_role
 from gazelab.study.results.time_courses import by_epoch, pupil_unit, time_courses
 from gazelab.study.settings import Settings
 from gazelab.study.steps.tracking import CALIBRATION, GAZE
 
 _BY_EPOCH = ("looks_by_epoch", "pupil_by_epoch", "aoi_periods", "pupil_periods")
 _BY_TRIAL = ("events", "aoi_measures", "aoi_transitions", "reading", "reading_regions")
+_Parts = Callable[[str], Iterable[pl.DataFrame]]
 _RECORDING_FRONT = ("participant", "recording", "file", "excluded", "exclusion")
 
 
@@ -133,23 +135,15 @@ def _write_tables(
 
     for name in (*_BY_TRIAL, "windows"):
         _write_long(folder / f"{name}.csv", partial(labelled, name))
-    regions = region_means(labelled("reading_regions"), design.factors)
-    areas = chain(without_words(labelled("aoi_measures")), regions)
-    means = condition_means(design.trials, areas, design.factors)
     for name in _BY_EPOCH:
         _write_long(folder / f"{name}.csv", partial(by_epoch, analysed, design, name))
     unit = pupil_unit(design, settings) if settings.has_time_courses else ""
     courses, over_time = time_courses(analysed, design, settings, unit)
     for name, table in over_time.items():
         write_table(table, folder / f"{name}.csv")
-    pupils = by_epoch(analysed, design, "pupil_periods") if unit else ()
-    periods = chain(
-        by_epoch(analysed, design, "aoi_periods"),
-        (table.with_columns(unit=pl.lit(unit)) for table in pupils),
-    )
-    means = pl.concat([period_means(periods, design.epoch_factors), means])
-    is_asked = pl.col("aoi").is_in(list(settings.roles)).fill_null(True)
-    tested = means.filter(is_asked) if settings.roles else means
+    means = _means(labelled, partial(by_epoch, analysed, design), design, settings, unit)
+    is_asked = pl.col("aoi").is_in(list(settings.roles)) | (pl.col("measure") != "dwell_share")
+    tested = means.filter(is_asked.fill_null(True)) if settings.roles else means
     tests, people = compare_conditions(tested), participant_table(design)
     if design.alike and len(tests):
         tests = tests.clear()
@@ -163,7 +157,7 @@ def _write_tables(
         *_RECORDING_FRONT, pl.exclude(*_RECORDING_FRONT, *last, "by_hand"), *last
     )
     tables = {"participants": people, "recordings": recordings, "trials": design.trials}
-    tables["epochs"] = with_pupil_quality(design, analysed)
+    tables["epochs"] = design.epochs
     for name, table in (tables | {"conditions": means, "comparisons": tests}).items():
         if len(table):
             write_table(table.drop("by_hand", strict=False), folder / f"{name}.csv")
@@ -186,6 +180,29 @@ def _write_tables(
         notes=design.notes,
         files=sorted(file.name for file in folder.iterdir() if file.is_file()),
     )
+
+
+def _means(
+    by_trial: _Parts, in_epochs: _Parts, design: Design, settings: Settings, pupil_unit: str
+) -> pl.DataFrame:
+    """Each participant's means, with the narrowest question first: roles, periods, trials."""
+    roles = pl.concat(
+        [
+            period_means(shares_by_role(in_epochs("aoi_periods"), settings), ["role"]),
+            condition_means(
+                pl.DataFrame(),
+                shares_by_role(without_words(by_trial("aoi_measures")), settings),
+                ["role"],
+            ),
+        ]
+    )
+    roles = roles.filter(pl.n_unique("level") > 1).with_columns(factor=pl.lit("aoi"))
+    pupils = in_epochs("pupil_periods") if pupil_unit else ()
+    pupils = (table.with_columns(unit=pl.lit(pupil_unit)) for table in pupils)
+    periods = period_means(chain(in_epochs("aoi_periods"), pupils), design.epoch_factors)
+    regions = region_means(by_trial("reading_regions"), design.factors)
+    areas = chain(without_words(by_trial("aoi_measures")), regions)
+    return pl.concat([roles, periods, condition_means(design.trials, areas, design.factors)])
 
 
 def _labelled(

@@ -22,10 +22,10 @@ from gazelab.events.measures.time_course.epochs import BIN_MS
 from gazelab.report.sections.time_courses import BY_ROLE, PUPIL, TimeCourse
 from gazelab.study.cache import AnalysedRecording
 from gazelab.study.design import Design
+from gazelab.study.results.roles import OTHERS, role_of_area, roles_among
 from gazelab.study.settings import Settings
 
 _PAIR = dict.fromkeys(("first", "second"), pl.String())
-_USUAL_ROLES = ("target", "competitor")
 
 
 def by_epoch(
@@ -70,12 +70,12 @@ def time_courses(
     of_looks, of_pupil = list[TimeCourse](), list[TimeCourse]()
     if len(looks):
         tables["looks_over_time"] = _means(looks, factors, "aoi").rename({"value": "share"})
-        areas, roles = _areas(looks, settings)
-        if len(roles) > 1:
-            curves = _means(looks.filter(pl.col("aoi").is_in(roles)), ["aoi"])
-            of_looks.append(_course(curves, BY_ROLE, "aoi", "share", design, settings, roles))
-        for area in areas:
+        for area in _areas(looks, settings):
             of_looks += _courses(looks.filter(aoi=area), area, "share", design, settings)
+        if by_role := _by_role(looks, design, settings):
+            is_compared = any(one.factor for one in of_looks)
+            # Conditions are what a study asks about. Without them, roles are.
+            of_looks.insert(int(is_compared), by_role)
     if len(pupils):
         tables["pupil_over_time"] = _means(pupils, factors).rename({"value": PUPIL})
         of_pupil += _courses(pupils, PUPIL, unit, design, settings)
@@ -86,6 +86,7 @@ def time_courses(
             "size. Check align, aois and epochs.csv."
         )
         return [], tables
+    design.notes.extend(_left_out(pupils if courses[0].is_pupil else looks, design))
     for name in ("curves", "clusters", "divergence"):
         tables[name] = pl.concat(
             getattr(one, name)
@@ -124,14 +125,43 @@ def _means(sums: pl.DataFrame, factors: Sequence[str], *more: str) -> pl.DataFra
     return sums.group_by(keys).agg(value=mean, epochs=pl.sum("epochs")).sort(keys)
 
 
-def _areas(looks: pl.DataFrame, settings: Settings) -> tuple[list[str], list[str]]:
-    """The areas to draw and to test, and those of them that are roles."""
+def _areas(looks: pl.DataFrame, settings: Settings) -> list[str]:
+    """The areas to draw and to test: the roles, and without `roles` those shown most."""
     shown = looks.group_by("aoi", maintain_order=True).agg(pl.sum("epochs"))
     names = shown.sort("epochs", descending=True, maintain_order=True)["aoi"].to_list()
-    if roles := [role for role in settings.roles if role in names]:
-        return roles[:MOST_AREAS], roles[:MOST_LEVELS]
-    roles = [name for role in _USUAL_ROLES for name in names if name.lower() == role]
-    return [*dict.fromkeys([*roles, *names])][:MOST_AREAS], roles
+    roles = roles_among(names, settings)
+    rest = [] if roles and settings.roles else names
+    return [*dict.fromkeys([*roles, *rest])][:MOST_AREAS]
+
+
+def _by_role(looks: pl.DataFrame, design: Design, settings: Settings) -> TimeCourse | None:
+    roles = roles_among({*looks["aoi"].unique()}, settings)[: MOST_LEVELS - 1]
+    looks = looks.with_columns(aoi=role_of_area(settings))
+    levels = [level for level in (*roles, OTHERS) if level in looks["aoi"]]
+    if len(levels) < 2:
+        return None
+    curves = _means(looks.filter(pl.col("aoi").is_in(levels)), ["aoi"])
+    return _course(curves, BY_ROLE, "aoi", "share", design, settings, levels)
+
+
+def _left_out(sums: pl.DataFrame, design: Design) -> Iterator[str]:
+    """Those who are not excluded, and yet are missing from a curve or from a paired test."""
+    used = design.trials.filter(~pl.col("excluded"))["participant"].unique(maintain_order=True)
+    if len(absent := used.filter(~used.is_in(sums["participant"].unique().implode()))):
+        yield (
+            f"No epoch of {listing(absent)} could be used, so no time course has them. See "
+            "epochs.csv, and the findings under 'Each recording'."
+        )
+    for factor in design.epoch_factors:
+        cells = sums.select("participant", level=factor).drop_nulls().unique(maintain_order=True)
+        counts = cells.group_by("participant", maintain_order=True).len()
+        is_full = pl.col("len") == (levels := cells["level"].n_unique())
+        partial = counts.filter(~is_full)["participant"]
+        if levels <= MOST_LEVELS and 0 < 2 * len(partial) <= len(counts):
+            yield (
+                f"Some level of {factor} has no usable epoch of {listing(partial)}. They count in "
+                "the other levels' curves, but in no paired test with that level."
+            )
 
 
 def _courses(

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from gazelab.core.errors import InputError
+from gazelab.core.errors import InputError, listing
 from gazelab.core.recording import Recording
 from gazelab.events.measures.stimuli.presentations import Presentations, find_presentations
 from gazelab.events.measures.time_course import (
@@ -15,6 +15,7 @@ from gazelab.events.measures.time_course import (
 from gazelab.events.measures.trials import find_variable, match_messages
 from gazelab.formats.annotations.design import LINE
 from gazelab.formats.assembly import trial_variables
+from gazelab.formats.tables.numbers import parse_numbers
 
 BIN_MS, LONGEST_MS = 50, 10_000
 _PLACEHOLDER = re.compile(r"(?<!\\)\{([^\W\d]\w*)\}")
@@ -63,7 +64,7 @@ def find_epochs(
     elif column := find_variable(trials, align):
         zeros = trials.select("trial", onset=pl.col("onset") + _seconds(trials, column))
     else:
-        said = _messages(recording, align).unique("time", maintain_order=True)
+        said = _messages(recording, align, trials).unique("time", maintain_order=True)
         said = said.drop("message", "trial", strict=False).rename({"time": "onset"})
         zeros, marker = _in_trials(said, trials), align
     zeros = zeros.drop_nulls("onset").sort("onset", maintain_order=True)
@@ -97,11 +98,14 @@ def _texts_by_epoch(
     return [texts[first:end] for first, end in zip(firsts, ends, strict=True)]
 
 
-def _messages(recording: Recording, pattern: str) -> pl.DataFrame:
+def _messages(recording: Recording, pattern: str, trials: pl.DataFrame) -> pl.DataFrame:
     try:
         return match_messages(recording, pattern)
     except InputError as error:
-        raise InputError(f"'{pattern}' is no trial variable. {error}") from error
+        known = listing(trials.drop("trial", "onset", "offset").columns, 20)
+        raise InputError(
+            f"'{pattern}' is none of the trial variables ({known}). {error}"
+        ) from error
 
 
 def _in_trials(zeros: pl.DataFrame, trials: pl.DataFrame) -> pl.DataFrame:
@@ -111,12 +115,12 @@ def _in_trials(zeros: pl.DataFrame, trials: pl.DataFrame) -> pl.DataFrame:
 
 
 def _seconds(trials: pl.DataFrame, column: str) -> pl.Series:
-    text = trials[column].cast(pl.String).str.strip_chars().str.replace(",", ".", literal=True)
-    values = text.cast(pl.Float64, strict=False).fill_nan(None)
-    if text.count() and not values.count():
+    text = trials[column].cast(pl.String).replace("undefined", None)  # JavaScript's missing value
+    values, wrong = parse_numbers(text, could_be_grouped=False, known_mark=None)
+    if wrong is not None:
         raise InputError(
-            f"The variable '{column}' holds '{text.drop_nulls()[0][:40]}'. Give seconds from the "
-            "trial's onset."
+            f"In trial {trials['trial'][wrong]}, the variable '{column}' holds "
+            f"'{text[wrong][:40]}'. Give seconds from the trial's onset, or leave it empty."
         )
     late = (values > trials["offset"] - trials["onset"]).drop_nulls()
     if late.sum() > len(late) / 2:
@@ -124,7 +128,7 @@ def _seconds(trials: pl.DataFrame, column: str) -> pl.Series:
             f"The variable '{column}' is about {values.median()!s:.8}, after most trials have "
             "ended. Give seconds from the trial's onset, not milliseconds."
         )
-    return values.set(values.is_infinite().fill_null(False), None)
+    return values
 
 
 def _said_in(
@@ -179,7 +183,7 @@ def find_periods(
         if column := find_variable(trials, edge):
             at = trials.select("trial", at=pl.col("onset") + _seconds(trials, column))
             return epochs.select("trial").join(at, "trial", "left", maintain_order="left")["at"]
-        said = _messages(recording, edge).select("time")
+        said = _messages(recording, edge, trials).select("time")
         found = epochs.select("onset", "offset").join_asof(
             said,
             left_on="onset",
