@@ -56,6 +56,11 @@ COMMANDS = {
     "saliency compare": ("in.csv --stimuli study", {"output": "out.html", "table": "out.csv"}),
     "wearable calibrate": ("in.mp4", {"output": "out.csv"}),
     "wearable track": ("in.mp4", {"output": "out.csv"}),
+    "wearable map": (
+        "in.csv --scene in.mp4 --corners 0,0,9,0,9,9,0,9",
+        {"output": "out.csv", "layout": "l.csv"},
+    ),
+    "wearable markers": ("--picture in.mp4 --screen 800x600", {"output": "out.png"}),
     "attention describe": (
         "scene.csv --scene scene.mp4 --scene-start 0 --session-detector in.csv",
         {"output": "out/aois.csv", "overlay": "out.mp4"},
@@ -85,6 +90,7 @@ READ_OR_KEPT = {
     *("against", "add", "alexnet", "aois", "behaviours", "cache", "calibration", "carry_to"),
     *("certificate", "compare", "data", "detector", "explanations", "eyes", "fields", "finetuned"),
     *("key", "labels", "model", "offsets", "points", "project", "recentre", "recordings", "scene"),
+    *("lens", "picture", "reference", "tags"),
     *("spikes", "stimuli", "targets", "triplets", "vocabulary"),
     *("saliency evaluate saccades", "saliency scanpath saccades"),
 }

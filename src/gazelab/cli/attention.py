@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gazelab.cli.options import Overwrite, Reader, reading_options
+from gazelab.cli.options import Overwrite, Reader, SceneStart, reading_options
 from gazelab.cli.progress import progress_bar
 from gazelab.cli.wearable import Scene, SceneFov, Species
 
@@ -115,10 +115,7 @@ def describe(
         typer.Option("--session-detector", metavar="DETECTOR", help="From fit-sessions."),
     ] = None,
     fov: SceneFov = None,
-    scene_start: Annotated[
-        float | None,
-        typer.Option(metavar="S", help="The time of the video's first frame on the gaze's clock."),
-    ] = None,
+    scene_start: SceneStart = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Find when the wearer attended, to what, and what happened around it."""

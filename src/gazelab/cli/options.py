@@ -30,6 +30,10 @@ DistanceCm = Annotated[
 Fps = Annotated[
     float | None, typer.Option(metavar="HZ", help="Take a folder's images as a film at this rate.")
 ]
+SceneStart = Annotated[
+    float | None,
+    typer.Option(metavar="S", help="The time of the video's first frame on the gaze's clock."),
+]
 Overwrite = Annotated[
     bool,
     typer.Option("--overwrite", help="Also replace files that are not this command's results."),

@@ -1,20 +1,21 @@
-"""`gazelab wearable calibrate` and `track`."""
+"""`gazelab wearable calibrate`, `track`, `map` and `markers`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gazelab.cli.options import Overwrite
+from gazelab.cli.options import Overwrite, Reader, SceneStart, ScreenPx, reading_options
 from gazelab.cli.progress import progress_bar
 from gazelab.cli.pupil import RegionText, parse_region
 from gazelab.core.errors import InputError
+from gazelab.core.pairs import parse_pair, parse_pixels
 
 if TYPE_CHECKING:
     from gazelab.core.outputs import Outputs
     from gazelab.wearable import Calibration
 
-app = typer.Typer(no_args_is_help=True, help="Gaze in the scene video from head-mounted cameras.")
+app = typer.Typer(no_args_is_help=True, help="Gaze from glasses and other head-mounted cameras.")
 
 Source = Annotated[
     list[Path],
@@ -141,6 +142,139 @@ def track(
     wearable.write_footage(footage, target)
     gaze = footage.recording.samples["x"]
     typer.echo(f"Wrote {output}: {len(gaze)} samples, {gaze.count() / len(gaze):.0%} with gaze.")
+
+
+@app.command("map")
+@reading_options
+def map_gaze(
+    read: Reader,
+    source: Annotated[
+        Path, typer.Argument(metavar="FILE", help="The glasses' gaze, or a recording's folder.")
+    ],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "-o",
+            "--output",
+            metavar="OUT",
+            help="A .csv, .parquet or .gaze file. Several surfaces each add their name to it.",
+        ),
+    ],
+    scene: Scene = None,
+    reference: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="IMAGE", help="A picture of the surface. Repeat it, or give a folder."
+        ),
+    ] = None,
+    tags: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="LAYOUT",
+            help="A table of markers, Pupil's surface definitions, or with --corners a family.",
+        ),
+    ] = None,
+    corners: Annotated[
+        str | None,
+        typer.Option(
+            metavar="X,Y,...",
+            help="The marked surface in --frame: 4 corners, clockwise from top left.",
+        ),
+    ] = None,
+    frame: Annotated[int, typer.Option(metavar="N", help="The frame of --corners, from 0.")] = 0,
+    size: Annotated[
+        str | None, typer.Option(metavar="WxH", help="A marked surface's size in pixels.")
+    ] = None,
+    layout: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT.csv", help="Also write the markers' layout, for later --tags."),
+    ] = None,
+    lens: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The scene camera's calibration, if it is not found."),
+    ] = None,
+    fov: SceneFov = None,
+    scene_start: SceneStart = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Put gaze onto a screen, a poster or a picture, in that surface's own pixels."""
+    from gazelab import wearable
+    from gazelab.formats.writing import claim_recording, write
+    from gazelab.wearable.surfaces.mapping import summary_of, surface_paths
+    from gazelab.wearable.surfaces.sheets import LAYOUT
+    from gazelab.wearable.surfaces.targets import find_targets, parse_corners
+
+    pixels = None if size is None else parse_pair(size, "--size", "1920x1080")
+    surfaces: dict[str, Any] = {
+        "reference": reference,
+        "tags": tags,
+        "corners": corners and parse_corners(corners),
+        "size": pixels and (round(pixels[0]), round(pixels[1])),
+    }
+    names = find_targets(**surfaces).names
+    outputs = _outputs([source], scene, tags, lens, *(reference or ()), overwrite=overwrite)
+    targets = {
+        name: claim_recording(outputs, path, "recording on a surface", [source])
+        for name, path in surface_paths(output, names).items()
+    }
+    table = outputs.optional(layout, LAYOUT)
+    if table and not (tags or corners):
+        raise InputError("Only a surface with markers has a --layout. Give --corners too.")
+    with progress_bar("Finding surfaces") as progress:
+        mapped = wearable.map_gaze(
+            source,
+            scene,
+            frame=frame,
+            lens=lens,
+            fov_deg=fov,
+            scene_start=scene_start,
+            progress=progress,
+            **surfaces,
+            **read.keywords,
+        )
+    for name, recording in mapped.recordings.items():
+        outputs.spare(*recording.files)
+        write(recording, targets[name])
+        typer.echo(f"Wrote {targets[name]}. {summary_of(recording)}")
+    for name in mapped.never_found:
+        if targets[name].path.exists():
+            typer.echo(f"Warning: {targets[name]} is not from this run.", err=True)
+    if table:
+        wearable.write_layouts(mapped.layouts, table)
+
+
+@app.command()
+def markers(
+    output: Annotated[
+        Path,
+        typer.Option(
+            "-o", "--output", metavar="OUT", help="A .pdf sheet; or with --screen, a .png border."
+        ),
+    ],
+    screen: ScreenPx = None,
+    picture: Annotated[
+        Path | None, typer.Option(metavar="IMAGE", help="An image to fit into the border.")
+    ] = None,
+    family: Annotated[
+        str, typer.Option(metavar="NAME", help="Such as tag36h11 or aruco4x4.")
+    ] = "tag36h11",
+    first_id: Annotated[int, typer.Option(metavar="N", help="The first marker's id.")] = 0,
+    size_mm: Annotated[float, typer.Option(metavar="MM", help="A printed marker's side.")] = 45,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write markers to print, or a border of them for a screen with its layout."""
+    from gazelab import wearable
+
+    files = wearable.write_markers(
+        output,
+        screen_px=None if screen is None else parse_pixels(screen),
+        picture=picture,
+        family=family,
+        first_id=first_id,
+        size_mm=size_mm,
+        overwrite=overwrite,
+    )
+    typer.echo(f"Wrote {' and '.join(map(str, files))}.")
 
 
 def _outputs(source: list[Path], *inputs: Path | None, overwrite: bool) -> "Outputs":

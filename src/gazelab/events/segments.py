@@ -208,8 +208,15 @@ def segments_of(
     noise = gaze_noise(recording, gaze, name)
     gaze[:, noise], validity[noise] = np.nan, Validity.NOT_SEEN
     block = samples["block"].rle_id().to_numpy() if "block" in samples.columns else None
+    # From a wearer who walks about, a surface's pixels are no fixed part of a degree.
+    is_steadied = signal.in_degrees and not eye and "steady_x" in samples.columns
+    if is_steadied:
+        gaze = np.concatenate([gaze, samples.select("steady_x", "steady_y").to_numpy().T])
     for segment in split_into_segments(time, gaze, validity, block, 1 / signal.rate_hz):
-        if signal.in_degrees:
+        if is_steadied:
+            steady = np.where(segment.seen, segment.gaze[2:], np.nan)
+            yield replace(segment, gaze=steady), segment.gaze[:2]
+        elif signal.in_degrees:
             yield replace(segment, gaze=_degrees(recording, segment.gaze)), segment.gaze
         else:
             yield segment, segment.gaze
@@ -289,7 +296,16 @@ def _validity(samples: pl.DataFrame, gaze: Floats, name: str) -> Labels:
         validity[(validity == Validity.MISSING.value) & shut.to_numpy()] = Validity.CLOSED
     if "state" not in samples.columns:
         validity[flagged_blinks(samples)] = Validity.CLOSED
+    validity[unplaced(samples)] = Validity.NOT_SEEN
     return validity
+
+
+def unplaced(samples: pl.DataFrame) -> Booleans:
+    """Where gaze from glasses has no place on their surface, which says nothing of the eyes."""
+    if not {"surface_found", "scene_x"} <= set(samples.columns):
+        return np.zeros(len(samples), dtype=bool)
+    beyond = pl.col("x").is_null() & pl.col("scene_x").is_not_null()
+    return samples.select(~pl.col("surface_found").cast(bool) | beyond).to_series().to_numpy()
 
 
 def _degrees(recording: Recording, gaze: Floats) -> Floats:

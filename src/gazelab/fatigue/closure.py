@@ -241,7 +241,9 @@ def closed_samples(
     if len(events):
         times, eyes = samples["time"].to_numpy(), events.partition_by("eye")
         closed = closed | np.all([within(times, eye.filter(kind="blink")) for eye in eyes], axis=0)
-    return (closed | samples["x"].is_null().to_numpy()).astype(float), True
+    # Gaze that was mapped from glasses is also null while its surface is out of sight.
+    lost = samples["scene_x" if "scene_x" in samples else "x"].is_null().to_numpy()
+    return (closed | lost).astype(float), True
 
 
 def closed_between_events(recording: Recording, name: str) -> tuple[Floats, Floats, Floats]:

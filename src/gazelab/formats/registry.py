@@ -71,6 +71,7 @@ _LEADING_FILES = (
     "segments/*/livedata.json*",
     "*_all_gaze.csv",
     "*Gaze_Mapper*.pldata",
+    "exports/*/gaze_positions.csv",
 )
 _BIDS_FILES = [
     f"{above}sub-*_physio.tsv*" for above in ("", "*/", "ses-*/*/", "sub-*/*/", "sub-*/ses-*/*/")

@@ -8,6 +8,7 @@ import numpy as np
 import PIL.Image
 from PIL import ImageOps
 
+from gazelab.core.arrays import Image
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.file_names import IMAGE_SUFFIXES, natural_order
 from gazelab.media.frames import MAX_FRAME_PIXELS, Frame, FrameSource
@@ -25,6 +26,17 @@ def read_still(path: str | Path, mode: str) -> PIL.Image.Image:
         if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
             return PIL.Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert(mode)
         return image.convert(mode)
+
+
+def read_stimulus(path: str | Path) -> Image:
+    """The upright RGB image, with grey behind whatever is transparent."""
+    try:
+        upright = read_still(path, "RGBA")
+    except UNREADABLE as error:
+        raise InputError(f"Cannot read the image {path}: {error}. Save it again as PNG.") from error
+    if upright.getchannel("A").getextrema() != (255, 255):
+        upright = PIL.Image.alpha_composite(PIL.Image.new("RGBA", upright.size, "gray"), upright)
+    return np.asarray(upright.convert("RGB"))
 
 
 class ImageFolder(FrameSource):

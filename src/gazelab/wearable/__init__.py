@@ -8,6 +8,9 @@ from gazelab.wearable.marks import correct_offsets
 from gazelab.wearable.profiles import Profile, profile_named
 from gazelab.wearable.pupil import Pupil, PupilDetector
 from gazelab.wearable.pupil_tracking import track_pupil
+from gazelab.wearable.surfaces.mapping import SurfaceGaze, map_gaze
+from gazelab.wearable.surfaces.markers import find_markers
+from gazelab.wearable.surfaces.sheets import write_layouts, write_markers
 
 __all__ = [
     "Calibration",
@@ -16,9 +19,12 @@ __all__ = [
     "Profile",
     "Pupil",
     "PupilDetector",
+    "SurfaceGaze",
     "calibrate",
     "correct_offsets",
+    "find_markers",
     "fit_calibration",
+    "map_gaze",
     "map_pupils",
     "measure_head_motion",
     "open_footage",
@@ -27,4 +33,6 @@ __all__ = [
     "track_pupil",
     "without_head_motion",
     "write_footage",
+    "write_layouts",
+    "write_markers",
 ]

@@ -31,6 +31,10 @@ _SAME_SHAPE = 0.01
 _DEVICE_CLOCKS = ("pupil_core", "pupil_core_export", "pupil_native")
 
 
+class NoSceneVideo(InputError):
+    """The gaze was read, and no video is found for it."""
+
+
 @dataclass(frozen=True, eq=False)
 class Footage:
     """Gaze with its scene video.
@@ -67,9 +71,10 @@ def open_footage(
     *,
     fov_deg: float | None = None,
     scene_start: float | None = None,
+    keep_all: bool = False,
     **reading: Any,
 ) -> Footage:
-    """Open gaze with its scene video. Gaze outside the video is left out.
+    """Open gaze with its scene video. Gaze outside the video is left out, unless `keep_all`.
 
     Args:
         source: A gaze file, a recording's folder, or a `Recording`.
@@ -78,6 +83,7 @@ def open_footage(
         fov_deg: The scene camera's field of view from side to side.
         scene_start: The time of the video's first frame on the gaze's clock, in seconds. By default
             the device's stamps say, and a plain table's time counts from that frame.
+        keep_all: Also keep the samples from before, between and after the parts of the video.
         **reading: The options of `gazelab.read`.
     """
     recording = source if isinstance(source, Recording) else read(source, **reading)
@@ -91,8 +97,8 @@ def open_footage(
     else:
         videos = _videos_of(Path(source), recording, reading.get("select"))
     if not videos:
-        raise InputError(f"No scene video is found for {scene or name}. Name it with `scene`.")
-    footage = footage_of(recording, _on_clock(videos, recording, scene_start), name)
+        raise NoSceneVideo(f"No scene video is found for {scene or name}. Name it with `scene`.")
+    footage = footage_of(recording, _on_clock(videos, recording, scene_start), name, keep_all)
     # A scale that the user gives is meant for this video, whatever size the tracker recorded.
     scale = (
         reading.get("px_per_degree") if fov_deg is None else scale_of_lens(footage.size, fov_deg)
@@ -100,11 +106,15 @@ def open_footage(
     return replace(footage, recording=footage.recording.with_geometry(px_per_degree=scale))
 
 
-def footage_of(recording: Recording, video: StampedVideo, name: str) -> Footage:
+def footage_of(
+    recording: Recording, video: StampedVideo, name: str, keep_all: bool = False
+) -> Footage:
     """`video` is on the recording's clock. `name` stands for the recording in messages."""
     start, size = float(video.times[0]), video.size()
     recording, video = _starting_at(recording, start), video.shifted(-start)
-    return Footage(_in_frame(_during_video(recording, video, name), size, name), video, size)
+    return Footage(
+        _in_frame(_during_video(recording, video, name, keep_all), size, name), video, size
+    )
 
 
 def scale_of_lens(size: tuple[int, int], fov_deg: float) -> float:
@@ -170,10 +180,24 @@ def _on_clock(videos: list[Path], recording: Recording, start: float | None) -> 
         )
     if start is not None and not math.isfinite(start):
         raise InputError(f"`scene_start` is {start}. Give a time in seconds.")
+    if start is None and not is_aligned and "frame_idx" in recording.samples:
+        return _by_frame_numbers(videos[0], recording)
     first = clock["origin"] if is_aligned else metadata.get("video_start_stamp") or 0
     if start is not None:
         first = start * ticks + (first if is_aligned else 0)
     return StampedVideo([Part.starting_at(videos[0], (first - clock["origin"]) / ticks)])
+
+
+def _by_frame_numbers(path: Path, recording: Recording) -> StampedVideo:
+    """mobileGazeMapping's tables say which frame was showing at each sample."""
+    part = Part.starting_at(path, 0.0)
+    number = pl.col("frame_idx").cast(pl.Int64, strict=False)
+    rows = recording.samples.filter(number.is_between(0, len(part.times) - 1))
+    firsts = rows.group_by(number).agg(pl.min("time"))
+    if firsts.is_empty():
+        raise InputError(f"No frame_idx is a frame of {path}. Give `scene_start`, in seconds.")
+    starts = firsts["time"].to_numpy() - part.times[firsts["frame_idx"].to_numpy()]
+    return StampedVideo([part]).shifted(float(np.quantile(starts, 0.1)))
 
 
 def _times(recording: Recording) -> Floats:
@@ -197,7 +221,9 @@ def _starting_at(recording: Recording, start: float) -> Recording:
     )
 
 
-def _during_video(recording: Recording, video: StampedVideo, name: str) -> Recording:
+def _during_video(
+    recording: Recording, video: StampedVideo, name: str, keep_all: bool
+) -> Recording:
     time = _times(recording)
     inside = video.covers(time)
     spans = (
@@ -213,7 +239,8 @@ def _during_video(recording: Recording, video: StampedVideo, name: str) -> Recor
     step = 1 / (recording.rate_hz or math.inf)
     notes = []
     if (outside_s := np.sum(~inside) * step) > _UNREMARKABLE_S:
-        notes.append(f"{name}: {spans}. The {outside_s:.2f} s of gaze without video are left out.")
+        fate = "cannot be placed" if keep_all else "are left out"
+        notes.append(f"{name}: {spans}. The {outside_s:.2f} s of gaze without video {fate}.")
     notes += [
         f"{name} has no gaze during {part.video.path.name}."
         for part in video.parts
@@ -225,7 +252,9 @@ def _during_video(recording: Recording, video: StampedVideo, name: str) -> Recor
         **recording.metadata,
         "notes": [*recording.metadata.get("notes", ()), *notes],
     }
-    return replace(recording, samples=recording.samples.filter(inside), metadata=metadata)
+    return replace(
+        recording, samples=recording.samples.filter(inside | keep_all), metadata=metadata
+    )
 
 
 def _in_frame(recording: Recording, size: tuple[int, int], name: str) -> Recording:

@@ -42,6 +42,8 @@ class Recording:
     - `left_x`, `left_y`, `left_pupil`, `left_openness`, and the same for `right_`.
     - `block`: a number that changes where the tracker stopped and started again.
     - `state`: an `EyeState`.
+    - `surface_found`: for gaze mapped from glasses. Where it is false, no gaze could be placed.
+    - `steady_x`, `steady_y`: that gaze in degrees from anywhere, with the head's motion out.
 
     `gazelab.core.recording.tables` gives the columns of the five other tables.
 

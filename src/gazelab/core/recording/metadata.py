@@ -56,6 +56,9 @@ class Metadata(TypedDict, total=False):
     """The shifts of `wearable.correct_offsets`."""
     gaze_lag_s: float
     """By how much gaze trailed the scene video when head motion was taken out."""
+    surface: dict[str, Any]
+    """For gaze that was mapped onto a surface: its `name`, the shares of the time that it was
+    `found` and `looked_at`, the median `fit_error` in the recording's unit, and the `lens`."""
     eye_frame_size: list[int] | None
     scene_files: list[str]
     """The scene videos, as seen from the stored recording."""

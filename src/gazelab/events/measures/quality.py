@@ -13,6 +13,7 @@ from gazelab.core.recording import EyeState, Recording
 from gazelab.core.recording.tables import FAILED, NOT_VALIDATED
 from gazelab.core.units import Unit, convert
 from gazelab.events.sampling import Sampling
+from gazelab.events.segments import unplaced
 
 PRECISION_WINDOW_MS = 200
 _BINS = 120
@@ -41,7 +42,7 @@ def data_quality(
     `loss` is the share of the recorded time without gaze, and `dropped` the part of it for which
     the file has no row at all. `rms_s2s` and `sd` are in `unit`, and are medians over windows that
     hold no loss and no saccade. `accuracy` is the error in degrees of the tracker's validations
-    that were in force.
+    that were in force. On a surface, only the time in which it was found counts.
 
     Args:
         recording: The recording.
@@ -100,7 +101,7 @@ class QualityMeter:
         steps = np.where(paced, np.diff(time, prepend=time[0]), 0)
         step_count, rows = total(paced, 1), last - first
         dropped = total(sampling.dropped, 1) if trials is None else _dropped_in(sampling, trials)
-        expected = total(sampling.weight) + dropped
+        expected = total(sampling.weight * ~unplaced(recording.samples)) + dropped
         eyes = [eye for eye in ("left", "right") if f"{eye}_x" in recording.samples.columns]
         tables = []
         with np.errstate(invalid="ignore", divide="ignore"):

@@ -374,6 +374,17 @@ LAYOUTS = (
         owners="recordings",
         metadata=_SURFACE,
     ),
+    # mobileGazeMapping's common table for Pupil Labs', SMI's and Tobii's glasses.
+    Layout(
+        "mobile_gaze_mapping",
+        ("timestamp", "frameidx", "confidence", "normposx", "normposy"),
+        {"{axis}": "normpos{axis}", "confidence": "confidence"},
+        (Stamps("timestamp", "ms"),),
+        "fraction",
+        Origin.TOP_LEFT,
+        measures="frameidx",
+        metadata={"head_mounted": True},
+    ),
     IOHUB_BINOCULAR,
     IOHUB_MONOCULAR,
 )

@@ -57,6 +57,7 @@ def _source(analysis: Analysis) -> str:
         parts.append("both eyes" if len(eyes) == 2 else f"{eyes[0]} eye")
     if screen is not None:
         frame = "scene camera" if facts.get("head_mounted") else "screen"
+        frame = "surface" if "surface" in facts else frame
         text = f"{frame} {screen.width_px} \u00d7 {screen.height_px} px"
         if screen.width_cm:
             text += f", {screen.width_cm:.3g} \u00d7 {screen.height_cm:.3g} cm"
@@ -241,7 +242,12 @@ def _of_calibration(analysis: Analysis) -> Iterator[str]:
 def _of_samples(analysis: Analysis) -> Iterator[str]:
     recording, quality = analysis.recording, analysis.tables["quality"]
     whole = quality.row(0, named=True)
-    if whole["loss"] > LOSS:
+    if surface := recording.metadata.get("surface"):
+        yield (
+            f"The surface was found {percent(surface['found'])} of the time, and looked at "
+            f"{percent(surface['looked_at'])}. Loss counts only the time in which it was found."
+        )
+    if (whole["loss"] or 0) > LOSS:
         unwritten = whole["dropped"] > 0.01
         part = f" ({percent(whole['dropped'])} have no row in the file)" if unwritten else ""
         yield f"{percent(whole['loss'])} of the time has no gaze{part}."
@@ -260,7 +266,7 @@ def _of_samples(analysis: Analysis) -> Iterator[str]:
             f"The validation error was {rounded(whole['accuracy'])}\u00b0. Areas of interest need "
             "margins at least that wide."
         )
-    if (whole["off_screen"] or 0) > OFF_SCREEN:
+    if (whole["off_screen"] or 0) > OFF_SCREEN and not surface:
         frame = "scene camera's frame" if recording.metadata.get("head_mounted") else "screen"
         yield (
             f"{percent(whole['off_screen'])} of the gaze lies outside the {frame}. "
@@ -280,7 +286,12 @@ def _of_samples(analysis: Analysis) -> Iterator[str]:
             f"At {rounded(whole['rate_hz'])} Hz a saccade spans few samples or none: its duration "
             "is coarse and its peak velocity is too low."
         )
-    if not recording.has_degrees:
+    if surface and not recording.has_degrees:
+        yield (
+            "The lens or the surface's size is unknown, so sizes are not in degrees. "
+            "To get degrees, map it with `lens` or `fov_deg`."
+        )
+    elif not recording.has_degrees:
         ways = (
             "`px_per_degree`"
             if recording.unit == Unit.PX or recording.screen

@@ -10,15 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
-from PIL import Image as Pillow
 
-from gazelab.core.arrays import Floats, Image
+from gazelab.core.arrays import Floats
 from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit, convert
 from gazelab.events.measures.trials import stimulus_key, stimulus_parts
 from gazelab.formats.eyelink.messages import gaze_frame
-from gazelab.media.images import UNREADABLE, read_still
+from gazelab.media.images import read_stimulus as read_stimulus
 
 Bounds = tuple[float, float, float, float]
 """Left, right, top and bottom."""
@@ -64,17 +63,6 @@ def find_image(images: Mapping[str, list[Path]], stimulus: str) -> Path | None:
             "Rename one, or give a folder that holds only one of them."
         )
     return found[0] if found else None
-
-
-def read_stimulus(path: str | Path) -> Image:
-    """The upright RGB image, with grey behind whatever is transparent."""
-    try:
-        upright = read_still(path, "RGBA")
-    except UNREADABLE as error:
-        raise InputError(f"Cannot read the image {path}: {error}. Save it again as PNG.") from error
-    if upright.getchannel("A").getextrema() != (255, 255):
-        upright = Pillow.alpha_composite(Pillow.new("RGBA", upright.size, "gray"), upright)
-    return np.asarray(upright.convert("RGB"))
 
 
 VFRAME = (
