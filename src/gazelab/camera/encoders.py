@@ -117,7 +117,7 @@ class PatchEncoder:
     sees_pixels = True
     _FILTERS = _patch_filters()
     spread = np.repeat([(1.3, 1.3), (0.15, 0.15)], 2 * _FILTERS.shape[2], axis=0)
-    cautious_spread = np.repeat([(0.01, 0.01), (0.9, 0.9)], 2 * _FILTERS.shape[2], axis=0)
+    cautious_spread = np.repeat([(0.01, 0.01), (1.35, 1.35)], 2 * _FILTERS.shape[2], axis=0)
 
     def encode(self, seen: Observation, shift: Shift) -> Floats:
         face, head = seen.face, seen.head

@@ -103,7 +103,7 @@ class Draft:
                 )
             source.note(f"{(stamps.diff() < 0).sum()} time stamps run backwards. Rows are sorted.")
             samples = samples.sort("time", maintain_order=True)
-        if (different := (samples["time"].diff() != 0).sum() + 1) * 20 < len(samples):
+        if (different := (samples["time"][1:] != samples["time"][:-1]).sum() + 1) * 20 < len(samples):
             raise InputError(
                 f"{source.path}: {len(samples)} samples have only {different} different time "
                 "stamps. Name a finer clock, as in `columns={'time': 'T'}`. If a spreadsheet "
@@ -114,6 +114,8 @@ class Draft:
     def _in_seconds(self, table: pl.DataFrame, origin: float) -> pl.DataFrame:
         # NumPy's division is exact where Polars multiplies by a rounded reciprocal.
         ticks = TICKS_PER_SECOND[self.time_unit]
+        if ticks == 1 and origin == 0 and table.schema.get("time") == pl.Float64:
+            return table
         return table.with_columns(
             pl.Series(name, (table[name] - origin).cast(pl.Float64).to_numpy() / ticks)
             for name in _TIMES
@@ -133,7 +135,7 @@ def _combine_eyes(samples: pl.DataFrame) -> pl.DataFrame:
         x, y, pupil = (f"{prefix}{name}" for name in ("x", "y", "pupil"))
         if x in samples and y in samples and not samples[x].is_null().equals(samples[y].is_null()):
             samples = lose(samples, pl.col(x).is_null() | pl.col(y).is_null(), x, y)
-        if pupil in samples:
+        if pupil in samples and (samples[pupil] <= 0).any():
             samples = lose(samples, pl.col(pupil) <= 0, pupil)
     for name in ("x", "y", "pupil", "openness"):
         eyes = [samples[f"{eye}_{name}"] for eye in EYES if f"{eye}_{name}" in samples]

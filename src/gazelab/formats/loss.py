@@ -6,11 +6,11 @@ from collections.abc import Collection
 import numpy as np
 import polars as pl
 
-from gazelab.core.arrays import Booleans, Floats
+from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.errors import InputError, listing
 from gazelab.formats.source import Source
 
-_FEWEST_STEPS = 20
+_FEWEST_STEPS, _MOST_STEPS = 20, 200_000
 _FEWEST_STILL = 60
 _FALSE_ALARMS = 1e-3
 _JUMP_STEPS = 10
@@ -22,53 +22,68 @@ _ROUGHER = 3
 
 def stuck(x: Floats, y: Floats) -> Booleans:
     """Where gaze sits on exactly one value, although the rest of it has noise, or never moves."""
-    found = np.zeros(len(x), bool)
-    seen = np.flatnonzero(~np.isnan(x + y))
-    points = (x + 1j * y)[seen]
-    starts = np.flatnonzero(np.r_[True, points[1:] != points[:-1]])
-    if len(starts) == 1:
-        found[seen] = len(seen) >= _FEWEST_STILL
+    found, seen = np.zeros(len(x), bool), ~(np.isnan(x) | np.isnan(y))
+    values, lengths = _runs_of_one_position(x, y, seen)
+    if len(values) == 1:
+        found[seen] = lengths[0] >= _FEWEST_STILL
         return found
-    lengths, values = np.diff(starts, append=len(points)), points[starts[: len(points)]]
-    steps = np.diff(values)
-    if not _has_noise(steps, lengths):
+    if not _has_noise(np.diff(values[: _MOST_STEPS + 2]), lengths):
         return found
-    sizes = np.abs(steps)
+    steps = np.full(len(values) + 1, np.inf)
+    entered, sizes, left = steps[:-1], steps[1:-1], steps[1:]
+    for part in range(0, len(sizes), _MOST_STEPS):  # An hour's differences need not all be held.
+        some = values[part : part + _MOST_STEPS + 1]
+        np.abs(np.diff(some), out=sizes[part : part + _MOST_STEPS])
     jump = _JUMP_STEPS * np.median(sizes[:: len(sizes) // 100_000 + 1])
-    entered, left = np.r_[np.inf, sizes], np.r_[sizes, np.inf]
-    held = lengths >= _too_long(lengths, sizes)
+    held, apart = lengths >= _too_long(lengths, sizes), (entered > jump) & (left > jump)
     # A code for a short loss is reached by a jump, left by the jump back, and comes again.
-    reach = np.minimum(entered, left)
-    spikes = np.flatnonzero(reach[1:-1] > jump) + 1
-    spikes = spikes[np.abs(values[spikes + 1] - values[spikes - 1]) < reach[spikes] / 2]
+    spikes = np.flatnonzero(apart[1:-1]) + 1
+    reach = np.minimum(entered[spikes], left[spikes])
+    spikes = spikes[np.abs(values[spikes + 1] - values[spikes - 1]) < reach / 2]
     codes, visits = np.unique(values[spikes], return_counts=True)
-    codes = np.r_[codes[visits >= max(3, len(spikes) / 10)], values[held & (reach > jump)]]
+    codes = np.r_[codes[visits >= max(3, len(spikes) / 10)], values[held & apart]]
     lost = held.copy()
     lost[spikes] |= np.isin(values[spikes], codes)
-    rows = np.repeat(lost, lengths)
-    # A tracker that holds its last true sample gave that one rightly.
-    rows[starts[held & (entered <= jump) & (values.real != values.imag)]] = False
-    found[seen] = rows
+    if lost.any():
+        rows, starts = np.repeat(lost, lengths), np.cumsum(lengths) - lengths
+        # A tracker that holds its last true sample gave that one rightly.
+        rows[starts[held & (entered <= jump) & (values.real != values.imag)]] = False
+        found[seen] = rows
     return found
+
+
+def _runs_of_one_position(x: Floats, y: Floats, seen: Booleans) -> tuple[np.ndarray, Integers]:
+    """Each run's position, as x + iy, and its length."""
+    points = np.empty(np.count_nonzero(seen), complex)
+    points.real = x[seen]
+    points.imag = y[seen]
+    is_first = np.r_[True, points[1:] != points[:-1], True][: len(points) + 1]
+    points = points[is_first[:-1]]
+    return points, np.diff(np.flatnonzero(is_first))
 
 
 def _has_noise(steps: np.ndarray, lengths: np.ndarray) -> bool:
     """Noise turns back often. Filtered gaze rests, and moves one way in its saccades."""
-    brief = (lengths[1:-1] <= 2 * np.median(lengths))[:200_000] if len(lengths) > 2 else []
+    brief = lengths[1:-1][:_MOST_STEPS] <= 2 * _median(lengths) if len(lengths) > 2 else []
     if np.count_nonzero(brief) < _FEWEST_STEPS:
         return False
-    first, second = steps[:-1][:200_000][brief], steps[1:][:200_000][brief]
+    first, second = steps[:-1][brief], steps[1:][brief]
     turns = (first.real * second.real < 0) | (first.imag * second.imag < 0)
     return bool(turns.mean() > 0.15)
 
 
 def _too_long(lengths: np.ndarray, sizes: Floats) -> float:
     """How many equal samples in a row neither rounding nor a repeating source would give."""
-    usual = float(np.median(lengths))
+    usual = _median(lengths)
     longer = (np.count_nonzero(lengths > usual) + 1) / (len(lengths) + 2)
     # Gaze repeats more in some fixations than on average, and far more if rounding hides its noise.
-    margin = 1.5 if np.median(sizes[:200_000]) >= 1.9 * sizes.min() else 15
+    margin = 1.5 if np.median(sizes[:_MOST_STEPS]) >= 1.9 * sizes.min() else 15
     return margin * usual * (1 + math.log(_FALSE_ALARMS / len(lengths)) / math.log(longer))
+
+
+def _median(lengths: np.ndarray) -> float:
+    """Most runs are of one sample, and a count is far quicker than a sort."""
+    return 1.0 if 2 * np.count_nonzero(lengths == 1) > len(lengths) else float(np.median(lengths))
 
 
 def placeholders(x: pl.Series, y: pl.Series, in_degrees: bool) -> pl.Series:

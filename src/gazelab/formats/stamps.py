@@ -41,7 +41,8 @@ def infer_unit(
         return source.options.time_unit
     times = stamps.drop_nulls().to_numpy()
     # Two eyes in rows of their own share each stamp, and a list may run backwards.
-    times = times[np.diff(times, append=times[-1:] + 1) != 0]
+    if (repeats := times[:-1] == times[1:]).any():
+        times = times[~np.r_[repeats, False]]
     step = sampling_interval(times) or sampling_interval(times[::-1])
     if not step:
         return next(iter(units))

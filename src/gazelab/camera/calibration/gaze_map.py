@@ -14,14 +14,14 @@ from gazelab.camera.encoders import Encoder
 from gazelab.core.arrays import Booleans, Floats, Integers
 
 _DOT_NOISE = 0.018  # radians by which a fixation misses its dot
-_FRAME_NOISE = 2.0  # the variance that one frame adds, in that of a dot
-_GEOMETRIC_SPREAD = np.array([(0.7, 0.05), (0.05, 0.7)])
-_CAUTIOUS_PIXELS, _CAUTIOUS_LANDMARKS = 0.2, 0.3  # of their spread
-_CAUTIOUS_NOISE = 2.0  # times: much of what the dots show will not last
+_FRAME_NOISE = 1.5  # the variance that one frame adds, in that of a dot
+_GEOMETRIC_SPREAD = np.array([(0.5, 0.05), (0.05, 0.5)])
+_CAUTIOUS_PIXELS, _CAUTIOUS_LANDMARKS = 0.2, 1.0  # of their spread
+_CAUTIOUS_NOISE = 1.5  # times: much of what the dots show will not last
 # Times the calibration's own variance at which both fits count alike: with one frame a look,
 # and with very many.
-_UNFAMILIAR = 1.0, 4.0
-_ROBUST_ROUNDS, _OUTLYING = 3, 4.0  # times the median miss
+_UNFAMILIAR = 0.9, 4.0
+_ROBUST_ROUNDS, _OUTLYING = 3, 3.0  # times the median miss
 _LEAST_MISS = 0.02  # radians
 _UNSURE_TRUST = 0.01
 

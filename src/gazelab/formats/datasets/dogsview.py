@@ -17,7 +17,6 @@ from gazelab.formats.pupil_labs.core import MIN_CONFIDENCE
 from gazelab.formats.tables.cells import TypedTable, key
 from gazelab.formats.tables.output import save_table
 from gazelab.formats.tables.source import TableSource
-from gazelab.media.video import write_video
 
 EYE_VIDEO = "eye video.mp4"
 WORLD_VIDEO = "world video.mp4"
@@ -155,6 +154,8 @@ def write_film(
         with write_result(output) as scratch:
             shutil.copyfile(files[0], scratch)
         return
+    from gazelab.media import write_video  # Other formats need no video library.
+
     with write_video(output) as add:
         for image, time in frames:
             if image is not None:

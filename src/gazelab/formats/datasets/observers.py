@@ -154,7 +154,7 @@ def _a_trial_for_each_stimulus(table: TypedTable, roles: dict[str, str]) -> Type
         trial = table.labels(roles["trial"])
         if shown.count() > trial.rle_id().n_unique():  # Else only a trial's first row names it.
             cells = cells.with_columns((trial + " " + shown).alias(roles["trial"]))
-    return TypedTable(table.path, cells, table.title, table.decimal)
+    return replace(table, cells=cells)
 
 
 def _of_samples(

@@ -1,10 +1,9 @@
 """Tables as people type or save them: any separator, decimal commas, titles, empty rows."""
 
-import io
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +12,13 @@ import polars as pl
 from gazelab.core.errors import InputError
 from gazelab.formats.source import Source
 from gazelab.formats.stamps import TICKS_PER_SECOND, UNIT_SPELLINGS
-from gazelab.formats.tables.numbers import MISSING, AmbiguousNumber, evident_mark, parse_numbers
+from gazelab.formats.tables.numbers import (
+    MISSING,
+    AmbiguousNumber,
+    SignalType,
+    evident_mark,
+    parse_numbers,
+)
 from gazelab.formats.tables.output import FORMULA_START
 
 MAX_BYTES = 200 * 2**20
@@ -34,12 +39,14 @@ class TypedTable:
     """Cells under lower-case column names, each row with its line in the file.
 
     `title` is the text above the header. `decimal` is the mark that settles a doubtful number.
+    `parsed` are the columns of a text file that were read as numbers at once.
     """
 
     path: Path
     cells: pl.DataFrame
     title: str = ""
     decimal: str | None = None
+    parsed: Collection[str] = ()
 
     @classmethod
     def of(cls, path: Path, frame: pl.DataFrame) -> "TypedTable":
@@ -77,7 +84,7 @@ class TypedTable:
         return column
 
     def where(self, keep: pl.Series) -> "TypedTable":
-        return TypedTable(self.path, self.cells.filter(keep), self.title, self.decimal)
+        return replace(self, cells=self.cells.filter(keep))
 
     def text(self, column: str) -> pl.Series:
         cells = self.cells[column].cast(pl.String).fill_null("")
@@ -124,7 +131,9 @@ class TypedTable:
             values = self.numbers(column)
             digits = cells.str.replace_all(r"[.,]0$|\D", "").cast(pl.Int64, strict=False)
             return digits if digits.cast(pl.Float64).equals(values) else values
-        return self.numbers(column)
+        values = self.numbers(column)
+        is_whole = column in self.parsed and (values == values.clip(-1e15, 1e15).floor()).all()
+        return values.cast(pl.Int64) if is_whole else values
 
 
 @dataclass(frozen=True)
@@ -200,40 +209,62 @@ def split_table(
 
     With `infer_decimal`, the other columns settle whether a column of `1,234` holds decimals.
     """
-    separator, width = header.separator, len(header.names)
-    named = {str(index): name for index, name in enumerate(header.names) if name and wanted(name)}
-    _refuse_repeats(path, header.line, list(named.values()))
+    separator = header.separator
     body = _unquote(text[header.end :], separator)
-    numbered = separator.join(map(str, range(width + 1)))  # One more, to catch a row too long.
-    cells = pl.read_csv(
-        io.BytesIO(f"{numbered}\n{body}".encode()),
-        separator=separator,
-        quote_char=None,
-        infer_schema=False,
-        truncate_ragged_lines=True,
-        columns=[*named, str(width)],
-    ).select(pl.all().fill_null("").str.strip_chars())
-    cells = cells.with_row_index(_LINE, header.line + 1).cast({_LINE: pl.Int64})
-    if len(too_long := cells.filter(pl.col(str(width)) != "")):
-        line = too_long[_LINE][0]
-        count = body.split("\n", line)[line - header.line - 1].count(separator) + 1
-        raise InputError(
-            f"{path}, line {line}: {count} cells under a header of {width}. "
-            "If numbers have decimal commas, separate the columns with semicolons."
-        )
-    if _SEPARATOR_MASK in body or _LINE_MASK in body:
-        unmasked = pl.col(*named).str.replace_many([_SEPARATOR_MASK, _LINE_MASK], [separator, "\n"])
-        cells = cells.with_columns(unmasked.str.strip_chars())
-    cells = cells.filter(pl.any_horizontal(pl.col(*named) != ""))
-    cells = cells.filter(~pl.col(_LINE).is_in(_repeated_headers(cells, named)))
+    cells, _ = split_rows(path, body.encode(), header, wanted)
     first_cells = re.split(f"[\n{separator}]", body[: 2**16].replace(_SEPARATOR_MASK, "\0"))
     sample = pl.Series(first_cells).str.replace_all("\0", separator).str.strip_chars()
     return TypedTable(
-        path,
-        cells.select(_LINE, *(pl.col(index).alias(name) for index, name in named.items())),
-        text[: header.start],
-        evident_mark(sample) if infer_decimal else None,
+        path, cells, text[: header.start], evident_mark(sample) if infer_decimal else None
     )
+
+
+def split_rows(
+    path: Path,
+    rows: bytes,
+    header: Header,
+    wanted: Callable[[str], bool],
+    numbers: Mapping[str, SignalType] = {},
+    decimal: str | None = None,
+) -> tuple[pl.DataFrame, int]:
+    """The cells of the rows that follow `header.line`, which hold no quotes, and their count.
+
+    Cells are text, but for the columns of `numbers`, which have the `decimal` mark.
+    """
+    separator, width = header.separator, len(header.names)
+    named = {str(index): name for index, name in enumerate(header.names) if name and wanted(name)}
+    _refuse_repeats(path, header.line, list(named.values()))
+    typed = {index: numbers[name] for index, name in named.items() if name in numbers}
+    numbered = separator.join(map(str, range(width + 1)))  # One more, to catch a row too long.
+    cells = pl.read_csv(
+        b"\n".join([numbered.encode(), rows]),
+        separator=separator,
+        quote_char=None,
+        infer_schema=False,
+        schema_overrides={index: signal.dtype for index, signal in typed.items()},
+        null_values={index: signal.missing for index, signal in typed.items()} or None,
+        truncate_ragged_lines=True,
+        columns=[*named, str(width)],
+        decimal_comma=decimal == ",",
+    )
+    cells, n_lines = cells.with_row_index(_LINE, header.line + 1), len(cells)
+    if (beyond := cells[str(width)]).count() and (too_long := beyond.str.strip_chars() != "").any():
+        row = too_long.arg_true()[0]
+        count = rows.split(b"\n", row + 1)[row].count(separator.encode()) + 1
+        raise InputError(
+            f"{path}, line {cells[_LINE][row]}: {count} cells under a header of {width}. "
+            "If numbers have decimal commas, separate the columns with semicolons."
+        )
+    text = pl.col([index for index in named if index not in typed])
+    cleaned = text.fill_null("")
+    if _SEPARATOR_MASK.encode() in rows or _LINE_MASK.encode() in rows:
+        cleaned = cleaned.str.replace_many([_SEPARATOR_MASK, _LINE_MASK], [separator, "\n"])
+    cells = cells.drop(str(width)).with_columns(cleaned.str.strip_chars())
+    cells = cells.filter(pl.any_horizontal(text != "", pl.col(list(typed)).is_not_null()))
+    if not typed:  # Or a header among the rows would have failed as a number.
+        cells = cells.filter(~pl.col(_LINE).is_in(_repeated_headers(cells, named)))
+    columns = (pl.col(index).alias(name) for index, name in named.items())
+    return cells.select(pl.col(_LINE).cast(pl.Int64), *columns), n_lines
 
 
 def _repeated_headers(cells: pl.DataFrame, named: dict[str, str]) -> list[int]:

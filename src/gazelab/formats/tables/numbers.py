@@ -1,5 +1,7 @@
 """Numbers as people write them: decimal points or commas, and thousands separators."""
 
+from typing import NamedTuple
+
 import polars as pl
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."]
@@ -16,6 +18,28 @@ def evident_mark(cells: pl.Series) -> str | None:
     clear = cells.filter(~cells.str.contains(_DOUBTFUL))
     marks = clear.str.extract(r"^[+-]?\d*([.,])\d+(?:[eE][+-]?\d+)?$").drop_nulls()
     return str(marks.mode().sort()[-1]) if len(marks) else None
+
+
+class SignalType(NamedTuple):
+    dtype: pl.DataType
+    missing: str
+
+
+def signal_type(cells: pl.Series, mark: str | None) -> SignalType | None:
+    """How to parse the rest of a column whose first cells are plain numbers that keep changing.
+
+    Labels change seldom, and stay text, since 007 is not 7.
+    """
+    is_missing = cells.str.to_lowercase().is_in(MISSING)
+    values, spellings = cells.filter(~is_missing), cells.filter(is_missing & (cells != ""))
+    if (values != values.shift()).sum() <= len(cells) / 10:
+        return None
+    missing = spellings[0] if len(spellings) else "NA"
+    if values.str.contains(r"^(0|-?[1-9]\d{0,18})$").all():
+        return SignalType(pl.Int64(), missing)
+    # A float holds 15 digits.
+    plain = rf"^-?(0|[1-9]\d{{0,13}})([{mark}]\d+)?([eE][+-]?\d+)?$"
+    return SignalType(pl.Float64(), missing) if mark and values.str.contains(plain).all() else None
 
 
 def parse_numbers(

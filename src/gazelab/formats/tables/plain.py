@@ -237,6 +237,9 @@ def _on_one_clock(
     tables: dict[str, pl.DataFrame],
 ) -> pl.DataFrame:
     """The samples, a row for each time. Their messages, trials and fixations join `tables`."""
+    marks = {"trial", "stimulus", "message", "eye", "fixation"} & set(roles)
+    if not marks and "messages" not in tables and samples["time"].is_sorted():
+        return samples
     none = pl.lit(None, pl.String)
     names = {
         role: table.labels(roles[role]).alias(role)
@@ -251,7 +254,9 @@ def _on_one_clock(
     if "eye" in roles:
         samples = _eyes_side_by_side(samples, table.labels(roles["eye"]), roles["eye"])
     stamps, samples = samples["time"], _one_clock(source, samples, unit)
-    timed = samples.drop_nulls("time").sort("time", maintain_order=True)
+    timed = samples.drop_nulls("time")
+    if not timed["time"].is_sorted():
+        timed = timed.sort("time", maintain_order=True)
     said = tables.get("messages", timed.select("time", text="_text").drop_nulls())
     if "line" in said:  # A row of its own goes with the run of samples above it.
         shifts = (samples["time"] - stamps).forward_fill().fill_null(0)

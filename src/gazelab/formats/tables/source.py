@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import polars as pl
 
 from gazelab.core.errors import InputError
-from gazelab.formats.source import Source
+from gazelab.formats.source import MAX_WHOLE_BYTES, Findings, Source
 from gazelab.formats.tables.cells import (
     Header,
     TypedTable,
@@ -16,11 +17,14 @@ from gazelab.formats.tables.cells import (
     key,
     possible_headers,
     split_line,
+    split_rows,
     split_table,
     unix_lines,
 )
+from gazelab.formats.tables.numbers import signal_type
 
 MAX_PREAMBLE_LINES = 200
+_LONG_BYTES, _PIECE_BYTES = 2**20, 2**22
 _NOT_ASCII = bytes(range(128, 256))
 _FEWEST_DATA_ROWS = 20  # A sheet with fewer is a cover or a legend.
 
@@ -76,6 +80,11 @@ class TableSource(Source):
     ) -> TypedTable:
         if self.is_parquet:
             return TypedTable.of(self.path, self.parquet().collect())
+        header = next(filter(None, map(as_header, self.headers)), None)
+        # Whatever is odd about a table is left to the slower way, which can name it.
+        with suppress(InputError, pl.exceptions.PolarsError):
+            if header and (table := self._long_table(header, wanted)):
+                return table
         text = self._sheet or unix_lines(self.text())
         header = next(
             filter(None, map(as_header, possible_headers(text, MAX_PREAMBLE_LINES))), None
@@ -86,6 +95,33 @@ class TableSource(Source):
                 "that are needed. Check the header row, and any names given in `columns`."
             )
         return self.rows_under(text, header, wanted)
+
+    def _long_table(self, header: Header, wanted: Callable[[str], bool]) -> TypedTable | None:
+        """Rows without quotes, in pieces, with the signals in them parsed as numbers at once."""
+        is_plain = header.separator != " " and not re.search(rb"\0|\r[^\n]", self.head)
+        if not is_plain or self._sheet or self.path.stat().st_size < _LONG_BYTES:
+            return None
+        head = unix_lines(self.decode(self.head[: self.head.rfind(b"\n") + 1]))
+        first = split_table(self.path, head, header, wanted, infer_decimal=True)
+        if first.decimal == header.separator:
+            return None
+        types = {name: signal_type(first.cells[name], first.decimal) for name in first.columns}
+        numbers = {name: signal for name, signal in types.items() if signal}
+        parts, rows, line = [], b"", header.line
+        for index, rows in enumerate(self._whole_lines(_PIECE_BYTES, MAX_WHOLE_BYTES)):
+            rows = rows if index else rows.split(b"\n", header.line)[-1]
+            if b'"' in rows:
+                return None
+            below = replace(header, line=line)
+            cells, n_lines = split_rows(self.path, rows, below, wanted, numbers, first.decimal)
+            parts.append(cells)
+            line += n_lines
+        tail, unheard = unix_lines(self.decode(rows[-(2**15) :])), replace(self, found=Findings())
+        cells = pl.concat(parts)
+        infinite = any(cells[name].is_infinite().any() for name in numbers)
+        if infinite or unheard.whole_rows(tail, replace(header, end=0)) != tail:
+            return None
+        return replace(first, cells=cells, parsed=numbers)
 
     def rows_under(self, text: str, header: Header, wanted: Callable[[str], bool]) -> TypedTable:
         first = text[header.end : header.end + 2**16].partition("\n")[0]
@@ -102,15 +138,18 @@ class TableSource(Source):
         if self._sheet or b"\0" in self.head:  # UTF-16 cannot be cut at a byte.
             yield self._sheet or unix_lines(self.text())
             return
+        for lines in self._whole_lines(size, limit):
+            yield unix_lines(self.decode(lines))
+
+    def _whole_lines(self, size: int, limit: int) -> Iterator[bytes]:
         rest = b""
         for piece in self.pieces(size, limit):
-            piece = rest + piece
             end = piece.rfind(b"\n") + 1 if len(piece) >= size else len(piece)
             if end:
-                yield unix_lines(self.decode(piece[:end]))
-            rest = piece[end:]
+                yield b"".join([rest, memoryview(piece)[:end]])
+            rest = piece[end:] if end else rest + piece
         if rest:
-            yield unix_lines(self.decode(rest))
+            yield rest
 
     def whole_rows(self, text: str, header: Header) -> str:
         """The text without its last line, if that was cut or is a spreadsheet's total."""
