@@ -3,6 +3,9 @@
 Commands import the library inside their bodies, so that `--help` loads nothing heavy.
 """
 
+import copy
+import gc
+import os
 import sys
 import warnings
 from typing import Annotated
@@ -75,12 +78,25 @@ def _options(
     """An eye-tracking lab in one package. Start with: gazelab demo"""
 
 
+def _app_for(name: str) -> typer.Typer:
+    """Typer builds every command that it knows, which takes as long as a small job does."""
+    commands = [c for c in app.registered_commands if c.callback and c.callback.__name__ == name]
+    groups = [group for group in app.registered_groups if group.name == name]
+    part = copy.copy(app)
+    if commands or groups:
+        part.registered_commands, part.registered_groups = commands, groups
+    return part
+
+
 def main() -> None:
+    # OpenBLAS's idle threads would spin for a tenth of a second after every product.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    gc.set_threshold(100_000)  # Imports and plots make many objects, and few are garbage.
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: typer.echo(
             in_flags(f"Warning: {message}"), err=True
         )
         try:
-            app(prog_name="gazelab")
+            _app_for(next(iter(sys.argv[1:]), ""))(prog_name="gazelab")
         except GazelabError as error:
             sys.exit(in_flags(f"Error: {error}"))

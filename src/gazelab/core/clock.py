@@ -118,7 +118,8 @@ def _steps(stamps: ArrayLike, seen: Booleans | None) -> Floats:
 
 
 def _pace(steps: Floats, in_seconds: bool) -> _Pace:
-    steps = steps[steps > 0]
+    if not (advances := steps > 0).all():
+        steps = steps[advances]
     if len(steps) > _PIECES * _PIECE_STEPS:
         firsts = np.linspace(0, len(steps) - _PIECE_STEPS, _PIECES).astype(int)
         steps = steps[(firsts[:, None] + np.arange(_PIECE_STEPS)).ravel()]

@@ -64,10 +64,10 @@ def find_closures(
         starts, stops = starts[lasting], stops[lasting]
     if not len(starts):
         return Closures(onset[:0], offset[:0], shut[:0], shut[:0])
-    marks = np.zeros(len(shut) + 1, dtype=np.int8)
-    marks[starts], marks[stops] = 1, -1
-    at = np.flatnonzero(np.cumsum(marks[:-1], dtype=np.int8))
-    seen_before = np.concatenate([[0], np.cumsum((offset - onset) * observed)])
+    at = np.concatenate([*map(np.arange, starts, stops)])
+    seen_before = np.zeros(len(shut) + 1)
+    np.subtract(offset, onset, out=seen_before[1:], where=observed)
+    np.cumsum(seen_before, out=seen_before)
     glimpse = seen_before[at[1:]] - seen_before[at[:-1] + 1]
     apart = onset[at[1:]] - offset[at[:-1]]
     ends = (glimpse >= LONGEST_GLIMPSE_S - _SLACK_S) | (apart > LONGEST_DROPOUT_S)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from gazelab.core.recording import Recording
 
 PAUSE_S = 5.0
 """A longer silence is a pause in the recording, even if the source marks no new block."""
+
+_KNOWN: WeakKeyDictionary[Recording, "Sampling"] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,14 @@ class Sampling:
     """How many samples' time the row stands for: over 1 where the tracker slowed down."""
 
     @classmethod
-    def of(cls, recording: Recording) -> Self:
+    def of(cls, recording: Recording) -> "Sampling":
+        """Worked out once for a recording, since most measures need it."""
+        if recording not in _KNOWN:
+            _KNOWN[recording] = cls._measured(recording)
+        return _KNOWN[recording]
+
+    @classmethod
+    def _measured(cls, recording: Recording) -> Self:
         rate = recording.rate_hz
         if rate is None or recording.samples["time"].has_nulls():
             raise InputError(
@@ -48,13 +58,15 @@ class Sampling:
             block = recording.samples["block"]
             paused[1:] |= block.ne_missing(block.shift()).to_numpy()[1:]
         # Samples that come late and in a burst are not missing.
-        at, unhurried = np.flatnonzero(gap & ~paused), np.flatnonzero(steps * rate > 0.5)
-        burst = np.r_[unhurried, len(time)][np.searchsorted(unhurried, at, side="right")] - at - 1
-        dropped = np.zeros(len(time))
-        dropped[at] = np.maximum(np.round(steps[at] * rate) - 1 - burst, 0)
-        joined, weight = ~gap & ~paused, np.ones(len(time))
-        slowed = np.flatnonzero(long & joined)
-        weight[slowed - 1] = steps[slowed] * rate
+        at, dropped = np.flatnonzero(gap & ~paused), np.zeros(len(time))
+        if len(at):
+            unhurried = np.flatnonzero(np.r_[steps * rate > 0.5, True])
+            burst = unhurried[np.searchsorted(unhurried, at, side="right")] - at - 1
+            dropped[at] = np.maximum(np.round(steps[at] * rate) - 1 - burst, 0)
+        joined, weight = ~gap & ~paused, np.broadcast_to(1.0, len(time))
+        if len(slowed := np.flatnonzero(long & joined)):
+            weight = weight.copy()
+            weight[slowed - 1] = steps[slowed] * rate
         return cls(time, 1 / rate, paused, joined, dropped, weight)
 
     @property

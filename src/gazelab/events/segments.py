@@ -95,10 +95,12 @@ class GazeSegment:
 
 def step_of(time: Floats, seen: Booleans | None = None) -> float:
     """The time between a segment's samples, in which rows of one stamp count once; 0 if none."""
-    if (np.diff(time) >= 0).all():
+    if (time[1:] >= time[:-1]).all():
         time = spread_bursts(time)
-    first = np.diff(time, prepend=np.nan) != 0
-    return sampling_interval(time[first], None if seen is None else seen[first], in_seconds=True)
+    if (repeats := time[1:] == time[:-1]).any():
+        first = np.r_[True, ~repeats]
+        time, seen = time[first], None if seen is None else seen[first]
+    return sampling_interval(time, seen, in_seconds=True)
 
 
 def split_into_segments(
@@ -276,7 +278,7 @@ def _gaze(samples: pl.DataFrame, eye: str | None, name: str) -> Floats:
     columns = [f"{eye}_{axis}" if eye else axis for axis in "xy"]
     if not set(columns) <= set(samples.columns):
         raise InputError(f"{name} has no gaze of the {eye} eye on its own. Leave the eye out.")
-    return np.stack([samples[column].cast(pl.Float64).to_numpy() for column in columns])
+    return samples.select(pl.col(columns).cast(pl.Float64)).to_numpy(writable=True).T
 
 
 def _validity(samples: pl.DataFrame, gaze: Floats, name: str) -> Labels:

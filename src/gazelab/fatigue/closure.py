@@ -121,8 +121,7 @@ def eye_closure(
         states = None if states is None else states.fill_null(EyeState.NOT_SEEN.value)
         if chosen == Definition.TRACKER:
             value, is_inferred = closed_samples(recording, states, name)
-            gaze = samples.select("x", "y").to_numpy().T
-            value[gaze_noise(recording, gaze, name)] = np.nan
+            value[gaze_noise(recording, samples.select("x", "y").to_numpy().T, name)] = np.nan
             check_closure(value, recording.rate_hz or 0, name)
         elif chosen == Definition.PUPIL:
             value = _pupil_hidden(samples["visible"], states, name)
@@ -186,9 +185,9 @@ def _stretches(recording: Recording, name: str) -> tuple[Floats, Floats]:
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     time = sampling.time
-    following = np.append(time[1:], np.inf)
-    goes_on = np.append(sampling.joined[1:], False)
-    return time, np.where(goes_on, following, np.minimum(time + sampling.step_s, following))
+    offset, ends = np.append(time[1:], np.inf), np.flatnonzero(~np.r_[sampling.joined[1:], False])
+    offset[ends] = np.minimum(time[ends] + sampling.step_s, offset[ends])
+    return time, offset
 
 
 def _pupil_hidden(visible: pl.Series, states: pl.Series | None, name: str) -> Floats:
@@ -208,8 +207,9 @@ def _pupil_hidden(visible: pl.Series, states: pl.Series | None, name: str) -> Fl
 def _without_absences(closure: Closure, longest_s: float | None) -> Closure:
     value = closure.value.copy()
     starts, stops = true_runs(value == 1)
-    elapsed = np.concatenate([[0], np.cumsum(closure.offset - closure.onset)])
-    long = elapsed[stops] - elapsed[starts] > (longest_s or np.inf)
+    shut = np.flatnonzero(value == 1)
+    lasts = np.add.reduceat(closure.offset[shut] - closure.onset[shut], shut.searchsorted(starts))
+    long = lasts > (longest_s or np.inf)
     for start, stop in zip(starts[long], stops[long], strict=True):
         value[start:stop] = np.nan
     finite = longest_s if longest_s and np.isfinite(longest_s) else None

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -17,8 +18,9 @@ from gazelab.core.file_names import IMAGE_SUFFIXES, is_footage
 from gazelab.core.progress import Progress
 from gazelab.core.recording import EyeState, Recording
 from gazelab.core.screen import Screen
-from gazelab.media import FrameSource, ImageFolder, open_frames
-from gazelab.wearable import PupilDetector, track_pupil
+
+if TYPE_CHECKING:
+    from gazelab.media import FrameSource
 
 VIEWS = ("eye", "face")
 
@@ -55,6 +57,10 @@ def read_eyes(
         if region:
             raise InputError(f"{path} is no eye video. Leave `region` out.")
         return read(path)
+    # A tracker's file needs no video library.
+    from gazelab.media import ImageFolder, open_frames
+    from gazelab.wearable import track_pupil
+
     source = open_frames(path, fps)
     if isinstance(source, ImageFolder) and fps is None:
         raise InputError(f"{path}: images have no clock. Give their frame rate with `fps`.")
@@ -108,7 +114,9 @@ def holds_frames(path: Path) -> bool:
     return images.sum() > 0.9 * len(images)
 
 
-def _shows_a_face(source: FrameSource) -> bool:
+def _shows_a_face(source: "FrameSource") -> bool:
+    from gazelab.wearable import PupilDetector
+
     with closing(iter(source)) as frames, warnings.catch_warnings():
         warnings.simplefilter("ignore", GazelabWarning)  # The full reading gives them again.
         some = itertools.islice(frames, 0, _PROBE_FRAMES, _PROBE_EVERY)

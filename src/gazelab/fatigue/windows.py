@@ -89,8 +89,11 @@ def time_in(
     onset, offset = np.asarray(onset, dtype=float), np.asarray(offset, dtype=float)
     if not len(onset):
         return np.zeros(len(windows))
-    weights = np.broadcast_to(np.asarray(weight, dtype=float), onset.shape)
-    before = _running((offset - onset) * weights)
+    weights = np.broadcast_to(weight, onset.shape)
+    before = np.zeros(len(onset) + 1)  # Filled in place: there may be an interval for each sample.
+    np.subtract(offset, onset, out=before[1:])
+    before[1:] *= weights
+    np.cumsum(before, out=before)
 
     def until(time: Floats) -> Floats:
         at = np.maximum(np.searchsorted(onset, time, side="right") - 1, 0)

@@ -103,7 +103,9 @@ class Draft:
                 )
             source.note(f"{(stamps.diff() < 0).sum()} time stamps run backwards. Rows are sorted.")
             samples = samples.sort("time", maintain_order=True)
-        if (different := (samples["time"][1:] != samples["time"][:-1]).sum() + 1) * 20 < len(samples):
+        if (different := (samples["time"][1:] != samples["time"][:-1]).sum() + 1) * 20 < len(
+            samples
+        ):
             raise InputError(
                 f"{source.path}: {len(samples)} samples have only {different} different time "
                 "stamps. Name a finer clock, as in `columns={'time': 'T'}`. If a spreadsheet "

@@ -76,8 +76,10 @@ class Recording:
                     f"A recording's samples need a numeric column '{name}'. "
                     f"These have: {', '.join(self.samples.columns)}."
                 )
-        samples = self.samples.with_columns(pl.col(required).cast(pl.Float64).fill_nan(None))
-        object.__setattr__(self, "samples", samples)
+        # In one piece, and untouched if it is sound, a column reaches NumPy without a copy.
+        columns = (self.samples[name].cast(pl.Float64).rechunk() for name in required)
+        sound = [column.fill_nan(None) if column.is_nan().any() else column for column in columns]
+        object.__setattr__(self, "samples", self.samples.with_columns(sound))
         object.__setattr__(self, "unit", Unit(self.unit))
         for name in SCHEMAS:
             object.__setattr__(self, name, conform(name, getattr(self, name)))
@@ -103,10 +105,12 @@ class Recording:
         """The rate that the time stamps show, gaps aside, whatever the source declares."""
         return sampling_rate(self.samples["time"].to_numpy(), self.has_gaze, in_seconds=True)
 
-    @property
+    @cached_property
     def has_gaze(self) -> Booleans:
         """For each sample, whether it has a position."""
-        return self.samples["x"].is_not_null().to_numpy()
+        seen = self.samples["x"].is_not_null().to_numpy()
+        seen.flags.writeable = False  # Every caller gets this one.
+        return seen
 
     @property
     def duration_s(self) -> float | None:

@@ -94,8 +94,13 @@ class QualityMeter:
             )
 
         def total(values: np.ndarray, skip: int = 0) -> Floats:
-            running = np.r_[0, np.cumsum(values, dtype=float)]
-            return np.asarray(running[last] - running[np.minimum(first + skip, last)])
+            begin = np.minimum(first + skip, last)
+            edges = np.unique(np.r_[0, begin, last])
+            parts = np.add.reduceat(values, edges[edges < len(values)], dtype=float)
+            running = np.r_[0, np.cumsum(parts)]
+            return np.asarray(
+                running[edges.searchsorted(last)] - running[edges.searchsorted(begin)]
+            )
 
         paced = sampling.joined & np.r_[False, sampling.weight[:-1] == 1]
         steps = np.where(paced, np.diff(time, prepend=time[0]), 0)
@@ -192,7 +197,7 @@ def gaze_points(recording: Recording, prefix: str = "") -> Floats:
             pl.col("state").cast(pl.String).is_in([EyeState.CLOSED.value, EyeState.NOT_SEEN.value])
         )
         gaze = pl.when(~blind.fill_null(False)).then(gaze)
-    return recording.samples.select(gaze).to_numpy()
+    return np.array([axis.to_numpy() for axis in recording.samples.select(gaze)]).T
 
 
 def _measurable(recording: Recording, points: Floats) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import stats
+import scipy
 
 from gazelab.core.arrays import Floats
 from gazelab.core.file_names import natural_order
@@ -132,7 +132,7 @@ def condition_intervals(means: pl.DataFrame) -> pl.DataFrame:
     value = pl.col("value")
     levels = means.filter(value.is_finite()).group_by(*_WHAT, "level", maintain_order=True)
     table = levels.agg(n=pl.len(), mean=stable_mean(value), sem=value.std() / pl.len().sqrt())
-    reach = pl.col("sem") * pl.Series(stats.t.ppf(0.975, table["n"].to_numpy() - 1))
+    reach = pl.col("sem") * pl.Series(scipy.stats.t.ppf(0.975, table["n"].to_numpy() - 1))
     return table.with_columns(low=pl.col("mean") - reach, high=pl.col("mean") + reach).drop("sem")
 
 
@@ -193,7 +193,11 @@ def _test(first: pl.DataFrame, second: pl.DataFrame) -> dict[str, Any] | None:
         return row
     # SciPy warns of a side that does not vary, which is no harm while the other does.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        result = stats.ttest_rel(b, a) if is_paired else stats.ttest_ind(b, a, equal_var=False)
+        result = (
+            scipy.stats.ttest_rel(b, a)
+            if is_paired
+            else scipy.stats.ttest_ind(b, a, equal_var=False)
+        )
     low, high = result.confidence_interval()
     row |= {"low": low, "high": high, "effect_size": difference / spread}
     return row | {"t": result.statistic, "df": float(result.df), "p": result.pvalue}

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+import scipy
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from gazelab.core.arrays import Floats, Integers
 from gazelab.core.errors import InputError
@@ -43,7 +43,7 @@ class ClockFit:
         """A drift that the events do not show clearly is left at zero."""
         lag, drift = second - first, 0.0
         if len(first) > 2 and np.ptp(first) > 0:
-            fit = stats.linregress(first, lag)
+            fit = scipy.stats.linregress(first, lag)
             drift = float(fit.slope) if abs(fit.slope) > 2 * fit.stderr else 0.0
         elif np.ptp(first) > 60:
             drift = float(np.diff(lag)[0] / np.diff(first)[0])
@@ -141,7 +141,7 @@ def _beats_chance(line: ClockFit, first: Floats, second: Floats, tolerance_s: fl
     chance = min(max(float(np.mean(hits)) / max(len(shared), 1), even), 1)
     lags = (np.ptp(first) + np.ptp(second)) / tolerance_s
     tried = lags * (1 + 2 * MOST_DRIFT * np.ptp(first) / tolerance_s)
-    return bool(stats.binom.sf(line.matched - 1, len(shared), chance) * tried < _CHANCE)
+    return bool(scipy.stats.binom.sf(line.matched - 1, len(shared), chance) * tried < _CHANCE)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy import ndimage, signal
+import scipy
 
 from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.recording.eog import Eog, Signal
@@ -50,9 +50,11 @@ class Channel:
             return cls(np.zeros(2), np.ones(2, bool), rate, start)
         values = _without_spikes(_dithered(bridge(values, lost)), rate)
         values -= values[0]
-        lost = ndimage.binary_opening(lost, np.ones(int(_BRIDGED_S * rate) + 1))
+        lost = scipy.ndimage.binary_opening(lost, np.ones(int(_BRIDGED_S * rate) + 1))
         if (finer := int(np.ceil(_WORKING_HZ / rate - 1e-6))) > 1:
-            values = signal.resample_poly(values, finer, 1, window=("kaiser", 12), padtype="edge")
+            values = scipy.signal.resample_poly(
+                values, finer, 1, window=("kaiser", 12), padtype="edge"
+            )
             lost, rate = lost.repeat(finer), rate * finer
         return cls(values, lost, rate, start)._without_high_pass()
 
@@ -90,10 +92,12 @@ class Channel:
 
     def low_passed(self, hertz: float, values: Floats | None = None) -> Floats:
         # Second order, twice: a steeper filter rings, and a saccade's ringing looks like a return.
-        sections = signal.butter(2, hertz, fs=self.rate_hz, output="sos")
+        sections = scipy.signal.butter(2, hertz, fs=self.rate_hz, output="sos")
         values = self.values if values is None else values
         padding = min(len(values) - 1, self.samples(1 / hertz))
-        return np.asarray(signal.sosfiltfilt(sections, values, padtype="even", padlen=padding))
+        return np.asarray(
+            scipy.signal.sosfiltfilt(sections, values, padtype="even", padlen=padding)
+        )
 
     @cached_property
     def smooth(self) -> Floats:
@@ -115,7 +119,7 @@ class Channel:
         good = ~self.lost[: count * size].reshape(count, size).any(axis=1)
         if good.any():
             spreads = blocks[good, int(_QUANTILE * size)]
-            spreads = ndimage.median_filter(spreads, _NOISE_BLOCKS, mode="mirror")
+            spreads = scipy.ndimage.median_filter(spreads, _NOISE_BLOCKS, mode="mirror")
             spreads = np.interp(np.arange(count + 1), np.flatnonzero(good), spreads)
         else:
             known = np.abs(values[~self.lost])
@@ -158,7 +162,9 @@ def _dithered(values: Floats) -> Floats:
 
 def _without_spikes(values: Floats, rate_hz: float) -> Floats:
     """No eye goes and comes back within 30 ms; a loose lead or a heartbeat does."""
-    middle = ndimage.median_filter(values, 2 * max(1, round(_SPIKE_S * rate_hz)) + 1, mode="mirror")
+    middle = scipy.ndimage.median_filter(
+        values, 2 * max(1, round(_SPIKE_S * rate_hz)) + 1, mode="mirror"
+    )
     usual_step = np.median(np.abs(np.diff(values[:: len(values) // 10**6 + 1], prepend=values[0])))
     stray = np.abs(values - middle) > 6 * usual_step
     # The top of a blink stands out from its neighbours too, but its flanks run on down.

@@ -2,7 +2,7 @@
 
 import numpy as np
 import polars as pl
-from scipy import ndimage, signal
+import scipy
 
 from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.recording.eog import Signal
@@ -25,7 +25,7 @@ def find_rapid(channels: list[Channel], blinks: pl.DataFrame) -> pl.DataFrame:
     clock = channels[0]
     steps, each = zip(*map(_steps, channels), strict=True)
     clearness = np.maximum.reduce(each)
-    peaks, _ = signal.find_peaks(clearness, _LEAST_SD, distance=clock.samples(_APART_S))
+    peaks, _ = scipy.signal.find_peaks(clearness, _LEAST_SD, distance=clock.samples(_APART_S))
     peaks = peaks[~clock.during(blinks, margin_s=0.05)[peaks]]
     reach = clock.samples(_REACH_S)
     peaks = peaks[~clock.touches_loss(peaks - reach, peaks + reach)]
@@ -73,12 +73,12 @@ def _steps(channel: Channel) -> tuple[Signal, Signal]:
     """The mean after each sample less the mean before it, and the same in units of its noise."""
     half = channel.samples(_HALF_S)
     wavelet = np.r_[-np.ones(half), 0, np.ones(half)] / half
-    steps = ndimage.correlate1d(channel.smooth, wavelet, output=np.float32, mode="nearest")
+    steps = scipy.ndimage.correlate1d(channel.smooth, wavelet, output=np.float32, mode="nearest")
     # Drift and rolling eyes are taken out, and a step must stand well above what they leave.
-    trend = ndimage.median_filter(steps, channel.samples(_TREND_S) | 1)
+    trend = scipy.ndimage.median_filter(steps, channel.samples(_TREND_S) | 1)
     steps -= trend
     size = np.abs(steps)
-    ripple = RIPPLE * ndimage.maximum_filter1d(size, channel.samples(_TREND_S))
+    ripple = RIPPLE * scipy.ndimage.maximum_filter1d(size, channel.samples(_TREND_S))
     return steps, size / channel.noise(steps) * (size > np.maximum(np.abs(trend), ripple))
 
 

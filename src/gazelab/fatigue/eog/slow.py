@@ -11,7 +11,7 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 import pywt
-from scipy import fft, ndimage, signal
+import scipy
 
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.intervals import true_runs
@@ -80,7 +80,7 @@ class SlowSignal:
         steps = ((self.rapid["peak"].to_numpy() - self.channel.start_s) / _STEP_S).astype(int)
         energy = _STEP_ENERGY_S * self.rapid["amplitude_uv"].to_numpy() ** 2
         power = np.bincount(steps, energy / _STEP_S, minlength=count + 1).astype(float)
-        return np.asarray(ndimage.gaussian_filter1d(power, _AVERAGE_S / 2 / _STEP_S)[:count])
+        return np.asarray(scipy.ndimage.gaussian_filter1d(power, _AVERAGE_S / 2 / _STEP_S)[:count])
 
 
 def _is_slow(slow: Floats, fast: Floats, drift: Floats, seen: Booleans) -> Booleans:
@@ -92,16 +92,16 @@ def _is_slow(slow: Floats, fast: Floats, drift: Floats, seen: Booleans) -> Boole
     # Eyes that roll throughout leave no quiet stretch, but then nothing else is in the signal.
     pure = slow >= _PURE * (slow + fast + drift)
     # Narrow bands smear a movement over seconds, so its faint skirts are cut off.
-    core = slow >= _SKIRT * ndimage.maximum_filter1d(slow, int(_FOURIER_S / _STEP_S) | 1)
+    core = slow >= _SKIRT * scipy.ndimage.maximum_filter1d(slow, int(_FOURIER_S / _STEP_S) | 1)
     return np.asarray(seen & core & (ratio >= RATIO) & (loud | pure))
 
 
 def _drift(values: Floats) -> Floats:
     """The power just below the band, every half second."""
     step = int(_STEP_S * _RATE_HZ)
-    sections = signal.butter(4, (0.03, 0.1), "bandpass", fs=_RATE_HZ, output="sos")
-    below = signal.sosfiltfilt(sections, values, padlen=min(len(values) - 1, 30 * _RATE_HZ))
-    return np.asarray(ndimage.uniform_filter1d(below[::step] ** 2, int(20 / _STEP_S)))
+    sections = scipy.signal.butter(4, (0.03, 0.1), "bandpass", fs=_RATE_HZ, output="sos")
+    below = scipy.signal.sosfiltfilt(sections, values, padlen=min(len(values) - 1, 30 * _RATE_HZ))
+    return np.asarray(scipy.ndimage.uniform_filter1d(below[::step] ** 2, int(20 / _STEP_S)))
 
 
 def _wavelet_energies(values: Floats) -> tuple[Floats, Floats]:
@@ -117,7 +117,7 @@ def _wavelet_energies(values: Floats) -> tuple[Floats, Floats]:
         total += details[margin + shift :][: len(values)] ** 2
     size, step = int(_AVERAGE_S * _RATE_HZ), int(_STEP_S * _RATE_HZ)
     slow, fast = (
-        ndimage.uniform_filter1d(p, size)[step // 2 :: step].clip(0) for p in (slow, fast)
+        scipy.ndimage.uniform_filter1d(p, size)[step // 2 :: step].clip(0) for p in (slow, fast)
     )
     return slow, fast
 
@@ -140,12 +140,15 @@ def _fourier_energies(values: Floats) -> tuple[Floats, Floats]:
     size, step = int(_FOURIER_S * _RATE_HZ), int(_STEP_S * _RATE_HZ)
     padded = np.pad(values, size // 2, "reflect", reflect_type="odd")
     frames = np.lib.stride_tricks.sliding_window_view(padded, size)[step // 2 : len(values) : step]
-    window, hertz = signal.windows.hann(size, sym=False), fft.rfftfreq(size, 1 / _RATE_HZ)
+    window, hertz = (
+        scipy.signal.windows.hann(size, sym=False),
+        scipy.fft.rfftfreq(size, 1 / _RATE_HZ),
+    )
     # The window spreads a tone over the bins beside it.
     in_band = (hertz > BAND_HZ[0] - 1 / _FOURIER_S) & (hertz < BAND_HZ[1] + 2 / _FOURIER_S)
     bands = np.column_stack([in_band, hertz >= _FAST_HZ]) * 2 / (size * window @ window)
     trend = np.polynomial.legendre.legvander(np.linspace(-1, 1, size), 1)
-    spectrum = fft.rfft((np.eye(size) - trend @ np.linalg.pinv(trend)) * window)
+    spectrum = scipy.fft.rfft((np.eye(size) - trend @ np.linalg.pinv(trend)) * window)
     powers = [
         np.abs(frames[start : start + 8192] @ spectrum) ** 2 @ bands
         for start in range(0, len(frames), 8192)

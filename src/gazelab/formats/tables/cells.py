@@ -102,7 +102,8 @@ class TypedTable:
         """
         typed = self.cells[column]
         if typed.dtype.is_numeric():
-            return typed.cast(pl.Float64).fill_nan(None)
+            values = typed.cast(pl.Float64)
+            return values.fill_nan(None) if values.is_nan().any() else values
         typed = self.text(column) if typed.dtype != pl.String else typed.fill_null("")
         try:
             values, bad = parse_numbers(typed, could_be_grouped, self.decimal)
@@ -132,7 +133,9 @@ class TypedTable:
             digits = cells.str.replace_all(r"[.,]0$|\D", "").cast(pl.Int64, strict=False)
             return digits if digits.cast(pl.Float64).equals(values) else values
         values = self.numbers(column)
-        is_whole = column in self.parsed and (values == values.clip(-1e15, 1e15).floor()).all()
+        is_whole = column in self.parsed and all(
+            (some == some.clip(-1e15, 1e15).floor()).all() for some in (values.head(100), values)
+        )
         return values.cast(pl.Int64) if is_whole else values
 
 
@@ -260,11 +263,12 @@ def split_rows(
     if _SEPARATOR_MASK.encode() in rows or _LINE_MASK.encode() in rows:
         cleaned = cleaned.str.replace_many([_SEPARATOR_MASK, _LINE_MASK], [separator, "\n"])
     cells = cells.drop(str(width)).with_columns(cleaned.str.strip_chars())
-    cells = cells.filter(pl.any_horizontal(text != "", pl.col(list(typed)).is_not_null()))
+    if all(cells[index].has_nulls() for index in typed):
+        cells = cells.filter(pl.any_horizontal(text != "", pl.col(list(typed)).is_not_null()))
     if not typed:  # Or a header among the rows would have failed as a number.
         cells = cells.filter(~pl.col(_LINE).is_in(_repeated_headers(cells, named)))
     columns = (pl.col(index).alias(name) for index, name in named.items())
-    return cells.select(pl.col(_LINE).cast(pl.Int64), *columns), n_lines
+    return cells.select(pl.col(_LINE).cast(pl.Int32), *columns), n_lines
 
 
 def _repeated_headers(cells: pl.DataFrame, named: dict[str, str]) -> list[int]:

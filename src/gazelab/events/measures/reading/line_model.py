@@ -13,7 +13,7 @@ from importlib.resources import files
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+import scipy
 
 from gazelab.core.arrays import Booleans, Floats, Integers
 
@@ -170,7 +170,9 @@ def likeliest_lines(page: Page, weights: Floats | None = None) -> tuple[Integers
         drift = (surprise @ factor.T)[:, len(factor) - known :]
         factor, room = next_factor, ((0, 0), (0, len(block)))
         whitened = (
-            solve_triangular(factor[:known, :known], drift.T, lower=True).T if known else drift
+            scipy.linalg.solve_triangular(factor[:known, :known], drift.T, lower=True).T
+            if known
+            else drift
         )
         surprise = np.pad(whitened, room)
         strays = np.pad(strays[:, strays.shape[1] - known :], room)
@@ -217,7 +219,7 @@ def _blocks(page: Page) -> Iterator[tuple[range, Floats]]:
             + (1.15 * noise) ** 2 * np.exp(-dt / 3.25 - dx / 0.66)  # and the eye's own scatter.
             + (0.1 * noise) ** 2 * (dt == 0)
         )
-        yield block, cholesky(covariance, lower=True)
+        yield block, scipy.linalg.cholesky(covariance, lower=True)
 
 
 def _log_density(error: Floats, scale: Floats) -> Floats:
