@@ -108,7 +108,7 @@ def test_findings_name_what_is_wrong_and_are_silent_otherwise(viewing, study):
         findings(analyse(recording, trials=r"show (?P<stimulus>\w)", aois=aois, stimuli=study))
     )
     for part in (
-        "37.5% of the samples",
+        "37.5% of the time",
         "1 of 2 trials",
         "`px_per_degree`",
         "No image was found for r, b",
@@ -122,10 +122,10 @@ def test_findings_name_what_is_wrong_and_are_silent_otherwise(viewing, study):
     ("change", "expected"),
     [
         (lambda samples: samples.with_columns(time=None), "no clock"),
-        (lambda samples: samples.with_columns(x=None, y=None, pupil=None), "100.0% of the samples"),
+        (lambda samples: samples.with_columns(x=None, y=None, pupil=None), "100.0% of the time"),
         (lambda samples: samples.with_columns(x=5.0, y=5.0), "repeats its last value"),
         (lambda samples: samples.with_columns(pl.col("time") * 250), "No events were detected"),
-        (lambda samples: samples.with_columns(x=np.inf), "100.0% of the samples"),
+        (lambda samples: samples.with_columns(x=np.inf), "100.0% of the time"),
         (lambda samples: samples.head(1), "no clock"),
         (lambda samples: samples.head(2), "geometry is unknown"),
         (lambda samples: samples.clear(), "no samples and no events"),

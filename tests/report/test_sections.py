@@ -79,7 +79,7 @@ def test_the_pupil_and_the_methods_agree_with_the_recording(sections, table):
 def test_the_page_names_arguments_and_no_flag(viewing):
     analysis = analyse(replace(viewing, px_per_degree=None), method="engbert-kliegl")
     body = page_text("", sections_of(analysis, plots=False)).partition("</style>")[2]
-    assert "give `px_per_degree`" in body
+    assert "give <code>px_per_degree</code>" in body
     assert " --" not in body.partition("<script")[0]
 
 

@@ -169,7 +169,7 @@ def test_the_papers_rule_finds_each_landing_and_needs_degrees():
     ends = saccade_endpoints(Recording(gaze(), px_per_degree=(15, 15)), "paper")
     assert ends["time"].to_numpy() == pytest.approx([0.5, 1, 1.5], abs=0.015)
     assert ends.select("x", "y").to_numpy() == pytest.approx(PLACES[1:], abs=0.5)
-    with pytest.raises(GeometryError, match="--px-per-degree"):
+    with pytest.raises(GeometryError, match="`px_per_degree`"):
         saccade_endpoints(Recording(gaze()), "paper")
 
 
