@@ -18,7 +18,7 @@ LOOKING = ("fixation", "pursuit")
 PIECE_S = 0.01
 """Where gaze or an area moves, the two are compared this often."""
 
-_COARSE_BELOW_HZ, _FEWEST_HZ = 50, 15
+_COARSE_BELOW_HZ, _FEWEST_HZ = 50, 12  # Webcams in dim light run at about 15.
 # A fixation's width plus its height, in degrees, in screen widths or in pixels of no known screen.
 _WIDEST_DEG, _WIDEST_SCREENS, _WIDEST_PX = 8, 0.2, 320
 _WEBCAM_FORMATS = ("jspsych", "gorilla")
@@ -135,7 +135,7 @@ def find_looks(
 def is_too_coarse(recording: Recording, events: pl.DataFrame) -> bool:
     """Whether the gaze is too sparse or too scattered for its fixations to mean anything.
 
-    That holds for WebGazer and Gorilla, under 15 Hz, and under 50 Hz if most fixation time is
+    That holds for WebGazer and Gorilla, under 12 Hz, and under 50 Hz if most fixation time is
     spread over more than 8 degrees, in width plus height.
 
     Args:

@@ -337,7 +337,7 @@ def as_found(table: TypedTable, column: str) -> pl.Series:
     """A column that plays no role: numbers or truth values if it holds only those, or else text."""
     cells = table.cells[column]
     if cells.dtype != pl.String:
-        return cells
+        return table.stamps(column) if column in table.parsed else cells
     text = table.text(column).replace("", None)
     kinds = set(text.head(1000).drop_nulls().str.to_lowercase())
     if kinds and kinds <= {"true", "false"} and text.str.contains("(?i)^(true|false)$").all():
