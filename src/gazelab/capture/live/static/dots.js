@@ -1,6 +1,6 @@
 // Showing dots, and drawing how far the gaze was from them.
 import { $, element } from "./web/dom.js";
-import { present, say, screenPixels } from "./stage.js";
+import { present, say, screenPixels, wait } from "./stage.js";
 
 const DOT_S = 1.5;
 const TURNS = ["left", "right", "up", "down"];
