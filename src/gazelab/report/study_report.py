@@ -96,6 +96,7 @@ _QUALITY = {
     "rms_s2s": ("RMS", NUMBER),
     "unit": ("Unit", AS_IS),
     "accuracy": ("Error (deg)", NUMBER),
+    "accuracy_px": ("Error (px)", NUMBER),
     "perclos": ("PERCLOS", PERCENT),
 }
 _FILES = {
@@ -230,6 +231,7 @@ def _quality_picture(people: pl.DataFrame) -> Picture:
     usual = people["unit"].drop_nulls().mode().sort().first()
     people = people.with_columns(pl.when(pl.col("unit") == usual).then("rms_s2s"))
     panels = {"loss": "Loss", "rms_s2s": f"RMS precision ({usual!s})", "accuracy": "Error (deg)"}
+    panels |= {} if people["accuracy"].count() else {"accuracy_px": "Error (px)"}
     panels = {name: text for name, text in panels.items() if people[name].count()}
     figure = new_figure(2.8)
     for place, (name, text) in enumerate(panels.items(), 1):

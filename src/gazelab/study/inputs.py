@@ -1,18 +1,23 @@
 """One thing in a study's folder to work on, and whose its path or a table says that it is."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 import polars as pl
 
-from gazelab.core.errors import InputError
+from gazelab.core.errors import GazelabError, InputError
 from gazelab.core.screen import Screen
 from gazelab.formats.annotations.design import WHO, as_typed, person_key
 from gazelab.formats.tables.cells import key, read_typed_table
 from gazelab.formats.tables.numbers import MISSING
+from gazelab.formats.tables.source import TableSource
+from gazelab.formats.web import jspsych
 from gazelab.study.settings import Settings
+
+_WEB_IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp")
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,27 @@ class Input:
     @property
     def is_face(self) -> bool:
         return self.targets is not None or self.calibration is not None
+
+
+def with_web_images(settings: Settings, inputs: Sequence[Input]) -> Settings:
+    """jsPsych's stimuli lie in `images` or `img`: with the data, or with the page above it."""
+    above = settings.folder.parent
+    homes = [settings.folder, *[above] * (above / "index.html").is_file()]
+    for folder in (home / name for home in homes for name in ("images", "img")):
+        if settings.stimuli or not folder.is_dir():
+            continue
+        has_images = any(file.suffix.lower() in _WEB_IMAGES for file in visible_files(folder))
+        if has_images and any(map(_is_jspsych, inputs)):
+            return settings.model_copy(update={"stimuli": folder})
+    return settings
+
+
+def _is_jspsych(one: Input) -> bool:
+    try:
+        with (source := TableSource(one.path)).parsing():
+            return one.content == (one.path,) and not one.is_face and jspsych.recognises(source)
+    except GazelabError:
+        return False
 
 
 def name_in(settings: Settings, path: Path) -> str:

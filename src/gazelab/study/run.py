@@ -30,7 +30,7 @@ from gazelab.study.cache import (
     key_of,
 )
 from gazelab.study.discover import Inventory, find_inputs
-from gazelab.study.inputs import Input, read_participants, visible_files
+from gazelab.study.inputs import Input, read_participants, visible_files, with_web_images
 from gazelab.study.output import REPORT, STATUS, OutputFolder, check_output, open_output
 from gazelab.study.settings import TEXT_FILES, Settings, in_keys, load_settings
 from gazelab.study.steps import describe_failure
@@ -113,6 +113,7 @@ def _run(
     path = output.resolve()
     check_output(path, chosen)
     found = find_inputs(chosen, path)
+    chosen = with_web_images(chosen, found.inputs)
     with open_output(path, provenance(chosen.parameters, {}), overwrite=overwrite) as folder:
         with workers as submit:
             run = _Run(chosen, folder, submit, found, progress)

@@ -22,6 +22,7 @@ TRIAL_MEASURES = (
     *("saccade_amplitude", "pupil", "pupil_unit", "perclos", "perclos_definition", "saliency_bits"),
     *(*SUMMARIES, "set_aside", "line_drift", "line_doubt"),
 )
+WEB_VALIDATION = ("accuracy_px", "final_accuracy_px", "in_roi")
 RECORDING_MEASURES = pl.Schema(
     {
         "format": pl.String(),
@@ -31,6 +32,7 @@ RECORDING_MEASURES = pl.Schema(
         ),
         "unit": pl.String(),
         **dict.fromkeys(("accuracy", "calibration_error_px", "calibration_error_cm"), pl.Float64()),
+        **dict.fromkeys(WEB_VALIDATION, pl.Float64()),
         "perclos": pl.Float64(),
         "perclos_definition": pl.String(),
     }

@@ -167,4 +167,18 @@ class Recording:
                 scale = None
         if px_per_degree is not None:
             scale = (px_per_degree, px_per_degree)
-        return replace(self, screen=screen, px_per_degree=scale)
+        return replace(self, screen=screen, px_per_degree=scale)._with_errors_in_degrees()
+
+    def _with_errors_in_degrees(self) -> Self:
+        """A web experiment validates in pixels, and its geometry may come later."""
+        if "errors_px" not in self.validations.columns or not self.has_degrees:
+            return self
+        centre = self.screen.centre_px if self.screen else np.zeros(2)
+        degrees = float(np.linalg.norm(self.to_degrees(centre + np.eye(2)), axis=1).mean())
+        errors = pl.col("errors_px").cast(pl.List(pl.Float64)).list.eval(pl.element() * degrees)
+        validations = self.validations.with_columns(
+            mean_error=pl.col("mean_error_px").cast(pl.Float64) * degrees,
+            max_error=errors.list.max(),
+            errors=pl.when(pl.col("target_x").list.len() > 0).then(errors),
+        )
+        return replace(self, validations=validations)

@@ -40,6 +40,10 @@ class Metadata(TypedDict, total=False):
     """The version of gazelab that read the file."""
     complete: bool
     """False if tracking or recording was cut short."""
+    exclusion: str
+    """Why the experiment itself turned the participant away."""
+    crosses_learnt: int
+    """At how many fixation crosses the browser's tracker took out its own drift."""
     gazelab: str
     """With `parameters` and `models`, the provenance of gaze that gazelab tracked."""
     parameters: dict[str, Any]

@@ -12,6 +12,8 @@ from gazelab.core.errors import InputError
 _TEXT, _NUMBER, _NUMBERS = pl.String(), pl.Float64(), pl.List(pl.Float64)
 FAILED, NOT_VALIDATED = "failed", "not validated"
 """The grades of a calibration after which no earlier validation holds. Its row has no errors."""
+CROSS_MESSAGE = "fixation cross at {:.1f} {:.1f} for {:.0f} ms"
+"""How a reader tells of a cross between trials, with its place in screen pixels."""
 
 SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     # What the tracker's own software detected, a row per event and eye, by onset.
@@ -47,7 +49,8 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
         "x": _NUMBERS,  # [left, right] of a rectangle or an ellipse's box; a polygon's corners
         "y": _NUMBERS,  # [top, bottom], likewise
     },
-    # A row per validation and eye. Errors are in degrees.
+    # A row per validation and eye. Errors are in degrees. A web experiment's rows also have
+    # `mean_error_px`, `errors_px` and `in_roi`, the share of gaze near the targets.
     "validations": {
         "time": _NUMBER,
         "eye": _TEXT,

@@ -1,15 +1,17 @@
 """Drift: measured on known targets and taken out of the gaze."""
 
 import re
+import warnings
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from gazelab.core.errors import GeometryError, InputError
+from gazelab.core.errors import GazelabWarning, GeometryError, InputError
 from gazelab.core.provenance import provenance
 from gazelab.core.recording import Recording
+from gazelab.core.recording.tables import CROSS_MESSAGE
 from gazelab.core.units import Unit, convert
 from gazelab.events.measures.quality import target_errors
 from gazelab.events.measures.stimuli import Place, loads_of, places_in
@@ -114,6 +116,10 @@ def correct_on_checks(
         The recording, row for row. `metadata["drift_correction"]` lists the checks that were used.
     """
     checks = fixation_crosses(recording) if checks is None else checks
+    if checks.is_empty() and (learnt := recording.metadata.get("crosses_learnt")):
+        said = f"The tracker took out its own drift at {learnt} crosses. No more is taken out."
+        warnings.warn(said, GazelabWarning, stacklevel=2)
+        return recording
     if checks.is_empty():
         raise InputError(
             "The recording does not say where a fixation cross was. List the known targets in "
@@ -147,7 +153,8 @@ def fixation_crosses(recording: Recording) -> pl.DataFrame:
     """The crosses whose time and place the recording states: `onset, offset, x, y`.
 
     A cross is an image or a trial's stimulus with a name such as `cross.png`, `fixation` or `+`.
-    Its place is that of its IMGLOAD, of its trial's media, or of its trial's only area.
+    Its place is that of its IMGLOAD, of its trial's media, or of its trial's only area. Web
+    experiments' crosses are no trials, and stand in the messages.
     """
     loads, trials = loads_of(recording), recording.trials
     shown = [(a.file, a.time, b.time, a.place) for a, b in pairwise(loads)]
@@ -164,6 +171,11 @@ def fixation_crosses(recording: Recording) -> pl.DataFrame:
         and (place.is_centre or place.size)
         and re.fullmatch(_CROSS, stimulus_key(re.sub("<[^>]*>", "", name).strip()))
     ]
+    form = re.sub(r"\{.*?\}", lambda _: r"(-?\d+(?:\.\d+)?)", CROSS_MESSAGE)
+    told = recording.messages.filter(pl.col("text").str.contains(f"^{form}$"))
+    for onset, text in told["time", "text"].iter_rows():
+        x, y, lasted_ms = map(float, re.findall(form, text)[0])
+        rows.append((onset, onset + lasted_ms / 1000, x, y))
     schema = dict.fromkeys(("onset", "offset", "x", "y"), pl.Float64)
     crosses = pl.DataFrame(rows, schema, orient="row").unique("onset", maintain_order=True)
     if crosses.is_empty():

@@ -172,12 +172,16 @@ def _match_samples(recording: Recording, areas: pl.DataFrame, trials: pl.DataFra
     spans = {trial: span for trial, *span in trials["trial", "onset", "offset"].iter_rows()}
     # jsPsych stores with each trial the gaze that arrived in it, though taken just before.
     is_stored = recording.metadata.get("format") == "jspsych" and "block" in samples.columns
-    blocks = {onset: block for block, onset in enumerate(recording.trials["onset"])}
+    blocks = {}
+    if is_stored:
+        onsets, stored = recording.trials["onset"], recording.samples
+        firsts = stored["time"].search_sorted(onsets, "left").clip(0, len(stored) - 1)
+        blocks = dict(zip(onsets, stored["block"].gather(firsts), strict=True))
     parts = [pl.DataFrame(schema=_SCHEMA)]
     for (trial,), rows in areas.partition_by("trial", as_dict=True).items():
         zero = spans[trial][0]
         first, last = np.searchsorted(stamps, spans[trial])
-        if is_stored and zero in blocks:
+        if zero in blocks:
             first, end = np.searchsorted(samples["block"], [blocks[zero], blocks[zero] + 1])
             last = min(last, end)
         if len(own := samples[first:last]):

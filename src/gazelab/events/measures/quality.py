@@ -280,15 +280,32 @@ def _steady(sampling: Sampling, points: Floats) -> Booleans:
     return steady
 
 
-def _accuracy(recording: Recording, time: Floats, eye: str) -> Floats:
+def web_validation(recording: Recording) -> dict[str, float | None]:
+    """What a web experiment's validations gave, which needs no geometry.
+
+    `accuracy_px` and `in_roi` are of those in force, or of the last one if there is no gaze.
+    `final_accuracy_px` is of one after the last sample.
+    """
+    checks, time = recording.validations, recording.samples["time"].to_numpy()
+    if "mean_error_px" not in checks.columns:
+        return {}
+    when = time if len(time) else np.array([np.inf])
+    final = checks.filter(pl.col("time") >= when[-1])["mean_error_px"]
+    found = {"final_accuracy_px": final[-1] if len(final) else None}
+    for name, column in (("accuracy_px", "mean_error_px"), ("in_roi", "in_roi")):
+        found[name] = pl.Series(_accuracy(recording, when, COMBINED, column)).drop_nans().mean()
+    return found
+
+
+def _accuracy(recording: Recording, time: Floats, eye: str, column: str = "mean_error") -> Floats:
     """At each sample, the latest validation's error; one that was redone thus does not count."""
     ends_force = pl.col("grade").is_in([FAILED, NOT_VALIDATED])
-    checks = recording.validations.filter(pl.col("mean_error").is_not_null() | ends_force)
+    checks = recording.validations.filter(pl.col(column).is_not_null() | ends_force)
     if eye != COMBINED:
         checks = checks.filter(pl.col("eye") == eye)
-    checks = checks.group_by(pl.col("time").fill_null(-np.inf)).agg(pl.mean("mean_error"))
+    checks = checks.group_by(pl.col("time").fill_null(-np.inf)).agg(pl.mean(column))
     if checks.is_empty():
         return np.full(len(time), np.nan)
     checks = checks.sort("time")
     latest = np.searchsorted(checks["time"].to_numpy(), time, side="right") - 1
-    return np.asarray(checks["mean_error"].to_numpy()[latest.clip(0)])
+    return np.asarray(checks[column].cast(pl.Float64).to_numpy()[latest.clip(0)])

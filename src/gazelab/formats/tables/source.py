@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import polars as pl
 
@@ -26,6 +27,7 @@ from gazelab.formats.tables.numbers import signal_type
 MAX_PREAMBLE_LINES = 200
 _LONG_BYTES, _PIECE_BYTES = 2**20, 2**22
 _NOT_ASCII = bytes(range(128, 256))
+_T = TypeVar("_T")
 _FEWEST_DATA_ROWS = 20  # A sheet with fewer is a cover or a legend.
 
 
@@ -33,8 +35,8 @@ _FEWEST_DATA_ROWS = 20  # A sheet with fewer is a cover or a legend.
 class TableSource(Source):
     """A source that may hold a table."""
 
-    parsed: dict[object, tuple[TypedTable, list[str]]] = field(default_factory=dict)
-    """Tables with their notes, kept for reading one file's participants in turn."""
+    parsed: dict[object, tuple[Any, list[str]]] = field(default_factory=dict)
+    """What was parsed, with its notes, kept for reading one file's participants in turn."""
 
     @property
     def is_parquet(self) -> bool:
@@ -69,11 +71,14 @@ class TableSource(Source):
     ) -> TypedTable:
         headers = (as_header(header) for header in self.headers)
         which = self.path, *((h.line, h.separator, *filter(wanted, h.names)) for h in headers if h)
+        return self.once(which, lambda: self._parse(as_header, wanted))
+
+    def once(self, which: object, parse: Callable[[], _T]) -> _T:
         if which not in self.parsed:
-            self.parsed[which] = self._parse(as_header, wanted), list(self.notes)
-        table, notes = self.parsed[which]
+            self.parsed[which] = parse(), list(self.notes)
+        content, notes = self.parsed[which]
         self.notes.extend([note for note in notes if note not in self.notes])
-        return table
+        return cast(_T, content)
 
     def _parse(
         self, as_header: Callable[[Header], Header | None], wanted: Callable[[str], bool]

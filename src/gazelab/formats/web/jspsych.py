@@ -1,8 +1,7 @@
-"""WebGazer's gaze inside the data of a jsPsych experiment, as JSON or CSV."""
+"""The gaze inside the data of a jsPsych experiment, from WebGazer or from gazelab's tracker."""
 
 import json
 import math
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -10,71 +9,111 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from gazelab.core.clock import sampling_interval
+from gazelab.core.recording import EyeState
+from gazelab.core.recording.tables import CROSS_MESSAGE
+from gazelab.core.screen import Screen
 from gazelab.formats.assembly import Draft, from_rows, trial_variables, unique_names, without_stuck
 from gazelab.formats.source import Source
-from gazelab.formats.tables.cells import key
-from gazelab.formats.tables.numbers import MISSING
-from gazelab.formats.tables.plain import one_recording
 from gazelab.formats.tables.source import TableSource
+from gazelab.formats.web import jspsych_checks as checks
+from gazelab.formats.web.jspsych_rows import (
+    Row,
+    Run,
+    gaze_column,
+    is_json,
+    is_true,
+    nested,
+    number,
+    read_runs,
+)
 
+FAILED_VALIDATION = "it failed the experiment's validation"
 # These say who took part, not what the trial was.
 _PRIVATE = ("ip", "user_agent")
 _MAX_VARIABLE_LETTERS = 500
-_BETWEEN_TRIALS = re.compile(r"[\s,]*")
+_MEASURES = ("openness", "distance_cm", "head_yaw", "head_pitch", "head_roll", "error")
+_BETWEEN_RUNS_MS = 10_000
+_STALL_MS, _FRAME_MS = 300, 33
+_SAME_SCALE = 1.1
 
 
 class _Tracked(NamedTuple):
     name: str
-    record: dict[str, Any]
-    points: list[tuple[float, Any, Any]]
+    record: Row
+    points: list[Row]
     earliest: float
     ended: float
 
 
-def _is_json(source: Source) -> bool:
-    return source.head_text.lstrip().startswith(("[", "{")) and '"time_elapsed"' in source.head_text
-
-
 def recognises(source: TableSource) -> bool:
-    return _is_json(source) or source.has_columns("webgazerdata")
+    return is_json(source) or bool(gaze_column(source))
 
 
 def read(source: TableSource) -> Draft:
-    records = list(_json_trials(source) if _is_json(source) else _csv_trials(source))
-    tracked, scale, elapsed = list[_Tracked](), None, 0.0
-    for position, record in enumerate(records):
-        if px2deg := _number(record.get("px2deg")):
-            # The virtual chinrest measures the screen, and may then rescale the page.
-            scale = px2deg * (_number(record.get("scale_factor")) or 1)
-        previous, elapsed = elapsed, _number(record.get("time_elapsed")) or elapsed
-        if points := _nested(record.get("webgazer_data")):
-            name = str(record.get("trial_index", position))
-            tracked.append(_Tracked(name, record, _timed(source, points, name), previous, elapsed))
-    if not tracked:
+    runs = read_runs(source)
+    ends = list(_on_one_clock(runs))
+    rows, tracked = [row for row, _ in ends], list(_tracked(source, ends))
+    is_own = any(map(_is_own, rows))
+    if not (tracked or is_own or any(map(checks.is_validation, rows))):
         raise source.unusable(
             "it is jsPsych's data, but no trial has gaze. Record with the WebGazer extension"
         )
-    onsets, names = _onsets(tracked), unique_names([trial.name for trial in tracked])
-    samples, trials, areas = [], [], []
-    for block, (trial, name, onset) in enumerate(zip(tracked, names, onsets, strict=True)):
-        samples += [(onset + t, x, y, block) for t, x, y in trial.points]
-        offset = max(trial.ended, onset + trial.points[-1][0] + 1)
-        trials.append({"trial": name, "onset": onset, "offset": offset} | _variables(trial.record))
-        areas += _areas(name, _nested(trial.record.get("webgazer_targets")) or {})
-    schema = {"time": pl.Float64, "x": pl.Float64, "y": pl.Float64, "block": pl.Int32}
+    if len(runs) > 1:
+        source.note(f"the experiment was started {len(runs)} times, and the trials of all count.")
+    onsets = _onsets(tracked)
+    tables = _trials_and_crosses(tracked, onsets)
+    tables["validations"] = from_rows(checks.validations(ends, onsets))
+    learnt = sum(is_true(row.get("learnt")) for row in filter(checks.is_cross, rows))
     return Draft(
         "jspsych",
         "ms",
-        without_stuck(source, pl.DataFrame(samples, schema, orient="row")),
-        {"trials": from_rows(trials), "interest_areas": from_rows(areas)},
-        px_per_degree=(scale, scale) if scale else None,
+        without_stuck(source, _samples(source, tracked, onsets)),
+        tables,
+        screen=_window(tracked) if is_own else None,
+        px_per_degree=_scale(source, runs),
+        metadata={"exclusion": _exclusion(rows), "crosses_learnt": learnt or None},
     )
 
 
-def _timed(
-    source: Source, points: list[dict[str, Any]], trial: str
-) -> list[tuple[float, Any, Any]]:
-    timed = [(point["t"], point["x"], point["y"]) for point in points if point.get("t") is not None]
+def _is_own(row: Row) -> bool:
+    return bool(row.get("page_load")) or str(row.get("trial_type")).startswith("gazelab-")
+
+
+def _on_one_clock(runs: list[Run]) -> Iterator[tuple[Row, float]]:
+    """Each row with its end. The time between two runs is not known."""
+    start = ended = 0.0
+    for run in runs:
+        for row in run:
+            if elapsed := number(row.get("time_elapsed")):
+                ended = start + elapsed
+            yield row, ended
+        start = ended = ended + _BETWEEN_RUNS_MS
+
+
+def _tracked(source: Source, ends: list[tuple[Row, float]]) -> Iterator[_Tracked]:
+    previous = 0.0
+    for position, (row, ended) in enumerate(ends):
+        points = None if checks.is_set_up(row) else nested(row.get("webgazer_data"))
+        name = str(row.get("trial_index", position))
+        points = points and _timed(source, points, name)
+        if points is not None and (row.get("gaze_problems") or (_is_own(row) and not points)):
+            points = _with_stalls(points, ended - previous)
+        if points:
+            yield _Tracked(name, row, points, previous, ended)
+        previous = ended
+
+
+def _with_stalls(points: list[Row], lasted_ms: float) -> list[Row]:
+    """A stalled camera leaves no samples. Lost ones mark the trial's edges, so that it counts."""
+    first, last = (points[0]["t"], points[-1]["t"]) if points else (math.inf, 0)
+    lost = {"x": None, "y": None}
+    before = [lost | {"t": 0}] * (first > _STALL_MS)
+    after = [lost | {"t": lasted_ms - _FRAME_MS}] * (lasted_ms - last > _STALL_MS)
+    return [*before, *points, *after]
+
+
+def _timed(source: Source, points: list[Row], trial: str) -> list[Row]:
+    timed = [point for point in points if point.get("t") is not None]
     if not timed:
         raise source.unusable(
             f"the gaze of trial {trial} has no times: its `t` is null. jsPsych needs its own fork "
@@ -82,7 +121,7 @@ def _timed(
         )
     if len(timed) < len(points):
         source.note("gaze whose `t` is null is left out.")
-    return sorted(timed, key=lambda point: point[0])
+    return sorted(timed, key=lambda point: point["t"])
 
 
 def _onsets(trials: list[_Tracked]) -> list[float]:
@@ -93,64 +132,83 @@ def _onsets(trials: list[_Tracked]) -> list[float]:
     """
     onsets, following = list[float](), math.inf
     for trial in reversed(trials):
-        times = [point[0] for point in trial.points]
+        times = [point["t"] for point in trial.points]
         step = sampling_interval(times) or 1
         onsets.append(max(trial.earliest, min(trial.ended, following) - times[-1] - step))
         following = onsets[-1] + times[0]
     onsets.reverse()
     for index, (before, trial) in enumerate(pairwise(trials), 1):
-        last = onsets[index - 1] + before.points[-1][0]
-        onsets[index] = max(onsets[index], last + 1 - min(trial.points[0][0], 0))
+        last = onsets[index - 1] + before.points[-1]["t"]
+        onsets[index] = max(onsets[index], last + 1 - min(trial.points[0]["t"], 0))
     return onsets
 
 
-def _json_trials(source: Source) -> Iterator[dict[str, Any]]:
-    """The trials one by one, so that a file cut short gives those before the cut."""
-    text, decoder = source.text().strip(), json.JSONDecoder()
-    start = re.match(r'\[|\{\s*"trials"\s*:\s*\[', text)
-    place, count = start.end() if start else 0, 0
-    while (place := _skip(text, place)) < len(text) and text[place] != "]":
-        count += 1
-        try:
-            record, place = decoder.raw_decode(text, place)
-        except json.JSONDecodeError as error:
-            if '"time_elapsed"' in text[error.pos + 1 :]:
-                raise source.damaged(error) from error
-            source.note_cut(f"trial {count}")
-            return
-        yield record
-    if start and place == len(text):
-        source.note_cut(f"trial {count + 1}")
-    elif '"time_elapsed"' in text[place:]:
-        raise source.damaged("it holds more than one list of trials; save each in its own file")
+def _samples(source: Source, tracked: list[_Tracked], onsets: list[float]) -> pl.DataFrame:
+    points = [point for trial in tracked for point in trial.points]
+    blocks = [block for block, trial in enumerate(tracked) for _ in trial.points]
+    time = [onsets[block] + point["t"] for block, point in zip(blocks, points, strict=True)]
+    samples = pl.DataFrame(
+        {"time": time, "block": blocks} | {axis: [p[axis] for p in points] for axis in "xy"},
+        {"time": pl.Float64, "block": pl.Int32, "x": pl.Float64, "y": pl.Float64},
+    )
+    if not any("state" in point for point in points):
+        return samples
+    known = [state.value for state in EyeState]
+    states = [p.get("state") or ("not_seen" if p["x"] is None else "open") for p in points]
+    if unknown := [state for state in states if state not in known]:
+        raise source.damaged(f"a sample's state is {unknown[0]!r:.40}, and none of {known}")
+    measures = [pl.Series(name, [p.get(name) for p in points], pl.Float64) for name in _MEASURES]
+    return samples.with_columns(
+        pl.Series("state", states), *(column for column in measures if column.count())
+    )
 
 
-def _skip(text: str, place: int) -> int:
-    gap = _BETWEEN_TRIALS.match(text, place)
-    return gap.end() if gap else place
+def _trials_and_crosses(tracked: list[_Tracked], onsets: list[float]) -> dict[str, pl.DataFrame]:
+    """A cross is no trial, unless the study shows nothing else."""
+    trials, areas, messages = [], [], []
+    crosses = [checks.is_cross(trial.record) for trial in tracked]
+    if all(crosses):
+        crosses = [trial.record.get("trial_type") == "gazelab-fixation" for trial in tracked]
+    names = iter(unique_names([t.name for t, no in zip(tracked, crosses, strict=True) if not no]))
+    loads: dict[object, int] = {}
+    for trial, onset, is_cross in zip(tracked, onsets, crosses, strict=True):
+        row, name = trial.record, "" if is_cross else next(names)
+        offset = max(trial.ended, onset + trial.points[-1]["t"] + 1)
+        own = _areas(name, nested(row.get("webgazer_targets")) or {})
+        if not is_cross:
+            if page_load := row.get("page_load"):
+                count = loads.setdefault(str(page_load), len(loads) + 1)
+                row = row | {"participant": None, "page_load": count}
+            trials.append({"trial": name, "onset": onset, "offset": offset} | _variables(row))
+            areas += own
+        elif place := checks.cross_place(row, own):
+            messages.append({"time": onset, "text": CROSS_MESSAGE.format(*place, offset - onset)})
+    found = {"trials": trials, "interest_areas": areas, "messages": messages}
+    return {name: from_rows(rows) for name, rows in found.items()}
 
 
-def _csv_trials(source: TableSource) -> Iterator[dict[str, Any]]:
-    table = source.table("webgazerdata")
-    owner = table.find("runid|subject(id)?|participant(id)?")
-    table = one_recording(source, table, "participants", owner)
-    columns = {name: table.text(name) for name in table.columns}
-    numbers = ("time_elapsed", "px2deg", "scale_factor")
-    for name in ("webgazer_data", "webgazer_targets", "trial_index", *numbers):
-        if column := table.find(key(name)):
-            text = columns.pop(column)
-            columns[name] = table.numbers(column) if name in numbers else text
-    return pl.DataFrame(columns).iter_rows(named=True)
+def _window(tracked: list[_Tracked]) -> Screen | None:
+    """Where it kept its size, the window serves as the screen."""
+    sizes = {checks.window_size(trial.record) for trial in tracked}
+    size = sizes.pop() if len(sizes) == 1 else None
+    return Screen(*size) if size else None
 
 
-def _nested(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    return None if value.lower() in MISSING else json.loads(value)
+def _scale(source: Source, runs: list[Run]) -> tuple[float, float] | None:
+    scales = [[*filter(None, map(checks.px_per_degree, run))] for run in runs]
+    if not (lasts := [own[-1] for own in scales if own]):
+        return None
+    if max(lasts) > _SAME_SCALE * min(lasts):
+        source.note(
+            f"a degree was measured as {min(lasts):.0f} to {max(lasts):.0f} px. The last is used."
+        )
+    return lasts[-1], lasts[-1]
 
 
-def _number(value: Any) -> float | None:
-    return float(value) if value else None
+def _exclusion(rows: list[Row]) -> str | None:
+    """Someone who is turned away and passes after a reload is in."""
+    last = next(filter(checks.is_validation, reversed(rows)), {})
+    return FAILED_VALIDATION if is_true(last.get("excluded")) else None
 
 
 def _variables(record: dict[str, Any]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from gazelab.core.recording.tables import FAILED, NOT_VALIDATED
 from gazelab.core.units import Unit
 from gazelab.events.measures.analysis import Analysis, recorded_s, sees_blinks
 from gazelab.events.measures.drift import tracker_drift_checks
-from gazelab.events.measures.quality import COMBINED, PRECISION_WINDOW_MS
+from gazelab.events.measures.quality import COMBINED, PRECISION_WINDOW_MS, web_validation
 from gazelab.events.measures.stimuli import VIDEO_SUFFIXES
 from gazelab.events.measures.summary import FASTEST_EYE_DEG_S, too_fast_share
 from gazelab.report.formatting import (
@@ -127,6 +127,8 @@ def _headlines(analysis: Analysis) -> Iterator[Headline]:
     yield from (stated := list(_stated_accuracy(recording)))
     if whole["accuracy"] is not None:
         yield Headline(f"{whole['accuracy']:.2f}\u00b0", "accuracy", "at validation")
+    elif (px := web_validation(recording).get("accuracy_px")) is not None:
+        yield Headline(f"{px:.0f}\u00a0px", "accuracy", "at validation")
     elif not stated:
         yield Headline("\u2013", "accuracy", "no validation in force")
 
@@ -174,7 +176,10 @@ def _calibration(analysis: Analysis, is_drawn: bool) -> Iterator[Block]:
             "grade": ("Grade", AS_IS),
             "mean_error": ("Mean error (deg)", AS_IS),
             "max_error": ("Largest error (deg)", AS_IS),
+            "mean_error_px": ("Mean error (px)", NUMBER),
+            "in_roi": ("Near the targets", PERCENT),
         }
+        validations = validations.with_columns(pl.col("mean_error", "max_error").round(2))
         listed = table_block(validations, columns, "A negative time is before the first sample.")
         yield Folded(f"Validations ({len(validations)})", [listed])
 
@@ -230,13 +235,16 @@ def _of_calibration(analysis: Analysis) -> Iterator[str]:
             "The gaze was not calibrated. It comes from a model of an average face and is several "
             "degrees off, above all vertically, so only large regions can be told apart."
         )
+    if reason := analysis.recording.metadata.get("exclusion"):
+        yield f"The recording is marked as excluded: {reason}."
     checks = analysis.recording.validations
     last = checks.unique("eye", keep="last")
     for grade, what in ((FAILED, "failed"), (NOT_VALIDATED, "was not validated")):
         if grade in checks["grade"]:
             which = "The last calibration" if grade in last["grade"] else "A calibration"
             eyes = " and ".join(sorted(set(checks.filter(grade=grade)["eye"])))
-            yield f"{which} {what} ({eyes} eye), so the accuracy of the gaze after it is unknown."
+            eyes = "" if eyes == "both" else f" ({eyes} eye)"
+            yield f"{which} {what}{eyes}, so the accuracy of the gaze after it is unknown."
 
 
 def _of_samples(analysis: Analysis) -> Iterator[str]:
@@ -320,7 +328,7 @@ def _of_design(analysis: Analysis) -> Iterator[str]:
                 f"Trial {trial} {outcome.format(listing(names, 6))}{more}. To make each a trial, "
                 "give the message that shows it, as in 'show (?P<stimulus>\\S+)' for `trials`."
             )
-    if analysis.images is not None:
+    if analysis.images is not None and analysis.recording.duration_s is not None:
         rows = trials.select("trial", "stimulus").iter_rows()
         unshown = dict.fromkeys(
             stimulus or f"trial {trial}"

@@ -12,6 +12,7 @@ from gazelab.events.measures.time_course.clusters import ALPHA, RESAMPLES, SUSTA
 from gazelab.events.measures.time_course.epochs import BIN_MS
 from gazelab.events.measures.time_course.pupil import default_baseline
 from gazelab.events.measures.trials import find_variable
+from gazelab.formats.web.jspsych import FAILED_VALIDATION
 from gazelab.report.formatting import count, percent, rounded
 from gazelab.report.study_report import StudyResults
 from gazelab.study.cache import AnalysedRecording
@@ -75,6 +76,9 @@ def _data(results: StudyResults) -> Iterator[str]:
     if accuracy is not None:
         known = count(used["accuracy"].count(), "recording")
         yield f"The median validation or calibration error was {accuracy:.2f}\u00b0 ({known})."
+    if len(errors := used["accuracy_px"].drop_nulls()):
+        known, px = count(len(errors), "recording"), errors.to_frame().median().item()
+        yield f"The median validation error was {px:.0f} px of the browser's window ({known})."
 
 
 def _procedures(analysed: Sequence[AnalysedRecording]) -> Iterator[str]:
@@ -167,7 +171,9 @@ def _exclusions(design: Design, settings: Settings, results: StudyResults) -> It
     )
     if set(recordings["perclos_definition"]) - {None, "tracker"}:
         yield "These limits were not applied to PERCLOS from lid opening."
-    if by_hand:
-        yield f"For other reasons, {count(by_hand, 'recording')} did not count."
+    if failed := int((recordings["exclusion"] == FAILED_VALIDATION).sum()):
+        yield f"The experiment itself excluded {count(failed, 'recording')} at its validation."
+    if others := by_hand - failed:
+        yield f"For other reasons, {count(others, 'recording')} did not count."
     if results.failed:
         yield f"{count(len(results.failed), 'file')} could not be analysed."

@@ -37,6 +37,7 @@ from gazelab.study.results.roles import shares_by_role
 from gazelab.study.results.time_courses import by_epoch, pupil_unit, time_courses
 from gazelab.study.settings import Settings
 from gazelab.study.steps.tracking import CALIBRATION, GAZE
+from gazelab.study.variables import WEB_VALIDATION
 
 _BY_EPOCH = ("looks_by_epoch", "pupil_by_epoch", "aoi_periods", "pupil_periods")
 _BY_TRIAL = ("events", "aoi_measures", "aoi_transitions", "reading", "reading_regions")
@@ -156,7 +157,11 @@ def _write_tables(
     recordings = design.recordings.select(
         *_RECORDING_FRONT, pl.exclude(*_RECORDING_FRONT, *last, "by_hand"), *last
     )
-    tables = {"participants": people, "recordings": recordings, "trials": design.trials}
+    tables = {
+        "participants": people,
+        "recordings": recordings,
+        "trials": design.trials.filter(_is_trial(design)),
+    }
     tables["epochs"] = design.epochs
     for name, table in (tables | {"conditions": means, "comparisons": tests}).items():
         if len(table):
@@ -274,7 +279,7 @@ def participant_table(design: Design) -> pl.DataFrame:
         loss=_by_length("loss"),
         rms_s2s=pl.when(_only(pl.col("unit")).is_not_null()).then(_by_length("rms_s2s")),
         unit=_only(pl.col("unit")),
-        accuracy=_by_length("accuracy"),
+        **{name: _by_length(name) for name in ("accuracy", *WEB_VALIDATION)},
     )
     means = []
     for name in (name for name in MEASURES if name in design.trials.columns):
@@ -289,7 +294,7 @@ def participant_table(design: Design) -> pl.DataFrame:
     trials = design.trials.group_by("participant", maintain_order=True).agg(
         pl.col("excluded").all(),
         pl.when(pl.col("excluded").all()).then(reasons).alias("exclusion"),
-        pl.len().alias("trials"),
+        _is_trial(design).sum().alias("trials"),
         kept.sum().alias("trials_used"),
         *means,
     )
@@ -305,6 +310,11 @@ def participant_table(design: Design) -> pl.DataFrame:
     for more in (levels, trials["participant", "excluded", "exclusion"], quality):
         table = table.join(more, "participant", maintain_order="left")
     return table.join(trials.drop("excluded", "exclusion"), "participant", maintain_order="left")
+
+
+def _is_trial(design: Design) -> pl.Expr:
+    """An empty recording has one row among the trials, by which it keeps its variables."""
+    return ~pl.col("recording").is_in(design.recordings.filter(trials=0)["recording"].implode())
 
 
 def _by_length(name: str) -> pl.Expr:

@@ -25,7 +25,7 @@ from gazelab.events.measures.analysis import (
     trial_measures,
 )
 from gazelab.events.measures.drift import correct_on_checks
-from gazelab.events.measures.quality import gaze_points
+from gazelab.events.measures.quality import gaze_points, web_validation
 from gazelab.events.measures.stimuli import Placement, data_bounds, screen_bounds
 from gazelab.events.measures.stimuli.viewings import image_size, viewings_of
 from gazelab.events.measures.summary import heat_sigma
@@ -241,7 +241,7 @@ def recording_row(analysis: Analysis, calibration: Mapping[str, Any] | None) -> 
     row: dict[str, Any] = {
         "format": "camera" if calibration else recording.metadata.get("format"),
         "recorded": float(np.nan_to_num(recorded_s(recording))) or None,
-        "trials": len(analysis.trials),
+        "trials": 0 if _is_empty(analysis) else len(analysis.trials),
     }
     if "quality" in analysis.tables:
         whole = analysis.tables["quality"].row(0, named=True)
@@ -249,6 +249,7 @@ def recording_row(analysis: Analysis, calibration: Mapping[str, Any] | None) -> 
         row |= {name: whole[name] for name in ("rate_hz", *(gaze if has_gaze(recording) else ()))}
     elif len(recording.samples):
         row["loss"] = recording.samples["x"].null_count() / len(recording.samples)
+    row |= web_validation(recording)
     if calibration:
         row |= {"accuracy": calibration["deg"]}
         row |= {f"calibration_error_{unit}": calibration[unit] for unit in ("px", "cm")}
@@ -257,14 +258,18 @@ def recording_row(analysis: Analysis, calibration: Mapping[str, Any] | None) -> 
 
 def _why_unusable(analysis: Analysis) -> str | None:
     recording = analysis.recording
+    if reason := recording.metadata.get("exclusion"):
+        return reason
     if analysis.undetected:
         try:
             gaze_noise(recording, gaze_points(recording).T, analysis.name)
         except InputError:
             return "its gaze is noise"
-    return (
-        "it holds no data" if recording.samples.is_empty() and analysis.events.is_empty() else None
-    )
+    return "it holds no data" if _is_empty(analysis) else None
+
+
+def _is_empty(analysis: Analysis) -> bool:
+    return analysis.recording.samples.is_empty() and analysis.events.is_empty()
 
 
 _EDGES = ("left", "right", "top", "bottom")
