@@ -52,4 +52,6 @@ def test_an_online_study_needs_no_settings(host, tmp_path, run_here):
     assert trials["accuracy"].to_list() == pytest.approx([1.5, 1.5], abs=0.001)
     assert pl.read_csv(out / "aoi_measures.csv")["dwell"].min() > 1.6
     assert "itself excluded 1 recording" in run.report.read_text()
-    assert (out / "figures/heat-maps.svg").read_text().count("<image") >= 4, "on their images"
+    # Without its image, a map is aligned on the trial's areas.
+    maps = (out / "figures/heat-maps.svg").read_text()
+    assert (maps.count("<image"), "aligned on" in maps) == (2, False)
