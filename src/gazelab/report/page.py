@@ -10,15 +10,21 @@ from typing import Any, Literal, Self
 
 import jinja2
 import matplotlib
+import numpy as np
 import polars as pl
 from markupsafe import Markup, escape
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from PIL.Image import Image
+from PIL.Image import Image, fromarray
 
 from gazelab.core.outputs import Destination, claim, write_result
 from gazelab.core.outputs.kinds import PAGE
 from gazelab.core.provenance import __version__
 
+_ENCODING: dict[str, dict[str, Any]] = {
+    "webp": {"quality": 82, "method": 1},
+    "png": {"compress_level": 4},
+}
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("gazelab.report"),
     autoescape=True,
@@ -90,15 +96,17 @@ class Picture:
                 warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
                 figure.savefig(content, format="svg", metadata={"Date": None})
         else:
-            options = {"pil_kwargs": {"quality": 82}} if kind == "webp" else {}
-            figure.savefig(content, format=kind, dpi=150, **options)  # type: ignore[arg-type]
+            figure.set_dpi(150)
+            (canvas := FigureCanvasAgg(figure)).draw()  # `savefig` would draw it all twice.
+            image = fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+            image.save(content, kind, **_ENCODING[kind])
         media = "svg+xml" if kind == "svg" else kind
         return replace(cls._encoded(content.getvalue(), media, caption), has_lettering=True)
 
     @classmethod
     def of_image(cls, image: Image, caption: str) -> Self:
         content = io.BytesIO()
-        image.save(content, "webp", quality=82, method=1)
+        image.save(content, "webp", **_ENCODING["webp"])
         return cls._encoded(content.getvalue(), "webp", caption)
 
     @classmethod

@@ -8,11 +8,20 @@ MUTED = "#66717e"
 RULE = "#d9dee4"
 BLUE = "#1769c2"
 ORANGE = "#dd6b10"
+_WIDTH_IN = 9.6
 
 
 def new_figure(height_in: float) -> Figure:
     """A figure as wide as the page's column."""
-    return Figure(figsize=(9.6, height_in), layout="constrained")
+    return Figure(figsize=(_WIDTH_IN, height_in), layout="constrained")
+
+
+def side_by_side(height_in: float) -> tuple[Figure, Axes, Axes]:
+    """Two axes with room for a title and small numbers, drawn twice as fast as a fitted layout."""
+    figure = Figure(figsize=(_WIDTH_IN, height_in))
+    margins = {"left": 0.05, "right": 0.985, "top": 1 - 0.3 / height_in, "bottom": 0.25 / height_in}
+    left, right = figure.subplots(1, 2, gridspec_kw=margins | {"wspace": 0.12})
+    return figure, left, right
 
 
 def tidy(axes: Axes) -> None:
@@ -46,7 +55,9 @@ def literal(text: str) -> str:
 
 
 def title(axes: Axes, text: str) -> None:
-    axes.set_title(text, loc="left", fontsize=10.5, color=INK)
+    # Matplotlib's search for a free height measures every label, at each pass of the layout.
+    height = None if axes.name == "polar" else 1
+    axes.set_title(text, loc="left", y=height, fontsize=10.5, color=INK)
 
 
 def say_empty(axes: Axes, text: str) -> None:

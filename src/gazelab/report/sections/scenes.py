@@ -28,7 +28,7 @@ from gazelab.report.plots.scene import (
     plot_scanpath,
     plot_scene,
 )
-from gazelab.report.plots.style import BLUE, new_figure, title
+from gazelab.report.plots.style import BLUE, new_figure, side_by_side, title
 
 MOST_SCENES = 12
 SCENE_BYTES = 1_500_000
@@ -173,8 +173,7 @@ def _scene(viewings: Sequence[_Viewing], *, named: bool) -> Picture:
         everywhere = pl.concat([everywhere, looks.areas.select("x", "y").explode("x", "y")])
     bounds, stimulus = _frame(analysis, everywhere, first.frame.image, first.frame.place)
     shape = _height_to_width(analysis.recording, bounds, stimulus)
-    picture = new_figure(float(np.clip(4.4 * shape + 0.55, 2, 5.5)))
-    path, heat = picture.subplots(1, 2)
+    picture, path, heat = side_by_side(float(np.clip(4.24 * shape + 0.55, 2, 5.5)))
     overview = len(viewings) > 1 and not first.stimulus
     drawn = pl.concat([viewing.events for viewing in viewings]) if overview else first.events
     plot_scanpath(path, drawn, bounds, stimulus)
