@@ -15,6 +15,7 @@ from gazelab.core.arrays import Booleans, Floats
 _GAP_INTERVALS = 1.5
 # Jitter is measured among the shorter steps, whose spread dropped rows do not widen.
 _GAP_SPREADS = 3
+_EVEN = 1.1
 _BURST_RATIO = 3.4
 _IN_BURST_S = 0.005
 _LARGEST_BURST = 32
@@ -123,6 +124,8 @@ def _pace(steps: Floats, in_seconds: bool) -> _Pace:
     if len(steps) > _PIECES * _PIECE_STEPS:
         firsts = np.linspace(0, len(steps) - _PIECE_STEPS, _PIECES).astype(int)
         steps = steps[(firsts[:, None] + np.arange(_PIECE_STEPS)).ravel()]
+    if steps.max() < _EVEN * steps.min():  # As most clocks are, which spares the search.
+        return _Pace(0, _GAP_INTERVALS * float(steps.mean()) * (1 + 1e-9))
     for share in (0.9, 1 - 1 / _LARGEST_BURST):
         long = float(np.quantile(steps, share, method="lower"))
         in_burst = min(long / _BURST_RATIO, _IN_BURST_S if in_seconds else np.inf)

@@ -12,6 +12,7 @@ _WILD = 3  # times that, for a stretch of a recording to be judged by itself
 _SCREEN_DEG = 25
 _MOMENT_S, _STRETCH_MOMENTS = 0.06, 80
 _FEWEST, _FEWEST_FOR_SHAPE, _MOST = 30, 500, 2**16
+_ENOUGH = 2**12  # for a median or a correlation
 _STAYS, _GLIDES, _JUMPS = 0.2, 0.15, 1.04
 _FLICKERS_FROM_HZ, _FLICKERING_SHARE = 15, 0.1
 
@@ -103,6 +104,7 @@ def _piece(signal: Floats) -> Floats:
 
 
 def _scatter(seen: Floats) -> float:
+    seen = seen[:, :: seen.shape[1] // _ENOUGH + 1]
     return float(np.median(np.linalg.norm(seen - np.median(seen, axis=1)[:, None], axis=0)))
 
 
@@ -111,9 +113,10 @@ def _stays(signal: Floats, lag: int, least: float = _STAYS) -> bool:
     both = np.isfinite(signal[:, lag:] + signal[:, :-lag]).all(axis=0)
     if (count := np.count_nonzero(both)) < _FEWEST:
         return True
+    some = np.flatnonzero(both)[:: count // _ENOUGH + 1]
     for axis in signal:
         # Ranks, since a few wild values would decide a correlation of the values.
-        pairs = axis[lag:][both], axis[:-lag][both]
+        pairs = axis[some + lag], axis[some]
         ranks = [np.searchsorted(np.sort(values), values) for values in pairs]
         if all(map(np.any, ranks)) and np.corrcoef(*ranks)[0, 1] > least + 1.5 / np.sqrt(count):
             return True

@@ -274,8 +274,15 @@ def _steady(sampling: Sampling, points: Floats) -> Booleans:
     changed = np.flatnonzero(moves > 1e-9 * moves.max())
     span = max(_FEWEST_FOR_LEVEL, round(1 / sampling.step_s))
     fast = np.zeros(len(seen), dtype=bool)
-    for part in np.array_split(changed, max(1, len(changed) // span)) if len(changed) else []:
-        fast[part + (half + 1) // 2] = moves[part] > _SACCADE_MOVES * np.median(moves[part])
+    count = max(1, len(changed) // span)
+    size, longer = divmod(len(changed), count)
+    for parts, length in zip(
+        np.split(changed, [longer * (size + 1)]), (size + 1, size), strict=True
+    ):
+        if len(parts):
+            seconds = moves[parts].reshape(-1, length)
+            level = np.median(seconds, axis=1, keepdims=True)
+            fast[parts + (half + 1) // 2] = (seconds > _SACCADE_MOVES * level).ravel()
     steady[seen[maximum_filter1d(fast, 2 * round(_MOVE_OVER_S / sampling.step_s) + 1)]] = False
     return steady
 

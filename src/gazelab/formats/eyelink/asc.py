@@ -201,7 +201,7 @@ def _parse_exact(text: bytes, columns: dict[str, int]) -> pl.DataFrame | None:
     width = max(columns.values()) + 1
     header = "\t".join(map(str, range(width))).encode()
     # A lost value becomes NaN, so that null is left to show a line that stops short.
-    packed = text.translate(None, b" ").replace(b"\t.\t", b"\tnan\t").replace(b"\t.\t", b"\tnan\t")
+    packed = text.replace(b"  .\t", b"nan\t")
     try:
         frame = pl.read_csv(
             header + b"\n" + packed,
