@@ -98,7 +98,7 @@ def test_keys_and_levels_may_be_spelled_as_a_spreadsheet_does(folder, run, table
             trial=pl.col("trial").cast(float),
             target=pl.col("target").str.to_uppercase() + ".PNG",
             condition=pl.format("{}{}", code, pl.Series(["", "", ".0", ".0"] * 2)),
-        ).rename(str.title),
+        ).rename(lambda name: name.title().replace("_", " ")),
     )
     assert run(**LISTENING, keep={"Condition": [0, 1.0]}) == ""
     assert_target_shares(table("looks_over_time"), truth.with_columns(condition=code))
@@ -115,7 +115,10 @@ def test_whoever_is_missing_from_a_curve_is_named(folder, run, table):
             participant=who.replace("p05", "p50"),
         ),
     )
+    with (folder / "aois.csv").open("a") as areas:
+        areas.write("Apple,0,0,9,9\n")
     notes = run(**LISTENING)
+    assert "apple, Apple count as different areas" in notes
     assert "no trial fits participant p03 trial 20 (line 7)" in notes
     assert "lists p50, with no analysed recording" in notes
     assert "No epoch of p04, p05 could be used" in notes

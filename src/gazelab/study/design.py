@@ -30,6 +30,7 @@ from gazelab.study.variables import (
     TRIAL_MEASURES,
     as_variable,
     check_names,
+    loose_key,
     with_factors,
     with_kept,
     with_stimulus_conditions,
@@ -161,6 +162,10 @@ def _unmatched(
             if len(absent := table.filter(is_absent)["participant"].unique(maintain_order=True)):
                 yield f"{path.name} lists {listing(absent)}, with no analysed recording."
             table = table.filter(~is_absent.fill_null(False))
+        if key == "aois":
+            names = table.filter(pl.col("order").is_null())["name"].unique(maintain_order=True)
+            if len(alike := names.to_frame().filter(loose_key(pl.col("name")).is_duplicated())):
+                yield f"In {path.name}, {listing(alike['name'])} count as different areas."
         if key == "trial_table":
             lines = [line for one in analysed for line in one.facts["lines"]]
             keys = [name for name in TRIAL_KEYS if name in table.columns]

@@ -188,4 +188,8 @@ def with_factors(
 def _one_spelling(values: pl.Expr) -> pl.Expr:
     """Levels that differ only in case, width, a last period, or as 1 and 1.0, as first spelled."""
     text = values.cast(pl.String).str.strip_chars().replace("", None)
-    return text.first().over(typed_key(text.str.normalize("NFKC").str.strip_chars_end(".")))
+    return text.first().over(loose_key(text))
+
+
+def loose_key(labels: pl.Expr) -> pl.Expr:
+    return typed_key(labels.str.normalize("NFKC").str.strip_chars_end("."))

@@ -114,3 +114,11 @@ def test_the_correction_for_gaze_removes_foreshortening_and_keeps_the_response()
     cleaned = measures.clean_pupil(one, outlier_mads=1000)
     corrected = measures.correct_pupil_for_gaze(cleaned).samples["pupil"].to_numpy()
     assert corrected == pytest.approx(4 * response, rel=0.003)
+
+
+def test_a_table_of_trials_may_hold_boxes_and_a_repeated_onset_counts_once(tmp_path):
+    header = "Subject;Trial;Onset;Big Dog Left;Big Dog Top;Big Dog Right;Big Dog Bottom\n"
+    (path := tmp_path / "trials.csv").write_text(header + "7.0;1;2,5;10;20;30;40\n" * 2)
+    box = measures.read_aois(path)["name", "participant", "trial", "x", "y"].row(0)
+    assert box == ("big dog", "7", "1", [10, 30], [20, 40])
+    assert measures.read_epoch_table(path)["participant", "onset"].rows() == [("7", 2.5)]

@@ -138,9 +138,13 @@ def typed_key(labels: pl.Expr) -> pl.Expr:
 
 
 def find_variable(table: pl.DataFrame, name: str) -> str | None:
-    """The column that a user means, whatever its letter case."""
-    meant = (f"var_{name}".lower(), name.lower())
-    return next((c for form in meant for c in table.columns if c.lower() == form), None)
+    """The column that a user means, whatever its letter case, and with spaces or underscores."""
+
+    def plain(text: str) -> str:
+        return text.lower().replace(" ", "_")
+
+    meant = (plain(f"var_{name}"), plain(name))
+    return next((c for form in meant for c in table.columns if plain(c) == form), None)
 
 
 def variable_named(trials: pl.DataFrame, name: str) -> str:

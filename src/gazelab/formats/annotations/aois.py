@@ -151,16 +151,18 @@ def _read_table(path: Path) -> tuple[TypedTable, dict[str, str]]:
     )
 
 
-def _boxes_in(columns: list[str]) -> list[str]:
-    """The areas of a table of trials that has columns such as target_left and target_top."""
-    names = (name.removesuffix("_left") for name in columns if name.endswith("_left"))
-    return [name for name in names if all(f"{name}_{edge}" in columns for edge in _EDGES)]
+def _boxes_in(columns: list[str]) -> dict[str, list[str]]:
+    """For a table of trials with such as target_left and Target Top: each area's four columns."""
+    named = {tuple(re.split(r"[_ ](?=[a-z]+$)", column.lower())): column for column in columns}
+    names = (parts[0] for parts in named if parts[1:] == ("left",))
+    boxes = {name: [named.get((name, edge), "") for edge in _EDGES] for name in names}
+    return {name: edges for name, edges in boxes.items() if all(edges)}
 
 
 def _boxes(table: TypedTable, named: dict[str, str]) -> Iterator[tuple[str, _Row]]:
     labels = _labels(table, named, _LABELS)
-    for name in _boxes_in(table.columns):
-        edges = {edge: table.numbers(f"{name}_{edge}") for edge in _EDGES}
+    for name, columns in _boxes_in(table.columns).items():
+        edges = dict(zip(_EDGES, map(table.numbers, columns), strict=True))
         rows = pl.DataFrame(labels | edges).iter_rows(named=True)
         for line, row in zip(table.lines, rows, strict=True):
             left, top, right, bottom = corners = [row.pop(edge) for edge in _EDGES]

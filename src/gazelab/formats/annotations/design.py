@@ -37,11 +37,13 @@ def read_epoch_table(path: str | Path) -> pl.DataFrame:
         path: A CSV file.
 
     Returns:
-        `onset` as numbers and the other columns as text, for `find_epochs`.
+        `onset` as numbers and the other columns as text, for `find_epochs`. A repeated row
+        counts once.
     """
     table = read_typed_table(path, ("onset",))
     onsets = table.numbers("onset", could_be_grouped=False)
-    return _as_text(table).with_columns(onset=onsets).drop_nulls("onset")
+    rows = _as_text(table).with_columns(onset=onsets).drop_nulls("onset")
+    return rows.unique(rows.drop(LINE).columns, keep="first", maintain_order=True)
 
 
 def _meant(name: str) -> str:
