@@ -54,6 +54,8 @@ nav:
           - guides/measure-pupil-size.md
           - guides/analyse-a-study.md
           - guides/analyse-a-reading-study.md
+          - guides/analyse-a-visual-world-study.md
+          - guides/analyse-a-pupil-study.md
       - Cameras:
           - guides/track-gaze-in-a-video.md
           - guides/record-in-the-browser.md
@@ -75,6 +77,7 @@ nav:
           - reference/measures.md
           - reference/report.md
           - reference/study.md
+          - reference/time-courses.md
           - reference/outputs.md
       - Cameras:
           - reference/camera.md

@@ -22,6 +22,7 @@ from PIL import Image, ImageDraw
 from playwright.sync_api import sync_playwright
 
 import gazelab
+from benchmarks.study.time_courses import PUPIL
 from gazelab import attention, camera, fatigue, saliency, simulate, wearable
 from gazelab.events import measures
 from gazelab.media import write_video
@@ -30,6 +31,7 @@ from gazelab.simulate.drowsy import drowsy_session
 from gazelab.simulate.gaze_signal import Viewer, simulate_gaze
 from gazelab.simulate.near_eye import near_eye, photograph
 from gazelab.simulate.two_choice import two_choice_study
+from tests.study.recordings import write_listening_study
 
 ROOT = Path(__file__).resolve().parents[2]
 STUDIES = ROOT.parent / "shared" / "data" / "studies"
@@ -181,6 +183,10 @@ def reading_figure(name):
     for table in ("participants.csv", "aois.csv"):
         shutil.copy(STUDIES / "reading" / table, "study")
     Path("study/study.toml").write_text('pages = "none"\n')
+    return study_figure(name)
+
+
+def study_figure(name):
     run("run study -o results --jobs 1")
     Path("page.html").write_text(f'<img src="results/figures/{name}.svg" width="1100">')
     with sync_playwright() as playwright:
@@ -205,6 +211,33 @@ def reading_groups():
     return reading_figure("reading-by-group")
 
 
+def listening_figure(name):
+    """With the settings that the guide gives."""
+    onsets = np.arange(40, 70) / 100
+    write_listening_study(Path("study"), people=20, trials=32, certainty=0.7, onsets=onsets)
+    guide = (ROOT / "docs" / "guides" / "analyse-a-visual-world-study.md").read_text()
+    settings = guide.partition("```toml\n")[2].partition("```")[0]
+    Path("study/study.toml").write_text(f'{settings}pages = "none"\nmethod = "vendor"\n')
+    return study_figure(name)
+
+
+@picture
+def looks_by_condition():
+    return listening_figure("looks-at-target-by-condition")
+
+
+@picture
+def looks_by_role():
+    return listening_figure("looks-by-role")
+
+
+@picture
+def pupil_by_condition():
+    Path("study").mkdir()
+    Path("study/study.toml").write_text(f'{PUPIL}pages = "none"\n')
+    return study_figure("pupil-size-by-condition")
+
+
 @picture
 def pupil_size():
     recording = gazelab.read(STUDIES / "pupil" / "data" / "p01.edf")
@@ -219,7 +252,7 @@ def pupil_size():
     epochs = measures.cut_epochs(clean, "start_round", 0, 1250, columns=["pupil"])
     change = measures.subtract_baseline(epochs, 0, 200, method="percent")
     plots.plot_pupil_response(right, measures.average_epochs(change))
-    right.set(xlabel="Time in the epoch (s)", title="Mean over epochs")
+    right.set(title="Mean over epochs")
 
 
 @picture

@@ -63,7 +63,7 @@ CORNERS = {"apple": (480, 270), "beaker": (1440, 270), "beetle": (480, 810), "dr
 LISTENING_MS, FIXATION_MS = 2000, 200
 
 
-def write_listening_study(folder, people=6, trials=8, *, certainty=1.0):
+def write_listening_study(folder, people=6, trials=8, *, certainty=1.0, onsets=(0.4, 0.6)):
     """People hear a picture's name. Returns `participant, trial, condition, word_onset` and, for
     each fixation, its `onset` in the trial and the `role` that it is on.
 
@@ -77,7 +77,7 @@ def write_listening_study(folder, people=6, trials=8, *, certainty=1.0):
         random, who, text = np.random.default_rng(number), f"p{number:02}", _HEADER
         for trial in range(1, trials + 1):
             target, competitor, *others = random.permutation([*CORNERS])
-            row = {"participant": who, "trial": trial, "word_onset": random.choice([0.4, 0.6])}
+            row = {"participant": who, "trial": trial, "word_onset": random.choice(onsets)}
             row["condition"] = "cohort" if trial % 2 else "unrelated"
             rows.append(row | {"target": target, "competitor": competitor})
             start = 1_000_000 + (trial - 1) * LISTENING_MS
@@ -107,7 +107,7 @@ def _listening(random, trial, start, certainty):
         ms = np.arange(onset, onset + FIXATION_MS, 2)
         pupil = size * (1 + gain * np.clip((ms - word - 400) / 200, 0, 1))
         noisy = np.c_[start + ms, random.normal((x, y), 0.5, (len(ms), 2)), pupil]
-        lines = f"MSG\t{start + onset} word\n" * (onset == word)
+        lines = f"MSG\t{start + word} word\n" * (onset <= word < onset + FIXATION_MS)
         lines += "".join("{:.0f}\t{:.1f}\t{:.1f}\t{:.1f}\t...\n".format(*row) for row in noisy)
         lines += f"EFIX L {start + ms[0]}\t{start + ms[-1]}\t{FIXATION_MS}\t{x:.1f}\t{y:.1f}\t900\n"
         yield onset / 1000, name, lines

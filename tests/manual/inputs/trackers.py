@@ -9,7 +9,7 @@ import polars as pl
 from gazelab.simulate.drowsy import Amplifier, drowsy_session
 from tests.manual.inputs.registry import makes
 from tests.manual.pages import FENCE, ROOT
-from tests.study.recordings import write_recording
+from tests.study.recordings import write_listening_study, write_recording
 
 
 @makes("p01.asc", "p02.asc")
@@ -123,3 +123,17 @@ def readers(folder):
     WORDS.select("name", "order", **edges).write_csv(folder / "aois.csv")
     for seed in (1, 2):
         reading(range(1, 9), seed).drop("kind", "truth").write_csv(folder / f"p0{seed}.csv")
+
+
+@makes("analyse-a-visual-world-study.md:listening")
+def listeners(folder):
+    write_listening_study(folder, people=1, trials=2)
+
+
+@makes("analyse-a-pupil-study.md:pupils")
+def attended_discs(folder):
+    write_listening_study(folder, people=1, trials=2)
+    for table in folder.glob("*.csv"):
+        table.unlink()
+    text = (file := folder / "p01.asc").read_text()
+    file.write_text(text.replace(" word", " disc dark", 1).replace(" word", " disc bright"))
