@@ -84,6 +84,8 @@ class Picture:
     caption: str
     has_lettering: bool = False
     """A narrow screen scrolls such a picture, where it would shrink another."""
+    narrow_uri: str = ""
+    """The same chart drawn for a phone, which then need not scroll."""
     template = "picture.html"
 
     @classmethod

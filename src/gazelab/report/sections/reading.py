@@ -19,7 +19,7 @@ from gazelab.report.formatting import (
     rounded,
     table_block,
 )
-from gazelab.report.page import Block, Folded, Section, Table, Text
+from gazelab.report.page import Block, Folded, Heading, Section, Table, Text
 from gazelab.report.plots.reading import lines_svg
 
 MOST_PAGES = 48
@@ -119,7 +119,7 @@ def _by_level(intervals: pl.DataFrame) -> Iterator[Table]:
             cells[f"{factor}: {row['level']}"] = rounded(mean) + interval
         table = pl.DataFrame([rows[name] for name in READING_NAMES if name in rows])
         caption = "Means over participants, with their 95% intervals."
-        yield Table(table.fill_null("\u2013"), caption, table.columns[1:])
+        yield Table(table.fill_null("\u2013"), caption)
 
 
 def _study_lines(reading: ReadingResults) -> Iterator[Block]:
@@ -134,16 +134,23 @@ def _study_lines(reading: ReadingResults) -> Iterator[Block]:
     )
     if len(doubtful):
         columns = {"recording": ("Recording", AS_IS)} | _LINES
-        yield table_block(doubtful, columns, "They count in the measures.", "trials.csv")
+        caption = "They count in the measures. Each one's reason is below."
+        yield table_block(doubtful.drop("line_doubt"), columns, caption, "trials.csv")
     if len(reading.pages) < len(trials):
         yield Text(f"These are {len(reading.pages)} trials. Each recording's page has more.")
     about = {
         row[:2]: row[2:] for row in trials["recording", "trial", "stimulus", "line_doubt"].rows()
     }
+    pages = []
     for (recording, trial), page in reading.pages.items():
         stimulus, doubt = about[recording, trial]
         names = (recording, f"trial {trial}" if trial not in ("all", stimulus) else None, stimulus)
-        yield _page(", ".join(filter(None, names)), doubt, *page)
+        pages.append(_page(", ".join(filter(None, names)), doubt, *page))
+    for first in pages[:1]:
+        yield from (Heading(first.summary), *first.blocks)
+    yield from pages[1 : len(doubtful)]
+    if rest := pages[max(len(doubtful), 1) :]:
+        yield Folded(count(len(rest), "more trial"), rest)
 
 
 def _page(name: str, doubt: str | None, words: pl.DataFrame, fixations: pl.DataFrame) -> Folded:

@@ -1,20 +1,22 @@
 """A study's curves over time, each with the answer that its tests give."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
+from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from gazelab.events.measures.time_course.clusters import ALPHA
 from gazelab.report.figure_files import saved_picture
 from gazelab.report.formatting import AS_IS, SECONDS, count, p_value, rounded, table_block
-from gazelab.report.page import Block, Folded, Heading, Section, Text
+from gazelab.report.page import Block, Folded, Heading, Picture, Section, Text
 from gazelab.report.plots.style import literal, new_figure
 from gazelab.report.plots.time_course import plot_time_course
 
 PUPIL, BY_ROLE = "pupil", "looks"
 _UNFOLDED, _MOST_WORDED = 4, 6
+_PHONE_INCHES = (3.7, 3.4)
 _COLUMNS = {
     "pair": ("Comparison", AS_IS),
     "onset": ("From", SECONDS),
@@ -74,6 +76,28 @@ def _blocks(course: TimeCourse) -> Iterator[Block]:
     yield Heading(course.title)
     if answer := " ".join(_answer(course, effects)):
         yield Text(answer)
+    figure, is_one_pair = _figure(course, effects), len(course.levels) == 2
+    caption = "Means over participants, with 95% intervals."
+    if is_one_pair and len(effects):
+        caption += f" A bar marks each cluster with p < {ALPHA:g}."
+    if is_one_pair and course.divergence["onset"].count():
+        caption += " The diamond is the divergence point, with its 95% interval."
+    picture = saved_picture(figure, course.title, caption)
+    figure.set_size_inches(_PHONE_INCHES)
+    yield replace(picture, narrow_uri=Picture.of(figure, caption, "svg").uri)
+    if len(clusters := course.clusters):
+        worded = clusters.with_columns(
+            pair=pl.format("{} \u2212 {}", "second", "first"),
+            size=pl.Series([_size(course, value) for value in clusters["difference"]]),
+            p=pl.Series([*map(p_value, clusters["p"])]),
+        )
+        caption = "A cluster's p says whether the curves differ. Its edges are only rough."
+        table = table_block(worded, _COLUMNS, caption, "clusters.csv")
+        passed = f"{len(effects) or 'none'} with p < {ALPHA:g}"
+        yield Folded(f"{count(len(clusters), 'cluster')}, {passed}", [table])
+
+
+def _figure(course: TimeCourse, effects: pl.DataFrame) -> Figure:
     figure, is_one_pair = new_figure(3.6), len(course.levels) == 2
     # With several pairs, a bar would not say whose it is.
     plot_time_course(
@@ -89,22 +113,7 @@ def _blocks(course: TimeCourse) -> Iterator[Block]:
     else:
         axes.set_ylabel("Share of looking")
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    caption = "Means over participants, with 95% intervals."
-    if is_one_pair and len(effects):
-        caption += f" A bar marks each cluster with p < {ALPHA:g}."
-    if is_one_pair and course.divergence["onset"].count():
-        caption += " The diamond is the divergence point, with its 95% interval."
-    yield saved_picture(figure, course.title, caption)
-    if len(clusters := course.clusters):
-        worded = clusters.with_columns(
-            pair=pl.format("{} \u2212 {}", "second", "first"),
-            size=pl.Series([_size(course, value) for value in clusters["difference"]]),
-            p=pl.Series([*map(p_value, clusters["p"])]),
-        )
-        caption = "A cluster's p says whether the curves differ. Its edges are only rough."
-        table = table_block(worded, _COLUMNS, caption, "clusters.csv")
-        passed = f"{len(effects) or 'none'} with p < {ALPHA:g}"
-        yield Folded(f"{count(len(clusters), 'cluster')}, {passed}", [table])
+    return figure
 
 
 def _size(course: TimeCourse, difference: float) -> str:

@@ -39,6 +39,12 @@ def study_methods(
         _add_to(sentences, "PERCLOS was", windows)
     if results.maps:
         _add_to(sentences, "Heat maps", "In group heat maps, each participant had the same weight.")
+    if "skipping_rate" in results.participants.columns:
+        skipping = (
+            "A word was skipped if a later one was fixated first, and then had no gaze duration or "
+            "go-past time."
+        )
+        _add_to(sentences, "Fixations ", skipping)
     if "saliency" in record:
         sentences.append(
             f"Fixations were scored under the saliency model {record['saliency']}, in bits over a "
@@ -164,11 +170,12 @@ def _exclusions(design: Design, settings: Settings, results: StudyResults) -> It
         rules = (f"{name} was {' or '.join(values)}" for name, values in settings.keep.items())
         yield f"Data were used only where {' and '.join(rules)}."
         trials = trials.filter(pl.col("exclusion").ne_missing(NOT_KEPT))
-    yield (
-        f"Recordings with a loss over {settings.max_loss:.0%}{error} were excluded "
-        f"({in_all - by_hand}), as were trials of the others with a loss over "
-        f"{settings.max_trial_loss:.0%} ({trials['excluded'].sum():,} of {len(trials):,})."
-    )
+    if error or recordings["loss"].count():  # A list of fixations says nothing of loss.
+        yield (
+            f"Recordings with a loss over {settings.max_loss:.0%}{error} were excluded "
+            f"({in_all - by_hand}), as were trials of the others with a loss over "
+            f"{settings.max_trial_loss:.0%} ({trials['excluded'].sum():,} of {len(trials):,})."
+        )
     if set(recordings["perclos_definition"]) - {None, "tracker"}:
         yield "These limits were not applied to PERCLOS from lid opening."
     if failed := int((recordings["exclusion"] == FAILED_VALIDATION).sum()):
