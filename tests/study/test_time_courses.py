@@ -8,6 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from gazelab.study.results import tables as study_tables
+from tests.events.measures.reading.test_lines import WORDS, reading
 from tests.study.recordings import write_listening_study
 
 QUICK = {"method": "vendor", "pages": "none", "perclos": False}
@@ -82,6 +83,7 @@ def test_a_visual_world_study_gets_its_curves_its_tests_and_its_answer(
     page = result.report.read_text()
     assert re.findall(r"<h2[^>]*>([^<]+)", page)[:2] == ["Overview", "Time courses"]
     assert "There was more looking in unrelated than in cohort" in page
+    assert page.count("<source media=") == 4  # Each curve is drawn for a phone too.
     assert b"<svg" in (tmp_path / "out/figures/looks-at-target-by-condition.svg").read_bytes()
     methods = json.loads((tmp_path / "out/gazelab-study.json").read_text())["methods"].split(". ")
     assert len({*methods}) == len(methods)
@@ -200,3 +202,14 @@ def test_the_critical_quadrant_has_the_share_that_the_authors_found(webcam, fold
     assert_frame_equal(found, reference[found.columns], check_row_order=False, abs_tol=1e-3)
     critical, others = table("conditions").filter(factor="aoi").sort("level")["value"]
     assert critical + 3 * others == pytest.approx(1)
+
+
+def test_the_words_of_a_text_get_no_curves(folder, run, table):
+    folder.mkdir()
+    x, y = pl.col("x").list, pl.col("y").list
+    words = WORDS.select("name", "order", left=x[0], top=y[0], right=x[1], bottom=y[1])
+    logo = pl.DataFrame([{"name": "logo", "left": 0, "top": 0, "right": 9, "bottom": 9}])
+    pl.concat([words, logo], how="diagonal_relaxed").write_csv(folder / "aois.csv")
+    reading(range(1, 3), 0).drop("kind", "truth").write_csv(folder / "p01.csv")
+    run(epoch_ms=[0, 1000], pages="none")
+    assert set(table("looks_over_time")["aoi"]) == {"logo"}

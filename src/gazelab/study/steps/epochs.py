@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +12,7 @@ import polars as pl
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.sums import stable_mean
 from gazelab.events.measures.analysis import Analysis
+from gazelab.events.measures.looks import Looks
 from gazelab.events.measures.pupil import correct_pupil_for_gaze
 from gazelab.events.measures.time_course.epochs import BIN_MS, find_epochs, find_periods
 from gazelab.events.measures.time_course.looks import looks_by_epoch, looks_by_period
@@ -101,7 +102,7 @@ def epoch_tables(analysis: Analysis, own: OwnRows, settings: Settings) -> dict[s
     bins = settings.epoch_ms, settings.bin_ms or BIN_MS
     variables = {name: as_variable(name) for name in epochs.columns[4:]}
     tables = {"epochs": epochs.drop("offset").rename(variables)}
-    if (looks := analysis.looks) is not None and len(looks.areas):
+    if (looks := _at_things(analysis)) is not None and len(looks.areas):
         if settings.has_time_courses:
             tables["looks_by_epoch"] = looks_by_epoch(looks, epochs, *bins)
         if periods is not None:
@@ -118,6 +119,17 @@ def epoch_tables(analysis: Analysis, own: OwnRows, settings: Settings) -> dict[s
         if periods is not None:
             tables["pupil_periods"] = _pupil_in(periods, curves, epochs, bins[1])
     return tables
+
+
+def _at_things(analysis: Analysis) -> Looks | None:
+    """The words of a text get no curves: texts differ, and there are hundreds."""
+    looks, measures = analysis.looks, analysis.tables.get("aoi_measures")
+    if looks is None or measures is None or "is_word" not in measures.columns:
+        return looks
+    words = measures.filter("is_word").select("trial", name="aoi")
+    return replace(
+        looks, areas=looks.areas.join(words, words.columns, "anti", maintain_order="left")
+    )
 
 
 def _check_clock(epochs: pl.DataFrame, analysis: Analysis, settings: Settings) -> None:
