@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import polars as pl
 from matplotlib.figure import Figure
@@ -11,12 +12,13 @@ from gazelab.events.measures.time_course.clusters import ALPHA
 from gazelab.report.figure_files import saved_picture
 from gazelab.report.formatting import AS_IS, SECONDS, count, p_value, rounded, table_block
 from gazelab.report.page import Block, Folded, Heading, Picture, Section, Text
-from gazelab.report.plots.style import literal, new_figure
+from gazelab.report.plots.style import MUTED, literal, new_figure
 from gazelab.report.plots.time_course import plot_time_course
 
 PUPIL, BY_ROLE = "pupil", "looks"
 _UNFOLDED, _MOST_WORDED = 4, 6
-_PHONE_INCHES = (3.7, 3.4)
+_PHONE_INCHES = (3.7, 3.8)
+_ABOVE: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
 _COLUMNS = {
     "pair": ("Comparison", AS_IS),
     "onset": ("From", SECONDS),
@@ -84,6 +86,7 @@ def _blocks(course: TimeCourse) -> Iterator[Block]:
         caption += " The diamond is the divergence point, with its 95% interval."
     picture = saved_picture(figure, course.title, caption)
     figure.set_size_inches(_PHONE_INCHES)
+    figure.axes[0].legend(**_ABOVE, frameon=False, fontsize=9, labelcolor=MUTED)
     yield replace(picture, narrow_uri=Picture.of(figure, caption, "svg").uri)
     if len(clusters := course.clusters):
         worded = clusters.with_columns(
