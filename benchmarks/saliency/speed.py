@@ -12,7 +12,6 @@ from pathlib import Path
 
 import cv2
 import PIL.Image
-import torch
 
 from benchmarks.saliency import clips
 from gazelab.media import Video, write_video
@@ -29,7 +28,6 @@ def cpu_s(media, folder, model):
 
 
 def main():
-    torch.set_num_threads(1)
     cv2.setNumThreads(1)
     first, *images = sorted((osie.FOLDER / "stimuli").glob("*.jpg"))[: IMAGES + 1]
     with tempfile.TemporaryDirectory() as folder:

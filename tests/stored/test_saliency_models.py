@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import pytest
-import torch
 
 from gazelab.saliency import SaccadeModel, load_model, predict
-from gazelab.saliency.models.dinov2 import Features
+from gazelab.saliency.models.dinov2_readout import PatchTokens, read_out
 
 HERE = Path(__file__).parent
 
@@ -20,8 +19,9 @@ def test_a_dinov2_model_opens():
     model = load_model(HERE / "v1-saliency-dinov2.zip")
     assert (model.features.blocks, model.trained_on) == ([1], {"0123456789abcdef"})
     assert (model.film.offset, model.film.in_pixels) == ((3, -4), True)
-    tokens = 30 * torch.arange(2 * 3 * 390).sin().view(2, 3, 390)
-    density = model.readout(Features(tokens, tokens[:1, :2], (6, 4)))
+    assert (model.film.held_share, model.film.least_degree_px) == (0, 0)
+    tokens = 30 * np.sin(np.arange(2 * 3 * 390)).reshape(2, 3, 390)
+    density = read_out(model.readout, PatchTokens(tokens, tokens[:1, :2], (6, 4)))
     assert density[1].tolist() == pytest.approx(
         [0.1533, 1.7551, 0.2919, 3.8101, 0.2541, 2.8033], abs=1e-3
     )

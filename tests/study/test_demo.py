@@ -9,7 +9,11 @@ import pytest
 
 import gazelab
 from gazelab.camera import Calibration
+from gazelab.core.errors import GazelabWarning
+from gazelab.core.outputs import Outputs
+from gazelab.core.outputs.kinds import DEMO
 from gazelab.fatigue import evaluate, read_sessions
+from gazelab.study.demo.sections import saliency_sections
 
 pytestmark = pytest.mark.slow
 
@@ -17,7 +21,7 @@ WITHOUT_PYTORCH = """
 import sys
 class Absent:
     def find_spec(name, *_):
-        if name == "torch":
+        if name in ("torch", "transformers"):
             raise ModuleNotFoundError(name=name)
 sys.meta_path.insert(0, Absent)
 from gazelab.cli import main
@@ -64,10 +68,18 @@ def test_a_drawn_participant_is_tracked(demo, sections):
     assert Calibration.load(folder / "participant.cal").summary.n_dots == 13
 
 
-def test_the_shipped_hmax_model_finds_the_things_in_drawn_scenes(demo, sections):
-    scores = pl.read_csv(demo[0] / "saliency.csv").filter(metric="information_gain", model="hmax")
+def test_the_default_model_finds_the_things_in_drawn_scenes(demo, sections):
+    scores = pl.read_csv(demo[0] / "saliency.csv").filter(metric="information_gain", model="dinov2")
     assert scores["mean"][0] > 0.4
     assert sections["What drew the eye?"].count("data:image/") == 3
+
+
+def test_without_dinov2_it_says_so_and_uses_hmax(monkeypatch, tmp_path):
+    monkeypatch.setenv("GAZELAB_MODELS", str(tmp_path))
+    with pytest.warns(GazelabWarning, match="HMAX.*dinov2-small.safetensors is missing"):
+        (section,) = saliency_sections(Outputs().folder(tmp_path / "demo", DEMO))
+    assert "DINOv2 could not be fetched" in section.blocks[0].text
+    assert "hmax" in pl.read_csv(tmp_path / "demo" / "saliency.csv")["model"]
 
 
 def test_the_fatigue_scores_are_those_of_the_table_beside_the_page(demo, sections):

@@ -64,7 +64,7 @@ def _opener(
         typer.Option(metavar="DIR", help="Where to keep the crops of faces, to share among runs."),
     ] = None,
 ) -> OpenData:
-    require("A gaze network", "torch", "safetensors")
+    require("A gaze network", "torch")
 
     def open_data(default_cache: Path) -> "Dataset":
         from gazelab.core.screen import Camera

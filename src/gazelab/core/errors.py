@@ -52,8 +52,6 @@ EXTRAS = {
     "deep": {
         "torch": "torch>=2.6",
         "transformers": "transformers>=4.50",
-        "huggingface_hub": "huggingface-hub>=0.26",
-        "safetensors": "safetensors>=0.4.3",
     },
     "capture": {
         "fastapi": "fastapi",

@@ -15,5 +15,5 @@ _WITHOUT_TORCH = {"Dataset", "Evaluation", "Settings", "find_recordings", "open_
 
 def __getattr__(name: str) -> Any:
     if name in __all__ and name not in _WITHOUT_TORCH:
-        require("A gaze network", "torch", "safetensors")
+        require("A gaze network", "torch")
     return _load(name)

@@ -136,7 +136,7 @@ RESNET18 = Model(
 )
 
 CATALOG = (NEAR_FACES, FAR_FACES, FACE_MESH)
-# Apart, since they need the extra `deep` and a second host, which camera users should not.
+# Apart, since they need a second host, which camera users should not.
 SALIENCY_CATALOG = (DINOV2,)
 
 POSE_DETECTOR = Model(

@@ -9,13 +9,15 @@ import subprocess
 import sys
 import urllib.request
 import zipfile
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import filelock
 import platformdirs
 
-from gazelab.core.errors import ModelError, require
+from gazelab.core.cache import CacheFile
+from gazelab.core.errors import InputError, ModelError, OutputError
 from gazelab.core.outputs.atomic import atomic_write
 from gazelab.core.provenance import file_sha256
 from gazelab.models.catalog import CATALOG, HubRepository, Model, NpmPackages, WebFolder, Wheel
@@ -27,6 +29,7 @@ _OFFLINE_ADVICE = (
     "--imagenet, --saliency, --attention or --online for those); copy that folder here and set "
     f"{FOLDER_VARIABLE} to it."
 )
+_BUILT = "graph.onnx"
 _TIMEOUT_S = 30
 _MAX_WEB_BYTES = 2**28
 
@@ -49,7 +52,8 @@ class ModelStore:
         self, folder: str | Path | None = None, catalog: Sequence[Model] = CATALOG
     ) -> None:
         named = folder or os.environ.get(FOLDER_VARIABLE)
-        self.folder = Path(named or platformdirs.user_cache_path("gazelab") / "models")
+        self._cache = platformdirs.user_cache_path("gazelab") / "models"
+        self.folder = Path(named or self._cache)
         self.catalog = catalog
         self._fills_itself = not named
 
@@ -74,6 +78,17 @@ class ModelStore:
         if model.file_name.endswith(".tflite"):
             litert()  # Where it cannot run, that is said before any download.
         return self.path(model).read_bytes()
+
+    def derived(self, model: Model, key: str, make: Callable[[], bytes]) -> bytes:
+        """What `make` builds from the model. The latest is kept in the user's cache, by `key`."""
+        kept = CacheFile(self._cache / f"{model.name}.built", key)
+        with suppress(InputError):
+            if content := kept.member(_BUILT):
+                return content
+        content = make()
+        with suppress(OutputError):  # A cache that cannot be written only costs time.
+            kept.save({}, {_BUILT: content})
+        return content
 
     def fetch(self) -> None:
         """Download whatever is missing or damaged. Safe to interrupt, and to run in parallel."""
@@ -195,7 +210,8 @@ def _download_from_npm(
 
 
 def _download_from_hub(source: HubRepository, model: Model, folder: Path) -> Path:
-    hub = require(f"Downloading {source.name}", "huggingface_hub")
+    import huggingface_hub as hub  # Slow to import.
+
     print(f"Downloading {source.name}, once.", file=sys.stderr)
     try:
         path = Path(

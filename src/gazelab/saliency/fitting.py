@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -21,11 +20,10 @@ from gazelab.saliency.models import (
     load_model,
     scored_points,
 )
+from gazelab.saliency.models.dinov2 import DeepSaliency
+from gazelab.saliency.models.dinov2_fitting import Adapter, with_feature_cache
 from gazelab.saliency.models.saccades import SaccadeModel, check_enough, fit_saccades
 from gazelab.saliency.neural import FiringRates
-
-if TYPE_CHECKING:
-    from gazelab.saliency.models.dinov2 import DeepSaliency
 
 BEFORE, FITTED = "Before fitting", "Fitted, held out"
 _ENOUGH_HELD_OUT = 100
@@ -148,9 +146,7 @@ def _fitter(
     if isinstance(start, CentreBias):
         yield CentreBias.fit, start
         return
-    if start.kind != DEFAULT:
+    if not isinstance(start, DeepSaliency):
         raise InputError(f"{model} cannot be adapted further. Fit it anew, with its method's name.")
-    from gazelab.saliency.models.dinov2_fitting import Adapter, with_feature_cache
-
-    with with_feature_cache(cast("DeepSaliency", start)) as start:
+    with with_feature_cache(start) as start:
         yield Adapter(start, stimuli, seed, progress), start

@@ -6,18 +6,17 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-import safetensors.torch
-import torch
-import transformers
 
 from gazelab.attention import Detection, PictureDescriber, SceneSettings, describe
 from gazelab.attention.scene import plausibility
 from gazelab.attention.scene.detector import PretrainedDetector
-from gazelab.attention.scene.owl_vit import merged
+from gazelab.attention.scene.detr import detr_inputs, write_detr
 from gazelab.attention.scene.vocabulary import COCO_BY_NUMBER
 from gazelab.media import Video
 from gazelab.media.images import read_still
 from gazelab.models import ModelStore, catalog
+from gazelab.models.frozen import graph_of
+from tests.models.runners import float_runners
 
 pytestmark = pytest.mark.slow
 
@@ -50,21 +49,26 @@ def as_transformers_names_it(name):
     return name
 
 
-def test_detr_gives_what_transformers_gives_also_in_a_batch(detector):
-    detr = detector.networks[0]
+def test_detr_gives_what_transformers_gives_also_in_a_batch():
+    import safetensors.torch
+    import torch
+    import transformers
+
     backbone = transformers.ResNetConfig(out_features=["stage4"])
     with torch.device("meta"):
         config = transformers.DetrConfig(backbone_config=backbone, num_labels=91)
         reference = transformers.DetrForObjectDetection(config).eval()
-    stored = safetensors.torch.load_file(ModelStore().path(catalog.DETR))
+    weights = ModelStore().path(catalog.DETR)
+    stored = safetensors.torch.load_file(weights)
     renamed = {as_transformers_names_it(name): weight for name, weight in stored.items()}
     assert not reference.load_state_dict(renamed, strict=False, assign=True).missing_keys
-    pixels = torch.randn(2, 3, 64, 96, generator=torch.Generator().manual_seed(0))
+    inputs = detr_inputs(np.random.default_rng(0).integers(0, 255, (2, 64, 96, 3), np.uint8), 96)
     with torch.inference_mode():
-        expected = reference(pixels)
-    logits, boxes = detr.outputs(pixels.to(detr.device))
-    assert torch.allclose(logits.cpu(), expected.logits, atol=2e-2)
-    assert torch.allclose(boxes.cpu(), expected.pred_boxes, atol=2e-3)
+        expected = reference(torch.tensor(inputs["pixels"]))
+    for run in float_runners(graph_of(weights, write_detr, int8=False, ranges={})):
+        logits, boxes = run(inputs)
+        np.testing.assert_allclose(logits, expected.logits, atol=2e-2)
+        np.testing.assert_allclose(boxes, expected.pred_boxes, atol=2e-3)
 
 
 def test_the_gaze_stays_on_the_bottle_while_the_wearer_walks(shared_data, detector, tmp_path):
@@ -84,6 +88,8 @@ def test_pointing_in_photos(shared_data, detector, number, way):
 
 
 def test_owl_vit_chooses_between_the_users_word_and_detrs():
+    from gazelab.attention.scene.owl_vit import merged
+
     boxes = np.array([[0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10.0]])
     known = [Detection("frisbee", 0.99, boxes[0]), Detection("bottle", 0.99, boxes[1])]
     columns = ["plate", "pen", *COCO_BY_NUMBER.values()]

@@ -1,30 +1,24 @@
-import subprocess
 import sys
 
 import numpy as np
 import polars as pl
 import pytest
-import safetensors.torch
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gazelab.core.errors import GazelabError
-from gazelab.models import SALIENCY_CATALOG, ModelStore
+from gazelab.models import ModelStore, catalog
+from gazelab.models.frozen import graph_of
 from gazelab.saliency import CentreBias, ViewedStimulus, fit, load_model, metrics
 from gazelab.saliency.maps import as_density
 from gazelab.saliency.models import dinov2 as features
 from gazelab.saliency.models import fingerprint, scored_points
-from gazelab.saliency.models.dinov2_backbone import Backbone
+from gazelab.saliency.models.dinov2_backbone import patch_tokens, write_dinov2
+from tests.models.runners import float_runners
 from tests.saliency.osie import load_osie
 from tests.saliency.planted import drawn_to, spots
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(autouse=True)
-def _one_thread():
-    torch.set_num_threads(1)
 
 
 @pytest.fixture
@@ -33,25 +27,30 @@ def few_patches(monkeypatch):
     monkeypatch.setattr(features, "_MOST_PATCHES", 48)
 
 
-def test_the_backbone_gives_the_tokens_of_transformers(tmp_path):
+def test_the_graph_gives_the_tokens_of_transformers():
+    import torch
     from transformers import Dinov2Config, Dinov2Model
 
-    weights = ModelStore(catalog=SALIENCY_CATALOG).load(*SALIENCY_CATALOG)
-    safetensors.torch.save_file(safetensors.torch.load(weights), tmp_path / "model.safetensors")
-    config = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
-    peer = Dinov2Model.from_pretrained(tmp_path, config=config, attn_implementation="eager")
+    from gazelab.models.pytorch import load_transformer
+
+    weights = ModelStore().path(catalog.DINOV2)
+    config = Dinov2Config(
+        hidden_size=384, num_attention_heads=6, image_size=518, attn_implementation="eager"
+    )
     image = np.random.default_rng(0).integers(0, 255, (42, 70, 3), np.uint8)
     pixels = torch.tensor((image / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).float()
     with torch.no_grad():
-        theirs = peer(
+        theirs = load_transformer(Dinov2Model, config, weights)(
             pixels.permute(2, 0, 1)[None], output_hidden_states=True, output_attentions=True
         )
-    ours = Backbone(weights, torch.device("cpu"))(image, [5, 11]).flatten(1, 2)
-    for found, block in zip(ours, (5, 11), strict=True):
-        tokens = torch.nn.functional.layer_norm(theirs.hidden_states[block][0, 1:], (384,))
+    parts = []
+    for block in (5, 12):
         paid = theirs.attentions[block - 1][0, :, 0, 1:].T
-        expected = torch.cat([tokens, torch.log(15 * paid / paid.sum(0) + 0.05)], 1)
-        torch.testing.assert_close(found, expected, atol=2e-3, rtol=0)
+        tokens = torch.nn.functional.layer_norm(theirs.hidden_states[block][0, 1:], (384,))
+        parts += [tokens, torch.log(15 * paid / paid.sum(0) + 0.05)]
+    expected = torch.cat(parts, 1).view(3, 5, -1)
+    for run in float_runners(graph_of(weights, write_dinov2, int8=False, blocks=[5, 12])):
+        np.testing.assert_allclose(patch_tokens(run, image), expected, atol=2e-3, rtol=1e-3)
 
 
 @pytest.mark.usefixtures("shared_data")
@@ -61,7 +60,9 @@ def test_the_shipped_model_predicts_real_fixations_that_it_never_saw():
     assert len(model.trained_on) == 500
     bias = as_density(CentreBias.usual().grid, (800, 600))
     density = model.density(test[0].image(), 24)
-    assert metrics.information_gain(density, bias, scored_points(test[0])) > 1.5
+    # In float32 under PyTorch, version 0.3.0 gave this.
+    gain = metrics.information_gain(density, bias, scored_points(test[0]))
+    assert gain == pytest.approx(1.62, abs=0.05)
 
 
 @given(st.floats(0.01, 5000), st.floats(0.01, 5000))
@@ -109,7 +110,8 @@ def test_fitting_learns_a_studys_habit_and_the_file_keeps_it(tmp_path):
 
 
 @pytest.mark.usefixtures("few_patches")
-def test_fitting_on_a_film_finds_the_trackers_offset():
+def test_fitting_on_a_film_finds_the_trackers_offset_without_pytorch(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
     image = spots([(40, 25)])
     x, y = np.random.default_rng(0).normal((40, 33), 2, (200, 2)).T
     looks = pl.DataFrame({"x": x, "y": y, "onset": 0.01})
@@ -119,15 +121,16 @@ def test_fitting_on_a_film_finds_the_trackers_offset():
     assert result.model.film.offset[1] > 3
 
 
-def test_without_the_extra_the_message_has_both_ways_out(monkeypatch):
+def test_fitting_to_images_without_the_extra_has_both_ways_out(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
+    seen = ViewedStimulus.of(spots([(40, 25)]), pl.DataFrame({"x": [40], "y": [25]}))
     with pytest.raises(GazelabError, match=r'(?s)pip install "torch>=2.6".*`model=.hmax.`'):
-        load_model()
+        fit([seen])
 
 
-def test_the_core_models_load_no_pytorch():
-    code = (
-        "import sys, gazelab.study.demo.sections as demo; demo.load_model('hmax'); "
-        "sys.exit('torch' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+def test_weights_that_do_not_fit_together_are_refused(tmp_path):
+    model = load_model()
+    model.readout = {**model.readout, "mix.bias": np.zeros(3)}
+    model.save(tmp_path / "odd")
+    with pytest.raises(GazelabError, match=r"odd is not a .* or is damaged"):
+        load_model(tmp_path / "odd")

@@ -7,22 +7,23 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import cv2
 import numpy as np
 
 from gazelab.attention.scene.detections import Detection
+from gazelab.attention.scene.detr import Detr
 from gazelab.attention.scene.vocabulary import COCO_BY_NUMBER
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import InputError, require
 from gazelab.models import ModelStore, catalog
+from gazelab.models.frozen import has_gpu
 
 if TYPE_CHECKING:
-    from gazelab.attention.scene.detr import Detr
     from gazelab.attention.scene.owl_vit import OwlVit
 
 DEFAULT_SIDE = 640
 _SIDES = (160, 1600)
 _GPU_BATCH = 8
-_PURPOSE = "Describing a scene"
 
 
 class PretrainedDetector:
@@ -52,17 +53,20 @@ class PretrainedDetector:
 
     @cached_property
     def networks(self) -> "tuple[Detr, OwlVit | None]":
-        require(_PURPOSE, "torch", "safetensors", *["transformers"] * bool(self.words))
-        from gazelab.attention.scene.detr import Detr
-        from gazelab.models.pytorch import best_device
-
-        store, device = ModelStore(catalog=catalog.SCENE_CATALOG), best_device()
-        detr = Detr(store.path(catalog.DETR), device, self.side)
+        if self.words:
+            require("Finding `objects` beyond COCO's 80 kinds", "torch", "transformers")
+        detr = Detr(self.side, cv2.getNumThreads() // _at_once())
         if not self.words:
             return detr, None
         from gazelab.attention.scene.owl_vit import OwlVit
+        from gazelab.models.pytorch import best_device
 
-        return detr, OwlVit(store, device, self.words)
+        return detr, OwlVit(ModelStore(catalog=catalog.SCENE_CATALOG), best_device(), self.words)
+
+
+def _at_once() -> int:
+    """Two frames, each on half of the cores, waste less than all cores on one."""
+    return 1 if has_gpu() else min(cv2.getNumThreads(), 2)
 
 
 @dataclass(frozen=True)
@@ -76,16 +80,15 @@ class Workers:
 
 @contextmanager
 def workers_for(detector: object) -> Iterator[Workers]:
-    """On a GPU, one thread with batches. Otherwise two frames at once, each on half of the cores,
-    which wastes less than all cores on one."""
+    """On a GPU, one thread with batches."""
     count, batch, threads = 1, 1, 0
     if isinstance(detector, PretrainedDetector):
-        device = detector.networks[0].device
-        import torch
+        count, batch = _at_once(), _GPU_BATCH if has_gpu() else 1
+        if detector.networks[1]:
+            import torch
 
-        threads = torch.get_num_threads()
-        count, batch = (min(threads, 2), 1) if device.type == "cpu" else (1, _GPU_BATCH)
-        torch.set_num_threads(threads // count)
+            threads = torch.get_num_threads()
+            torch.set_num_threads(max(threads // count, 1))
     pool = ThreadPoolExecutor(count)
     try:
         yield Workers(pool, count, batch)

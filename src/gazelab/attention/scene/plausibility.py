@@ -30,7 +30,7 @@ class Plausibility:
     nats a token. Its bare likelihood would only punish rare words."""
 
     def __init__(self) -> None:
-        require("The plausibility filter", "torch", "safetensors", "transformers")
+        require("The plausibility filter", "torch", "transformers")
         import transformers
 
         from gazelab.models.pytorch import best_device, load_transformer

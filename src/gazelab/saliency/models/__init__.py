@@ -14,7 +14,7 @@ import numpy as np
 
 from gazelab.core.archive import MANIFEST, ArchiveFormat
 from gazelab.core.arrays import Floats, Image, pack_arrays, unpack_arrays
-from gazelab.core.errors import InputError, MissingExtraError, require
+from gazelab.core.errors import InputError
 from gazelab.core.outputs import Destination
 from gazelab.core.provenance import file_sha256
 from gazelab.media import Frame
@@ -188,7 +188,7 @@ def _best_smoothing(counts: Floats) -> tuple[float, float]:
 DEFAULT = "dinov2"
 SHIPPED = {name: Path(__file__).parents[1] / f"{name}_model.zip" for name in (DEFAULT, "hmax")}
 
-# Imported on demand, since one needs PyTorch. A file chooses among these and names no code.
+# Imported on demand, since they import this module. A file chooses among these and names no code.
 _KINDS = {
     "centre": ("models", "CentreBias"),
     "dinov2": ("models.dinov2", "DeepSaliency"),
@@ -201,8 +201,7 @@ def load_model(model: str | Path | SaliencyModel = DEFAULT) -> SaliencyModel:
     """Open a saliency model.
 
     Args:
-        model: `dinov2`, which needs the extra `deep`, `hmax`, `centre`, or a file that `save` or
-            `gazelab saliency fit` wrote.
+        model: `dinov2`, `hmax`, `centre`, or a file that `save` or `gazelab saliency fit` wrote.
 
     Examples:
         >>> picture = np.zeros((120, 160, 3), np.uint8)
@@ -226,20 +225,9 @@ def load_model(model: str | Path | SaliencyModel = DEFAULT) -> SaliencyModel:
             raise InputError(
                 f"{path} holds a model of the unknown kind '{manifest['kind']}'. Upgrade gazelab."
             )
-        if manifest["kind"] == DEFAULT:
-            _require_deep()
         module, class_name = _KINDS[manifest["kind"]]
         kind: type[SaliencyModel] = getattr(import_module(f"gazelab.saliency.{module}"), class_name)
         members = {name: archive.read(name) for name in archive.namelist() if name != MANIFEST}
         loaded = kind.from_stored(manifest["settings"], members)
         loaded.trained_on = frozenset(manifest["trained_on"])
         return loaded
-
-
-def _require_deep() -> None:
-    try:
-        require("The DINOv2 saliency model", "torch", "safetensors", "huggingface_hub")
-    except MissingExtraError as error:
-        raise MissingExtraError(
-            f"{error}\nOr give `model='hmax'`, which needs no extra."
-        ) from error

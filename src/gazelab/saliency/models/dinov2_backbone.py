@@ -1,89 +1,102 @@
-"""DINOv2-small, run straight from its maker's weights.
-
-transformers gives the same tokens (a test holds that), but takes longer to import than several
-images take to predict, and its fast attention does not say where the class token looks.
-"""
+"""DINOv2-small as an ONNX graph, from its maker's weights. A test holds it to transformers."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-import safetensors.torch
-import torch
-from torch.nn import functional
+import cv2
+import numpy as np
 
 from gazelab.core.arrays import Image
+from gazelab.models.frozen import Run, Weights
+
+if TYPE_CHECKING:
+    from gazelab.models.onnx_graph import Graph
 
 PATCH = 14
 WIDTH = 384
 HEADS = 6
 _TRAINED_GRID = 37
-_MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_MEAN, _STD = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
+# Rounding in these is carried through all the rest, so they stay in float32.
+_EXACT_BLOCKS = 2
 
 
-class Backbone:
-    def __init__(self, weights: bytes, device: torch.device) -> None:
-        self.device = device
-        # PyTorch's default matrix product is a third slower than oneDNN's on AMD processors.
-        self._one_dnn = device.type == "cpu" and bool(torch.backends.mkldnn.is_available())  # type: ignore[no-untyped-call]
-        self._weights = {
-            name: weight.to_mkldnn()
-            if self._one_dnn and weight.ndim == 2 and name.startswith("encoder")
-            else weight.to(device)
-            for name, weight in safetensors.torch.load(weights).items()
-        }
+def patch_tokens(run: Run, image: Image) -> np.ndarray:
+    """Rows x columns x 390 for each block, for an image whose sides are multiples of 14.
 
-    @torch.no_grad()
-    def __call__(self, image: Image, blocks: Sequence[int]) -> torch.Tensor:
-        """Blocks x rows x columns x 390, for an image whose sides are multiples of 14.
-
-        After each of the `blocks` (from 1) a patch has its layer-normed token, and the log of the
-        attention that each head of the class token pays it, relative to an even share.
-        """
-        rows, columns = image.shape[0] // PATCH, image.shape[1] // PATCH
-        tokens, found = self._embed(image), []
-        for block in range(1, max(blocks) + 1):
-            name = f"encoder.layer.{block - 1}"
-            normed = self._norm(tokens, f"{name}.norm1")
-            query, key, value = (
-                self._linear(normed, f"{name}.attention.attention.{part}")
-                .view(1, len(tokens), HEADS, -1)
-                .transpose(1, 2)
-                for part in ("query", "key", "value")
-            )
-            mixed = functional.scaled_dot_product_attention(query, key, value)
-            mixed = mixed.transpose(1, 2).reshape(tokens.shape)
-            update = self._linear(mixed, f"{name}.attention.output.dense")
-            tokens = tokens + update * self._weights[f"{name}.layer_scale1.lambda1"]
-            hidden = self._linear(self._norm(tokens, f"{name}.norm2"), f"{name}.mlp.fc1")
-            update = self._linear(functional.gelu(hidden), f"{name}.mlp.fc2")
-            tokens = tokens + update * self._weights[f"{name}.layer_scale2.lambda1"]
-            if block in blocks:
-                affinity = (query[0, :, :1] * key[0, :, 1:]).sum(-1) / query.shape[-1] ** 0.5
-                share = affinity.softmax(-1).T * (rows * columns)
-                patches = functional.layer_norm(tokens[1:], (WIDTH,))
-                found.append(torch.cat([patches, torch.log(share + 0.05)], 1))
-        return torch.stack(found).view(len(found), rows, columns, -1)
-
-    def _embed(self, image: Image) -> torch.Tensor:
-        pixels = (torch.tensor(image) / 255 - torch.tensor(_MEAN)) / torch.tensor(_STD)
-        name = "embeddings.patch_embeddings.projection"
-        patches = functional.conv2d(
-            pixels.permute(2, 0, 1)[None].to(self.device),
-            self._weights[f"{name}.weight"],
-            self._weights[f"{name}.bias"],
-            stride=PATCH,
+    After a block a patch has its layer-normed token, and the log of the attention that each head
+    of the class token pays it, relative to an even share.
+    """
+    rows, columns = image.shape[0] // PATCH, image.shape[1] // PATCH
+    pixels = (image.astype(np.float32) / 255 - _MEAN) / _STD
+    patches = pixels.reshape(rows, PATCH, columns, PATCH, 3).transpose(0, 2, 4, 1, 3)
+    down, across = (
+        cv2.resize(
+            np.eye(_TRAINED_GRID, dtype="f4"), (_TRAINED_GRID, n), None, 0, 0, cv2.INTER_CUBIC
         )
-        places = self._weights["embeddings.position_embeddings"][0]
-        grid = places[1:].T.reshape(1, WIDTH, _TRAINED_GRID, _TRAINED_GRID)
-        patches += functional.interpolate(grid, patches.shape[2:], mode="bicubic")
-        first = self._weights["embeddings.cls_token"][0] + places[:1]
-        return torch.cat([first, patches[0].flatten(1).T])
+        for n in (rows, columns)
+    )
+    outputs = run({"patches": patches.reshape(rows, columns, -1), "down": down, "across": across})
+    found = []
+    for tokens, queries, keys in zip(*(outputs[part::3] for part in range(3)), strict=True):
+        query, key = (
+            queries[0, 0].reshape(HEADS, -1),
+            keys[0, 1:].reshape(rows * columns, HEADS, -1),
+        )
+        affinity = np.einsum("hd,nhd->nh", query, key) / query.shape[1] ** 0.5
+        paid = np.exp(affinity - affinity.max(axis=0))
+        found += [tokens[0, 1:], np.log(paid / paid.mean(axis=0) + 0.05)]
+    return np.concatenate(found, axis=1, dtype=np.float16).reshape(rows, columns, -1)
 
-    def _norm(self, tokens: torch.Tensor, name: str) -> torch.Tensor:
-        weight, bias = self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
-        return functional.layer_norm(tokens, (WIDTH,), weight, bias, eps=1e-6)
 
-    def _linear(self, tokens: torch.Tensor, name: str) -> torch.Tensor:
-        weight, bias = self._weights[f"{name}.weight"], self._weights[f"{name}.bias"]
-        if self._one_dnn:
-            return functional.linear(tokens.to_mkldnn(), weight, bias).to_dense()
-        return functional.linear(tokens, weight, bias)
+def write_dinov2(graph: "Graph", weights: Weights, int8: bool, blocks: Sequence[int]) -> list[str]:
+    """For each of the `blocks` (from 1): the layer-normed tokens, the queries and the keys."""
+    ones = graph.constant(np.ones(WIDTH))
+
+    def normed(tokens: str, epsilon: float = 1e-6) -> str:
+        return graph("LayerNormalization", tokens, ones, epsilon=epsilon)
+
+    def linear(rows: str, block: int, name: str, norm: str = "", scale: str = "") -> str:
+        """With the gain and shift of the norm before it, or the scale after it, worked in."""
+        own = f"encoder.layer.{block}."
+        weight, bias = weights[f"{own}{name}.weight"], weights[f"{own}{name}.bias"]
+        if norm:
+            bias = bias + weight @ weights[f"{own}{norm}.bias"]
+            weight = weight * weights[f"{own}{norm}.weight"]
+        if scale:
+            gain = weights[f"{own}{scale}.lambda1"]
+            weight, bias = weight * gain[:, None], bias * gain
+        return graph.linear(rows, weight, bias, int8 and block >= _EXACT_BLOCKS)
+
+    tokens, outputs = _embedded(graph, weights), []
+    for block in range(max(blocks)):
+        plain = normed(tokens)
+        query, key, value = (
+            linear(plain, block, f"attention.attention.{part}", norm="norm1")
+            for part in ("query", "key", "value")
+        )
+        mixed = graph("MultiHeadAttention", query, key, value, num_heads=HEADS)
+        update = linear(mixed, block, "attention.output.dense", scale="layer_scale1")
+        tokens = graph("Add", tokens, update)
+        hidden = graph("Gelu", linear(normed(tokens), block, "mlp.fc1", norm="norm2"))
+        tokens = graph("Add", tokens, linear(hidden, block, "mlp.fc2", scale="layer_scale2"))
+        if block + 1 in blocks:
+            outputs += [normed(tokens, 1e-5), query, key]
+    return outputs
+
+
+def _embedded(graph: "Graph", weights: Weights) -> str:
+    """1 x tokens x 384. `down` and `across` stretch the trained positions over the patches."""
+    name = "embeddings.patch_embeddings.projection"
+    patches = graph.linear(
+        graph.input("patches", "rows", "columns", 3 * PATCH**2),
+        weights[f"{name}.weight"].reshape(WIDTH, -1),
+        weights[f"{name}.bias"],
+    )
+    trained = weights["embeddings.position_embeddings"][0]
+    down = graph.input("down", "rows", _TRAINED_GRID)
+    places = graph("MatMul", down, trained[1:].reshape(_TRAINED_GRID, -1))
+    places = graph("Reshape", places, np.int64([-1, _TRAINED_GRID, WIDTH]))
+    places = graph("MatMul", graph.input("across", "columns", _TRAINED_GRID), places)
+    patches = graph("Reshape", graph("Add", patches, places), np.int64([1, -1, WIDTH]))
+    return graph("Concat", weights["embeddings.cls_token"] + trained[0], patches, axis=1)

@@ -1,97 +1,21 @@
 """Fitting the default model to a study's own stimuli and gaze, by maximum likelihood."""
 
-import copy
 import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch.nn import functional
 
-from gazelab.core.arrays import Floats
-from gazelab.core.errors import InputError
+from gazelab.core.errors import InputError, MissingExtraError, require
 from gazelab.core.progress import Progress
 from gazelab.saliency.data import ViewedStimulus, moments_of
 from gazelab.saliency.models import fingerprint
-from gazelab.saliency.models.dinov2 import DeepSaliency, FeatureSource, PatchTokens, Readout
+from gazelab.saliency.models.dinov2 import DeepSaliency, FeatureSource
+from gazelab.saliency.models.dinov2_readout import Example, Readout
 from gazelab.saliency.models.film_fitting import FilmExample, fitted_recipe
-
-_BATCH = 4
-_WEIGHT_DECAY = 0.1
-_LUCK_BITS = 0.15  # What a copy can gain on one picture by chance.
-
-
-@dataclass(frozen=True, eq=False)
-class Example:
-    """A picture and its fixations, as shares of the width and height."""
-
-    features: PatchTokens
-    places: Floats
-
-
-def bits(readout: Readout, example: Example) -> torch.Tensor:
-    """The fixations' summed log likelihood, over that of an even density."""
-    density = readout(example.features)[None, None]
-    places = torch.tensor(2 * example.places - 1).float()[None, None]
-    # On the CPU, since not every GPU has this step's gradient.
-    found = functional.grid_sample(
-        density.cpu(), places, padding_mode="border", align_corners=False
-    )
-    return found.log2().sum()
-
-
-@torch.no_grad()
-def mean_bits(readout: Readout, examples: Sequence[Example]) -> float:
-    total = sum(float(bits(readout, example)) for example in examples)
-    return total / sum(len(example.places) for example in examples)
-
-
-def trained(
-    start: Readout,
-    examples: Sequence[Example],
-    *,
-    epochs: int,
-    rate: float,
-    habit_rate: float,
-    checks: Sequence[Example] = (),
-    seed: int = 0,
-) -> Readout:
-    """A fitted copy. With `checks`, it is the one that did best on them, which may be `start`."""
-    readout, random = copy.deepcopy(start), np.random.default_rng(seed)
-    layers = [weight for name, weight in readout.named_parameters() if "habits" not in name]
-    optimiser = torch.optim.AdamW(
-        [
-            {"params": layers, "weight_decay": _WEIGHT_DECAY},
-            {"params": readout.habits.parameters(), "weight_decay": 0},
-        ]
-    )
-    batches = math.ceil(len(examples) / _BATCH)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, [rate, habit_rate], total_steps=epochs * batches, pct_start=0.15
-    )
-    usual = np.mean([len(example.places) for example in examples]) * _BATCH
-    best, best_bits = start, 0.0
-    if checks:
-        best_bits = mean_bits(start, checks) + _LUCK_BITS / math.sqrt(len(checks))
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        for _ in range(epochs):
-            readout.train()
-            for batch in np.array_split(random.permutation(len(examples)), batches):
-                optimiser.zero_grad()
-                for index in batch:
-                    torch.autograd.backward(-bits(readout, examples[index]) / usual)
-                optimiser.step()
-                schedule.step()
-            readout.eval()
-            if checks and (found := mean_bits(readout, checks)) > best_bits:
-                best, best_bits = copy.deepcopy(readout), found
-    return best if checks else readout
-
 
 _IMAGES_SHOWN, _LEAST_EPOCHS, _MOST_EPOCHS = 400, 3, 20
 _RATE, _HABIT_RATE = 1e-3, 0.04
@@ -108,6 +32,13 @@ class Adapter:
         seed: int,
         progress: Progress | None,
     ) -> None:
+        if not all(stimulus.is_video for stimulus in stimuli):
+            try:
+                require("Fitting the DINOv2 model to images", "torch")
+            except MissingExtraError as error:
+                raise MissingExtraError(
+                    f"{error}\nOr give `model='hmax'`, which needs no extra."
+                ) from error
         self.start, self._seed, self._examples = start, seed, {}
         for done, stimulus in enumerate(stimuli, 1):
             self._examples[stimulus] = self._example(stimulus)
@@ -117,7 +48,7 @@ class Adapter:
     def __call__(self, stimuli: Sequence[ViewedStimulus]) -> DeepSaliency:
         """Images teach the read-out, and videos the film recipe."""
         examples = [self._examples[stimulus] for stimulus in stimuli]
-        images = [example for example in examples if isinstance(example, Example)]
+        images = [example for example in examples if isinstance(example, tuple)]
         films = [example for example in examples if isinstance(example, FilmExample)]
         model = DeepSaliency(
             self.start.features,
@@ -132,6 +63,8 @@ class Adapter:
 
         With only one, none is left to decide, and only the few broadest settings move.
         """
+        from gazelab.saliency.models.dinov2_training import trained
+
         shuffled = [images[i] for i in np.random.default_rng(self._seed).permutation(len(images))]
         checked = math.ceil(_CHECKED_SHARE * len(images)) if images[1:] else 0
         return trained(
@@ -149,7 +82,7 @@ class Adapter:
         if not moments:
             raise InputError(f"No fixation lands on {stimulus.name}. Leave it out.")
         if not stimulus.is_video:
-            return Example(self.start.features(stimulus.image(), degree), moments[0].places)
+            return self.start.features(stimulus.image(), degree), moments[0].places
         return FilmExample.of(stimulus, self.start.film, self.start.map)
 
 

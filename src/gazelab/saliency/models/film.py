@@ -2,8 +2,9 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -112,6 +113,10 @@ _SLOW_DEG_PER_S = 1.0
 _AHEAD_S = 0.6  # About two fixations.
 _MOST_FRAMES_AHEAD = 40  # They wait in memory.
 _FLOOR = 0.01
+_RESTLESS_DEG_PER_S = 5.0  # A frame whose parts move this fast on average is half restless.
+_SETTLING_S = 0.5
+_MIDDLE_SPREAD = 0.15  # Of the width and the height.
+_UNSTATED: dict[str, Any] = {"least_degree_px": 0, "held_share": 0}
 
 Still = Callable[[Image, float | None], Map]
 """A model's `map`."""
@@ -119,27 +124,44 @@ Still = Callable[[Image, float | None], Map]
 
 @dataclass(frozen=True)
 class FilmRecipe:
-    """The defaults were set by reasoning and fitted to no gaze.
+    """The defaults are round numbers from the grid in `benchmarks.saliency.video_constants`.
 
     `weights` are the exponents of the still map, its surround, motion and the centre bias, and
     `anticipation` that of the still map and motion in the coming moment: eyes go where the action
     will be, and a fixation follows its target after it lands. Gaze lies `offset` (x, y) from its
     aim and scatters about it, in degrees or, after a fit to gaze with no geometry, `in_pixels`.
-    `idle_share` of it follows the centre bias alone.
+    A small film seldom fills the screen, so with no geometry a degree has `least_degree_px` or
+    more. `idle_share` of gaze follows the centre bias alone.
+
+    Eyes that cannot keep up stay in the middle. `held_share` of gaze does so when the film's
+    unrest is 1, which it is at a cut, and which it nears when everything moves fast.
     """
 
-    weights: tuple[float, ...] = (0.7, 0.3, 0.5, 0.25)
-    anticipation: float = 0.0
+    weights: tuple[float, ...] = (0.25, 0.0, 0.25, 0.5)
+    anticipation: float = 0.5
     offset: tuple[float, ...] = (0.0, 0.0)
     scatter: float = 0.5
     in_pixels: bool = False
     idle_share: float = 0.05
     look_every_ms: float = 330
     smoothing_ms: float = 200
+    least_degree_px: float = 30
+    held_share: float = 0.75
 
     def __post_init__(self) -> None:
         for name in ("weights", "offset"):  # JSON gives lists.
             object.__setattr__(self, name, tuple(getattr(self, name)))
+
+    @classmethod
+    def from_stored(cls, settings: Mapping[str, Any]) -> Self:
+        return cls(**{**_UNSTATED, **settings})
+
+    def to_stored(self) -> dict[str, Any]:
+        """Without what is switched off, so that a model's hash outlives new settings."""
+        return {key: value for key, value in asdict(self).items() if _UNSTATED.get(key) != value}
+
+    def degree_px(self, size: Size, px_per_degree: float | None) -> float:
+        return px_per_degree or max(degree_px(size, None), self.least_degree_px)
 
     @property
     def exponents(self) -> tuple[float, ...]:
@@ -149,8 +171,8 @@ class FilmRecipe:
         self, frames: Iterable[Frame], px_per_degree: float | None, still: Still
     ) -> Iterator[tuple[Frame, Map]]:
         ahead_s = _AHEAD_S if self.anticipation else 0
-        for frame, cues in self.cues(frames, px_per_degree, still, ahead_s):
-            yield frame, self.map(cues, size_of(np.asarray(frame.image)), px_per_degree)
+        for frame, cues, unrest in self.cues(frames, px_per_degree, still, ahead_s):
+            yield frame, self.map(cues, unrest, size_of(np.asarray(frame.image)), px_per_degree)
 
     def cues(
         self,
@@ -158,20 +180,24 @@ class FilmRecipe:
         px_per_degree: float | None,
         still: Still,
         ahead_s: float = _AHEAD_S,
-    ) -> Iterator[tuple[Frame, np.ndarray]]:
-        """For each frame, rows x columns x the logs that `exponents` weigh.
+    ) -> Iterator[tuple[Frame, np.ndarray, float]]:
+        """For each frame, rows x columns x the logs that `exponents` weigh, and its unrest.
 
-        Only the last looks ahead, and never past a cut.
+        Only the last cue looks ahead, and never past a cut.
         """
         waiting: deque[tuple[Frame, np.ndarray]] = deque()
+        cut_at = 0.0
 
-        def release() -> tuple[Frame, np.ndarray]:
+        def release() -> tuple[Frame, np.ndarray, float]:
             salient, moving = (
-                np.mean([levels[cue] for _, levels in waiting], axis=0)
+                sum(levels[cue] for _, levels in waiting) / len(waiting)
                 for cue in (_STILL_CUE, _MOTION_CUE)
             )
             frame, levels = waiting.popleft()
-            return frame, np.log(np.dstack([*levels, salient * moving]))
+            speed = (float(levels[_MOTION_CUE].mean()) - 1) * _SLOW_DEG_PER_S
+            new = math.exp((cut_at - (frame.time or 0)) / _SETTLING_S)
+            unrest = max(speed / (speed + _RESTLESS_DEG_PER_S), new)
+            return frame, np.log(np.dstack([*levels, salient * moving])), unrest
 
         for step, levels in self._levels(frames, px_per_degree, still):
             while waiting and (
@@ -180,6 +206,8 @@ class FilmRecipe:
                 or (step.frame.time or 0) - (waiting[0][0].time or 0) >= ahead_s
             ):
                 yield release()
+            if step.cut:
+                cut_at = step.frame.time or 0
             waiting.append((step.frame, levels))
         while waiting:
             yield release()
@@ -209,10 +237,10 @@ class FilmRecipe:
                 levels = _stacked(smooth, motion, bias, degree)
             yield step, levels
 
-    def map(self, cues: np.ndarray, size: Size, px_per_degree: float | None) -> Map:
+    def map(self, cues: np.ndarray, unrest: float, size: Size, px_per_degree: float | None) -> Map:
         """For a frame of this size."""
         logits = cues @ np.array(self.exponents, np.float32)
-        unit_px = 1 if self.in_pixels else degree_px(size, px_per_degree)
+        unit_px = 1 if self.in_pixels else self.degree_px(size, px_per_degree)
         across, down = (
             bells(
                 np.arange(cells, dtype=np.float32) + 0.5 + offset * unit_px * cells / pixels,
@@ -223,7 +251,17 @@ class FilmRecipe:
         )
         aimed = down.T @ as_density(np.exp(logits - logits.max())) @ across
         idle = as_density(np.exp(cues[..., BIAS_CUE]))
-        return np.asarray((1 - self.idle_share) * aimed + self.idle_share * idle)
+        free, held = (
+            (1 - self.idle_share) * aimed + self.idle_share * idle,
+            self.held_share * unrest,
+        )
+        return np.asarray((1 - held) * free + held * middle(size_of(free)))
+
+
+def middle(grid: Size) -> Map:
+    """The density of gaze that is held in the middle of the frame."""
+    across, down = (bells(np.array([n / 2], np.float32), n, _MIDDLE_SPREAD * n) for n in grid)
+    return down.T @ across
 
 
 def _stacked(still: Map, motion: Map, bias: Map, degree: float) -> np.ndarray:

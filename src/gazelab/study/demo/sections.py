@@ -1,5 +1,7 @@
 """The demo's sections on saliency, fatigue and attention: simulated data, real analyses."""
 
+import warnings
+
 import cv2
 import numpy as np
 import polars as pl
@@ -7,10 +9,12 @@ import polars as pl
 from gazelab.attention.causes import Described, Study, explain
 from gazelab.attention.causes.statistics import known_shares
 from gazelab.core.arrays import Floats, Image
+from gazelab.core.errors import GazelabWarning, ModelError
 from gazelab.core.outputs import ResultFolder
 from gazelab.fatigue.eog import Movements, align, eog_features
 from gazelab.fatigue.model.evaluation import evaluate
 from gazelab.formats.tables.output import save_table
+from gazelab.models import ModelStore, catalog
 from gazelab.report import attention_causes
 from gazelab.report.page import Commands, Picture, Section, Text
 from gazelab.report.plots.style import new_figure, title
@@ -26,7 +30,7 @@ OWN_PICTURE_COMMANDS = (
     "gazelab saliency compare p01.asc --stimuli pictures -o comparison.html",
 )
 _SIZE = (480, 320)
-_PX_PER_DEGREE = 14
+_PX_PER_DEGREE = 18
 _SCENES, _VIEWERS, _FIXATIONS = 4, 8, 8
 
 
@@ -34,7 +38,13 @@ def saliency_sections(folder: ResultFolder, seed: int = 0) -> list[Section]:
     """Also writes the scores, as `saliency.csv`."""
     random = np.random.default_rng(seed)
     stimuli = [viewed_scene(random, f"Scene {number + 1}") for number in range(_SCENES)]
-    model = load_model("hmax")
+    name, about = "dinov2", "the default model, on DINOv2,"
+    try:
+        ModelStore().path(catalog.DINOV2)
+    except ModelError as error:
+        name, about = "hmax", "the weaker HMAX model (since DINOv2 could not be fetched)"
+        warnings.warn(f"The demo uses the weaker HMAX model. {error}", GazelabWarning, stacklevel=2)
+    model = load_model(name)
     comparison = compare(stimuli, model=model, participant="viewer 1")
     save_table(comparison.evaluation.summary, folder.claim("saliency.csv"))
 
@@ -53,9 +63,8 @@ def saliency_sections(folder: ResultFolder, seed: int = 0) -> list[Section]:
         title(axes, text)
     blocks = [
         Text(
-            "Simulated viewers look at the things in drawn scenes, and the shipped HMAX model "
-            "predicts where from the pixels alone. The default model, on DINOv2, is much better "
-            "on photographs, and needs the extra 'deep'."
+            f"Simulated viewers look at the things in drawn scenes, and {about} predicts where "
+            "from the pixels alone."
         ),
         *scene_blocks(comparison, scenes=1)[1:-1],
         Picture.of(figure, "Saccades are mostly short, and often go back.", "webp"),
