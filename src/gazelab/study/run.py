@@ -340,8 +340,4 @@ def check_settings(settings: Settings) -> None:
     if settings.saliency:
         from gazelab.saliency import load_model
 
-        try:
-            load_model(settings.saliency_model)
-        except GazelabError as error:
-            error.args = (str(error).replace("`model", "`saliency_model"),)
-            raise
+        load_model(settings.saliency_model)
