@@ -201,9 +201,9 @@ class Settings(BaseModel):
         """For provenance: without the folders above, which say who ran it and where."""
         plain = self.model_dump()
         names = ("folder", "stimuli", "aois", "participants", "checks", "model", "saliency_model")
-        names += ("trial_table",)
         plain |= {"align": self.epoch_table.name} if self.epoch_table else {}
-        return plain | {key: Path(plain[key]).name for key in (*names, *TEXT_FILES) if plain[key]}
+        paths = (*names, "trial_table", *TEXT_FILES)
+        return plain | {key: Path(plain[key]).name for key in paths if plain[key]}
 
     def some(self, *keys: str) -> dict[str, Any]:
         return {key: getattr(self, key) for key in keys}

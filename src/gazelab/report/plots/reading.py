@@ -29,10 +29,12 @@ def lines_svg(words: pl.DataFrame, fixations: pl.DataFrame) -> bytes:
     panel = _HEADING + (bottom - top + high) * scale
 
     def across(name: str) -> pl.Expr:
-        return ((pl.col(name) - left) * scale + _MARGIN).clip(6, _WIDTH - 6).round(1)
+        place: pl.Expr = (pl.col(name) - left) * scale + _MARGIN
+        return place.clip(6, _WIDTH - 6).round(1)
 
     def down(name: str) -> pl.Expr:
-        return ((pl.col(name) - top + high / 2) * scale + _HEADING).clip(_HEADING, panel - 6)
+        place: pl.Expr = (pl.col(name) - top + high / 2) * scale + _HEADING
+        return place.clip(_HEADING, panel - 6)
 
     svg = ET.Element("svg", xmlns="http://www.w3.org/2000/svg")
     svg.attrib |= {"width": str(_WIDTH), "viewBox": f"0 0 {_WIDTH} {2 * panel:.0f}"}

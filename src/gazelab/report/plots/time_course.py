@@ -33,7 +33,7 @@ def plot_time_course(
     for place, level in enumerate(levels or curves[by].unique(maintain_order=True)):
         own = curves.filter(pl.col(by).eq_missing(level))
         own = own.filter(pl.col("n") >= pl.max("n") / 2)
-        time, mean, low, high = own["time", "mean", "low", "high"].cast(float).to_numpy().T
+        time, mean, low, high = own["time", "mean", "low", "high"].cast(pl.Float64).to_numpy().T
         colour = SERIES_COLOURS[place % len(SERIES_COLOURS)]
         label = f"{literal(level or 'all')} (n = {own['n'].to_numpy().max(initial=0)})"
         axes.fill_between(time + bin_s / 2, low, high, color=colour, alpha=0.16, linewidth=0)

@@ -45,7 +45,7 @@ def by_epoch(
 def pupil_unit(design: Design, settings: Settings) -> str:
     """That of the curves. It is empty, with a note, if they are not on one scale."""
     trials = design.trials.filter(~pl.col("excluded"))
-    units = trials.get_column("pupil_unit", default=pl.Series([], dtype=str)).drop_nulls()
+    units = trials.get_column("pupil_unit", default=pl.Series([], dtype=pl.String)).drop_nulls()
     units = units.unique(maintain_order=True)
     is_percent = settings.baseline != "difference"
     # An area changes by twice the percentage of its diameter.

@@ -61,7 +61,7 @@ class _Contrast:
         side = (rows[factor] == levels[1]).to_numpy().astype(int)
         grid = np.full((2, person.max() + 1, len(time)), np.nan)
         grid[side, person, places[column]] = rows[value].to_numpy()
-        has = ~np.isnan(grid).all(axis=2)
+        has = np.asarray(~np.isnan(grid).all(axis=2))
         both = has.all(axis=0)
         paired = bool(2 * both.sum() >= has.sum(axis=1).min())
         if paired:
