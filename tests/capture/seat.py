@@ -75,11 +75,15 @@ class Seat:
         self.context.on("request", self._note_request)
         self.page = self.context.new_page()
 
-    def look_at(self, x, y, openness=1.0):
+    def look_at(self, x, y, openness=1.0, head_deg=(0, 0, 0)):
         screen = self.screen if self.screen.camera_cm else self.screen.with_camera_at("top")
         self._gaze = (x, y)
         moment = Moment(tuple(screen.px_to_camera_cm((x, y))), (0, -2, self.person.distance))
-        self.show(draw(self.person, replace(moment, openness=openness), self._frame_size))
+        self.show(
+            draw(
+                self.person, replace(moment, openness=openness, head_deg=head_deg), self._frame_size
+            )
+        )
 
     def close_eyes(self):
         self.look_at(*self._gaze, openness=0.0)

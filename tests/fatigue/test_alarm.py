@@ -70,3 +70,14 @@ def test_samples_out_of_order_or_of_no_state_are_refused(time, state):
     alarm.update(5, 1, "open")
     with pytest.raises(InputError, match=r"in order|Give one of"):
         alarm.update(time, 1, state)
+
+
+@pytest.mark.parametrize("kind", ["uniform", "normal"])
+def test_noise_gives_no_level_until_it_has_passed(kind):
+    rng = np.random.default_rng(0)
+    noise = rng.uniform(0, 1, len(TIME)) if kind == "uniform" else rng.normal(0.5, 0.2, len(TIME))
+    with pytest.raises(InputError, match="noise"):
+        perclos(recording(TIME, openness=noise.clip(0)))
+    assert {reading[:2] for reading in readings(noise.clip(0))} == {("unknown", None)}
+    found = readings(np.where(TIME < 40, noise.clip(0), lid_openness(TIME, 0, rng)))
+    assert (len(ringing_times(found)), found[-1].level) == (0, "alert")

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from gazelab import Recording
 from gazelab.core.errors import InputError
 from gazelab.fatigue.vigilance import score_vigilance
-from gazelab.report.live_report import vigilance_section
+from gazelab.report.sections.vigilance import vigilance_section
 
 
 def logged(*messages, end):

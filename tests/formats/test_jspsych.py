@@ -133,9 +133,10 @@ def test_a_stalled_camera_counts_as_lost(read_text):
     whole = gaze(1, 1, 2000)
     parts = (whole, whole[:15], [], whole[45:], whole)
     rows = [{"webgazer_data": part, "gaze_problems": "camera"} for part in parts]
+    rows += [rows[0] | {"ms": 40_000}, rows[0] | {"ms": 10**15}]
     recording = read_text(json.dumps(timeline(*rows, page_load=1)))
-    losses = data_quality(recording, recording.trials)["loss"].to_list()
-    assert losses == pytest.approx([0, 0.75, 1, 0.75, 0], abs=0.05)
+    losses = data_quality(recording, recording.trials)["loss"][:6].to_list()
+    assert losses == pytest.approx([0, 0.75, 1, 0.75, 0, 0.95], abs=0.05)
 
 
 def test_reloads_and_two_tabs_are_one_recording(read_text, notes):

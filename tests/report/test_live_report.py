@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 
 from gazelab import Recording, Screen
+from gazelab.report.gaze_report import write_report
 from gazelab.report.live_report import write_live_report
 
 pytestmark = pytest.mark.slow
@@ -32,3 +35,10 @@ def test_reaction_times_stand_beside_perclos_once_there_is_a_window(tmp_path, pa
 
     write_live_report(vigilance_recording(20), "p01", path, None)
     assert "PERCLOS" not in path.read_text()
+
+
+def test_any_report_has_the_task_and_says_that_it_was_cut_short(tmp_path, parse):
+    recording = replace(vigilance_recording(20), metadata={"complete": False})
+    findings = write_report({"p01": recording}, path := tmp_path / "r.html")
+    assert "This recording was cut short." in findings["p01"]
+    assert parse(path).texts("h2")[1] == "Vigilance task"

@@ -6,9 +6,12 @@ from collections import Counter, deque
 from enum import StrEnum
 from typing import NamedTuple
 
+import numpy as np
+
 from gazelab.core.errors import InputError
 from gazelab.core.recording import EyeState
 from gazelab.events.blinks import LONGEST_DROPOUT_S, LONGEST_GLIMPSE_S
+from gazelab.events.noise import lid_noise
 from gazelab.fatigue.lids import DIP, LONGEST_DIP_S, OPEN_QUANTILE, SHUT_FROM, shut_level
 from gazelab.fatigue.perclos import DROWSY_FROM, MIN_VALID, QUESTIONABLE_FROM
 
@@ -16,10 +19,12 @@ _LONGEST_STEP_S = 1.0
 _BLINKS_KEPT = 50
 _SAMPLES_TO_TRUST = 100
 _RELEARN_EVERY_S = 1.0
+_JUDGED_STEP_S, _LEAST_JUDGED_S, _JUDGED_S = 0.03, 10.0, 60.0
+_JUDGE_EVERY_S, _NOISY_SHARE = 2.0, 0.05
 
 
 class Level(StrEnum):
-    """`UNKNOWN` until a quarter of the window has been observed."""
+    """`UNKNOWN` until a quarter of the window has been observed since the last noise."""
 
     UNKNOWN = "unknown"
     ALERT = "alert"
@@ -67,7 +72,7 @@ class Alarm:
                 f"The alarm's times are {window_s:g} s and {closed_s:g} s. Give positive numbers."
             )
         self.window_s, self.closed_s = window_s, closed_s
-        self._lids = _Lids(learn_shut)
+        self._lids, self._noise = _Lids(learn_shut), _Noise()
         self._past: deque[tuple[float, float, bool]] = deque()
         self._seen_s = self._p80_s = 0.0
         self._time = self._last_shut = -math.inf
@@ -99,6 +104,9 @@ class Alarm:
         self._is_p80 = None if state == EyeState.NOT_SEEN else state == EyeState.CLOSED
         if self._is_p80 is not None and openness is not None and 0 <= openness < math.inf:
             self._is_p80 = self._lids.are_shut(time, openness, self._is_p80)
+            if self._noise.is_found(time, openness, self._lids.open):
+                self._past.clear()
+                self._seen_s = self._p80_s = 0.0
         self._is_shut = bool(self._is_p80) or state == EyeState.CLOSED
         if self._is_shut:
             self._last_shut, self._open_s = time, 0.0
@@ -138,6 +146,36 @@ class Alarm:
         return Reading(level, share, valid, closed_s)
 
 
+class _Noise:
+    """Judges the lid opening since the last noise, up to a minute of it, by PERCLOS's rule."""
+
+    def __init__(self) -> None:
+        self._times: deque[float] = deque()
+        self._openings: deque[float] = deque()
+        self._judged_at = -math.inf
+
+    def is_found(self, time: float, opening: float, open_level: float) -> bool:
+        if self._times and time - self._times[-1] < _JUDGED_STEP_S:
+            return False
+        self._times.append(time)
+        self._openings.append(opening)
+        while self._times[0] < time - _JUDGED_S:
+            self._times.popleft()
+            self._openings.popleft()
+        if time - self._judged_at < _JUDGE_EVERY_S or time - self._times[0] < _LEAST_JUDGED_S:
+            return False
+        self._judged_at, rate = time, 1 / float(np.median(np.diff(self._times)))
+        try:
+            share = lid_noise(np.array(self._openings), open_level, rate, "").mean()
+        except InputError:
+            share = 1
+        if share <= _NOISY_SHARE:
+            return False
+        self._times.clear()
+        self._openings.clear()
+        return True
+
+
 class _Lids:
     """The open and the shut level, as far as the past shows them."""
 
@@ -145,7 +183,7 @@ class _Lids:
         self._openings: Counter[float] = Counter()
         self._troughs: deque[float] = deque(maxlen=_BLINKS_KEPT if learn_shut else 0)
         self._dip: tuple[float, float] | None = None
-        self._open = self._shut = 0.0
+        self.open = self._shut = 0.0
         self._learned_at = -math.inf
 
     def are_shut(self, time: float, opening: float, said_closed: bool) -> bool:
@@ -153,7 +191,7 @@ class _Lids:
         is_asleep = self._is_low(opening) and self._openings.total() >= _SAMPLES_TO_TRUST
         if not (said_closed or is_asleep):
             self._openings[float(f"{opening:.2g}")] += 1  # Rounded, so that there are few.
-        if opening < DIP * self._open:
+        if opening < DIP * self.open:
             since, lowest = self._dip or (time, opening)
             self._dip = since, min(lowest, opening)
         elif self._dip:
@@ -163,9 +201,9 @@ class _Lids:
         if self._openings and time - self._learned_at >= _RELEARN_EVERY_S:
             levels, counts = zip(*sorted(self._openings.items()), strict=True)
             rank, below = OPEN_QUANTILE * sum(counts), itertools.accumulate(counts)
-            self._open = next(level for level, n in zip(levels, below, strict=True) if n >= rank)
-            self._shut, self._learned_at = shut_level(self._troughs, self._open), time
-        return self._is_low(opening) if self._open else said_closed
+            self.open = next(level for level, n in zip(levels, below, strict=True) if n >= rank)
+            self._shut, self._learned_at = shut_level(self._troughs, self.open), time
+        return self._is_low(opening) if self.open else said_closed
 
     def _is_low(self, opening: float) -> bool:
-        return self._open - opening >= (SHUT_FROM - 1e-9) * (self._open - self._shut)
+        return self.open - opening >= (SHUT_FROM - 1e-9) * (self.open - self._shut)

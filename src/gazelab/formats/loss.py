@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from gazelab.core.arrays import Booleans, Floats, Integers
 from gazelab.core.errors import InputError, listing
@@ -173,3 +174,18 @@ def _roughness(codes: pl.Series, x: Floats, y: Floats) -> dict[str, float]:
         )
     )
     return {code: math.inf if dead else step for code, dead, step in facts.rows() if dead or step}
+
+
+def stalls(times: ArrayLike, shortest: float, usual_step: float) -> list[Floats]:
+    """For each gap of over `shortest`, when a camera that had not stalled would have seen.
+
+    Lost samples at these times make the gap count as loss, and not as a pause in the recording.
+    """
+    times = np.asarray(times, dtype=float)
+    steps = np.diff(times)
+    paced = steps[(steps > 0) & (steps <= shortest)]
+    step = max(float(np.median(paced)), usual_step / 2) if len(paced) else usual_step
+    return [
+        np.arange(times[at] + step, times[at + 1] - step / 2, step)
+        for at in np.flatnonzero(steps > shortest)
+    ]

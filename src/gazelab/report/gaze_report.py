@@ -19,7 +19,7 @@ from gazelab.report.formatting import AS_IS, NUMBER, SECONDS, table_block
 from gazelab.report.page import Block, Findings, Folded, Section, write_page
 from gazelab.report.sections.aoi import aoi_section
 from gazelab.report.sections.quality import findings, quality_columns, shared_findings
-from gazelab.report.sections.recording import methods_record, sections_of
+from gazelab.report.sections.recording import methods_record, notice_of, sections_of
 from gazelab.report.sections.scenes import scene_section
 from gazelab.report.sections.traces import BUDGET_BYTES
 
@@ -84,7 +84,8 @@ def write_report(
         analyses.append(analysis := replace(analysis, recording=bare, cleaned=None))
 
     if alone:
-        write_page(page, *sections.popitem(), provenance=next(iter(records.values())))
+        notice, made = notice_of(analysis.recording), next(iter(records.values()))
+        write_page(page, *sections.popitem(), notice=notice, provenance=made)
     else:
         together = [_overview(rows, notes), scene_section(analyses, scenes), aoi_section(analyses)]
         folded = [Folded.of(name, own) for name, own in sections.items()]

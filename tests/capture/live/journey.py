@@ -50,6 +50,18 @@ def set_up(seat, address, snap=lambda name: None):
     snap("ready")
 
 
-def follow_dots(seat):
-    seat.follow(".dot", until="#result:not([hidden]), #problem:not(:empty)", timeout=240)
+_OVER = "#result:not([hidden]), #problem:not(:empty)"
+_TURNS = {"left": (-12, 0, 0), "right": (12, 0, 0), "up": (0, 8, 0), "down": (0, -8, 0)}
+
+
+def follow_dots(seat, snap=lambda name: None):
+    """The head turns as the arrows say."""
+    seat.follow(".dot", until=f"{_OVER}, .turn", timeout=240)
+    turned = None
+    while way := seat.page.evaluate("document.querySelector('.turn')?.classList[1]"):
+        if way != turned:
+            seat.look_at(*seat.screen.centre_px, head_deg=_TURNS[turned := way])
+            snap(f"turn-{way}")
+        seat.page.wait_for_timeout(40)
+    seat.follow(".dot", until=_OVER, timeout=240)
     assert seat.page.inner_text("#problem") == ""

@@ -12,6 +12,7 @@ from gazelab.capture.live.app import FRAME_HEADER, live_app
 from gazelab.capture.live.calibration import VALIDATION_DOTS
 from gazelab.capture.live.folder import LiveFolder
 from gazelab.capture.live.journal import Journal
+from gazelab.events.measures.quality import data_quality
 from gazelab.events.measures.stimuli import Placement
 from gazelab.report.plots.scene import load_stimulus
 from tests.camera.toy_network import write_toy
@@ -27,6 +28,10 @@ EMPTY_ROOM = jpeg_of(np.full((480, 640, 3), 150, np.uint8))
 
 def run(page, purpose, places, **options):
     return page.ask("end_dots", dots=page.show_dots(purpose, places, **options))
+
+
+def send_image(address, name):
+    httpx.put(f"{address}/stimulus", params={"file": name}, content=face()).raise_for_status()
 
 
 def stop(page):
@@ -53,33 +58,44 @@ def test_calibrating_validating_recentring_and_reusing(page, address, tmp_path):
     run(page, "recentre", [(960, 540)] * 2, **askew)
     assert run(page, "validate", CHECK, **askew)["px"] < 120
 
-    listed = httpx.get(f"{address}/settings").json()["calibrations"]
-    assert len(listed) == 2
+    for person, count in (("P01", 2), ("p0", 0), ("", 0)):
+        assert len(httpx.get(f"{address}/settings?name={person}").json()["calibrations"]) == count
     page.ask("load", calibration=name)
     assert run(page, "validate", CHECK)["px"] == pytest.approx(good["px"], abs=5)
 
     page.frame(face(size=(800, 600)))
     assert "another camera" in page.refusal("load", calibration=name)
-    page.ask("set_up", name="", width_px=2560, height_px=1440, width_cm=60, height_cm=34)
+    page.ask("set_up", name="p01", width_px=2560, height_px=1440, width_cm=60, height_cm=34)
     assert "1920 x 1080" in page.refusal("load", calibration=name)
     assert "no calibration" in page.refusal("load", calibration=f"../{tmp_path.name}/{name}")
-    page.ask("set_up", name="", width_px=1920, height_px=1080, width_cm=34.4, height_cm=19.4)
     page.frame(face())
+    pixels = {"width_px": 1920, "height_px": 1080}
+    page.ask("set_up", name="p02", **pixels, width_cm=34.4, height_cm=19.4)
+    assert "another name" in page.refusal("load", calibration=name)
+    page.ask("set_up", name="p01", **pixels, width_cm=52, height_cm=29)
+    assert "34.4 cm wide" in page.refusal("load", calibration=name)
+    page.ask("set_up", name="p01", **pixels, width_cm=35, height_cm=19.7)
     page.ask("load", calibration=name)
+    page.ask("start")
+    page.frame(face())
+    assert gazelab.read(stop(page)[1]).screen.width_cm == 35
     unseen = page.show_dots("validate", CHECK, lambda x, y: EMPTY_ROOM if x < 900 else face(x, y))
     assert "only 5 of 8" in page.refusal("end_dots", dots=unseen)
 
 
 def test_a_failed_calibration_says_why_and_saves_nothing(page, tmp_path):
     dots = page.show_dots("calibrate", CALIBRATION_DOTS[:5], lambda x, y: EMPTY_ROOM)
-    assert "no face" in page.refusal("end_dots", dots=dots)
+    assert "dots were stopped. No face" in page.frame(EMPTY_ROOM, step=0.3)["error"]
+    assert "failed: no face was found in any frame. Check" in page.refusal("end_dots", dots=dots)
     assert "Calibrate first" in page.refusal("begin_dots", purpose="validate")
     assert list(tmp_path.iterdir()) == []
 
 
 def test_samples_keep_the_time_of_capture_and_trials_share_their_clock(page, address):
-    page.ask("start")
     steps, open_eyes = [0.03, 0.04, 0.2, 0.033, 0.033, 0.5], face()
+    for name in ("a 1.png", "chosen before.png"):
+        send_image(address, name)
+    page.ask("start", images=["a 1.png"])
     for step in steps:
         page.frame(open_eyes, step)
     page.ask("show", time=100.13, stimulus="a 1.png", box=[240, 0, 1440, 1080])
@@ -89,7 +105,7 @@ def test_samples_keep_the_time_of_capture_and_trials_share_their_clock(page, add
     page.index += 2
     page.frame(EMPTY_ROOM)
     page.frame(open_eyes, step=-0.05)
-    name, path = stop(page)
+    _, path = stop(page)
 
     recording = gazelab.read(path)
     assert recording.samples["time"].to_list() == pytest.approx(np.cumsum([0, *steps[1:], 0.1]))
@@ -100,9 +116,7 @@ def test_samples_keep_the_time_of_capture_and_trials_share_their_clock(page, add
     assert recording.metadata["complete"]
     assert recording.metadata["parameters"]["calibration"] is None
 
-    url = f"{address}/recordings/{name}"
-    httpx.put(f"{url}/stimulus", params={"file": "a 1.png"}, content=open_eyes).raise_for_status()
-    image = path.parent / "stimuli" / "a 1.png"
+    [image] = path.parents[1].rglob("*.png")
     assert load_stimulus(image, recording).bounds == (240, 1680, 0, 1080)
     assert load_stimulus(image, recording, Placement.CENTRE).bounds != (240, 1680, 0, 1080)
 
@@ -111,13 +125,31 @@ def test_samples_keep_the_time_of_capture_and_trials_share_their_clock(page, add
     "file", ["../up.jpg", "a/b.jpg", "a\\b.jpg", "C:x.jpg", ".x.jpg", "x.html"]
 )
 def test_stimulus_names_that_are_paths_are_refused(page, address, tmp_path, file):
-    page.ask("start")
-    page.frame(EMPTY_ROOM)
-    name, path = stop(page)
-    url = f"{address}/recordings/{name}/stimulus"
+    url = f"{address}/stimulus"
     assert httpx.put(url, params={"file": file}, content=EMPTY_ROOM).status_code == 400
     assert httpx.put(url, params={"file": "x.png"}, content=b"<script>").status_code == 400
-    assert [file for file in tmp_path.rglob("*") if file.is_file()] == [path]
+    assert page.refusal("start", images=[file])
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_stall_counts_as_lost_wherever_it_falls(page):
+    page.ask("start", time=90)
+    for step in [0.1] * 10 + [20] + [0.1] * 9:
+        page.frame(face(), step)
+    saved = page.ask("stop", time=page.time + 8)
+    assert saved["problems"] == [
+        "No picture came from the camera for 38\u00a0s in all, in 3 stalls. "
+        "That time counts as lost."
+    ]
+    recording = gazelab.read(*Path(saved["folder"]).glob("*.gaze"))
+    assert data_quality(recording)["loss"][0] == pytest.approx(38 / 40, abs=0.01)
+    assert recording.samples["frame"].count() == 20
+
+
+def test_a_distance_must_fit_the_face(page):
+    page.ask("check_distance", distance_cm=65)
+    for slip in (550, 20):
+        assert "looks about" in page.refusal("check_distance", distance_cm=slip)
 
 
 def test_bad_messages_are_answered_and_the_link_holds(page, tmp_path):
@@ -138,17 +170,21 @@ def test_a_second_tab_is_turned_away(page, address):
     assert page.frame(face())["check"]["face"]
 
 
-def test_a_closed_tab_leaves_its_recording(page, tmp_path, said):
-    page.ask("start")
+def test_a_closed_tab_leaves_its_recording(page, address, tmp_path, said):
+    send_image(address, "a.png")
+    page.ask("start", images=["a.png"])
     page.ask("show", time=100.1, stimulus="a.png")
     for _ in range(3):
         page.frame(face())
     page.socket.close()
     deadline = time.monotonic() + 60
-    while not said and time.monotonic() < deadline:
+    while len(said) < 2 and time.monotonic() < deadline:
         time.sleep(0.05)
-    [path] = tmp_path.glob("*/*")
+    [path] = tmp_path.glob("*/*.gaze")
     assert str(path) in said[0]
+    assert path.with_name("stimuli").joinpath("a.png").is_file()
+    assert "cut short" in path.with_name("report.html").read_text()
+    assert httpx.get(f"{address}/recordings").json() == [{"name": path.stem, "vigilance": False}]
     recording = gazelab.read(path)
     assert (len(recording.samples), recording.metadata["complete"]) == (3, False)
     assert recording.trials["offset"][0] == pytest.approx(0.2)
@@ -165,7 +201,8 @@ def test_a_killed_server_recovers_its_recording_at_the_next_start(tmp_path, cli)
     [journal] = tmp_path.glob("*/gazelab-journal.jsonl")
     journal.write_bytes(journal.read_bytes()[:-20])
     with live_server(tmp_path) as (process, address):
-        [path] = tmp_path.glob("*/*")
+        [path] = tmp_path.glob("*/*.gaze")
+        assert "cut short" in path.with_name("report.html").read_text()
         assert f"Recovered {path}" in process.said
         assert len(gazelab.read(path).samples) == 3
         page = Page(address, name="ctrl-c")

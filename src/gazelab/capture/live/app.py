@@ -90,6 +90,7 @@ def run_live(
         live_folder = LiveFolder(folder, *extra)
         for path in live_folder.recover():
             say(f"Recovered {path}, which was cut short.")
+            _write_report(live_folder, path, say)
         outlet = LslOutlet(network=lsl_network) if lsl or lsl_network else None
         app = live_app(live_folder, model=network, guests=guests, outlet=outlet, say=say)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
@@ -110,7 +111,6 @@ def live_app(
     say: Callable[[str], None] = print,
 ) -> ASGIApp:
     sockets = Sockets(folder, Listeners(outlet), say, model)
-    drawing = asyncio.Lock()  # Matplotlib's settings are shared by all threads.
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -126,27 +126,25 @@ def live_app(
         return JSONResponse({"detail": str(error)}, 400)
 
     @app.get("/settings")
-    def settings() -> dict[str, Any]:
+    def settings(name: str = "") -> dict[str, Any]:
         return {
-            "calibrations": folder.calibrations(),
+            "calibrations": folder.calibrations(name),
             "calibration_dots": calibration_dots(Screen(1, 1), head_movement=True).tolist(),
             "validation_dots": VALIDATION_DOTS,
             "vigilance": vigilance.TASK,
         }
 
-    @app.put("/recordings/{name}/stimulus")
-    async def add_stimulus(name: str, file: str, request: Request) -> None:
-        await asyncio.to_thread(folder.add_stimulus, name, file, await request.body())
+    @app.put("/stimulus")
+    async def add_stimulus(file: str, request: Request) -> None:
+        await asyncio.to_thread(folder.add_stimulus, file, await request.body())
 
-    @app.post("/recordings/{name}/report")
-    async def write_report(name: str) -> None:
-        async with drawing:
-            await asyncio.to_thread(folder.write_report, name)
+    app.get("/recordings")(folder.recordings)
+    app.post("/recordings/{name}/report")(folder.write_report)
 
     @app.get("/recordings/{name}/report")
     def report(name: str) -> FileResponse:
         if not (path := folder.report(name)).is_file():
-            raise InputError(f"'{name}' has no report. Make one with gazelab report.")
+            folder.write_report(name)
         return FileResponse(
             path, media_type="text/html", headers={"Content-Security-Policy": _REPORT_POLICY}
         )
@@ -155,8 +153,22 @@ def live_app(
     def recording(name: str) -> FileResponse:
         return FileResponse(folder.recording(name), filename=f"{name}.gaze")
 
+    @app.get("/recordings/{name}/vigilance")
+    def scores(name: str) -> FileResponse:
+        return FileResponse(folder.vigilance(name), filename=f"{name}-vigilance.csv")
+
     app.mount("/", PageFiles(directory=Path(__file__).with_name("static"), html=True))
     return Guard(app, max_body_bytes=MAX_STIMULUS_BYTES, guests=guests, guest_paths=["/gaze"])
+
+
+def _write_report(folder: LiveFolder, recording: Path, say: Callable[[str], None]) -> None:
+    """For a recording whose page is gone."""
+    try:
+        folder.write_report(recording.stem)
+    except GazelabError as error:
+        say(f"{recording} has no report. {error}")
+    else:
+        say(f"Its report is {folder.report(recording.stem)}")
 
 
 def _origin(text: str) -> str:
@@ -184,6 +196,7 @@ class Sockets:
         self._one_page = asyncio.Lock()
         self._session: LiveSession | None = None
         self._worker = ThreadPoolExecutor(max_workers=1)
+        self._reporter = ThreadPoolExecutor(max_workers=1)  # A reloaded page need not wait for it.
 
     async def page(self, socket: WebSocket) -> None:
         """Answer each message in turn. The page sends a frame only once the last is answered."""
@@ -224,6 +237,7 @@ class Sockets:
 
     def close(self) -> None:
         self._worker.shutdown()
+        self._reporter.shutdown()
 
     async def _answer(self, session: LiveSession, message: Any) -> dict[str, Any]:
         frame = message.get("bytes")
@@ -266,6 +280,7 @@ class Sockets:
         try:
             if session and (path := session.stop()):
                 self._say(f"The recording was cut short. What it held is in {path}")
+                self._reporter.submit(_write_report, self._folder, path, self._say)
         except GazelabError as error:
             self._say(f"Error: {error}")
 

@@ -35,6 +35,11 @@ class SetUp(_Strict):
         return Screen(*size, self.distance_cm).with_camera_at(self.camera_at)
 
 
+class CheckDistance(_Strict):
+    type: Literal["check_distance"]
+    distance_cm: float
+
+
 class BeginDots(_Strict):
     type: Literal["begin_dots"]
     purpose: Literal["calibrate", "recentre", "validate"]
@@ -60,7 +65,11 @@ class Load(_Strict):
 
 
 class Start(_Strict):
+    """`images` have been sent ahead."""
+
     type: Literal["start"]
+    time: float | None = None
+    images: list[Line] = []
 
 
 class Show(_Strict):
@@ -80,6 +89,7 @@ class Mark(_Strict):
 
 class Stop(_Strict):
     type: Literal["stop"]
+    time: float | None = None
     complete: bool = True
 
 
@@ -91,5 +101,5 @@ class GuestMessage(_Strict):
     time: float | None = None
 
 
-Command = SetUp | BeginDots | EndDots | Load | Start | Show | Mark | Stop
+Command = SetUp | CheckDistance | BeginDots | EndDots | Load | Start | Show | Mark | Stop
 COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="type")])

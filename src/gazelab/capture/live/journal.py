@@ -8,18 +8,22 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
 import polars as pl
 
 from gazelab.camera import Sample, Tracker
 from gazelab.camera.samples import SampleTable
 from gazelab.core.archive import parse_json
 from gazelab.core.errors import InputError, OutputError
-from gazelab.core.recording import Recording
+from gazelab.core.recording import EyeState, Recording
 from gazelab.core.recording.metadata import Metadata
 from gazelab.core.screen import Screen
+from gazelab.formats.loss import stalls
 
 FORMAT_VERSION = 1
 MAX_MESSAGES = 1_000_000
+STALL_S = 2.0
+"""No picture for longer than this is a stall, and not a dropped frame."""
 
 
 class Journal:
@@ -64,6 +68,10 @@ class Journal:
     def show(self, time: float, stimulus: str | None) -> None:
         self._add("show", time, stimulus)
 
+    def runs_at(self, time: float) -> None:
+        """The start and the stop, by which a stall at either end shows."""
+        self._add("running", time)
+
     def end(self) -> None:
         self._add("end")
 
@@ -81,7 +89,7 @@ class Journal:
 def read_journal(path: Path) -> Recording | None:
     """The recording so far, if it has a sample."""
     header: dict[str, Any] = {}
-    rows, messages, shown = SampleTable(), [], []
+    rows, messages, shown, running = SampleTable(), [], [], list[float]()
     origin = first_frame = None
     last, stranger_until, complete = 0.0, -math.inf, False
     for entry in _entries(path):
@@ -91,6 +99,8 @@ def read_journal(path: Path) -> Recording | None:
             case ["sample", frame, last, *values]:
                 if origin is None:
                     origin, first_frame = last, frame
+                    if running and last - running[0] > STALL_S:
+                        origin = running[0]
                 sample = Sample(**dict(zip(header["columns"], values, strict=True)))
                 rows.add(frame - first_frame, last - origin, sample)
             case ["stranger", time]:
@@ -99,19 +109,26 @@ def read_journal(path: Path) -> Recording | None:
                 messages.append((time, text))
             case ["show", time, stimulus]:
                 shown.append((time, stimulus))
+            case ["running", time]:
+                running.append(time)
             case ["end"]:
                 complete = True
     if origin is None:
         return None
     start = origin + header["unix_offset"]
     date = datetime.fromtimestamp(start, UTC).isoformat()
+    end = max([last, *running, *(time for time, _ in shown)])
+    last = end if end - last > STALL_S else last
+    samples = rows.finished(header["open_gap"], stranger_until - origin)
+    samples, notes = _with_stalls(samples, last - origin)
     return Recording(
-        rows.finished(header["open_gap"], stranger_until - origin),
+        samples,
         screen=Screen(**header["screen"]),
         metadata={
             **cast(Metadata, header["metadata"]),
             "clock": {"origin": start, "unit": "s", "date": date},
             "complete": complete,
+            "notes": notes,
         },
         messages=pl.DataFrame(
             [{"time": time - origin, "text": text} for time, text in sorted(messages, key=_time)]
@@ -119,6 +136,19 @@ def read_journal(path: Path) -> Recording | None:
         trials=_trials([(time - origin, name) for time, name in shown], last - origin),
         validations=_validations(header["validation"], origin),
     )
+
+
+def _with_stalls(samples: pl.DataFrame, end: float) -> tuple[pl.DataFrame, list[str]]:
+    times = np.r_[0, samples["time"].to_numpy(), end]
+    if not (found := stalls(times, STALL_S, 1 / 30)):
+        return samples, []
+    lost = pl.DataFrame({"time": np.concatenate(found), "state": EyeState.NOT_SEEN.value})
+    steps = np.diff(times)
+    note = (
+        f"No picture came from the camera for {steps[steps > STALL_S].sum():.0f}\u00a0s"
+        f"{f' in all, in {len(found)} stalls' * (len(found) > 1)}. That time counts as lost."
+    )
+    return pl.concat([samples, lost], how="diagonal").sort("time", maintain_order=True), [note]
 
 
 def _time(entry: tuple[float, Any]) -> float:

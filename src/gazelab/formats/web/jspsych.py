@@ -13,6 +13,7 @@ from gazelab.core.recording import EyeState
 from gazelab.core.recording.tables import CROSS_MESSAGE
 from gazelab.core.screen import Screen
 from gazelab.formats.assembly import Draft, from_rows, trial_variables, unique_names, without_stuck
+from gazelab.formats.loss import stalls
 from gazelab.formats.source import Source
 from gazelab.formats.tables.source import TableSource
 from gazelab.formats.web import jspsych_checks as checks
@@ -33,7 +34,8 @@ _PRIVATE = ("ip", "user_agent")
 _MAX_VARIABLE_LETTERS = 500
 _MEASURES = ("openness", "distance_cm", "head_yaw", "head_pitch", "head_roll", "error")
 _BETWEEN_RUNS_MS = 10_000
-_STALL_MS, _FRAME_MS = 300, 33
+_STALL_MS, _FRAME_MS = 500, 33
+_MOST_STALLED_MS = 4 * 3600e3  # Past this, stalls stay gaps, so that a wrong time costs no memory.
 _SAME_SCALE = 1.1
 
 
@@ -91,25 +93,25 @@ def _on_one_clock(runs: list[Run]) -> Iterator[tuple[Row, float]]:
 
 
 def _tracked(source: Source, ends: list[tuple[Row, float]]) -> Iterator[_Tracked]:
-    previous = 0.0
+    previous, spare_ms = 0.0, _MOST_STALLED_MS
     for position, (row, ended) in enumerate(ends):
         points = None if checks.is_set_up(row) else nested(row.get("webgazer_data"))
         name = str(row.get("trial_index", position))
         points = points and _timed(source, points, name)
         if points is not None and (row.get("gaze_problems") or (_is_own(row) and not points)):
-            points = _with_stalls(points, ended - previous)
+            lasted = max([ended - previous, *(abs(point["t"]) for point in points)])
+            if lasted <= spare_ms:
+                points, spare_ms = _with_stalls(points, ended - previous), spare_ms - lasted
         if points:
             yield _Tracked(name, row, points, previous, ended)
         previous = ended
 
 
 def _with_stalls(points: list[Row], lasted_ms: float) -> list[Row]:
-    """A stalled camera leaves no samples. Lost ones mark the trial's edges, so that it counts."""
-    first, last = (points[0]["t"], points[-1]["t"]) if points else (math.inf, 0)
-    lost = {"x": None, "y": None}
-    before = [lost | {"t": 0}] * (first > _STALL_MS)
-    after = [lost | {"t": lasted_ms - _FRAME_MS}] * (lasted_ms - last > _STALL_MS)
-    return [*before, *points, *after]
+    times = [0, *(point["t"] for point in points), lasted_ms]
+    lost = (t for stall in stalls(times, _STALL_MS, _FRAME_MS) for t in stall.tolist())
+    filled = [*points, *({"x": None, "y": None, "t": t} for t in lost)]
+    return sorted(filled, key=lambda point: point["t"])
 
 
 def _timed(source: Source, points: list[Row], trial: str) -> list[Row]:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from gazelab.formats.source import Source
-from gazelab.formats.tables.cells import key
+from gazelab.formats.tables.cells import TypedTable, key
 from gazelab.formats.tables.numbers import MISSING
 from gazelab.formats.tables.plain import one_recording
 from gazelab.formats.tables.source import TableSource
@@ -41,8 +41,10 @@ def read_runs(source: TableSource) -> list[Run]:
     """Those of the only person in the file, or of the one that is selected."""
     if is_json(source):
         people = source.once("jspsych", lambda: _by_person(_runs(_json_lists(source))))
+    elif owner := (table := source.table(gaze_column(source) or "")).find(_OWNER):
+        people = _csv_people(one_recording(source, table, "participants", owner))
     else:
-        people = _by_person(_runs([list(_csv_rows(source))]))
+        people = source.once("jspsych", lambda: _csv_people(table))
     if len(people) < 2:
         name, runs = next(iter(people.items()), ("", []))
     else:
@@ -102,15 +104,13 @@ def _skip(text: str, place: int) -> int:
     return gap.end() if gap else place
 
 
-def _csv_rows(source: TableSource) -> Iterator[Row]:
-    table = source.table(gaze_column(source) or "")
-    table = one_recording(source, table, "participants", table.find(_OWNER))
+def _csv_people(table: TypedTable) -> dict[str, list[Run]]:
     columns = {name: table.text(name) for name in table.columns}
     for name in (*_TEXTS, *_NUMBERS):
         if column := table.find(key(name)):
             text = columns.pop(column)
             columns[name] = table.numbers(column) if name in _NUMBERS else text
-    return pl.DataFrame(columns).iter_rows(named=True)
+    return _by_person(_runs([pl.DataFrame(columns).to_dicts()]))
 
 
 def _runs(lists: Iterable[list[Row]]) -> Iterable[Run]:

@@ -193,11 +193,13 @@ RMS_DEG = 0.5
 SLOW_HZ = 100
 UNEVEN = 0.25
 TOO_FAST = 0.05
+CUT_SHORT = "This recording was cut short."
 
 
 def findings(analysis: Analysis, *, notes: bool = True) -> list[str]:
     """`notes` puts first what the reader noticed in the file, and has already warned of."""
     lines = [*map(str, analysis.recording.metadata.get("notes", []))] if notes else []
+    lines += [] if analysis.recording.metadata.get("complete", True) else [CUT_SHORT]
     if "quality" in analysis.tables:
         lines += _of_samples(analysis)
     elif len(analysis.recording.samples):

@@ -21,6 +21,7 @@ from gazelab.events.measures.pupil import pupil_summary
 from gazelab.events.measures.quality import PRECISION_WINDOW_MS
 from gazelab.events.measures.summary import summarise_events
 from gazelab.events.measures.trials import SOURCE_TRIAL, common_messages
+from gazelab.fatigue.vigilance import has_signs, score_vigilance
 from gazelab.report.formatting import (
     AS_IS,
     MILLISECONDS,
@@ -37,6 +38,7 @@ from gazelab.report.plots import events as event_plots
 from gazelab.report.plots.style import KIND_NAMES, new_figure, title
 from gazelab.report.sections.aoi import aoi_section
 from gazelab.report.sections.quality import (
+    CUT_SHORT,
     expected_error,
     is_uncalibrated,
     quality_columns,
@@ -45,10 +47,15 @@ from gazelab.report.sections.quality import (
 from gazelab.report.sections.reading import describe_lines, lines_section
 from gazelab.report.sections.scenes import scene_section, screen_section
 from gazelab.report.sections.traces import BUDGET_BYTES, zoomable_traces
+from gazelab.report.sections.vigilance import vigilance_section
 
 _MOST_VARIABLES, _LONGEST_VARIABLE = 6, 24
 _MOST_MESSAGES = 100
 _TOO_COARSE = "The gaze was too coarse for fixations and saccades, so none were measured."
+
+
+def notice_of(recording: Recording) -> str | None:
+    return None if recording.metadata.get("complete", True) else CUT_SHORT
 
 
 def sections_of(
@@ -59,8 +66,10 @@ def sections_of(
     plots: bool = True,
 ) -> list[Section]:
     """`plots` take most of the time. Without them, tables, traces and one heat map remain."""
+    recording = analysis.recording
     sections = [
         quality_section(analysis, plots=plots),
+        vigilance_section(score_vigilance(recording)) if plots and has_signs(recording) else None,
         _traces(analysis, trace_bytes, plots),
         scene_section([analysis], scenes) if plots else screen_section(analysis),
         _events(analysis, plots),

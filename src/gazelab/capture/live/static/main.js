@@ -5,16 +5,20 @@ import { $, show } from "./web/dom.js";
 import { preview } from "./web/preview.js";
 import { drawValidation, runDots } from "./dots.js";
 import { connect, request } from "./link.js";
-import { record } from "./recording.js";
+import { listRecordings, record } from "./recording.js";
 import { abortStage, during, enterStage, say, screenPixels, wait } from "./stage.js";
 import { inNameOrder, isVideo, load, showStimuli, unload } from "./stimuli.js";
 import { legend, runVigilance } from "./vigilance.js";
 import { liveView } from "./watch.js";
 
 const SCALE_KEY = "gazelab device pixels per cm";
+const STALL_MS = 2000;
+let backTo, lastFrame;
 let settings, link, camera, showCheck, gauge, devicePxPerCm, size, view;
 let stopFreeRecording = () => {};
 let ended = false;
+
+const distance = () => parseFloat($("distance").value.replace(",", ".")) || null;
 
 /** A control's handler. If it fails, the person is told why, on the screen `fallback`. */
 function on(target, type, handler, fallback) {
@@ -55,13 +59,28 @@ function onSight(sight) {
   if (sight.gaze) view?.update(sight);
 }
 
+// A camera that freezes raises no event. A recording goes on, and counts the time as lost.
+let wasSilent = false;
+setInterval(() => {
+  const isSilent = !ended && performance.now() - lastFrame > STALL_MS;
+  // Twice in a row, as frames may be waiting behind this very timer on a busy machine.
+  if (isSilent && wasSilent) {
+    const text = "The camera sends no picture. Check its cable and shutter, and close other programs that use it.";
+    view?.stalled(text);
+    if (!$("position").hidden) showCheck({ boxes: [], advice: [text] });
+    if (document.querySelector(".dot")) abortStage(new Error(`The dots were stopped. ${text}`));
+  }
+  wasSilent = isSilent;
+}, 500);
+
 async function useCamera(deviceId) {
   camera?.close();
+  lastFrame = undefined;
   $("to-measure").disabled = true;
   camera = await openCamera({ width: 1280, height: 720, quality: 0.9, whileHidden: true, deviceId });
   camera.onended = () => end("The camera was lost.");
   link ??= connect({ onSight, onClose: end });
-  camera.listen(link.sendFrame);
+  camera.listen((frame) => ((lastFrame = performance.now()), link.sendFrame(frame)));
   showCheck = preview($("preview"), camera);
 }
 
@@ -73,10 +92,19 @@ async function start() {
   if (!ended) show("position");
 }
 
-async function offerCalibration() {
-  settings = await request("GET", "settings");
+async function listCalibrations() {
+  const name = $("name").value;
+  settings = await request("GET", `settings?name=${encodeURIComponent(name)}`);
+  if (name !== $("name").value) return;
   $("calibrations").replaceChildren(...settings.calibrations.map(({ name, error }) => new Option(`${name} (${error})`, name)));
   $("saved").hidden = !settings.calibrations.length;
+}
+
+/** `from` is the screen to which Back leads, for as long as its calibration is in use. */
+async function offerCalibration(from) {
+  backTo = from;
+  $("ready-back").hidden = !from;
+  await listCalibrations();
   show("ready");
 }
 
@@ -84,13 +112,14 @@ async function setUp(text) {
   await enterStage(text);
   size = screenPixels();
   view = null;
+  $("ready-back").hidden = true;
   await link.ask("set_up", {
     name: $("name").value,
     width_px: size[0],
     height_px: size[1],
     width_cm: size[0] / devicePxPerCm,
     height_cm: size[1] / devicePxPerCm,
-    distance_cm: parseFloat($("distance").value.replace(",", ".")) || null,
+    distance_cm: distance(),
     camera_at: $("camera-at").value,
     camera: camera.label,
     stamps: camera.stamps,
@@ -112,13 +141,14 @@ async function validate() {
 
 async function fitAndValidate(purpose, places) {
   await runDots(link, purpose, places);
+  listCalibrations().catch(() => {}); // It is on offer, should the validation be broken off.
   await say("Now some new dots, to measure the error.");
   await wait(2);
   await validate();
 }
 
 function watch(calibrated) {
-  view = liveView(size, calibrated);
+  view = liveView(size, devicePxPerCm, calibrated);
   show("live");
 }
 
@@ -139,7 +169,8 @@ on("to-measure", "click", () => {
   gauge = cardGauge($("card"), localStorage[SCALE_KEY] / devicePixelRatio || undefined);
   show("measure");
 });
-on("measure", "submit", () => {
+on("measure", "submit", async () => {
+  if (distance()) await link.ask("check_distance", { distance_cm: distance() });
   // A pinch on the touchpad enlarges the card too.
   localStorage[SCALE_KEY] = devicePxPerCm = gauge.pxPerCm * devicePixelRatio * visualViewport.scale;
   return offerCalibration();
@@ -149,8 +180,14 @@ on("reuse", "click", () => setUp(LOOK).then(() => link.ask("load", { calibration
 on("rough", "click", () => setUp("Without a calibration, gaze is 4 to 10 degrees off.").then(() => watch(false)), "ready");
 on("recentre", "click", () => resume(LOOK).then(() => fitAndValidate("recentre", [[0.5, 0.5], [0.5, 0.5]])), "ready");
 on("accept", "click", () => watch(true));
-on("again", "click", offerCalibration);
-on("recalibrate", "click", offerCalibration);
+on("again", "click", () => offerCalibration("result"));
+on("recalibrate", "click", () => offerCalibration("live"));
+on("ready-back", "click", () => show(backTo));
+on("to-position", "click", () => {
+  show("position");
+  showCheck = preview($("preview"), camera);
+});
+on("name", "input", listCalibrations);
 on("full-screen", "click", () => document.documentElement.requestFullscreen());
 on("clear-heat", "click", () => view.clear());
 for (const button of document.querySelectorAll("[data-back]")) on(button, "click", () => show("live"));
@@ -181,3 +218,5 @@ on("record", "click", () => {
   return record(link, () => stopped);
 }, "live");
 on("stop", "click", () => stopFreeRecording());
+
+listRecordings();

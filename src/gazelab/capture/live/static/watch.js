@@ -16,8 +16,10 @@ const LEVELS = {
 
 const setText = (id, text) => $(id).textContent !== text && ($(id).textContent = text);
 
+const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
+
 /** `size` is the screen in pixels. */
-export function liveView(size, calibrated) {
+export function liveView(size, pxPerCm, calibrated) {
   const heat = heatMap($("heat"), size[1] / size[0]);
   const recent = [];
   let speaker;
@@ -35,6 +37,7 @@ export function liveView(size, calibrated) {
 
   function update({ time, gaze, check, ringing }) {
     if (ringing && $("stage").hidden) beep(time);
+    setText("recording-state", check.face ? "" : check.advice[0]);
     if ($("live").hidden) return;
     // In a window, the page does not know where on the screen it is.
     const placed = gaze.x !== null && Boolean(document.fullscreenElement);
@@ -53,15 +56,26 @@ export function liveView(size, calibrated) {
     setText("alertness", `${LEVELS[gaze.alertness]}.`);
     setText("perclos", gaze.perclos === null ? "" : `Eyes shut ${(100 * gaze.perclos).toFixed(0)}% of the last minute (PERCLOS)`);
 
-    recent.push({ time, delay: performance.now() - 1000 * time });
+    recent.push({ time, error: gaze.error, delay: performance.now() - 1000 * time });
     if (time - recent[0].time < 1) return;
     const rate = (recent.length - 1) / (time - recent[0].time);
-    const delay = recent.map((frame) => frame.delay).sort((a, b) => a - b)[recent.length >> 1];
+    const delay = median(recent.map((frame) => frame.delay));
+    const error = median(recent.map((frame) => frame.error).filter((px) => px !== null));
+    setText("expected", error === undefined ? "" : `Expected error ${(error / pxPerCm).toFixed(1)} cm.`);
     setText("pace", `${rate.toFixed(0)} frames a second, ${delay.toFixed(0)} ms from camera to page`);
     recent.length = 0;
   }
 
-  return { update, clear: heat.clear };
+  /** Nothing that the last frame said holds any longer. */
+  function stalled(text) {
+    for (const id of ["state", "recording-state"]) setText(id, text);
+    for (const id of ["expected", "pace", "perclos"]) setText(id, "");
+    setText("alertness", `${LEVELS.unknown}.`);
+    $("gaze-dot").hidden = true;
+    recent.length = 0;
+  }
+
+  return { update, stalled, clear: heat.clear };
 }
 
 function heatMap(canvas, aspect) {

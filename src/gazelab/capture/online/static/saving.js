@@ -352,7 +352,7 @@ function showTrouble(text) {
 
 function askCode(problem) {
   const dialog = document.createElement("dialog");
-  dialog.style.cssText = "font:18px/1.5 system-ui;border-radius:8px;padding:1.5em";
+  dialog.style.cssText = "font:18px/1.5 system-ui;box-sizing:border-box;max-width:90vw;border-radius:8px;padding:1.5em";
   dialog.innerHTML = `<form><label>Your participation code<br><input required maxlength="100" autocomplete="off" style="font:inherit;width:12em"></label>
     <button style="font:inherit">Continue</button><p role="alert" style="color:#a00;margin-bottom:0"></p></form>`;
   dialog.querySelector("p").textContent = problem;
