@@ -83,6 +83,7 @@ nav:
           - reference/camera.md
           - reference/camera-networks.md
           - reference/live.md
+          - reference/online-data.md
           - reference/capture.md
           - reference/itracker.md
           - reference/itracker-evaluation.md

@@ -80,7 +80,7 @@ def app_for(store: Sittings, make: Callable[..., FastAPI] = new_app) -> FastAPI:
         yield
         eraser.cancel()
 
-    app = make(lifespan=lifespan, openapi_url=None)
+    app = make(lifespan=lifespan)
     app.add_exception_handler(GazelabError, _refuse)
     app.add_exception_handler(ValidationError, _refuse)
     return app

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -81,7 +82,7 @@ def serve(
 
 
 def create_app(experiment: Experiment, store: OnlineStore, hosts: Collection[str] = ()) -> ASGIApp:
-    app = app_for(store, FastAPI)
+    app = app_for(store, partial(FastAPI, openapi_url=None))
     app.include_router(TrialApi(store, Stimuli(experiment, store.folder.path / "stimuli")).router)
     app.mount("/", GZipMiddleware(experiment, compresslevel=6))
     return Guard(app, max_body_bytes=MAX_REQUEST_BYTES, hosts=hosts)

@@ -52,7 +52,7 @@ class PageFiles(StaticFiles):
 
 def new_app(**options: Any) -> FastAPI:
     """An app with the shared files at /web. FastAPI's own doc pages would load other hosts'."""
-    app = FastAPI(**{"openapi_url": None} | options)
+    app = FastAPI(openapi_url=None, **options)
     app.mount("/web", PageFiles(directory=Path(__file__).with_name("static")))
     return app
 
