@@ -73,7 +73,13 @@ def excuse_for(step):
     return next((pattern for pattern in NOT_RUN if re.search(pattern, code)), None)
 
 
-def run_page(page, folder):
+def _invoke(arguments):
+    result = CliRunner().invoke(app, arguments, input="y\n", catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def run_page(page, folder, invoke=_invoke):
     """Returns what each command that was run printed. Python's blocks share their names."""
     names, printed = {"__name__": "__manual__"}, {}
     with contextlib.chdir(folder), mock.patch.dict(os.environ), warnings.catch_warnings():
@@ -85,7 +91,7 @@ def run_page(page, folder):
                     _run_python(step, page, names)
                 elif step.language == "toml":
                     Path(step.code.split()[1]).write_text(step.code)
-                elif (output := _run_command(step)) is not None:
+                elif (output := _run_command(step, invoke)) is not None:
                     printed[step.code] = output
             except Exception as error:
                 error.add_note(f"In {page}, line {step.line}:\n{step.code}")
@@ -104,7 +110,7 @@ def _run_python(step, page, names):
     exec(compile(tree, str(page), "exec"), names)
 
 
-def _run_command(step):
+def _run_command(step, invoke):
     words = shlex.split(os.path.expandvars(step.code), comments=True)
     if len(setting := words[words[0] == "export" :]) == 1 and "=" in setting[0]:
         os.environ.update([setting[0].split("=", 1)])
@@ -114,12 +120,10 @@ def _run_command(step):
             parse(words[words.index("gazelab") + 1 :])
         return None
     assert words[0] == "gazelab", "This is no gazelab command, and NOT_RUN gives no reason for it."
-    arguments = [match for word in words[1:] for match in _matches(word)]
-    result = CliRunner().invoke(app, arguments, input="y\n", catch_exceptions=False)
-    assert result.exit_code == 0, result.output
+    output = invoke([match for word in words[1:] for match in _matches(word)])
     if "-o" in words:
         assert Path(words[words.index("-o") + 1]).exists(), "It wrote nothing."
-    return result.output
+    return output
 
 
 def _matches(word):
