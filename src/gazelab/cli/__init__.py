@@ -3,6 +3,7 @@
 Commands import the library inside their bodies, so that `--help` loads nothing heavy.
 """
 
+import atexit
 import copy
 import gc
 import os
@@ -92,6 +93,7 @@ def main() -> None:
     # OpenBLAS's idle threads would spin for a tenth of a second after every product.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     gc.set_threshold(100_000)  # Imports and plots make many objects, and few are garbage.
+    atexit.register(gc.freeze)  # Collecting them all at the end takes another tenth.
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: typer.echo(
             in_flags(f"Warning: {message}"), err=True

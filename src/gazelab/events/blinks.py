@@ -65,18 +65,17 @@ def find_closures(
     if not len(starts):
         return Closures(onset[:0], offset[:0], shut[:0], shut[:0])
     at = np.concatenate([*map(np.arange, starts, stops)])
-    seen_before = np.zeros(len(shut) + 1)
-    np.subtract(offset, onset, out=seen_before[1:], where=observed)
-    np.cumsum(seen_before, out=seen_before)
-    glimpse = seen_before[at[1:]] - seen_before[at[:-1] + 1]
-    apart = onset[at[1:]] - offset[at[:-1]]
-    ends = (glimpse >= LONGEST_GLIMPSE_S - _SLACK_S) | (apart > LONGEST_DROPOUT_S)
+    ends = onset[at[1:]] - offset[at[:-1]] > LONGEST_DROPOUT_S
+    for near in np.flatnonzero(~ends & (np.diff(at) > 1)):
+        rows = slice(at[near] + 1, at[near + 1])
+        ends[near] = (offset[rows] - onset[rows]) @ observed[rows] >= LONGEST_GLIMPSE_S - _SLACK_S
     first, last = at[np.r_[True, ends]], at[np.r_[ends, True]]
     begin, end = onset[first], offset[last]
     timely = (end - begin >= evidence.value - _SLACK_S) & (end - begin < LONGEST_BLINK_S - _SLACK_S)
     steady = np.ones(len(begin), dtype=bool)
     if evidence == Evidence.LOSS:
-        before, after = np.append(-np.inf, offset)[first], np.append(onset, np.inf)[last + 1]
+        before = np.where(first > 0, offset[first - 1], -np.inf)
+        after = np.where(last + 1 < len(onset), onset.take(last + 1, mode="clip"), np.inf)
         timely &= np.maximum(begin - before, after - end) <= LONGEST_GLIMPSE_S
         bounds = [begin - _FLICKER_REACH_S, begin, end, end + _FLICKER_REACH_S]
         far_before, before, after, far_after = np.searchsorted(onset[starts], bounds)
@@ -123,7 +122,7 @@ def mark_losses(
         edges[:-1], edges[1:], shut, validity != Validity.NOT_SEEN.value, evidence
     )
     lid = disturbed & (validity == Validity.SEEN.value)
-    lid_onset, lid_time = edges[:-1][lid], np.append(0, np.cumsum(np.diff(edges)[lid]))
+    lid_onset, lid_time = edges[:-1][lid], np.append(0, np.cumsum(edges[1:][lid] - edges[:-1][lid]))
     around = [
         spells.onset - _LID_REACH_S,
         spells.onset,

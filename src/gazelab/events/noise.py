@@ -19,7 +19,8 @@ _FLICKERS_FROM_HZ, _FLICKERING_SHARE = 15, 0.1
 
 def gaze_noise(recording: Recording, gaze: Floats, name: str) -> Booleans:
     """The samples of 2 x n `gaze` in stretches of noise. Raises an InputError if all of it is."""
-    some = gaze[:, np.flatnonzero(np.isfinite(gaze).all(axis=0))[:: gaze.shape[1] // _MOST + 1]]
+    some = gaze[:, :: gaze.shape[1] // _MOST + 1]
+    some = some[:, np.isfinite(some).all(axis=0)]
     if some.shape[1] < _FEWEST or not recording.rate_hz:
         return np.zeros(gaze.shape[1], dtype=bool)
     low, centre, high = np.quantile(some, [0.01, 0.5, 0.99], axis=1)

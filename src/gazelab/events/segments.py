@@ -204,7 +204,7 @@ def segments_of(
     """Each segment, in degrees if the geometry is known, with its gaze in the recording's unit."""
     samples, name = recording.samples, name_of(recording)
     time = samples["time"].to_numpy()
-    gaze = _gaze(samples, eye, name)
+    gaze = gaze_of(samples, eye, name)
     validity = _validity(samples, gaze, name)
     gaze[:, validity != Validity.SEEN.value] = np.nan
     noise = gaze_noise(recording, gaze, name)
@@ -272,13 +272,18 @@ def _rate(recording: Recording, name: str) -> float:
     return rate
 
 
-def _gaze(samples: pl.DataFrame, eye: str | None, name: str) -> Floats:
+def gaze_of(samples: pl.DataFrame, eye: str | None, name: str) -> Floats:
+    """2 x n, with NaN for null."""
     if eye not in (None, "left", "right"):
         raise InputError(f"The eye is '{eye}'. Give left or right, or none for the combined gaze.")
     columns = [f"{eye}_{axis}" if eye else axis for axis in "xy"]
     if not set(columns) <= set(samples.columns):
         raise InputError(f"{name} has no gaze of the {eye} eye on its own. Leave the eye out.")
-    return samples.select(pl.col(columns).cast(pl.Float64)).to_numpy(writable=True).T
+    gaze = np.empty((2, len(samples)))
+    for start in range(0, len(samples), _CONVERTED_AT_ONCE):
+        part = samples.slice(start, _CONVERTED_AT_ONCE).select(pl.col(columns).cast(pl.Float64))
+        gaze[:, start : start + len(part)] = part.to_numpy().T
+    return gaze
 
 
 def _validity(samples: pl.DataFrame, gaze: Floats, name: str) -> Labels:

@@ -17,7 +17,7 @@ from gazelab.events import detect_events
 from gazelab.events.blinks import flagged_blinks, loss_shows_closure
 from gazelab.events.noise import check_closure, gaze_noise
 from gazelab.events.sampling import Sampling
-from gazelab.events.segments import eye_states, name_of
+from gazelab.events.segments import eye_states, gaze_of, name_of
 from gazelab.fatigue.lids import LONGEST_MICROSLEEP_S, lid_closure
 
 _NOT_OPEN = ("blink", "lost")
@@ -121,7 +121,7 @@ def eye_closure(
         states = None if states is None else states.fill_null(EyeState.NOT_SEEN.value)
         if chosen == Definition.TRACKER:
             value, is_inferred = closed_samples(recording, states, name)
-            value[gaze_noise(recording, samples.select("x", "y").to_numpy().T, name)] = np.nan
+            value[gaze_noise(recording, gaze_of(samples, None, name), name)] = np.nan
             check_closure(value, recording.rate_hz or 0, name)
         elif chosen == Definition.PUPIL:
             value = _pupil_hidden(samples["visible"], states, name)

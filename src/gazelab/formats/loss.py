@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from gazelab.core.arrays import Booleans, Floats, Integers
+from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.errors import InputError, listing
 from gazelab.formats.source import Source
 
@@ -53,14 +53,20 @@ def stuck(x: Floats, y: Floats) -> Booleans:
     return found
 
 
-def _runs_of_one_position(x: Floats, y: Floats, seen: Booleans) -> tuple[np.ndarray, Integers]:
+def _runs_of_one_position(x: Floats, y: Floats, seen: Booleans) -> tuple[np.ndarray, np.ndarray]:
     """Each run's position, as x + iy, and its length."""
-    points = np.empty(np.count_nonzero(seen), complex)
-    points.real = x[seen]
-    points.imag = y[seen]
-    is_first = np.r_[True, points[1:] != points[:-1], True][: len(points) + 1]
-    points = points[is_first[:-1]]
-    return points, np.diff(np.flatnonzero(is_first))
+    is_first = np.ones(np.count_nonzero(seen) + 1, bool)
+    is_first[1:-1] = _changes(x[seen]) | _changes(y[seen])
+    lengths, rows = np.diff(np.flatnonzero(is_first)).astype(np.int32), seen.copy()
+    rows[seen] = is_first[:-1]
+    points = np.empty(len(lengths), complex)
+    points.real = x[rows]
+    points.imag = y[rows]
+    return points, lengths
+
+
+def _changes(values: Floats) -> Booleans:
+    return np.asarray(values[1:] != values[:-1])
 
 
 def _has_noise(steps: np.ndarray, lengths: np.ndarray) -> bool:

@@ -76,10 +76,10 @@ class Recording:
                     f"A recording's samples need a numeric column '{name}'. "
                     f"These have: {', '.join(self.samples.columns)}."
                 )
-        # In one piece, and untouched if it is sound, a column reaches NumPy without a copy.
-        columns = (self.samples[name].cast(pl.Float64).rechunk() for name in required)
-        sound = [column.fill_nan(None) if column.is_nan().any() else column for column in columns]
-        object.__setattr__(self, "samples", self.samples.with_columns(sound))
+        columns = (self.samples[name].cast(pl.Float64) for name in required)
+        time, x, y = (each.fill_nan(None) if each.is_nan().any() else each for each in columns)
+        # In one piece, the stamps reach NumPy without a copy.
+        object.__setattr__(self, "samples", self.samples.with_columns(time.rechunk(), x, y))
         object.__setattr__(self, "unit", Unit(self.unit))
         for name in SCHEMAS:
             object.__setattr__(self, name, conform(name, getattr(self, name)))
