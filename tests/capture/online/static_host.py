@@ -1,7 +1,7 @@
 """A plain static host with an experiment in a sub-folder, and real stills through its tracker."""
 
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -37,17 +37,21 @@ _TRACK = """async (stills) => {
 }"""
 
 
-class _Files(SimpleHTTPRequestHandler):
+class Files(SimpleHTTPRequestHandler):
     def guess_type(self, path):
         """Some hosts do not know WebAssembly."""
         return "application/octet-stream" if path.endswith(".wasm") else super().guess_type(path)
+
+    def handle(self):
+        with suppress(ConnectionError):  # A page may close during a download.
+            super().handle()
 
     def log_message(self, *_):
         pass
 
 
 @contextmanager
-def static_host(root, handler=_Files):
+def static_host(root, handler=Files):
     """Yields the experiment's folder and address. Real recordings are under /data."""
     folder = init(root / STUDY).folder
     (folder / "blank.html").write_text(BLANK)

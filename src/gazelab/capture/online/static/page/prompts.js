@@ -20,7 +20,9 @@ const WAYS_BACK = [
 
 function textFor(tracker, problem) {
   if (problem !== "moved") return say(TEXTS[problem] ?? "");
-  const sizes = tracker.strayed.map(Math.abs), most = sizes.indexOf(Math.max(...sizes));
+  // A head that has moved is also seen from another side, so its place is put right before its turn.
+  const sizes = tracker.strayed.map((error, index) => Math.abs(error) * (index < 3 ? 1 : 2));
+  const most = sizes.indexOf(Math.max(...sizes));
   return say(WAYS_BACK[most][Number(tracker.strayed[most] > 0)]);
 }
 
@@ -33,8 +35,8 @@ const fullscreenButton = () =>
  * one of `ways`, such as {skip: "Go on anyway"}, and it resolves with that key.
  */
 export async function waitOn(stage, tracker, ways, ignored = []) {
-  const problem = () => (ignored.includes(tracker.problem) ? null : tracker.problem);
-  if (!problem()) return "ready";
+  const isMinor = (problem) => !problem || ignored.includes(problem);
+  if (isMinor(tracker.problem)) return "ready";
   const text = paragraph(""), picture = mirror(tracker), back = fullscreenButton();
   const { row, pressed, each } = buttons(ways);
   row.prepend(back);
@@ -42,8 +44,8 @@ export async function waitOn(stage, tracker, ways, ignored = []) {
   panel(stage, "One moment, please", text, picture, row);
   const began = performance.now();
   return poll(() => {
-    const now = problem();
-    if (!now) return "ready";
+    const now = tracker.problemOf(0);
+    if (isMinor(now)) return "ready";
     if (text.textContent !== textFor(tracker, now)) text.textContent = textFor(tracker, now);
     picture.hidden = !["face", "moved"].includes(now);
     back.hidden = !leftFullscreen(tracker);

@@ -45,6 +45,7 @@ export async function measureScreen(tracker) {
     const room = element("div"), { row, pressed } = buttons({ fits: "It fits", none: "I have no card" });
     const text = paragraph("Hold a bank card against the screen, and make the picture just as large. The camera need not see the card.");
     panel(stage, "The size of your screen", text, room, row);
+    stage.firstChild.style.alignContent = "start"; // or the slider would move as the card grows
     const gauge = cardGauge(room);
     if ((await pressed) === "none") return { px2mm: null, view_dist_mm: null, px2deg: null };
     tracker.pxPerCm = gauge.pxPerCm;

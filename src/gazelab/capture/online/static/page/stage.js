@@ -55,7 +55,6 @@ export function panel(stage, title, ...children) {
   root.append(element("section", { className: "screen" }, heading, ...children));
   stage.replaceChildren(host);
   heading.focus({ preventScroll: true });
-  return heading;
 }
 
 export const paragraph = (text, className = "") => element("p", { className }, say(text));

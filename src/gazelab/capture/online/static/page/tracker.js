@@ -1,4 +1,5 @@
 // The tracker as a page sees it. gazelab.d.ts documents what is public here.
+import method from "../models/method.js";
 import { refusal, startWorker } from "../tracker/rpc.js";
 import { openCamera } from "../web/camera.js";
 import { calibrate, validate } from "./dots.js";
@@ -6,7 +7,8 @@ import { isLayout, layoutNow, viewOf } from "./layout.js";
 import { showPrompts, whenReady } from "./prompts.js";
 import { loadStyles } from "./stage.js";
 
-const STALLED_MS = 1500, REOPEN_MS = 4000, LASTING_MS = 1000, FRESH_MS = 500;
+const STALLED_MS = 1500, REOPEN_MS = 4000, LASTING_MS = 1000;
+const LOOK_MS = 1000 * method.tracker.LOOK_S;
 const MOVED = 0.025; // radians of added error: 8 cm to the side, or 6 degrees of nodding beyond the calibration's
 const EMPTY = { x: null, y: null, state: "not_seen", openness: null, head_yaw: null, head_pitch: null, head_roll: null, distance_cm: null, error: null };
 
@@ -138,7 +140,12 @@ export class Tracker {
   }
 
   get problem() {
-    const lasts = (name) => this.#since[name] !== null && performance.now() - this.#since[name] > LASTING_MS;
+    return this.problemOf(LASTING_MS);
+  }
+
+  /** A face that is lost or has moved counts once it has been so for this long. */
+  problemOf(ms) {
+    const lasts = (name) => this.#since[name] !== null && performance.now() - this.#since[name] >= ms;
     if (document.hidden) return "hidden";
     if (this.camera && this.#silentMs > STALLED_MS) return "camera";
     if (this.#isMisplaced) return "window";
@@ -161,23 +168,24 @@ export class Tracker {
     this.#card = value * devicePixelRatio;
   }
 
-  /** Whether the last frame can still say where the eyes are. */
-  get #isFresh() {
-    return Boolean(this.sample) && !document.hidden && (this.sample.t === null || performance.now() - this.#answered < FRESH_MS);
+  /** The capture time from which frames show a look that ends now. A slow camera's last one may be older. */
+  get #lookBegan() {
+    if (!this.camera) return this.sample.t - LOOK_MS;
+    const now = performance.now();
+    return Math.max(Math.min(now - LOOK_MS, this.sample.t), now - 2 * LOOK_MS);
   }
 
   async learn(x, y) {
     finite(x, y);
-    return this.#isFresh && !this.#isMisplaced && this.#worker("learn", [[x, y], this.sample.t / 1000]);
+    return Boolean(this.sample) && !this.#isMisplaced && this.#worker("learn", [[x, y], this.#lookBegan / 1000]);
   }
 
   async teach(x, y, { since, place = [x, y] } = {}) {
     finite(x, y);
-    if (!this.#isFresh) return 0;
+    if (!this.sample) return 0;
     if (this.layout && !isLayout(this.layout)) this.forget();
     this.layout ??= layoutNow();
-    const span = { since: since === undefined ? since : since / 1000, time: this.sample.t / 1000 };
-    return this.#worker("label", [{ target: [x, y], place, sitting: this.#sitting, ...span }]);
+    return this.#worker("label", [{ target: [x, y], place, sitting: this.#sitting, since: (since ?? this.#lookBegan) / 1000 }]);
   }
 
   /** Later looks at the same places count as new ones. */

@@ -11,7 +11,7 @@ import { byColumn, degrees, median, minus } from "./numbers.js";
 import { answer, refusal, startWorker } from "./rpc.js";
 import { Sightline, planeOf } from "./sightline.js";
 
-const { LOOK_S, SPREAD, MEAN_MISS, ODDS, ROUGH_ODDS } = method.tracker;
+const { SPREAD, MEAN_MISS, ODDS, ROUGH_ODDS } = method.tracker;
 const { TYPICAL_OPEN_GAP, CLOSED_OPENNESS } = method.eyes;
 const LONG_SIDE = 1280; // Larger frames are scaled down.
 const RECENT_S = 3; // how long a frame can still be labelled
@@ -130,21 +130,21 @@ function gazeOf(frame, moved) {
   return { x: point[0], y: point[1], error };
 }
 
-/** The frames of a look that ends with the frame at `time`. */
-const lookUntil = (time) => recent.filter((frame) => frame.time === null || time - frame.time < LOOK_S);
+/** The frames that were captured from this time on, or the last still. */
+const framesSince = (time) => recent.filter((frame) => frame.time === null || frame.time >= time);
 
 /** Takes the present offset out of later samples. Returns whether there were open eyes to learn from. */
-function learn(target, time) {
-  const frames = lookUntil(time).filter((frame) => frame.angles);
+function learn(target, since) {
+  const frames = framesSince(since).filter((frame) => frame.angles);
   const offsets = frames.map(({ sightline, plane, angles }) => minus(sightline.angles(target, plane), angles));
   if (frames.length) drift.learn(byColumn(offsets, median), frames.at(-1).time);
   for (const frame of frames) frame.angles = null;
   return frames.length > 0;
 }
 
-/** Keeps frames for the next fit: those captured from `since` on, or else the look until `time`. */
-async function label({ target, place, sitting, since, time }) {
-  const frames = (since === undefined ? lookUntil(time) : recent.filter((frame) => frame.time >= since)).filter((frame) => !frame.labelled);
+/** Keeps frames for the next fit, and returns their number. */
+async function label({ target, place, sitting, since }) {
+  const frames = framesSince(since).filter((frame) => !frame.labelled);
   if (!frames.length) return 0;
   const frameSize = [seen.image.width, seen.image.height];
   if (String(frameSize) !== String(lessons.frameSize)) lessons = { ...noLessons(), frameSize };
