@@ -34,6 +34,7 @@ SceneStart = Annotated[
     float | None,
     typer.Option(metavar="S", help="The time of the video's first frame on the gaze's clock."),
 ]
+Faces = Annotated[bool, typer.Option("--faces", help="Do not blur faces in the scene video.")]
 Overwrite = Annotated[
     bool,
     typer.Option("--overwrite", help="Also replace files that are not this command's results."),

@@ -1,6 +1,5 @@
-"""`gazelab report`."""
+"""`gazelab report` and `replay`."""
 
-import os
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -9,13 +8,17 @@ import typer
 
 from gazelab.cli.messages import in_flags
 from gazelab.cli.options import (
+    Faces,
     Overwrite,
     Reader,
+    SceneStart,
     StimulusPlacement,
     TrialEnd,
     Trials,
     reading_options,
 )
+from gazelab.cli.progress import progress_bar
+from gazelab.core.file_names import by_name
 
 
 @reading_options
@@ -66,7 +69,7 @@ def report(
     outputs = Outputs(*files, aois, overwrite=overwrite)
     page, folder = claim_report(outputs, output, tables)
     findings = write_report(
-        {name: partial(read_input, outputs, read, file) for name, file in _by_name(files).items()},
+        {name: partial(read_input, outputs, read, file) for name, file in by_name(files).items()},
         page,
         scenes=scenes,
         tables=folder,
@@ -85,10 +88,56 @@ def report(
     typer.echo(f"Wrote {output}" + (f" and the tables in {tables}" if tables else ""))
 
 
-def _by_name(files: list[Path]) -> dict[str, Path]:
-    """Each file under its name, with as much of its path as tells two of one name apart."""
-    whole = {file.resolve(): file for file in files}
-    if len({path.name for path in whole}) == len(whole):
-        return {path.name: file for path, file in whole.items()}
-    shared = os.path.commonpath([path.parent for path in whole])
-    return {path.relative_to(shared).as_posix(): file for path, file in whole.items()}
+@reading_options
+def replay(
+    read: Reader,
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="A recording, or several people's.")
+    ],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="OUT.mp4", help="The video to write.")
+    ],
+    scene: Annotated[
+        Path | None, typer.Option(metavar="VIDEO", help="The scene video, if it is not found.")
+    ] = None,
+    stimuli: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The images and videos of the trials.")
+    ] = None,
+    trail: Annotated[float, typer.Option(metavar="S", help="How long a fixation stays.")] = 1.5,
+    heat: Annotated[bool, typer.Option("--heat", help="Add a heat map.")] = False,
+    faces: Faces = False,
+    start: Annotated[float, typer.Option(metavar="S", help="The second to start at.")] = 0,
+    end: Annotated[float | None, typer.Option(metavar="S", help="The second to end at.")] = None,
+    scene_start: SceneStart = None,
+    trials: Trials = None,
+    trial_end: TrialEnd = None,
+    placement: StimulusPlacement = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a video of the scene or the stimuli, with gaze and fixations drawn on."""
+    from gazelab.events.measures.stimuli import Placement
+    from gazelab.report.replay.video import write_replay
+
+    with progress_bar("Drawing") as progress:
+        is_blurred = write_replay(
+            files,
+            output,
+            scene=scene,
+            stimuli=stimuli,
+            trail_s=trail,
+            heat=heat,
+            faces=faces,
+            start_s=start,
+            end_s=end,
+            scene_start=scene_start,
+            trials=trials,
+            trial_end=trial_end,
+            placement=None if placement is None else Placement(placement),
+            progress=progress,
+            overwrite=overwrite,
+            **read.keywords,
+        )
+    advice = (
+        " The faces that were found are blurred. Some are missed: watch it before you share it."
+    )
+    typer.echo(f"Wrote {output}." + advice * is_blurred)

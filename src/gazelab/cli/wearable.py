@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gazelab.cli.options import Overwrite, Reader, SceneStart, ScreenPx, reading_options
+from gazelab.cli.options import Faces, Overwrite, Reader, SceneStart, ScreenPx, reading_options
 from gazelab.cli.progress import progress_bar
 from gazelab.cli.pupil import RegionText, parse_region
 from gazelab.core.errors import InputError
@@ -189,6 +189,11 @@ def map_gaze(
         Path | None,
         typer.Option(metavar="OUT.csv", help="Also write the markers' layout, for later --tags."),
     ] = None,
+    overlay: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT.mp4", help="Also write a video to check it by."),
+    ] = None,
+    faces: Faces = False,
     lens: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The scene camera's calibration, if it is not found."),
@@ -199,6 +204,7 @@ def map_gaze(
 ) -> None:
     """Put gaze onto a screen, a poster or a picture, in that surface's own pixels."""
     from gazelab import wearable
+    from gazelab.core.outputs.kinds import MAPPING_VIDEO
     from gazelab.formats.writing import claim_recording, write
     from gazelab.wearable.surfaces.mapping import summary_of, surface_paths
     from gazelab.wearable.surfaces.sheets import LAYOUT
@@ -218,6 +224,7 @@ def map_gaze(
         for name, path in surface_paths(output, names).items()
     }
     table = outputs.optional(layout, LAYOUT)
+    check = outputs.optional(overlay, MAPPING_VIDEO)
     if table and not (tags or corners):
         raise InputError("Only a surface with markers has a --layout. Give --corners too.")
     with progress_bar("Finding surfaces") as progress:
@@ -241,6 +248,12 @@ def map_gaze(
             typer.echo(f"Warning: {targets[name]} is not from this run.", err=True)
     if table:
         wearable.write_layouts(mapped.layouts, table)
+    if check:
+        from gazelab.report import write_check_video
+
+        with progress_bar("Drawing") as progress:
+            write_check_video(mapped, check, faces=faces, progress=progress)
+        typer.echo(f"Wrote {check}.")
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """What a file's name says: its kind of media, and its place in a list."""
 
+import os
 import re
 from pathlib import Path
 
@@ -22,3 +23,12 @@ def natural_order(name: str) -> list[str | int]:
     """A key that sorts p2 before p10, whatever the letter case."""
     parts = re.split(r"(\d+)", name.casefold())
     return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def by_name(files: list[Path]) -> dict[str, Path]:
+    """Each file under its name, with as much of its path as tells two of one name apart."""
+    whole = {file.resolve(): file for file in files}
+    if len({path.name for path in whole}) == len(whole):
+        return {path.name: file for path, file in whole.items()}
+    shared = os.path.commonpath([path.parent for path in whole])
+    return {path.relative_to(shared).as_posix(): file for path, file in whole.items()}

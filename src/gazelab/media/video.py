@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -21,6 +21,7 @@ from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.outputs import Destination, claim, write_result
 from gazelab.core.outputs.kinds import VIDEO
 from gazelab.media.frames import MAX_FRAME_PIXELS, Frame, FrameSource
+from gazelab.media.sound import RATE, Sound, sound_track
 
 _MISSING_END_S = 0.5  # Headers round the duration; a longer shortfall means a cut file.
 # Cameras write tags that are not UTF-8. PyAV 19, which needs Python 3.12, has no such argument.
@@ -98,6 +99,17 @@ class Video(FrameSource):
         if not len(ticks):
             raise InputError(f"{self.path} holds no frame with a time stamp. Copy it again.")
         return np.asarray((ticks - ticks[0]) * tick.numerator / tick.denominator)
+
+    def images_at(self, indices: Sequence[int]) -> list[Image]:
+        """The frames of these rising numbers. The last one stands in for any beyond the end."""
+        images: list[Image] = []
+        with closing(iter(self)) as frames:
+            for frame in frames:
+                assert frame.image is not None
+                images += [last := frame.image] * indices.count(frame.index)
+                if len(images) == len(indices):
+                    break
+        return images + [last] * (len(indices) - len(images))
 
     def size(self) -> tuple[int, int]:
         """The width and height of the frames as they come out, upright."""
@@ -210,6 +222,7 @@ def write_video(
     is_partial: Callable[[], bool] = lambda: False,
     *,
     provenance: Mapping[str, Any] | None = None,
+    sounds: Sequence[Sound] = (),
     overwrite: bool = False,
 ) -> Iterator[Callable[[Image, float], None]]:
     """Write a video frame by frame.
@@ -218,6 +231,7 @@ def write_video(
         path: The `.mp4` file.
         is_partial: Is asked at the end. A partial video takes a spare name.
         provenance: How the video was made.
+        sounds: Files whose sound it is to have, where they have any.
         overwrite: Replace a file that is not gazelab's own video.
 
     Yields:
@@ -233,13 +247,23 @@ def write_video(
         [0.0, 0.1, 0.5]
     """
     output = claim(path, VIDEO, overwrite=overwrite)
+    sounds = [sound for sound in sounds if sound.is_there]
     with (
         write_result(output, provenance, is_partial) as scratch,
-        av.open(str(scratch), "w") as container,
+        # With its index first, a browser can play it before all of it has come.
+        av.open(str(scratch), "w", options={"movflags": "faststart"}) as container,
+        closing(sound_track(sounds)) as track,
     ):
         stream = container.add_stream("libx264", rate=30, options={"preset": "veryfast"})
         stream.codec_context.time_base = stream.time_base = _TICK
-        last_tick = -1
+        audio = container.add_stream("aac", rate=RATE, layout="stereo") if sounds else None
+        last_tick, heard = -1, 0
+
+        def add_sound(until: float) -> None:
+            nonlocal heard
+            while audio and heard < until * RATE:
+                heard += (piece := next(track)).samples
+                container.mux(audio.encode(piece))
 
         def add(image: Image, time: float) -> None:
             nonlocal last_tick
@@ -250,6 +274,9 @@ def write_video(
             frame.pts = last_tick = max(round(time / _TICK), last_tick + 1)
             frame.time_base = _TICK
             container.mux(stream.encode(frame))
+            add_sound(time + 1 / 30)
 
         yield add
         container.mux(stream.encode())
+        if audio:
+            container.mux(audio.encode())

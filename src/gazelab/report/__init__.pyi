@@ -6,5 +6,7 @@ from .gaze_report import recording_sections as recording_sections
 from .gaze_report import write_report as write_report
 from .itracker_evaluation import write_evaluation as write_evaluation
 from .page import write_page as write_page
+from .replay.video import write_check_video as write_check_video
+from .replay.video import write_replay as write_replay
 from .saliency_report import write_comparison as write_comparison
 from .saliency_report import write_scores as write_scores

@@ -11,7 +11,7 @@ from PIL import Image as Pillow
 
 from gazelab.core.arrays import Floats
 from gazelab.core.errors import listing
-from gazelab.events.measures.stimuli import read_stimulus
+from gazelab.events.measures.stimuli import read_behind
 from gazelab.report.figure_files import saved_picture
 from gazelab.report.formatting import (
     AS_IS,
@@ -84,7 +84,7 @@ def map_pictures(maps: Sequence[GroupMap]) -> Iterator[Picture]:
 
 
 def _behind(file: Path) -> Stimulus:
-    image = Pillow.fromarray(read_stimulus(file))
+    image = Pillow.fromarray(read_behind(file))
     image.thumbnail((_KEPT_PX, _KEPT_PX))
     return Stimulus(np.asarray(image), _WHOLE)
 

@@ -122,6 +122,12 @@ def without_head_motion(recording: Recording, motion: pl.DataFrame) -> Recording
     )
 
 
+def moved_with_scene(points: Floats, terms: Floats, size: Floats) -> Floats:
+    """Where points of one frame are in the next, whose row of the motion has these `TERMS`."""
+    place = (points.clip(0, size) - size / 2) / (size[0] / 2)
+    return np.asarray(points + np.stack(_flow_basis(place), axis=-1) @ terms)
+
+
 def _scene_shift(time: Floats, gaze: Floats, motion: pl.DataFrame, size: Floats) -> Floats:
     """How far the scene under the gaze has moved by each time."""
     seen = np.isfinite(gaze).all(axis=1)

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from gazelab.attention.scene.detections import centre, distance_to
 from gazelab.camera.face.crop import Box, cut, transform
+from gazelab.camera.face.detector import POSE_GRIDS
 from gazelab.core.arrays import Floats, Image
 from gazelab.models import ModelStore, catalog
 from gazelab.models.tflite import Network
@@ -26,7 +27,6 @@ N_JOINTS = 33
 DOWN, TO_CAMERA = np.array([0.0, 1.0, 0.0]), np.array([0.0, 0.0, -1.0])
 
 _DETECTOR_SIDE, _POSE_SIDE, _HAND_SIDE = 224, 256, 224
-_DETECTOR_GRIDS = ((28, 2), (14, 2), (7, 6))
 _MARGIN = 1.25
 _HANGING_DEG = 35
 _FINGERS = np.arange(5, 21).reshape(4, 4)  # Index to little finger, each from knuckle to tip.
@@ -77,7 +77,7 @@ class BodyReader:
         self._anchors = np.concatenate(
             [
                 np.repeat((np.mgrid[:n, :n][::-1].reshape(2, -1).T + 0.5) / n, each, axis=0)
-                for n, each in _DETECTOR_GRIDS
+                for n, each in POSE_GRIDS
             ]
         )
 

@@ -1,6 +1,5 @@
 """Key frames and the overlay video: people blurred, and gaze, boxes and triplets drawn in."""
 
-import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -9,7 +8,6 @@ import cv2
 import numpy as np
 import PIL.Image
 import polars as pl
-from PIL import ImageDraw, ImageFont
 
 from gazelab.attention.results import Description, key_frame_path
 from gazelab.attention.scene.bodies import ANKLE, EAR, ELBOW, HIP, KNEE, NOSE, SHOULDER, WRIST, Body
@@ -20,15 +18,25 @@ from gazelab.core.arrays import Floats, Image
 from gazelab.core.outputs import Output, ResultFolder, write_result
 from gazelab.core.progress import Progress
 from gazelab.media import FrameSource, read_ahead, write_video
+from gazelab.media.drawing import (
+    DARK,
+    HEAD_CELLS,
+    WHITE,
+    blur_box,
+    draw_gaze,
+    label,
+    paste,
+    text_px,
+)
 
 People = Sequence[tuple[Floats, Body | None]]
 """The box of each person, and their pose if it was made out."""
 Blur = Callable[[Image, People], Image]
 
-_HEAD_CELLS, _PERSON_CELLS, _FRAME_CELLS = 5, 10, 24
+_PERSON_CELLS, _FRAME_CELLS = 10, 24
 _MARGIN = 0.05  # Of the person's size, since a box lags behind someone who moves.
 
-_WHITE, _GREEN, _ORANGE, _DARK = (255, 255, 255), (70, 230, 140), (255, 150, 40), (25, 32, 42)
+_GREEN, _ORANGE = (70, 230, 140), (255, 150, 40)
 _LIMBS = ((SHOULDER, ELBOW), (ELBOW, WRIST), (SHOULDER, HIP), (HIP, KNEE), (KNEE, ANKLE))
 _BONES = (SHOULDER, HIP, *(bone for limb in _LIMBS for bone in zip(*limb, strict=True)))
 
@@ -45,25 +53,16 @@ def people_blurred(image: Image, people: People) -> Image:
         if body and body.shows(NOSE):
             nose = body.points[NOSE]
             reach = max(0.2 * size, 2 * float(np.hypot(*(body.points[list(EAR)] - nose).T).max()))
-            _blur(image, np.r_[nose - reach, nose + reach], _HEAD_CELLS)
+            blur_box(image, np.r_[nose - reach, nose + reach], HEAD_CELLS)
         else:
-            _blur(image, box + _MARGIN * size * np.array([-1, -1, 1, 1]), _PERSON_CELLS)
+            blur_box(image, box + _MARGIN * size * np.array([-1, -1, 1, 1]), _PERSON_CELLS)
     return image
 
 
 def all_blurred(image: Image, _: People) -> Image:
     image = image.copy()
-    _blur(image, np.array([0.0, 0.0, *image.shape[1::-1]]), _FRAME_CELLS)
+    blur_box(image, np.array([0.0, 0.0, *image.shape[1::-1]]), _FRAME_CELLS)
     return image
-
-
-def _blur(image: Image, box: Floats, cells: int) -> None:
-    """In place, down to `cells` along the box's long side."""
-    left, top, right, bottom = box.clip(0, image.shape[1::-1] * 2).round().astype(int)
-    if (part := image[top:bottom, left:right]).size:
-        size = part.shape[1::-1]
-        few = [max(round(side * cells / max(size)), 1) for side in size]
-        part[:] = cv2.resize(cv2.resize(part, few, interpolation=cv2.INTER_AREA), size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +80,7 @@ def draw(image: Image, marks: FrameMarks, long_side: int) -> Image:
     scale = long_side / max(image.shape[:2])
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
     canvas = np.asarray(cv2.resize(image, None, None, scale, scale, method), dtype=np.uint8)
-    text_px = max(round(long_side / 64), 12)
+    size = text_px(canvas)
 
     def at(points: Floats) -> list[list[int]]:
         return [[round(x), round(y)] for x, y in (points.reshape(-1, 2) * scale).tolist()]
@@ -91,38 +90,17 @@ def draw(image: Image, marks: FrameMarks, long_side: int) -> Image:
             if body.shows(*bone):
                 start, end = at(body.points[list(bone)])
                 cv2.line(canvas, start, end, _GREEN, 1 + long_side // 900, cv2.LINE_AA)
-    for box, label, is_looked_at in sorted(marks.boxes, key=lambda each: each[2]):
+    for box, name, is_looked_at in sorted(marks.boxes, key=lambda each: each[2]):
         start, end = at(box)
-        colour = _ORANGE if is_looked_at else _WHITE
+        colour = _ORANGE if is_looked_at else WHITE
         cv2.rectangle(canvas, start, end, colour, 1 + is_looked_at)
-        tag = _tag(label, text_px, *((_DARK, _ORANGE) if is_looked_at else (_WHITE, _DARK)))
-        _paste(canvas, tag, start[0], start[1] - len(tag))
-    if not np.isnan(marks.gaze).any():
-        radius = max(round(marks.gaze_radius * scale), 5)
-        for colour, thickness in ((_WHITE, 4), ((225, 30, 60), 2)):
-            cv2.circle(canvas, at(marks.gaze)[0], radius, colour, thickness, cv2.LINE_AA)
+        tag = label(name, size, *((DARK, _ORANGE) if is_looked_at else (WHITE, DARK)))
+        paste(canvas, tag, start[0], start[1] - len(tag))
+    draw_gaze(canvas, marks.gaze * scale, marks.gaze_radius * scale)
     for row, line in enumerate(marks.lines):
-        tag = _tag(line, text_px, _WHITE, _DARK)
-        _paste(canvas, tag, 0, row * len(tag))
+        tag = label(line, size)
+        paste(canvas, tag, 0, row * len(tag))
     return canvas
-
-
-@functools.lru_cache(256)
-def _tag(text: str, size: int, ink: tuple[int, ...], paper: tuple[int, ...]) -> Image:
-    """By Pillow with Matplotlib's font, since users' words need more letters than OpenCV 4 has."""
-    from matplotlib.font_manager import findfont
-
-    font = ImageFont.truetype(findfont("DejaVu Sans"), size)
-    text = " ".join(text[:200].split())
-    tag = PIL.Image.new("RGB", (round(font.getlength(text)) + 8, round(1.4 * size)), paper)
-    ImageDraw.Draw(tag).text((4, 1), text, ink, font)
-    return np.asarray(tag)
-
-
-def _paste(canvas: Image, tag: Image, left: int, top: int) -> None:
-    tag = tag[: canvas.shape[0], : canvas.shape[1]]
-    top, left = np.clip((top, left), 0, np.subtract(canvas.shape[:2], tag.shape[:2]))
-    canvas[top : top + tag.shape[0], left : left + tag.shape[1]] = tag
 
 
 def write_pictures(

@@ -10,9 +10,10 @@ from gazelab.camera.face.crop import Box
 from gazelab.core.arrays import Image
 from gazelab.core.errors import GeometryError
 from gazelab.models import ModelStore
-from gazelab.models.catalog import FAR_FACES, NEAR_FACES
+from gazelab.models.catalog import FAR_FACES, NEAR_FACES, POSE_DETECTOR
 from gazelab.models.tflite import Network, Tensor
 
+POSE_GRIDS = ((28, 2), (14, 2), (7, 6))
 _MESH_MARGIN = 1.5
 # The side of each network's input, and its grids of anchors.
 _NEAR_LAYOUT, _FAR_LAYOUT = (128, [(16, 2), (8, 6)]), (192, [(48, 1)])
@@ -39,10 +40,15 @@ class FaceDetector:
     def far(cls, store: ModelStore) -> "FaceDetector":
         return cls(store.load(FAR_FACES), *_FAR_LAYOUT)
 
-    def __call__(self, image: Image) -> list[Box]:
+    @classmethod
+    def of_bodies(cls, store: ModelStore) -> "FaceDetector":
+        """The pose detector, which places a face by the body. Its boxes' angles mean nothing."""
+        return cls(store.load(POSE_DETECTOR), 224, POSE_GRIDS)
+
+    def __call__(self, image: Image, least_logit: float = 0.0) -> list[Box]:
         """A levelled box for the mesh network around each face."""
         regressions, logits, corner, scale = self._run(image)
-        found = np.flatnonzero(logits[:, 0] > 0)
+        found = np.flatnonzero(logits[:, 0] > least_logit)
         weights = logits[found, 0]
         # Rows of centre, size, and the two eyes.
         points = regressions[found, :8].reshape(-1, 4, 2).astype(float)

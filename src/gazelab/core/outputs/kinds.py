@@ -89,6 +89,8 @@ DEMO = Kind("demo", recognises=_came_with_page("report.html", "gazelab demo"))
 
 TRACKING_VIDEO = Kind("video of tracking", (".mp4",))
 PUPIL_VIDEO = Kind("video of pupils", (".mp4",))
+MAPPING_VIDEO = Kind("video of a mapping", (".mp4",))
+REPLAY = Kind("replay", (".mp4",))
 SCENE_VIDEO = Kind("video of a description", (".mp4",))
 
 PERCLOS = _table("table of PERCLOS", "onset,offset,perclos,valid,smoothed,definition,.*speed_unit")

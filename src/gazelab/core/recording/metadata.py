@@ -62,7 +62,7 @@ class Metadata(TypedDict, total=False):
     """By how much gaze trailed the scene video when head motion was taken out."""
     surface: dict[str, Any]
     """For gaze that was mapped onto a surface: its `name`, the shares of the time that it was
-    `found` and `looked_at`, the median `fit_error` in the recording's unit, and the `lens`."""
+    `found` and `looked_at`, the median `fit_error` in its unit, the `lens` and `scene_px`."""
     eye_frame_size: list[int] | None
     scene_files: list[str]
     """The scene videos, as seen from the stored recording."""

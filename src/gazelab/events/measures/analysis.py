@@ -21,7 +21,7 @@ from gazelab.events.measures.looks import Looks, find_looks, is_too_coarse
 from gazelab.events.measures.pupil import clean_pupil, has_pupil
 from gazelab.events.measures.quality import QualityMeter
 from gazelab.events.measures.reading.correction import LineCorrection, correct_lines
-from gazelab.events.measures.stimuli import Placement, find_image, list_stimuli
+from gazelab.events.measures.stimuli import Placement, find_image, list_drawable
 from gazelab.events.measures.stimuli.presentations import Presentations, find_presentations
 from gazelab.events.measures.summary import (
     sized_saccades,
@@ -120,7 +120,7 @@ def analyse(
     Args:
         recording: The recording.
         name: Its name, which may also name its only stimulus.
-        stimuli: The folder of the images that the trials showed.
+        stimuli: The folder of the images and videos that the trials showed.
         aois: Areas of interest, as from `read_aois`. By default the file's own.
         aois_move_with_head: Allow fixed areas on head-mounted gaze.
         trials: A regular expression for the messages that start a trial. By default the file's own.
@@ -148,7 +148,7 @@ def analyse(
         >>> analysis.tables["trials"].select("trial", pl.col("duration").round(1)).rows()
         [('all', 4.0)]
     """
-    images = None if stimuli is None else list_stimuli(stimuli)
+    images = None if stimuli is None else list_drawable(stimuli)
     files = [paths[0].name for paths in (images or {}).values()]
     found = find_trials(recording, trials, trial_end)
     presentations = _presentations(recording, found, files, aois, trial_table, name)

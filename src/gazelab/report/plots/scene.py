@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from PIL import Image as Pillow
 
 from gazelab.core.arrays import Floats, Image
+from gazelab.core.file_names import is_video
 from gazelab.core.recording import Recording
 from gazelab.events.measures.aoi import Shape, shapes_of
 from gazelab.events.measures.looks import LOOKING
@@ -24,7 +25,7 @@ from gazelab.events.measures.stimuli import (
     data_bounds,
     first_place,
     place_stimulus,
-    read_stimulus,
+    read_behind,
 )
 from gazelab.events.measures.summary import gaze_density
 from gazelab.report.plots.style import INK, KIND_COLOURS, MUTED, RULE, literal
@@ -59,9 +60,10 @@ def load_stimulus(
     Returns:
         The `image`, its `bounds` in the recording's unit, and a `note` on what was assumed.
     """
-    image = Pillow.fromarray(read_stimulus(path))
+    image = Pillow.fromarray(read_behind(path))
     place = place or first_place(recording, Path(path).name)
     bounds, note = place_stimulus(path, image.size, recording, placement, place)
+    note += " Behind it is the video's middle frame." * is_video(path)
     image.thumbnail((_KEPT_PX, _KEPT_PX))
     return Stimulus(np.asarray(image), bounds, note)
 

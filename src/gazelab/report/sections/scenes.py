@@ -9,14 +9,23 @@ import numpy as np
 import polars as pl
 from PIL import Image
 
+from gazelab.core.file_names import is_video
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit
 from gazelab.events.measures.analysis import Analysis
 from gazelab.events.measures.looks import LOOKING
-from gazelab.events.measures.stimuli import Bounds, Place, data_bounds, screen_bounds
-from gazelab.events.measures.stimuli.viewings import Frame, looks_inside, viewings_of
+from gazelab.events.measures.stimuli import (
+    Bounds,
+    Place,
+    data_bounds,
+    place_stimulus,
+    screen_bounds,
+)
+from gazelab.events.measures.stimuli.presentations import Presentation
+from gazelab.events.measures.stimuli.viewings import Frame, image_size, looks_inside, viewings_of
 from gazelab.events.measures.summary import gaze_density, heat_sigma
 from gazelab.events.measures.trials import stimulus_parts
+from gazelab.media import Video
 from gazelab.report.formatting import count
 from gazelab.report.page import Block, Folded, Picture, Section, Text
 from gazelab.report.plots.scene import (
@@ -29,11 +38,13 @@ from gazelab.report.plots.scene import (
     plot_scene,
 )
 from gazelab.report.plots.style import BLUE, new_figure, side_by_side, title
+from gazelab.report.replay.playback import frame_onsets
 
 MOST_SCENES = 12
 SCENE_BYTES = 1_500_000
 """Beyond this, a page of the default length gets no further scene."""
 _UNFOLDED, _HEAT_PX = 3, 960
+_FILM_FRAMES, _FILM_REACH_S = 6, 0.2
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,7 @@ class _Viewing:
     stimulus: str | None
     frame: Frame
     events: pl.DataFrame
+    presentation: Presentation
 
 
 def scene_section(analyses: Sequence[Analysis], most: int | None = None) -> Section | None:
@@ -82,7 +94,13 @@ def scene_section(analyses: Sequence[Analysis], most: int | None = None) -> Sect
     pictures: list[Block] = []
     size = 0
     for scene in scenes[: most or MOST_SCENES]:
-        pictures.append(picture := _scene(scene, named=len(analyses) > 1))
+        file = scene[0].frame.image
+        picture = (
+            _film(scene, file)
+            if file and is_video(file)
+            else _scene(scene, named=len(analyses) > 1)
+        )
+        pictures.append(picture)
         size += len(picture.uri)
         if most is None and size > SCENE_BYTES:
             break
@@ -126,9 +144,8 @@ def screen_section(analysis: Analysis) -> Section | None:
 
 def _viewings(analysis: Analysis) -> Iterator[_Viewing]:
     for one in viewings_of(analysis):
-        yield _Viewing(
-            analysis, one.presentation.trial, one.presentation.stimulus, one.frame, one.looks
-        )
+        shown = one.presentation
+        yield _Viewing(analysis, shown.trial, shown.stimulus, one.frame, one.looks, shown)
 
 
 def _frame(
@@ -208,6 +225,46 @@ def _scene(viewings: Sequence[_Viewing], *, named: bool) -> Picture:
             f" No gaze fell on the {'image' if stimulus else 'screen'}: there is no heat map."
         )
     return Picture.of(picture, f"{caption} {stimulus.note if stimulus else ''}".strip(), "webp")
+
+
+def _film(viewings: Sequence[_Viewing], file: Path) -> Picture:
+    """Some of a video's frames, each with the looks that were under way while it showed."""
+    first, video = viewings[0], Video(file)
+    times, bounds = video.times(), first.frame.bounds
+    assert bounds is not None
+    clocks = [frame_onsets(one.analysis.recording, one.presentation, times) for one in viewings]
+    ends = (one.presentation.offset for one in viewings)
+    played = max(map(np.searchsorted, clocks, ends))
+    chosen = [*dict.fromkeys(int((n + 0.5) * played / _FILM_FRAMES) for n in range(_FILM_FRAMES))]
+    images = video.images_at(chosen)
+    shape = images[0].shape[0] / images[0].shape[1]
+    columns = 3 if shape < 1 else _FILM_FRAMES
+    rows = -(-len(chosen) // columns)
+    picture = new_figure(rows * (9.3 / columns * min(shape, 3) + 0.35))
+    placed = [_laid_on(one, bounds) for one in viewings]
+    for place, (index, image) in enumerate(zip(chosen, images, strict=True), 1):
+        near = pl.concat(
+            looks.filter(
+                pl.col("onset") < at + _FILM_REACH_S, pl.col("offset") > at - _FILM_REACH_S
+            )
+            for looks, at in zip(placed, (clock[index] for clock in clocks), strict=True)
+        )
+        (small := Image.fromarray(image)).thumbnail((640, 640))
+        axes = picture.add_subplot(rows, columns, place)
+        plot_scene(axes, bounds, Stimulus(np.asarray(small), bounds))
+        size = 90 if len(viewings) < 5 else 30
+        axes.scatter(near["x"], near["y"], size, "#e11e3c", alpha=0.8, edgecolors="white", zorder=3)
+        axes.set(aspect="auto", box_aspect=shape, xticks=[], yticks=[])
+        title(axes, f"{times[index]:.1f} s")
+    analysis = first.analysis
+    note = place_stimulus(
+        file, image_size(file), analysis.recording, analysis.placement, first.frame.place
+    )[1]
+    caption = (
+        f"{first.stimulus}: the looks within {_FILM_REACH_S:g} s of each of these frames, in "
+        f"{count(len(viewings), 'viewing')}. 'gazelab replay' shows them all. {note}"
+    )
+    return Picture.of(picture, caption.strip(), "webp")
 
 
 def _has_only_gaze(analyses: Sequence[Analysis]) -> bool:

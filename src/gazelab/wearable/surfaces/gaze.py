@@ -41,6 +41,7 @@ def on_surface(
         "looked_at": float(found["on_surface"].sum() / len(samples)),
         "frames_found": len(seen),
         "fit_error": found["fit_error"].median(),
+        "scene_px": [*track.camera.size],
         "lens": "calibrated" if track.camera.lens else "estimated",
     }
     metadata = {name: v for name, v in recording.metadata.items() if name not in _OF_THE_VIDEO}

@@ -66,7 +66,7 @@ class Track:
     def frames_at(self, time: Floats, nearest: bool) -> tuple[Integers, Integers, Floats, Booleans]:
         """The frames before and after each time, its share of the way, and whether both are found.
 
-        The `nearest` frame alone may serve for both. So does the last one, while it lasts.
+        The `nearest` frame alone may serve for both. So does the last one, if the head is still.
         """
         times, last = self.times, len(self.times) - 1
         step = sampling_interval(times) or _BRIDGED_S
@@ -80,5 +80,14 @@ class Track:
         share = ((time - times[before]) / np.where(length > 0, length, np.inf)).clip(0, 1)
         longest = max(_BRIDGED_S, _BRIDGED_FRAMES * step)
         found = self.found[before] & self.found[after] & (length <= longest) & (apart < longest)
-        found &= (time >= times[0] - _AT_A_FRAME_S - nearest * step / 2) & (time < times[-1] + step)
+        reach = step / 2 if nearest else _AT_A_FRAME_S
+        found &= (time >= times[0] - reach) & (time < times[-1] + max(reach, self._held(step)))
         return before, after, share, found
+
+    def _held(self, step: float) -> float:
+        """For how long after the last frame its pose stays within the limit."""
+        if len(self.times) < 2 or not self.found[-2:].all():
+            return 0.0
+        middle = self.camera.centre
+        moved = np.hypot(*(self.pose(-1).to_frame(self.pose(-2).to_surface(middle)) - middle))
+        return float(step * min(self._limit / (moved + 1e-9), 1)) if np.isfinite(moved) else 0.0

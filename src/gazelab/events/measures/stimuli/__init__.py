@@ -11,12 +11,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from gazelab.core.arrays import Floats
+from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import GeometryError, InputError
+from gazelab.core.file_names import is_video
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit, convert
 from gazelab.events.measures.trials import stimulus_key, stimulus_parts
 from gazelab.formats.eyelink.messages import gaze_frame
+from gazelab.media import Video
 from gazelab.media.images import read_stimulus as read_stimulus
 
 Bounds = tuple[float, float, float, float]
@@ -46,6 +48,31 @@ def list_stimuli(folder: str | Path, *, videos: bool = False) -> dict[str, list[
     if not images:
         raise InputError(f"{folder} holds no image ({', '.join(suffixes)}). Check the name.")
     return images
+
+
+def list_drawable(folder: str | Path) -> dict[str, list[Path]]:
+    """As `list_stimuli`: the images, and the videos that play and have no image of their name."""
+    found = {
+        key: [file for file in files if not is_video(file)] or [*filter(_plays, files)]
+        for key, files in list_stimuli(folder, videos=True).items()
+    }
+    return {key: files for key, files in found.items() if files}
+
+
+def _plays(file: Path) -> bool:
+    try:
+        Video(file)
+    except InputError:  # Such as SR Research's own .xvd
+        return False
+    return True
+
+
+def read_behind(file: str | Path) -> Image:
+    """What to draw gaze on: an image, or the middle frame of a video."""
+    if not is_video(file):
+        return read_stimulus(file)
+    video = Video(file)
+    return video.images_at([len(video.times()) // 2])[0]
 
 
 def find_image(images: Mapping[str, list[Path]], stimulus: str) -> Path | None:

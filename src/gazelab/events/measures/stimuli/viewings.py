@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from gazelab.core.errors import GeometryError
+from gazelab.core.file_names import is_video
 from gazelab.core.units import Unit
 from gazelab.events.measures.analysis import Analysis
 from gazelab.events.measures.looks import LOOKING
@@ -23,6 +24,7 @@ from gazelab.events.measures.stimuli import (
 )
 from gazelab.events.measures.stimuli.presentations import Presentation
 from gazelab.events.measures.trials import split_by_trial
+from gazelab.media import Video
 
 _WINDOW = r"(?i)(window|viewport|inner|browser|screen)[-_ .]?{}([-_ .]?px)?"
 _AROUND_AREAS = 0.1
@@ -75,6 +77,14 @@ def viewings_of(analysis: Analysis, *, samples: bool = False) -> Iterator[Viewin
                 _frame(analysis, presentation, shown, windows.get(presentation.trial)),
                 own,
             )
+
+
+def frame_of(analysis: Analysis, presentation: Presentation) -> Frame:
+    """For one presentation, whether or not it has a look."""
+    areas = analysis.recording.interest_areas
+    own = areas.filter(trial=presentation.trial)
+    shown = own if len(own) else areas.filter(pl.col("trial").is_null())
+    return _frame(analysis, presentation, shown, _windows(analysis.trials).get(presentation.trial))
 
 
 def looks_inside(looks: pl.DataFrame, bounds: Bounds) -> pl.DataFrame:
@@ -130,5 +140,7 @@ def image_size(file: Path) -> tuple[int, int]:
 
 @lru_cache(maxsize=100_000)
 def _size(file: Path, _changed: int) -> tuple[int, int]:
+    if is_video(file):
+        return Video(file).size()
     height, width = read_stimulus(file).shape[:2]
     return width, height
