@@ -38,6 +38,7 @@ COMMANDS = {
     "correct": ("in.csv", {"output": "out.csv"}),
     "events": ("in.csv", {"output": "out.csv"}),
     "report": ("in.csv", {"output": "out.html", "tables": "out/events.csv"}),
+    "replay": ("in.csv --scene in.mp4", {"output": "out.mp4"}),
     "fatigue perclos": ("in.csv", {"output": "out.csv", "closures": "c.csv", "report": "o.html"}),
     "fatigue eog": ("in.csv", {"output": "out.csv"}),
     "fatigue features": ("in.csv", {"output": "out.parquet"}),
@@ -59,7 +60,7 @@ COMMANDS = {
     "wearable track": ("in.mp4", {"output": "out.csv"}),
     "wearable map": (
         "in.csv --scene in.mp4 --corners 0,0,9,0,9,9,0,9",
-        {"output": "out.csv", "layout": "l.csv"},
+        {"output": "out.csv", "layout": "l.csv", "overlay": "out.mp4"},
     ),
     "wearable markers": ("--picture in.mp4 --screen 800x600", {"output": "out.png"}),
     "attention describe": (
@@ -92,7 +93,7 @@ READ_OR_KEPT = {
     *("certificate", "compare", "data", "detector", "explanations", "eyes", "fields", "finetuned"),
     "checks",
     *("key", "labels", "model", "offsets", "points", "project", "recentre", "recordings", "scene"),
-    *("lens", "picture", "reference", "tags"),
+    *("lens", "picture", "reference", "references", "tags"),
     *("spikes", "stimuli", "targets", "triplets", "vocabulary"),
     *("saliency evaluate saccades", "saliency scanpath saccades"),
 }

@@ -20,6 +20,10 @@ def run(
         Path, typer.Argument(metavar="FOLDER", help="A folder of recordings, or a study.toml.")
     ],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="For the results.")],
+    references: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Pictures onto which to map the gaze of glasses."),
+    ] = None,
     jobs: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Local workers. [default: one a core]")
     ] = None,
@@ -32,6 +36,7 @@ def run(
     from gazelab.study import run_study
 
     given = {_KEYS.get(k, k): v for k, v in read.keywords.items() if v not in (None, {})}
+    given |= {"references": references.absolute()} if references else {}
     with progress_bar("Analysing") as progress:
         result = run_study(
             study,

@@ -49,15 +49,17 @@ def sound_track(sounds: Sequence[Sound]) -> Generator[av.AudioFrame]:
 
     silence = np.zeros((2, 1024), np.float32)
     for sound in sorted(sounds, key=lambda sound: sound.at):
+        slip = 0.0
         for time, samples in _decoded(sound):
             start = round((sound.at + time) * RATE)
-            if abs(start - done) > _SLIP_S * RATE:
+            if abs(start - done) > slip * RATE:
                 while done < start:
                     yield frame_of(silence[:, : start - done])
                 samples = samples[:, done - start :]
             if done >= sound.until * RATE:
                 break
             if samples.size:
+                slip = _SLIP_S
                 yield frame_of(samples)
     while True:
         yield frame_of(silence)

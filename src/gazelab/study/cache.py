@@ -16,7 +16,7 @@ import gazelab
 from gazelab.core.cache import CacheFile, cache_key
 from gazelab.core.provenance import __version__, file_sha256
 from gazelab.study.inputs import Input
-from gazelab.study.settings import TEXT_FILES, Settings
+from gazelab.study.settings import SURFACE_FILES, TEXT_FILES, Settings
 
 _LIBRARIES = ("numpy", "scipy", "polars", "av", "opencv-python-headless", "ai-edge-litert")
 WHOLE_STUDY = "/"
@@ -161,8 +161,12 @@ class Job:
             "analysis", self._gaze, design, parameters, self.shared["stimuli"], self.shared["aois"]
         )
 
-    def events(self, part: int, consulted: Digests) -> Step:
-        return self._step(f"events{part}", self._gaze, consulted)
+    def mapping(self, part: int, consulted: Digests) -> Step:
+        reading = self.settings.reading | self.settings.geometry
+        return self._step(f"mapping{part}", self.content, consulted, reading, self._surfaces)
+
+    def events(self, number: int, name: str, consulted: Digests) -> Step:
+        return self._step(f"events{number}", self._gaze, name, consulted)
 
     def cached_analysis(self) -> dict[str, Any] | None:
         """Its facts, unless a file has changed that the reader found its own way to."""
@@ -178,7 +182,11 @@ class Job:
             self.settings.some("drift", *_TRIALS),
             *(self.shared[name] for name in ("checks", "stimuli", "saliency_model")),
         ]
-        return key_of(origin, self.settings.geometry, self.settings.method, drift)
+        return key_of(origin, self.settings.geometry, self.settings.method, drift, self._surfaces)
+
+    @property
+    def _surfaces(self) -> list[object]:
+        return [self.settings.scene_fov, *(self.shared[name] for name in SURFACE_FILES)]
 
     def _step(self, name: str, *depends_on: object) -> Step:
         return Step.of(self.cache, self.input.file, name, *depends_on)

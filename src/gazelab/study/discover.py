@@ -107,6 +107,7 @@ def _walk(
     taken = {output, settings.stimuli, settings.aois, settings.participants, settings.checks}
     taken |= {settings.texts, settings.line_corrections, settings.regions}
     taken |= {settings.trial_table, settings.epoch_table}
+    taken |= {settings.references, settings.tags, settings.lens}
     waiting, seen, count = [settings.folder], set(), 0
     while waiting:
         folder = waiting.pop()
@@ -315,6 +316,8 @@ def video_problems(
     has_faces = any(one.is_face and one.screen is None for one in inputs)
     recordings = {one.path.with_suffix(""): one.path.name for one in inputs if one.path.name}
     for video in videos:
+        if settings.maps_gaze and video.with_suffix("") in recordings:
+            continue
         if twin := recordings.get(video.with_suffix("")):
             passed_over[name_in(settings, video)] = (
                 f"{twin} is taken as its gaze; a table of targets is called NAME_targets.csv"

@@ -127,7 +127,9 @@ def _kind(path: Path) -> Kind:
 def check_output(path: Path, settings: Settings) -> None:
     """Refuse a folder whose results would be mixed with inputs, or would hide them."""
     own = [path / name for name in (*_OWN_NAMES, RECORDINGS, FIGURES, CACHE)]
-    given = filter(None, settings.some("folder", "stimuli", "aois", "participants").values())
+    given = filter(
+        None, settings.some("folder", "stimuli", "aois", "participants", "references").values()
+    )
     for source in (*given, *filter(None, [settings.trial_table, settings.epoch_table])):
         holds_it = any(source.is_relative_to(name) for name in own)
         if (

@@ -32,7 +32,7 @@ from gazelab.study.cache import (
 from gazelab.study.discover import Inventory, find_inputs
 from gazelab.study.inputs import Input, read_participants, visible_files, with_web_images
 from gazelab.study.output import REPORT, STATUS, OutputFolder, check_output, open_output
-from gazelab.study.settings import TEXT_FILES, Settings, in_keys, load_settings
+from gazelab.study.settings import SURFACE_FILES, TEXT_FILES, Settings, in_keys, load_settings
 from gazelab.study.steps import describe_failure
 from gazelab.study.workers import Submit, as_finished, cluster_workers, local_workers
 
@@ -295,6 +295,7 @@ def _shared_content(settings: Settings) -> Mapping[str, str]:
         "checks",
         "model",
         "saliency_model",
+        *SURFACE_FILES,
         *TEXT_FILES,
     ):
         value = getattr(settings, name)
@@ -325,6 +326,10 @@ def check_settings(settings: Settings) -> None:
         read_epoch_table(settings.epoch_table)
     if settings.participants:
         read_participants(settings.participants)
+    if settings.maps_gaze:
+        from gazelab.study.steps.surfaces import check_surfaces
+
+        check_surfaces(settings)
     if settings.stimuli:
         from gazelab.events.measures.stimuli import list_stimuli
 

@@ -25,6 +25,7 @@ from gazelab.formats.source import Source
 
 FILE_NAME = "study.toml"
 TEXT_FILES = ("texts", "font", "line_corrections", "regions")
+SURFACE_FILES = ("references", "tags", "lens")
 _MAX_BYTES = 2**20
 _ARGUMENT = re.compile(r"`([a-z][a-z0-9_]*)(?:=([^`]+))?`")
 _LISTS_OF_NAMES = ("exclude", "stimulus_conditions", "keep", "roles", "levels", "periods")
@@ -35,6 +36,7 @@ _USUAL_NAMES = {
     "line_corrections": r"line_corrections\.(csv|tsv)",
     "regions": "",
     "texts": "",
+    **dict.fromkeys(SURFACE_FILES, ""),
     "checks": r"checks\.(csv|tsv)",
 }
 
@@ -113,6 +115,11 @@ class Settings(BaseModel):
     fps: Positive | None = None
     model: str | None = None
 
+    references: Path | None = None
+    tags: Path | None = None
+    lens: Path | None = None
+    scene_fov: Positive | None = None
+
     trials: Pattern | None = None
     trial_end: Pattern | None = None
     stimuli: Path | None = None
@@ -186,6 +193,10 @@ class Settings(BaseModel):
         }
 
     @property
+    def maps_gaze(self) -> bool:
+        return bool(self.references or self.tags)
+
+    @property
     def has_time_courses(self) -> bool:
         spans = self.some("epoch_ms", "bin_ms", "baseline_ms", "baseline")
         has_epochs = self.align or self.message_variables or self.pupil_gaze_correction
@@ -202,7 +213,7 @@ class Settings(BaseModel):
         plain = self.model_dump()
         names = ("folder", "stimuli", "aois", "participants", "checks", "model", "saliency_model")
         plain |= {"align": self.epoch_table.name} if self.epoch_table else {}
-        paths = (*names, "trial_table", *TEXT_FILES)
+        paths = (*names, "trial_table", *SURFACE_FILES, *TEXT_FILES)
         return plain | {key: Path(plain[key]).name for key in paths if plain[key]}
 
     def some(self, *keys: str) -> dict[str, Any]:
@@ -229,6 +240,9 @@ def load_settings(study: str | Path, **overrides: Any) -> Settings:
             (p for p in near if re.fullmatch(usual, p.name, re.IGNORECASE)), None
         )
         paths[key] = path and _existing(file, key, path)
+    if paths["references"] and not paths["references"].is_dir():
+        raise InputError(f"{file}: references is a file. Give the folder that holds the pictures.")
+    paths["stimuli"] = paths["stimuli"] or paths["references"]
     if settings.trial_table:
         paths["trial_table"] = _existing(file, "trial_table", settings.trial_table)
     if settings.epoch_table:
@@ -280,6 +294,7 @@ def in_keys(message: str) -> str:
 
 
 def _key(argument: str) -> str | None:
+    argument = {"reference": "references", "fov_deg": "scene_fov"}.get(argument, argument)
     names = (argument, re.sub("_(s|hz|px|deg)$", "", argument))
     return next((name for name in names if name in Settings.model_fields), None)
 

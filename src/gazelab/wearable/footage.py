@@ -93,7 +93,7 @@ def open_footage(
     if scene is not None:
         videos = scene_videos(Path(scene)) if Path(scene).is_dir() else [Path(scene)]
     elif isinstance(source, Recording):
-        videos = _videos_near(source)
+        videos = videos_near(source)
     else:
         videos = _videos_of(Path(source), recording, reading.get("select"))
     if not videos:
@@ -154,7 +154,7 @@ def _videos_of(path: Path, recording: Recording, select: str | None) -> list[Pat
     return scene_videos(path.parent, path)
 
 
-def _videos_near(recording: Recording) -> list[Path]:
+def videos_near(recording: Recording) -> list[Path]:
     """Those of the file or the folder that it was read from."""
     files = [file for file in recording.files if file.exists()]
     read_from = [file for file in files if file.resolve().name == recording.metadata.get("source")]

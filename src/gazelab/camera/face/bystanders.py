@@ -13,14 +13,14 @@ from gazelab.core.arrays import Floats, Image
 from gazelab.media import Frame
 from gazelab.media.drawing import HEAD_CELLS, blur_box
 from gazelab.models import ModelStore
-from gazelab.models.catalog import FAR_FACES, POSE_DETECTOR
+from gazelab.models.catalog import FAR_FACES, NEAR_FACES, POSE_DETECTOR
 
-MODELS = (FAR_FACES, POSE_DETECTOR)
+MODELS = (NEAR_FACES, FAR_FACES, POSE_DETECTOR)
 _SEARCH_EVERY_S, _BEFORE_S, _AFTER_S = 0.25, 0.55, 1.0
 _MOST_WAITING = 40
 # Tiles, in the frame's shorter side. The finest are searched half at a time.
 _BODY_TILES, _FACE_TILES, _FINEST_TILES = (1, 0.56), (1, 0.56), 0.3
-_OVERLAP, _SMALLEST_TILE_PX = 0.2, 120
+_OVERLAP, _BEYOND, _SMALLEST_TILE_PX, _TILE_PX = 0.2, 0.15, 120, 448
 _LEAST_LOGIT = 0.5  # Below it, most of what these networks find in a room is furniture.
 _LARGE, _LARGE_LOGIT = 0.35, 1.2  # A near face is plain to see, and a round table is not one.
 _FLOW_PX = 480
@@ -35,22 +35,25 @@ class HeadFinder:
     def __init__(self, store: ModelStore | None = None) -> None:
         store = store or ModelStore()
         self._faces, self._bodies = FaceDetector.far(store), FaceDetector.of_bodies(store)
-        self._searches = 0
+        self._near, self._searches = FaceDetector.near(store), 0
 
     def __call__(self, image: Image) -> Floats:
         """A row of x, y and side for each head. One may be listed several times."""
         size, turn = np.array(image.shape[1::-1]), self._searches % 2
         self._searches += 1
-        tiles = [(self._faces, 0, 0, size.max())]
+        tiles = [
+            (detector, *(size - side) // 2, side)
+            for side in (size.max(), 2 * size.max())
+            for detector in (self._near, self._faces)
+        ]
         tiles += [(self._bodies, *tile) for share in _BODY_TILES for tile in _tiles(size, share)]
         tiles += [(self._faces, *tile) for share in _FACE_TILES for tile in _tiles(size, share)]
         tiles += [(self._faces, *tile) for tile in _tiles(size, _FINEST_TILES)[turn::2]]
         heads = []
         for detector, left, top, side in tiles:
-            part = image[top : top + side, left : left + side]
-            tile = _brightened(part)
+            tile = _tile(image, left, top, side)
             # The pose detector's box has room for a head already, whatever its size.
-            zoom, room = len(part) / len(tile), 0.9 if detector is self._bodies else 1.25
+            zoom, room = side / len(tile), 0.9 if detector is self._bodies else 1.25
             boxes, large = detector(tile, _LEAST_LOGIT), _LARGE * size.min() / zoom
             if any(box.side > large for box in boxes):
                 boxes = [box for box in boxes if box.side <= large] + detector(tile, _LARGE_LOGIT)
@@ -140,19 +143,22 @@ def _tiles(size: np.ndarray, share: float) -> list[tuple[int, int, int]]:
     side = round(share * size.min())
     if share < 1 and side < _SMALLEST_TILE_PX:
         return []
-    counts = np.ceil((size - side) / ((1 - _OVERLAP) * side) - 0.05).astype(int) + 1
+    # They reach past the frame's edge, so that a head which it cuts is not at a tile's edge too.
+    beyond = round(_BEYOND * side) * (share < 1)
+    room = size + 2 * beyond - side
+    counts = np.ceil(room / ((1 - _OVERLAP) * side) - 0.3).astype(int) + 1
     starts = (
-        np.linspace(0, length - side, n).astype(int) for length, n in zip(size, counts, strict=True)
+        np.linspace(0, last, n).astype(int) - beyond for last, n in zip(room, counts, strict=True)
     )
     return [(left, top, side) for left, top in product(*starts)]
 
 
-def _brightened(tile: Image) -> Image:
-    """Glasses expose for the whole room, which leaves many a face in the dark."""
-    tile = np.asarray(
-        cv2.resize(tile, None, fx=(f := min(448 / max(tile.shape), 1)), fy=f), np.uint8
-    )
-    gamma = np.clip(np.log(0.4) / np.log((np.mean(cv2.mean(tile)[:3]) + 1) / 258), 0.55, 1)
-    return np.asarray(
-        cv2.LUT(tile, (255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8)), np.uint8
-    )
+def _tile(image: Image, left: int, top: int, side: int) -> Image:
+    """Brightened, since glasses expose for the whole room, which leaves many a face in the dark."""
+    scale = min(_TILE_PX / side, 1.0)
+    matrix = np.array([[scale, 0, -left * scale], [0, scale, -top * scale]])
+    tile = cv2.warpAffine(image, matrix, (round(side * scale),) * 2)
+    part = image[max(top, 0) : top + side : 8, max(left, 0) : left + side : 8]
+    gamma = np.clip(np.log(0.4) / np.log((part.mean() + 1) / 258), 0.55, 1)
+    curve = (255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8)
+    return np.asarray(cv2.LUT(tile, curve), np.uint8)

@@ -278,6 +278,13 @@ def _recording(analysis: Analysis) -> Iterator[str]:
 
 
 def _geometry(recording: Recording) -> Iterator[str]:
+    if surface := recording.metadata.get("surface"):
+        yield (
+            "Gaze was mapped from the scene video onto each surface with a homography for each "
+            f"frame, after removing the {surface['lens']} distortion of the lens. Time in which "
+            "the surface was not found was left out."
+        )
+        return
     screen = recording.screen
     if recording.px_per_degree:
         across, down = recording.px_per_degree

@@ -259,8 +259,10 @@ def _write_recordings(
         name, part = one.job.input.file, one.facts["part"]
         if one.job.input.is_face:
             write(f"{name}.gaze", one.job.tracking.member(GAZE))
-        if part:
+        if part := " ".join(filter(None, [part, one.facts["surface"]])):
             name += f"/{one.facts['number'] + 1}-{re.sub(r'[^A-Za-z0-9]+', '-', part)[:40]}"
+        if one.facts["surface"]:
+            write(f"{name}.gaze", one.member(GAZE))
         if address := write(f"{name}.html", one.member("page.html")):
             pages[one.name] = address
     return pages

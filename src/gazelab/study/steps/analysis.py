@@ -49,7 +49,8 @@ from gazelab.study.reading import reading_options, study_areas
 from gazelab.study.settings import Settings, in_keys
 from gazelab.study.steps import collect_notes, describe_failure
 from gazelab.study.steps.epochs import OwnRows, epoch_tables
-from gazelab.study.steps.tracking import tracked_recording
+from gazelab.study.steps.surfaces import mapped_recordings, scene_files
+from gazelab.study.steps.tracking import GAZE, tracked_recording
 from gazelab.study.variables import as_variable
 
 _SCENES, _TRACE_BYTES = 3, 2_000_000
@@ -62,25 +63,46 @@ def analyse_input(job: Job) -> None:
     parts: list[str] = []
     file = _file_of(job)
     try:
-        _add_recording(job, file, result, 0, None)
+        _add_part(job, file, result, 0, None)
     except SeveralRecordings as several:
         parts = several.names
     for number, part in enumerate(parts):
         try:
-            _add_recording(job, file, result, number, part)
+            _add_part(job, file, result, number, part)
         except Exception as error:
             result.facts["failures"].append(f"{part}: {describe_failure(error)}")
     job.analysis.save(result.facts, result.members)
 
 
-def _add_recording(
-    job: Job, file: RecordingFile, result: Result, number: int, part: str | None
-) -> None:
-    settings, name = job.settings, job.input.file + (f" [{part}]" if part else "")
+def _add_part(job: Job, file: RecordingFile, result: Result, number: int, part: str | None) -> None:
+    """Gaze from glasses becomes a recording for each surface that it was mapped onto."""
     with collect_notes() as notes:
-        recording, tracked, consulted = _open(job, file, part)
+        recording, made, consulted = _open(job, file, part)
+        files = scene_files(recording, job.settings)
+    notes = [*made.get("notes", []), *notes]
+    consulted |= content_of(files or (), job.input.path.parent)
+    result.facts["consulted"] |= consulted
+    if files is None:
+        _add_recording(job, result, recording, made | {"notes": notes}, part)
+        return
+    for surface, mapped, stored, made in mapped_recordings(job, recording, number, consulted):
+        result.members[f"{len(result.facts['recordings'])}/{GAZE}"] = stored
+        _add_recording(job, result, mapped, {"notes": notes + made["notes"]}, part, surface)
+
+
+def _add_recording(
+    job: Job,
+    result: Result,
+    recording: Recording,
+    tracked: dict[str, Any],
+    part: str | None,
+    surface: str | None = None,
+) -> None:
+    settings, number = job.settings, len(result.facts["recordings"])
+    name = job.input.file + "".join(f" [{own}]" for own in (part, surface) if own)
+    with collect_notes() as notes:
         recording = _without_drift(recording, job, part)
-        detection = job.events(number, consulted)
+        detection = job.events(number, name, result.facts["consulted"])
         own = OwnRows.of(job, part, recording.participant)
         analysis = analyse(
             recording,
@@ -117,14 +139,13 @@ def _add_recording(
     procedure = procedure_text(analysis)
     if "perclos" in row:
         procedure += f" PERCLOS was {Definition(row['perclos_definition']).meaning}."
-    result.facts["consulted"] |= consulted
     result.facts["recordings"].append(
         {"number": number, "name": name, "part": part, "row": row, "record": record}
         | {"notes": notes, "procedure": procedure}
         | {"findings": [*map(in_keys, findings(analysis, notes=False))]}
         | {"named": recording.participant, "fingerprint": _fingerprint(recording)}
         | {"typed": own.typed, "lines": own.lines_used(analysis), "is_coarse": analysis.is_coarse}
-        | {"source": recording.metadata.get("source")}
+        | {"source": recording.metadata.get("source"), "surface": surface}
         | {"unusable": _why_unusable(analysis)}
     )
 
@@ -250,6 +271,9 @@ def recording_row(analysis: Analysis, calibration: Mapping[str, Any] | None) -> 
     elif len(recording.samples):
         row["loss"] = recording.samples["x"].null_count() / len(recording.samples)
     row |= web_validation(recording)
+    if surface := recording.metadata.get("surface"):
+        row |= {"surface": surface["name"], "surface_found": surface["found"]}
+        row |= {"surface_looked_at": surface["looked_at"], "fit_error": surface["fit_error"]}
     if calibration:
         row |= {"accuracy": calibration["deg"]}
         row |= {f"calibration_error_{unit}": calibration[unit] for unit in ("px", "cm")}

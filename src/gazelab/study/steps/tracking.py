@@ -36,7 +36,7 @@ def calibrate_input(job: Job) -> None:
         calibration = calibrate(
             _frames(job), job.input.targets or "", screen, camera=camera, model=settings.model
         )
-    with _scratch(job, CALIBRATION) as file:
+    with scratch_file(job, CALIBRATION) as file:
         calibration.save(file)
         facts = {"notes": notes, "error": str(calibration.expected_error)}
         job.calibration.save(facts, {CALIBRATION: file.read_bytes()})
@@ -45,7 +45,7 @@ def calibrate_input(job: Job) -> None:
 def tracked_recording(job: Job) -> tuple[Recording, dict[str, Any]]:
     """The recording, with the `notes` on making it and its calibration's expected `error`."""
     facts = job.tracking.ensure(lambda: _track(job))
-    with _scratch(job, GAZE) as file:
+    with scratch_file(job, GAZE) as file:
         file.write_bytes(job.tracking.member(GAZE) or b"")
         recording = read_gaze(file)
     if job.input.screen is None:
@@ -58,13 +58,13 @@ def _track(job: Job) -> Result:
     from gazelab.camera import Calibration, Tracker, track
 
     stored = job.input.calibration
-    with _scratch(job, CALIBRATION) as file:
+    with scratch_file(job, CALIBRATION) as file:
         if not isinstance(stored, Path):
             file.write_bytes((job.calibration_job or job).calibration.member(CALIBRATION) or b"")
         calibration = Calibration.load(stored if isinstance(stored, Path) else file)
     with collect_notes() as notes:
         recording = track(_frames(job), Tracker(calibration, model=job.settings.model))
-    with _scratch(job, GAZE) as file:
+    with scratch_file(job, GAZE) as file:
         write_gaze(recording, file)
         facts = {"notes": notes, "error": asdict(calibration.expected_error)}
         return Result(facts, {GAZE: file.read_bytes()})
@@ -82,6 +82,6 @@ def _frames(job: Job) -> FrameSource:
 
 
 @contextmanager
-def _scratch(job: Job, name: str) -> Iterator[Path]:
+def scratch_file(job: Job, name: str) -> Iterator[Path]:
     with TemporaryDirectory(prefix=".partial-", dir=job.cache) as folder:
         yield Path(folder, name)

@@ -124,9 +124,10 @@ def map_gaze(
             source, scene, fov_deg=fov_deg, scene_start=scene_start, keep_all=True, **reading
         )
     except NoSceneVideo:
-        if not targets.layouts or scene or isinstance(source, Recording):
+        if not targets.layouts or scene:
             raise
-        if found := _by_players_markers(read(source, **reading), targets, lens, asked):
+        recording = source if isinstance(source, Recording) else read(source, **reading)
+        if found := _by_players_markers(recording, targets, lens, asked):
             return found
         raise
     video = footage.scene
