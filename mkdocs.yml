@@ -66,6 +66,7 @@ nav:
           - guides/measure-drowsiness.md
           - guides/estimate-fatigue-from-eog.md
       - Head-mounted:
+          - guides/map-gaze-onto-a-poster.md
           - guides/track-with-a-headset.md
           - guides/describe-what-was-seen.md
           - guides/explain-behaviour.md
@@ -76,6 +77,7 @@ nav:
           - reference/events.md
           - reference/measures.md
           - reference/report.md
+          - reference/replay.md
           - reference/study.md
           - reference/time-courses.md
           - reference/outputs.md
@@ -98,6 +100,7 @@ nav:
       - Head-mounted:
           - reference/pupil.md
           - reference/wearable.md
+          - reference/surfaces.md
           - reference/attention.md
           - reference/attention-causes.md
       - Models:

@@ -25,8 +25,10 @@ import gazelab
 from benchmarks.study.time_courses import PUPIL
 from gazelab import attention, camera, fatigue, saliency, simulate, wearable
 from gazelab.events import measures
-from gazelab.media import write_video
+from gazelab.media import Video, write_video
+from gazelab.media.lens import Lens
 from gazelab.report import plots
+from gazelab.simulate import glasses
 from gazelab.simulate.drowsy import drowsy_session
 from gazelab.simulate.gaze_signal import Viewer, simulate_gaze
 from gazelab.simulate.near_eye import near_eye, photograph
@@ -414,6 +416,41 @@ def scene():
     looks = found.looks.drop_nulls("label")
     right.barh(looks["label"], looks["offset"] - looks["onset"], 0.5, looks["onset"], color=BLUE)
     right.set(xlabel="Time (s)", title="What was looked at")
+
+
+@picture
+def poster():
+    lens = Lens((800, 450), (520, 520), (400, 225), (-0.3, 0.1))
+    sheet, size = Image.fromarray(glasses.poster(7)), np.array([600.0, 450.0])
+    pen = ImageDraw.Draw(sheet)
+    pen.rectangle((0, 0, 600, 150), "white")
+    pen.text((300, 75), "Spring Concert", "#19202a", anchor="mm", font_size=76)
+    Path("posters").mkdir()
+    sheet.save("posters/concert.png")
+    wall = np.asarray(room())
+    places = np.array([[120, 75], [260, 80], [440, 70], [310, 290], [330, 310], [150, 360]])
+    for seed in range(3):
+        wearer, times = glasses.Wearer(lens, seed, distance=1.5), np.arange(0, 4, 0.01)
+        scatter = np.random.default_rng(seed).normal(0, 14, places.shape)
+        gaze = wearer.sees(times, glasses.looks_at(times, places + scatter, seed), size)
+        frames = ((wearer.draw(wall, np.asarray(sheet), time), time) for time in times[::5])
+        glasses.write_glasses(Path(f"visitors/p0{seed + 1}"), frames, times, gaze, lens)
+    areas = "name,shape,x,y,width,height\ntitle,rect,0,0,600,150\nphoto,rect,0,150,600,300"
+    Path("visitors/aois.csv").write_text(areas)
+    run("run visitors --references posters -o results --jobs 1")
+    mapped = wearable.map_gaze("visitors/p01", reference="posters/concert.png")
+    left, middle, right = panels(1.78, 1.33, 1.1, height=2.2)
+    show(left, Video("visitors/p01/gaze.mp4").images_at([30])[0], "Scene video")
+    left.fill(*mapped.tracks[0].outline(30).T, fill=False, color="#18b868", linewidth=2)
+    left.plot(*mapped.footage.gaze_at(1.5)[0], "o", ms=10, mfc="none", mec="#e11e3c", mew=2)
+    stimulus = plots.load_stimulus("posters/concert.png", mapped.recording)
+    plots.plot_heat_map(middle, pl.read_csv("results/events.csv"), stimulus.bounds, stimulus, 24)
+    middle.set(title="On the poster", xticks=[], yticks=[])
+    dwell = pl.read_csv("results/aoi_measures.csv")
+    means = dwell.group_by("aoi", maintain_order=True).agg(pl.mean("dwell"))
+    right.bar(means["aoi"], means["dwell"], 0.6, color=BLUE)
+    right.plot(dwell["aoi"], dwell["dwell"], "o", color=ORANGE, ms=4)
+    right.set(title="Dwell (s)")
 
 
 @picture

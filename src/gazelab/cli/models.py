@@ -34,6 +34,10 @@ def fetch(
     imagenet: Annotated[
         bool, typer.Option("--imagenet", help="Also ResNet-18, for itracker evaluate --imagenet.")
     ] = False,
+    replay: Annotated[
+        bool,
+        typer.Option("--replay", help="Also the pose detector, with which replay blurs heads."),
+    ] = False,
     saliency: Annotated[
         bool, typer.Option("--saliency", help="Also DINOv2, for the default saliency model.")
     ] = False,
@@ -49,6 +53,7 @@ def fetch(
 
     wanted = catalog.CATALOG + catalog.INTEL_CATALOG * intel + catalog.SALIENCY_CATALOG * saliency
     wanted += (catalog.RESNET18,) * imagenet + catalog.SCENE_CATALOG * attention
+    wanted += (catalog.POSE_DETECTOR,) * (replay and not attention)
     wanted += browser.ONLINE_CATALOG * online
     store = ModelStore(to, wanted)
     store.fetch()

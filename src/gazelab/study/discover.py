@@ -277,7 +277,8 @@ def face_inputs(
     videos = [file for file in files if is_video(file)]
     tables = [file for file in files if file.suffix.lower() in _TARGET_TABLES]
     calibrations: dict[Path, Input] = {}
-    for table in tables:
+    # In a study with glasses, a table that is named like a video is its gaze.
+    for table in () if settings.maps_gaze else tables:
         if (frames := _frames_for(table, files, videos, below)) and frames not in calibrations:
             content = (*filter(is_footage, visible_files(frames)), table)
             calibrations[frames] = Input.at(settings, frames, content, targets=table)

@@ -33,7 +33,7 @@ class HeadFinder:
     which it does for people who are turned away, bent or half hidden."""
 
     def __init__(self, store: ModelStore | None = None) -> None:
-        store = store or ModelStore()
+        store = store or ModelStore(catalog=MODELS)
         self._faces, self._bodies = FaceDetector.far(store), FaceDetector.of_bodies(store)
         self._near, self._searches = FaceDetector.near(store), 0
 
