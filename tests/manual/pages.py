@@ -26,7 +26,7 @@ FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 NOT_RUN = {
     r"^(make|pip|npm|cd) ": "sets up a checkout",
     r"python -m (training|benchmarks)\b": "takes from minutes to hours",
-    r"^gazelab (live|(capture|online) serve)\b|-m http\.server|websockets": "serves until it is stopped",
+    r"^gazelab (live|\w+ serve)\b|-m http\.server|websockets": "serves until it is stopped",
     r"^gazelab .*--camera ": "needs a camera",
     r"^dask |--scheduler|SLURMCluster": "needs a cluster",
     r"^torchrun |GazeCapture": "needs the GazeCapture data set and a GPU",
