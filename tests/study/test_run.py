@@ -249,8 +249,8 @@ def test_webgazer_is_not_said_to_have_seen_no_blink(shared_data, tmp_path, run_h
     shutil.copy(shared_data / "formats" / "webgazer" / "jspsych_group-d.json", study)
     run_here(study, tmp_path / "out", pages="none")
     columns = pl.read_csv(tmp_path / "out" / "trials.csv").columns
-    assert "fixation_rate" in columns
-    assert not {"blink_rate", "perclos"} & set(columns)
+    assert "observed" in columns
+    assert not {"fixation_rate", "blink_rate", "perclos"} & set(columns)
 
 
 def test_saliency_that_is_switched_off_leaves_nobodys_fixations(study, tmp_path, run_here):

@@ -69,8 +69,7 @@ def test_circles_times_and_places(read):
         "01",
         None,
         0.25,
-        None,
-        None,
+        *[None] * 4,
     )
 
 

@@ -80,6 +80,8 @@ def looks_by_epoch(
         are numbers of samples with gaze, or else seconds of looking and seconds that were not lost.
 
     Examples:
+        >>> import numpy as np
+        >>> from gazelab import Recording
         >>> from gazelab.events.measures import find_epochs, find_looks
         >>> x = [0.0, 0.0, 0.0, 50.0, 50.0, 50.0]
         >>> recording = Recording(pl.DataFrame({"time": np.arange(6) / 10, "x": x, "y": 5.0}))
