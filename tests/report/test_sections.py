@@ -8,7 +8,7 @@ import pytest
 from gazelab import Screen
 from gazelab.events.measures import analyse
 from gazelab.report.formatting import MILLISECONDS, PERCENT, rounded, span, table_block
-from gazelab.report.page import Headlines, Table, page_text
+from gazelab.report.page import Headlines, Picture, Table, Traces, page_text
 from gazelab.report.sections.quality import findings
 from gazelab.report.sections.recording import methods_text, sections_of
 
@@ -109,3 +109,12 @@ def test_camera_gaze_shows_its_error_and_whether_it_was_calibrated(viewing, bloc
     assert {one.label: one.value for one in headlines.items}["expected error"] == "2.5\u00a0cm"
     for text in (" ".join(findings(analysis)), methods_text(analysis)):
         assert ("not calibrated" in text) == (calibration is None)
+
+
+def test_coarse_gaze_is_drawn_as_samples_and_no_fixation_is_named(viewing, blocks):
+    coarse = replace(viewing, samples=viewing.samples.gather_every(round(viewing.rate_hz / 10)))
+    sections = sections_of(analyse(coarse))
+    captions = [picture.caption for picture in blocks(sections, Picture)]
+    assert any(f"{len(coarse.samples)} samples" in caption for caption in captions)
+    assert not any("fixation" in caption for caption in captions)
+    assert blocks(sections, Traces)[0].data["kinds"] == []

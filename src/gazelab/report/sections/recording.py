@@ -85,7 +85,10 @@ def sections_of(
 def _traces(analysis: Analysis, budget: int, still: bool) -> Section | None:
     if analysis.recording.rate_hz is None and analysis.events.is_empty():
         return None
-    ribbons = {"gazelab": analysis.events} if analysis.detection else {}
+    events = analysis.events
+    if analysis.is_coarse:
+        events = events.filter(pl.col("kind").is_in(["blink", "lost"]))
+    ribbons = {"gazelab": events} if analysis.detection else {}
     ribbons["tracker"] = analysis.vendor_events
     trials = analysis.trials if len(analysis.trials) > 1 else analysis.trials.clear()
     traces = zoomable_traces(analysis.recording, ribbons, trials, budget_bytes=budget, still=still)

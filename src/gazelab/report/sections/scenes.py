@@ -22,7 +22,13 @@ from gazelab.events.measures.stimuli import (
     screen_bounds,
 )
 from gazelab.events.measures.stimuli.presentations import Presentation
-from gazelab.events.measures.stimuli.viewings import Frame, image_size, looks_inside, viewings_of
+from gazelab.events.measures.stimuli.viewings import (
+    Frame,
+    image_size,
+    looks_inside,
+    looks_of,
+    viewings_of,
+)
 from gazelab.events.measures.summary import gaze_density, heat_sigma
 from gazelab.events.measures.trials import stimulus_parts
 from gazelab.media import Video
@@ -109,10 +115,10 @@ def scene_section(analyses: Sequence[Analysis], most: int | None = None) -> Sect
         blocks.append(Folded(f"{len(rest)} more", rest))
     if len(scenes) > len(pictures):
         blocks.append(Text(f"These are {len(pictures)} of {len(scenes):,}: `scenes` shows more."))
-    key = (
-        "Fixations run from dark to light, and a circle's area is its duration. Each heat map "
-        "shows looking time, scaled to its own peak."
-    )
+    key = "Fixations run from dark to light, and a circle's area is its duration."
+    if all(analysis.is_coarse for analysis in analyses):
+        key = "Each circle is a sample, and they run from dark to light."
+    key += " Each heat map shows looking time, scaled to its own peak."
     if any((analysis.events["kind"] == "pursuit").any() for analysis in analyses):
         key += " Green lines are smooth pursuit."
     if any(analysis.recording.metadata.get("head_mounted") for analysis in analyses):
@@ -122,8 +128,7 @@ def scene_section(analyses: Sequence[Analysis], most: int | None = None) -> Sect
 
 def screen_section(analysis: Analysis) -> Section | None:
     """All of a recording's looks in one heat map, which is quick since it has no axes."""
-    recording, events = analysis.recording, analysis.events
-    looks = events.filter(pl.col("kind").is_in(LOOKING)).drop_nulls(["x", "y"])
+    recording, looks = analysis.recording, looks_of(analysis, samples=analysis.is_coarse)
     screen = screen_bounds(recording)
     if (looks_inside(looks, screen) if screen else looks).is_empty():
         return None
@@ -143,7 +148,7 @@ def screen_section(analysis: Analysis) -> Section | None:
 
 
 def _viewings(analysis: Analysis) -> Iterator[_Viewing]:
-    for one in viewings_of(analysis):
+    for one in viewings_of(analysis, samples=analysis.is_coarse):
         shown = one.presentation
         yield _Viewing(analysis, shown.trial, shown.stimulus, one.frame, one.looks, shown)
 
@@ -207,7 +212,9 @@ def _scene(viewings: Sequence[_Viewing], *, named: bool) -> Picture:
     title(path, f"Scanpath ({analysis.recording.unit})")
     title(heat, "Heat map")
 
-    fixations = count(len(pooled.filter(kind="fixation")), "fixation")
+    fixations = count(
+        len(pooled.filter(kind="fixation")), "sample" if analysis.is_coarse else "fixation"
+    )
     trial = f"trial {first.trial}" + (f" of {analysis.name}" if named else "")
     if overview:
         caption = f"All {len(viewings)} trials: {fixations}."

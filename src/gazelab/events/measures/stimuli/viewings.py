@@ -55,16 +55,21 @@ class Viewing:
     looks: pl.DataFrame
 
 
-def viewings_of(analysis: Analysis, *, samples: bool = False) -> Iterator[Viewing]:
-    """Those that have a look. With `samples`, each sample is one."""
-    if analysis.events.is_empty():
-        return
+def looks_of(analysis: Analysis, *, samples: bool = False) -> pl.DataFrame:
+    """The fixations and pursuit that have a place. With `samples`, each sample is a look."""
     looks = analysis.events.filter(pl.col("kind").is_in(LOOKING))
     if samples and (rate := analysis.recording.rate_hz):
         looks = analysis.recording.samples.select(
             "x", "y", kind=pl.lit(LOOKING[0]), onset="time", offset=pl.col("time") + 1 / rate
         )
-    looks = looks.drop_nulls(["x", "y"])
+    return looks.drop_nulls(["x", "y"])
+
+
+def viewings_of(analysis: Analysis, *, samples: bool = False) -> Iterator[Viewing]:
+    """Those that have a look. With `samples`, each sample is one."""
+    if analysis.events.is_empty():
+        return
+    looks = looks_of(analysis, samples=samples)
     parts = split_by_trial(looks, analysis.presentations.table).partition_by("trial", as_dict=True)
     areas = analysis.recording.interest_areas
     by_trial = areas.partition_by("trial", as_dict=True)
