@@ -8,9 +8,11 @@ import gazelab
 from gazelab.camera.face.bystanders import HeadFinder, with_heads_blurred
 from gazelab.core.errors import InputError
 from gazelab.events.measures.analysis import analyse
+from gazelab.events.measures.stimuli.presentations import Presentation
 from gazelab.media import Frame, Video, write_video
 from gazelab.media.sound import RATE
 from gazelab.report import write_check_video, write_replay
+from gazelab.report.replay.playback import frame_onsets
 from gazelab.report.sections.scenes import scene_section
 from gazelab.simulate.glasses import poster
 from gazelab.wearable import map_gaze
@@ -172,3 +174,18 @@ def test_a_real_bystander_who_is_bent_and_half_hidden_is_found(shared_data, tmp_
         for name in ("one.mp4", "out.mp4")
     )
     assert after < before / 4
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        ({1.3: "!V VFRAME 2 0 0 film.mov", 1.5: "!V VFRAME 4 0 0 film.mov"}, [1.2, 1.3, 1.5]),
+        ({1.1: "VIDEO_TIME 0.100", 1.4: "VIDEO_TIME 0.100"}, [1.0, 1.4, 1.6]),
+    ],
+)
+def test_a_video_that_started_late_or_stalled_is_followed(said, expected):
+    messages = pl.DataFrame({"time": [*said], "text": [*said.values()]})
+    recording = gaze(np.arange(0, 3, 0.1), 1.0, 1.0, messages=messages)
+    shown = Presentation("1", "film.mov", 1.0, 2.0, None)
+    onsets = frame_onsets(recording, shown, np.array([0, 0.101, 0.2, 0.3]))
+    assert onsets[[0, 1, 3]] == pytest.approx(expected, abs=0.01)

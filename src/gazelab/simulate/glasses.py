@@ -84,13 +84,13 @@ class Wearer:
         to_small = np.array([[scale[0], 0, -0.5], [0, scale[1], -0.5], [0, 0, 1]])
         back = to_small @ np.linalg.inv(self.matrix(time, size))
         places = cv2.perspectiveTransform(self._straight[top:bottom, left:right], back)
-        layer = cv2.remap(cv2.cvtColor(small, cv2.COLOR_RGB2RGBA), places, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+        layer = cv2.remap(cv2.cvtColor(small, cv2.COLOR_RGB2RGBA), places, None, cv2.INTER_LINEAR)
         ends = self.sees(time + np.array([-0.5, 0.5]) * exposure_s, np.array([size / 2] * 2), size)
         if 1 < np.hypot(*(smear := ends[1] - ends[0])) < frame[0] / 10:
             layer = cv2.filter2D(layer, -1, _streak(smear))
         scene = scene.copy()
         hidden = cv2.multiply(
-            scene[top:bottom, left:right], cv2.merge([~layer[..., 3]] * 3), scale=1 / 255
+            scene[top:bottom, left:right], cv2.merge([255 - layer[..., 3]] * 3), scale=1 / 255
         )
         scene[top:bottom, left:right] = cv2.add(hidden, cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB))
         return scene
@@ -150,9 +150,8 @@ def _turned(*degrees: float) -> Floats:
 def _streak(smear: Floats) -> Floats:
     reach = int(np.abs(smear).max() / 2) + 1
     along = np.linspace(-0.5, 0.5, _EXPOSURE_STEPS * reach)[:, None] * smear
-    kernel = np.histogram2d(
-        *along.T[::-1], bins=2 * reach + 1, range=[(-reach - 0.5, reach + 0.5)] * 2
-    )[0]
+    edges = np.arange(-reach - 0.5, reach + 1)
+    kernel = np.histogram2d(along[:, 1], along[:, 0], edges)[0]
     return np.asarray(kernel / kernel.sum())
 
 

@@ -41,8 +41,8 @@ class HeadFinder:
         """A row of x, y and side for each head. One may be listed several times."""
         size, turn = np.array(image.shape[1::-1]), self._searches % 2
         self._searches += 1
-        tiles = [
-            (detector, *(size - side) // 2, side)
+        tiles: list[tuple[FaceDetector, int, int, int]] = [
+            (detector, (size[0] - side) // 2, (size[1] - side) // 2, side)
             for side in (size.max(), 2 * size.max())
             for detector in (self._near, self._faces)
         ]
@@ -119,7 +119,8 @@ def _followed(heads: Floats, first: _Waiting, second: _Waiting, scale: float) ->
     end, found, _ = cv2.calcOpticalFlowPyrLK(first.small, second.small, points, points.copy())
     moves = np.where(found == 1, end - points, 0).reshape(start.shape) / scale
     seconds = abs((second.frame.time or 0) - (first.frame.time or 0))
-    return np.c_[heads[:, :2] + np.median(moves, axis=1), heads[:, 2] * (1 + _GROWTH * seconds)]
+    sides = heads[:, 2] * (1 + _GROWTH * seconds)
+    return np.column_stack([heads[:, :2] + np.median(moves, axis=1), sides])
 
 
 def _same(heads: Floats, others: Floats) -> np.ndarray:

@@ -77,7 +77,7 @@ class Excerpt(FrameSource):
                 if progress:
                     progress(frame.index + 1, self.count)
                 if frame.image is not None:
-                    yield frame.index, frame.time or 0.0, np.require(frame.image, None, "CW")
+                    yield frame.index, frame.time or 0.0, np.require(frame.image, None, ["C", "W"])
 
 
 def scene_frames(

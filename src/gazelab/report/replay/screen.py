@@ -1,7 +1,7 @@
 """Gaze on a screen study's images and videos."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -179,7 +179,7 @@ class ScreenReplay:
             (_corners(viewing.bounds) - low) / (high - low) * extent + (self.size - extent) / 2
         )
 
-    def _backgrounds(self, file: Path | None, box: Floats) -> Iterator[Image]:
+    def _backgrounds(self, file: Path | None, box: Floats) -> Generator[Image]:
         canvas = np.full((self.size[1], self.size[0], 3), _BACKGROUND, np.uint8)
         if file and is_video(file):
             with closing(read_ahead(Video(file))) as frames:

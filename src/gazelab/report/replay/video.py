@@ -25,7 +25,7 @@ from gazelab.report.replay.marks import Style
 from gazelab.report.replay.scene import Excerpt, check_frames, scene_frames
 from gazelab.report.replay.screen import ScreenReplay
 from gazelab.wearable import SurfaceGaze, open_footage
-from gazelab.wearable.footage import NoSceneVideo
+from gazelab.wearable.footage import videos_near
 
 Source = str | Path | Recording
 
@@ -74,7 +74,7 @@ def write_replay(
     """
     people, end = _named(sources), math.inf if end_s is None else end_s
     files = [Path(one) for one in people.values() if not isinstance(one, Recording)]
-    recorded = (own for file in files for own in recorded_files(file))
+    recorded = (own for file in files if not stimuli for own in recorded_files(file))
     outputs = Outputs(*files, *recorded, scene, stimuli, overwrite=overwrite)
     output = outputs.claim(path, REPLAY)
     if scene and stimuli:
@@ -93,23 +93,18 @@ def write_replay(
             "Gaze from glasses is in each wearer's own scene video. Replay one at a time without "
             "`stimuli`; or put it onto a picture first, with 'gazelab wearable map'."
         )
-    if not stimuli and (scene or len(people) == 1):
-        try:
-            footage = {
-                name: open_footage(
-                    _in_scene(one, scene), scene, scene_start=scene_start, keep_all=True
-                )
-                for name, one in recordings.items()
-            }
-        except NoSceneVideo:
-            if scene or wears_glasses:
-                raise
-        else:
-            excerpt = Excerpt(next(iter(footage.values())), start_s, end)
-            outputs.spare(*excerpt.footage.scene.files)
-            frames = scene_frames(footage, excerpt, style, faces, progress)
-            _write(output, frames, excerpt.sounds(), _made(asked, faces))
-            return not faces
+    first, *others = recordings.values()
+    is_alone = not (stimuli or others or "surface" in first.metadata)
+    if scene or wears_glasses or (is_alone and videos_near(first)):
+        footage = {
+            name: open_footage(_in_scene(one), scene, scene_start=scene_start, keep_all=True)
+            for name, one in recordings.items()
+        }
+        excerpt = Excerpt(next(iter(footage.values())), start_s, end)
+        outputs.spare(*excerpt.footage.scene.files)
+        frames = scene_frames(footage, excerpt, style, faces, progress)
+        _write(output, frames, excerpt.sounds(), _made(asked, faces))
+        return not faces
     shown: dict[str, Any] = {"trials": trials, "trial_end": trial_end, "placement": placement}
     analyses = [analyse(one, name, stimuli=stimuli, **shown) for name, one in recordings.items()]
     replay = ScreenReplay(analyses, start_s, end)
@@ -160,9 +155,9 @@ def _named(sources: Source | Sequence[str | Path] | Mapping[str, Source]) -> Map
     return by_name([*map(Path, [sources] if isinstance(sources, str | Path) else sources)])
 
 
-def _in_scene(recording: Recording, scene: str | Path | None) -> Recording:
+def _in_scene(recording: Recording) -> Recording:
     """Gaze that was mapped onto a surface, back in the scene video from which it came."""
-    if not (scene and (surface := recording.metadata.get("surface"))):
+    if not (surface := recording.metadata.get("surface")):
         return recording
     return Recording(
         recording.samples.select("time", x="scene_x", y="scene_y"),

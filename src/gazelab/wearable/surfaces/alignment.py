@@ -95,7 +95,7 @@ def align(
     source = np.nan_to_num(guess.to_surface(grid * step + corner) * level.scale - 0.5, nan=-1e4)
     places = cv2.resize(source.clip(-3e4, 3e4).astype(np.float32), (cells * _GRID_PX).tolist())
     places = places[_GRID_PX:, _GRID_PX:][: size[1], : size[0]]
-    drawn = cv2.remap(level.grey, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    drawn = _sampled(level.grey, places, None)
 
     # A window that crosses the picture's edge would hold the wall in one image and not the other.
     inset = _WINDOW / 2 / level.scale
@@ -191,11 +191,13 @@ def _even(grey: Image) -> Image:
 def _patches(grey: Image, points: Floats) -> NDArray[np.float32]:
     """The window around each point as a row, less its mean."""
     x, y = np.fmin(points, 3e4).clip(-99).astype(np.float32).T[..., None]
-    found = cv2.remap(
-        grey, x + _AROUND[0], y + _AROUND[1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
-    )
-    rows = np.asarray(found, np.float32)
+    rows = _sampled(grey, x + _AROUND[0], y + _AROUND[1]).astype(np.float32)
     return np.asarray(rows - rows.mean(axis=1, keepdims=True))
+
+
+def _sampled(grey: Image, first: Any, second: Any) -> Image:
+    found = cv2.remap(grey, first, second, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    return np.asarray(found, np.uint8)
 
 
 def _likeness(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -51,7 +51,7 @@ def on_surface(
         recording,
         samples=samples,
         unit=Unit.PX if in_pixels else Unit.FRACTION,
-        screen=Screen(*map(int, surface.size)) if in_pixels else None,
+        screen=Screen(int(surface.size[0]), int(surface.size[1])) if in_pixels else None,
         px_per_degree=scale,
         metadata=cast(Metadata, metadata),
         vendor_events=blinks,
@@ -64,7 +64,7 @@ def on_surface(
 
 def _mapped(samples: pl.DataFrame, track: Track, nearest: bool) -> pl.DataFrame:
     before, after, share, found = track.frames_at(samples["time"].to_numpy(), nearest)
-    size, columns = track.surface.size, {}
+    size, columns = track.surface.size, dict[str, Floats]()
     for eye in (eye for eye in ("", "left_", "right_") if f"{eye}x" in samples):
         gaze = samples.select(f"{eye}x", f"{eye}y").cast(pl.Float64).to_numpy()
         first, second = (track.pose(frames).to_surface(gaze) for frames in (before, after))

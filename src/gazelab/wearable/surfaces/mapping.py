@@ -130,6 +130,8 @@ def map_gaze(
         if found := _by_players_markers(recording, targets, lens, asked):
             return found
         raise
+    if "surface" in footage.recording.metadata:
+        raise InputError("This gaze is on a surface already. Give the recording of the glasses.")
     video = footage.scene
     recording, camera = _with_lens(footage.recording, footage.size, lens, video.files)
     gaze = footage.gaze_at(video.times)

@@ -63,10 +63,10 @@ class _Follower:
         tolerance = _MATCH_TOLERANCE * self.track.camera.size[0]
         straight = np.nan_to_num(self.track.camera.straighten(in_frame, 0.0))
         # The matches come clearest first, which this method makes use of.
-        _, kept = cv2.findHomography(
+        _, mask = cv2.findHomography(
             on_picture, straight * self.track.camera.reach, cv2.USAC_PROSAC, tolerance
         )
-        if kept is None or (kept := kept.ravel() == 1).sum() < _FEWEST_MATCHES:
+        if mask is None or (kept := np.asarray(mask.ravel() == 1)).sum() < _FEWEST_MATCHES:
             return False
         fit = self.fitter(on_picture[kept], in_frame[kept], tolerance, robust=False)
         return fit is not None and self._settle(frame, fit.pose, COARSE_PX)
