@@ -1,11 +1,11 @@
 """Mapping photographs that are drawn into real glasses footage, where the truth is known.
 
-python -m benchmarks.wearable.drawn [CASE ...] [--long] [--keep DIR]
+python -m benchmarks.wearable.drawn [CASE ...] [--long] [--others N] [--keep DIR]
 
 Each case is 20 s of a wearer who sways and turns, with motion blur, changing light, glare, a hand,
 a turn away, and 4.5 s in which the picture is gone or another one hangs in its place. `--long` is
 10 minutes: such a stretch, 9 minutes without a break, and two more. The unbroken part repeats 20 s
-of video, which the mapper cannot know. Errors are in pixels of a reference 800 wide.
+of video, which the mapper cannot know. Errors are in pixels of the photograph, 600 high.
 """
 
 import argparse
@@ -31,7 +31,7 @@ from gazelab.media import Video
 from gazelab.media.images import read_stimulus
 from gazelab.media.lens import Lens
 from gazelab.simulate.glasses import Wearer, looks_at, write_glasses
-from gazelab.wearable import map_gaze
+from gazelab.wearable import map_gaze, write_markers
 
 PHOTOGRAPHS = sorted((DATA.parent / "saliency" / "osie" / "stimuli").glob("*.jpg"))
 CLIPS = sorted((DATA / "tobii_g3").glob("*.mp4"))
@@ -61,6 +61,7 @@ CASES = {
     "fisheye": Case(340, FISHEYE, distance=0.7, rate_hz=200),
     "portrait-large": Case(450, WIDE, distance=2.0, portrait=True, reference="6 times as large"),
     "framed-stretched": Case(560, WIDE, rate_hz=15, reference="framed and stretched"),
+    "markers": Case(70, WIDE, distance=1.0, reference="markers"),
 }
 
 
@@ -71,6 +72,11 @@ def within(times, *spans):
 @functools.cache
 def photograph(case, offset=0):
     image = read_stimulus(PHOTOGRAPHS[(case.photograph + offset) % len(PHOTOGRAPHS)])
+    if case.reference == "markers":
+        with tempfile.TemporaryDirectory() as folder:
+            border = PIL.Image.open(write_markers(f"{folder}/b.png", screen_px=(800, 600))[0])
+            screen = PIL.Image.alpha_composite(PIL.Image.fromarray(image).convert("RGBA"), border)
+        return np.asarray(screen.convert("RGB"))
     return np.ascontiguousarray(image[:, 175:625] if case.portrait else image)
 
 
@@ -91,7 +97,7 @@ def write_reference(case, path):
 def shown(case, moment):
     """The picture at that moment, or what stands in for it."""
     picture = photograph(case)
-    if within(moment, GONE):
+    if within(moment, GONE, *[OTHER, MIRRORED, HALF] * (case.reference == "markers")):
         return None
     if within(moment, OTHER):
         return photograph(case, 1)
@@ -186,10 +192,13 @@ def end_to_end(tables):
 
 def score(name, case, folder, truth):
     scale, shift = write_reference(case, reference := folder / "reference.jpg")
+    surface = {"reference": reference}
+    if case.reference == "markers":
+        surface = {"tags": write_markers(folder / "border.png", screen_px=(800, 600))[1]}
     memory, process, start = [], psutil.Process(), time.process_time()
     mapped = map_gaze(
         folder / "gaze.csv",
-        reference=reference,
+        **surface,
         progress=lambda *_: memory.append(process.memory_info().rss / 2**20),
     )
     spent = time.process_time() - start
@@ -207,6 +216,7 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--long", action="store_true")
+    parser.add_argument("--others", type=int, default=0, help="other photographs and motions")
     parser.add_argument("--keep", type=Path, help="a folder in which the videos are kept")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -216,7 +226,9 @@ def main():
         root = options.keep or Path(scratch)
         if not options.long:
             for name in options.cases or CASES:
-                score(name, CASES[name], root / name, film(CASES[name], root / name, True))
+                case = replace(CASES[name], photograph=CASES[name].photograph + options.others)
+                folder = root / (name + f"-{options.others}" * bool(options.others))
+                score(name, case, folder, film(case, folder, True))
             return
         case, order = CASES["1080p"], ["1080p", *["steady"] * 27, "1080p", "1080p"]
         truths = {name: film(case, root / name, name != "steady") for name in set(order)}

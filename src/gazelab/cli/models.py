@@ -36,7 +36,7 @@ def fetch(
     ] = False,
     replay: Annotated[
         bool,
-        typer.Option("--replay", help="Also the pose detector, with which replay blurs heads."),
+        typer.Option("--replay", help="Also the pose models, with which replay blurs heads."),
     ] = False,
     saliency: Annotated[
         bool, typer.Option("--saliency", help="Also DINOv2, for the default saliency model.")
@@ -53,7 +53,7 @@ def fetch(
 
     wanted = catalog.CATALOG + catalog.INTEL_CATALOG * intel + catalog.SALIENCY_CATALOG * saliency
     wanted += (catalog.RESNET18,) * imagenet + catalog.SCENE_CATALOG * attention
-    wanted += (catalog.POSE_DETECTOR,) * (replay and not attention)
+    wanted += (catalog.POSE_DETECTOR, catalog.POSE) * (replay and not attention)
     wanted += browser.ONLINE_CATALOG * online
     store = ModelStore(to, wanted)
     store.fetch()

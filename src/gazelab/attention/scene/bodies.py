@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from gazelab.attention.scene.detections import centre, distance_to
-from gazelab.camera.face.crop import Box, cut, transform
+from gazelab.camera.face.crop import Box, body_square, cut, transform
 from gazelab.camera.face.detector import POSE_GRIDS
 from gazelab.core.arrays import Floats, Image
 from gazelab.models import ModelStore, catalog
@@ -98,7 +98,7 @@ class BodyReader:
         own = np.flatnonzero((logits[:, 0] > 0) & (distance_to(box, points[:, 0]) == 0))
         if not len(own):
             return None
-        first = self._joints(image, _square(*points[own[logits[own, 0].argmax()], 2:]))
+        first = self._joints(image, body_square(*points[own[logits[own, 0].argmax()], 2:]))
         return first and self.follow(image, first[-1])
 
     def follow(
@@ -132,7 +132,7 @@ class BodyReader:
         seen = expit(joints[:, 3:].min(axis=1)) * inside
         metres = world.reshape(-1, 3).astype(float)
         metres[:, :2] = metres[:, :2] @ matrix[:, :2].T * _POSE_SIDE / square.side
-        following = _square(*points[N_JOINTS : N_JOINTS + 2])
+        following = body_square(*points[N_JOINTS : N_JOINTS + 2])
         return points[:N_JOINTS], seen[:N_JOINTS], metres[:N_JOINTS], following
 
     def _fingers(self, image: Image, body: Body, side: int) -> Floats:
@@ -172,7 +172,3 @@ def _tilt(bottom: Floats, top: Floats) -> float:
 
 def _box(middle: Floats, side: float, tilt: float) -> Box:
     return Box(middle[0], middle[1], side, tilt)
-
-
-def _square(hips: Floats, top: Floats) -> Box:
-    return _box(hips, max(2 * _MARGIN * math.dist(hips, top), 1), _tilt(hips, top))

@@ -8,21 +8,25 @@ from itertools import product
 import cv2
 import numpy as np
 
+from gazelab.camera.face.crop import Box, body_square, cut
 from gazelab.camera.face.detector import FaceDetector
 from gazelab.core.arrays import Floats, Image
 from gazelab.media import Frame
 from gazelab.media.drawing import HEAD_CELLS, blur_box
 from gazelab.models import ModelStore
-from gazelab.models.catalog import FAR_FACES, NEAR_FACES, POSE_DETECTOR
+from gazelab.models.catalog import FAR_FACES, NEAR_FACES, POSE, POSE_DETECTOR
+from gazelab.models.tflite import Network
 
-MODELS = (NEAR_FACES, FAR_FACES, POSE_DETECTOR)
+MODELS = (NEAR_FACES, FAR_FACES, POSE_DETECTOR, POSE)
 _SEARCH_EVERY_S, _BEFORE_S, _AFTER_S = 0.25, 0.55, 1.0
 _MOST_WAITING = 40
 # Tiles, in the frame's shorter side. The finest are searched half at a time.
-_BODY_TILES, _FACE_TILES, _FINEST_TILES = (1, 0.56), (1, 0.56), 0.3
+_TILES, _FINEST_TILES = (1, 0.56), 0.3
 _OVERLAP, _BEYOND, _SMALLEST_TILE_PX, _TILE_PX = 0.2, 0.15, 120, 448
-_LEAST_LOGIT = 0.5  # Below it, most of what these networks find in a room is furniture.
+_LEAST_LOGIT = 0.5  # Below it, most of what the face networks find in a room is furniture.
 _LARGE, _LARGE_LOGIT = 0.35, 1.2  # A near face is plain to see, and a round table is not one.
+_FACE_ROOM, _BODY_ROOM = 1.25, 1.35
+_POSE_PX, _LEAST_PRESENCE = 256, 0.65
 _FLOW_PX = 480
 _GROWTH = 0.3  # Of a head's size, for each second in which it is only followed
 _GRID = np.mgrid[-1:2, -1:2].T.reshape(-1, 2) * 0.2
@@ -35,30 +39,41 @@ class HeadFinder:
     def __init__(self, store: ModelStore | None = None) -> None:
         store = store or ModelStore(catalog=MODELS)
         self._faces, self._bodies = FaceDetector.far(store), FaceDetector.of_bodies(store)
-        self._near, self._searches = FaceDetector.near(store), 0
+        self._near, self._pose = FaceDetector.near(store), Network(store.load(POSE))
+        self._searches = 0
 
     def __call__(self, image: Image) -> Floats:
         """A row of x, y and side for each head. One may be listed several times."""
         size, turn = np.array(image.shape[1::-1]), self._searches % 2
         self._searches += 1
-        tiles: list[tuple[FaceDetector, int, int, int]] = [
-            (detector, (size[0] - side) // 2, (size[1] - side) // 2, side)
-            for side in (size.max(), 2 * size.max())
-            for detector in (self._near, self._faces)
-        ]
-        tiles += [(self._bodies, *tile) for share in _BODY_TILES for tile in _tiles(size, share)]
-        tiles += [(self._faces, *tile) for share in _FACE_TILES for tile in _tiles(size, share)]
-        tiles += [(self._faces, *tile) for tile in _tiles(size, _FINEST_TILES)[turn::2]]
-        heads = []
-        for detector, left, top, side in tiles:
-            tile = _tile(image, left, top, side)
-            # The pose detector's box has room for a head already, whatever its size.
-            zoom, room = side / len(tile), 0.9 if detector is self._bodies else 1.25
-            boxes, large = detector(tile, _LEAST_LOGIT), _LARGE * size.min() / zoom
-            if any(box.side > large for box in boxes):
-                boxes = [box for box in boxes if box.side <= large] + detector(tile, _LARGE_LOGIT)
-            heads += [(left + zoom * b.x, top + zoom * b.y, zoom * room * b.side) for b in boxes]
+        whole = [(*(size - side) // 2, side) for side in (size.max(), 2 * size.max())]
+        tiles = [tile for share in _TILES for tile in _tiles(size, share)]
+        finest = _tiles(size, _FINEST_TILES)[turn::2]
+        heads: list[Floats] = []
+        for place in (*whole, *tiles, *finest):
+            tile = _tile(image, *place)
+            zoom, corner = place[2] / len(tile), np.array(place[:2])
+            detectors = [self._faces, self._near] if place in whole else [self._faces]
+            found = [
+                one for own in detectors for one in _faces(own, tile, _LARGE * size.min() / zoom)
+            ]
+            for centre, extent, hips, top in self._bodies.points(tile) if place in tiles else ():
+                if self._is_body(image, body_square(corner + zoom * hips, corner + zoom * top)):
+                    found.append((*centre, _BODY_ROOM * extent.max()))
+            heads += [np.append(corner, 0) + zoom * np.array(one) for one in found]
         return np.reshape(heads, (-1, 3)).astype(float)
+
+    def _is_body(self, image: Image, square: Box) -> bool:
+        """The pose detector alone takes many a bottle or chair for a person."""
+        crop = cut(image, square.matrix(_POSE_PX), _POSE_PX, _POSE_PX)
+        return bool(self._pose(crop.astype(np.float32) / np.float32(255))[1][0] > _LEAST_PRESENCE)
+
+
+def _faces(detector: FaceDetector, tile: Image, large: float) -> list[tuple[float, ...]]:
+    boxes = detector(tile, _LEAST_LOGIT)
+    if any(box.side > large for box in boxes):
+        boxes = [box for box in boxes if box.side <= large] + detector(tile, _LARGE_LOGIT)
+    return [(box.x, box.y, _FACE_ROOM * box.side) for box in boxes]
 
 
 @dataclass

@@ -34,6 +34,12 @@ class Box:
         )
 
 
+def body_square(hips: Floats, top: Floats) -> Box:
+    """What the pose network is given, from the hips and a point above the head."""
+    tilt = math.atan2(top[0] - hips[0], hips[1] - top[1])
+    return Box(hips[0], hips[1], max(2.5 * math.dist(hips, top), 1), tilt)
+
+
 def transform(points: Floats, matrix: Floats) -> Floats:
     return np.asarray(points @ matrix[:, :2].T + matrix[:, 2])
 

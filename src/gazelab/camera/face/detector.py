@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from gazelab.camera.face.crop import Box
-from gazelab.core.arrays import Image
+from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import GeometryError
 from gazelab.models import ModelStore
 from gazelab.models.catalog import FAR_FACES, NEAR_FACES, POSE_DETECTOR
@@ -42,27 +42,31 @@ class FaceDetector:
 
     @classmethod
     def of_bodies(cls, store: ModelStore) -> "FaceDetector":
-        """The pose detector, which places a face by the body. Its boxes' angles mean nothing."""
+        """The pose detector, which places a face by the body. Ask it for `points`."""
         return cls(store.load(POSE_DETECTOR), 224, POSE_GRIDS)
 
     def __call__(self, image: Image, least_logit: float = 0.0) -> list[Box]:
         """A levelled box for the mesh network around each face."""
+        return [
+            Box(centre[0], centre[1], _MESH_MARGIN * size.max(), math.atan2(*(other - eye)[::-1]))
+            for centre, size, eye, other in self.points(image, least_logit)
+        ]
+
+    def points(self, image: Image, least_logit: float = 0.0) -> list[Floats]:
+        """For each face its centre, its size and its eyes; or a body's hips and top for those."""
         regressions, logits, corner, scale = self._run(image)
         found = np.flatnonzero(logits[:, 0] > least_logit)
         weights = logits[found, 0]
-        # Rows of centre, size, and the two eyes.
         points = regressions[found, :8].reshape(-1, 4, 2).astype(float)
         points[:, [0, 2, 3]] += (self._anchors[found] - corner)[:, None]
         points /= scale
-        boxes = []
+        faces = []
         while len(points):
             best = points[weights.argmax()]
             same = np.hypot(*(points[:, 0] - best[0]).T) <= abs(best[1].max()) / 2
-            centre, size, eye, other_eye = np.average(points[same], axis=0, weights=weights[same])
-            dx, dy = other_eye - eye
-            boxes.append(Box(centre[0], centre[1], _MESH_MARGIN * size.max(), math.atan2(dy, dx)))
+            faces.append(np.average(points[same], axis=0, weights=weights[same]))
             points, weights = points[~same], weights[~same]
-        return boxes
+        return faces
 
     def best_logit(self, image: Image) -> float:
         return float(self._run(image)[1].max())

@@ -100,10 +100,11 @@ def scene_frames(
         watchers = []
         for number, (own, gaze) in enumerate(zip(looks, gazes, strict=True)):
             rows = own.between(time - past_s, time)
-            ended = own.offsets[rows, None] <= last
-            if ended.any():
+            # The share of this frame's motion that came after each look had ended
+            since = ((time - own.offsets[rows, None]) / (time - last)).clip(0, 1)
+            if since.any():
                 moved = moved_with_scene(own.places[rows], moves[time], size)
-                own.places[rows] = np.where(ended, moved, own.places[rows])
+                own.places[rows] += since * (moved - own.places[rows])
             watchers.append(own.watcher(number, gaze[index], time - past_s, time))
         draw_watchers(image, watchers, style)
         draw_captions(image, "", [*people])
