@@ -125,6 +125,11 @@ def test_a_faulty_layout_is_refused(tmp_path, text, complaint):
         read_layouts(path)
 
 
+def test_a_surface_is_one_however_its_name_is_typed(tmp_path):
+    (path := tmp_path / "l.csv").write_text("surface,id,x,y,size\nDesk,1,0,0,9\ndesk.,2,50,0,9")
+    assert [(one.name, len(one.markers)) for one in read_layouts(path)] == [("Desk", 2)]
+
+
 @given(st.floats(-0.9, 0.9), st.floats(-0.6, 0.6), st.booleans())
 def test_a_lens_bends_as_opencvs_does_and_back(x, y, fisheye):
     terms = (

@@ -67,6 +67,8 @@ def read_layouts(path: Path) -> list[MarkerLayout]:
         column = table.find("surface(name)?")
         names = table.labels(column) if column else pl.Series([None] * len(table), dtype=pl.String)
         names = names.forward_fill().fill_null(path.stem)
+        plain = pl.first().str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+        names = names.to_frame().select(pl.first().first().over(plain)).to_series()
         layouts = [
             _table_layout(table.where(names == name), name)
             for name in names.unique(maintain_order=True)

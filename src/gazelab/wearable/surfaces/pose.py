@@ -29,7 +29,7 @@ class SceneCamera:
 
     @property
     def centre(self) -> Floats:
-        return np.array(self.size) / 2
+        return np.array(self.size, dtype=float) / 2
 
     @property
     def reach(self) -> float:
@@ -61,7 +61,9 @@ class Pose:
         return self.camera.show(project(self.matrix, points), self.bend)
 
     def to_surface(self, points: Floats) -> Floats:
-        return project(np.linalg.inv(self.matrix), self.camera.straighten(points, self.bend))
+        return project(
+            np.asarray(np.linalg.inv(self.matrix)), self.camera.straighten(points, self.bend)
+        )
 
     def scale_at(self, point: Floats) -> float:
         """Frame pixels to one unit of the surface, at this point of it."""
@@ -185,7 +187,7 @@ def project(matrix: Floats, points: Floats) -> Floats:
 
 def corners_of(size: Floats) -> Floats:
     """Clockwise from the top left."""
-    return np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]]) * size
+    return np.asarray(np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * size)
 
 
 def _stepped(matrix: Floats, step: Floats) -> Floats:
