@@ -191,7 +191,8 @@ def pooled(pair: Layer, band: int) -> Layer:
     blocks, rest = divmod(height, step)
     strips = np.zeros((orientations, blocks + bool(rest), width), np.float32)
     whole = pair[:, :, : blocks * step].reshape(2, orientations, blocks, step, width)
-    whole.max(axis=(0, 3), out=strips[:, :blocks])
+    # Floats with no sign sort as their bits do, and whole numbers are compared faster.
+    whole.view(np.int32).max(axis=(0, 3), out=strips[:, :blocks].view(np.int32))
     if rest:
         pair[:, :, -rest:].max(axis=(0, 2), out=strips[:, -1])
     np.maximum(strips[:, :-1], strips[:, 1:], out=strips[:, :-1])

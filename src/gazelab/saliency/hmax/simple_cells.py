@@ -79,7 +79,7 @@ class SimpleCells:
         radius, (height, width) = SIZES[scale] // 2, self.shape
         out[:, : radius + 1] = out[:, max(height - radius, 0) :] = 0
         out[:, :, : radius + 1] = out[:, :, max(width - radius, 0) :] = 0
-        scratch = np.empty(_MOST_TILE_PIXELS, complex)
+        scratch = np.empty((2, _MOST_TILE_PIXELS), complex)
         for tile in self._tiles[scale]:
             tile.respond(scale, out, scratch)
 
@@ -142,21 +142,23 @@ class _Tile:
         (rows, columns), target = own, out[:, whole[0], whole[1]]
         gain = self._gain(size, rows, columns)
         spectrum = self._spectrum if gain.dtype == np.float32 else self._precise_spectrum
-        product = scratch.view(spectrum.dtype)[: spectrum.size].reshape(self._shape)
+        product = scratch[0].view(spectrum.dtype)[: spectrum.size].reshape(self._shape)
         both = product.view(gain.dtype).reshape(*self._shape, 2)
+        plane = scratch[1].view(gain.dtype)[: both[rows].size // 2].reshape(len(gain), -1)
         for pair, filters in enumerate(paired_spectra(scale, self._shape, spectrum.dtype.name)):
             np.multiply(spectrum, filters, out=product)
             cv2.dft(both, both, cv2.DFT_INVERSE)
-            np.abs(both[rows], out=both[rows])
             for half in range(2):
-                np.multiply(both[rows, columns, half], gain, out=target[2 * pair + half])
+                # NumPy is fast on whole rows only, so OpenCV takes the columns that count.
+                np.abs(both[rows, :, half], out=plane)
+                cv2.multiply(plane[:, columns], gain, target[2 * pair + half], dtype=cv2.CV_32F)
 
     def _gain(self, size: int, rows: slice, columns: slice) -> np.ndarray:
         """1 / the norm of each window, in the precision that its faintest window needs."""
-        reach = [slice(s.start - size // 2, s.stop + size // 2 + 1) for s in (rows, columns)]
-        sums = self._square_sums[*reach]
-        strips = sums[size:] - sums[:-size]
-        energy: np.ndarray = (strips[:, size:] - strips[:, :-size]).astype(np.float32)
+        down, across = (slice(s.start - size // 2, s.stop + size // 2 + 1) for s in (rows, columns))
+        sums = self._square_sums[down]
+        strips = (sums[size:] - sums[:-size])[:, across]
+        energy: np.ndarray = cv2.subtract(strips[:, size:], strips[:, :-size]).astype(np.float32)
         faint = (_FAINT * size * self._peak) ** 2
         if energy.min() > faint:
             return cv2.pow(energy, -0.5, energy)
