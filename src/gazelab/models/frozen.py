@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from gazelab.core.arrays import Image
 from gazelab.core.cache import cache_key
 from gazelab.models.catalog import Model
 from gazelab.models.onnx_session import open_session
@@ -46,6 +47,12 @@ def graph_of(weights: Path, write: Writer, **settings: Any) -> bytes:
 
     graph = Graph()
     return graph.serialised(write(graph, safetensors.numpy.load_file(weights), **settings))
+
+
+def imagenet_scaled(pixels: Image) -> np.ndarray:
+    """RGB bytes in standard deviations of ImageNet's, as most networks were trained on them."""
+    mean, spread = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+    return np.asarray((pixels.astype(np.float32) / 255 - mean) / spread)
 
 
 @cache

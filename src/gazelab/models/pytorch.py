@@ -30,10 +30,12 @@ def _attention(*parts: Tensor, num_heads: int) -> Tensor:
 _OPERATORS: dict[str, Callable[..., Tensor]] = {
     "Add": torch.add,
     "Concat": lambda *parts, axis: torch.cat(parts, axis),
-    "Conv": lambda *parts, strides, pads: torch.conv2d(*parts, stride=strides, padding=pads[:2]),
+    "Conv": lambda maps, weight, bias, strides, pads: torch.conv2d(
+        maps, weight, bias, strides, pads[:2]
+    ),
     "Gelu": functional.gelu,
-    "LayerNormalization": lambda rows, *parts, epsilon: functional.layer_norm(
-        rows, rows.shape[-1:], *parts, eps=epsilon
+    "LayerNormalization": lambda rows, gain, shift=None, *, epsilon: functional.layer_norm(
+        rows, rows.shape[-1:], gain, shift, epsilon
     ),
     "MatMul": torch.matmul,
     "MaxPool": lambda maps, kernel_shape, strides, pads: functional.max_pool2d(

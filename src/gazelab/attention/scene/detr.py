@@ -17,7 +17,7 @@ from gazelab.attention.scene.detections import WEAKEST, Detection, from_centres,
 from gazelab.attention.scene.vocabulary import COCO_BY_NUMBER
 from gazelab.core.arrays import Image
 from gazelab.models.catalog import DETR
-from gazelab.models.frozen import Weights, open_network
+from gazelab.models.frozen import Weights, imagenet_scaled, open_network
 
 if TYPE_CHECKING:
     from gazelab.models.onnx_graph import Graph
@@ -28,7 +28,6 @@ RANGES = Path(__file__).parents[1] / "detr_ranges.json"
 _STAGES, _STRIDE = (3, 4, 6, 3), 32
 _LAYERS, _WIDTH, _HEADS = 6, 256, 8
 _RESNET = "model.backbone.conv_encoder.model."
-_MEAN, _STD = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
 
 
 class Detr:
@@ -62,10 +61,10 @@ def detr_inputs(images: Sequence[Image], side: int) -> dict[str, np.ndarray]:
     size = columns * _STRIDE, rows * _STRIDE
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
     small = np.stack([cv2.resize(image, size, interpolation=method) for image in images])
-    pixels = small.transpose(0, 3, 1, 2).astype(np.float32, order="C") / 255
     return {
-        "pixels": (pixels - _MEAN[:, None, None]) / _STD[:, None, None],
+        "pixels": imagenet_scaled(small).transpose(0, 3, 1, 2),
         "places": _sine_places(rows, columns),
+        # What the decoder starts from. As an input, it tells the graph the size of the batch.
         "nothing_found": np.zeros((len(images), 1, _WIDTH), np.float32),
     }
 
@@ -100,7 +99,7 @@ def write_detr(
     )
     scene = graph("Transpose", maps, perm=[0, 2, 3, 1])
     weight, bias = parameters("model.input_projection")
-    scene = graph("Reshape", scene, np.int64([0, -1, weight.shape[1]]))
+    scene = graph("Reshape", scene, np.array([0, -1, weight.shape[1]]))
     scene = graph.linear(scene, weight[..., 0, 0], bias, int8)
     places = graph.input("places", "cells", _WIDTH)
     for layer in range(_LAYERS):

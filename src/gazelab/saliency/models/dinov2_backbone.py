@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from gazelab.core.arrays import Image
-from gazelab.models.frozen import Run, Weights
+from gazelab.models.frozen import Run, Weights, imagenet_scaled
 
 if TYPE_CHECKING:
     from gazelab.models.onnx_graph import Graph
@@ -16,7 +16,6 @@ PATCH = 14
 WIDTH = 384
 HEADS = 6
 _TRAINED_GRID = 37
-_MEAN, _STD = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
 # Rounding in these is carried through all the rest, so they stay in float32.
 _EXACT_BLOCKS = 2
 
@@ -28,7 +27,7 @@ def patch_tokens(run: Run, image: Image) -> np.ndarray:
     of the class token pays it, relative to an even share.
     """
     rows, columns = image.shape[0] // PATCH, image.shape[1] // PATCH
-    pixels = (image.astype(np.float32) / 255 - _MEAN) / _STD
+    pixels = imagenet_scaled(image)
     patches = pixels.reshape(rows, PATCH, columns, PATCH, 3).transpose(0, 2, 4, 1, 3)
     down, across = (
         cv2.resize(
@@ -96,7 +95,7 @@ def _embedded(graph: "Graph", weights: Weights) -> str:
     trained = weights["embeddings.position_embeddings"][0]
     down = graph.input("down", "rows", _TRAINED_GRID)
     places = graph("MatMul", down, trained[1:].reshape(_TRAINED_GRID, -1))
-    places = graph("Reshape", places, np.int64([-1, _TRAINED_GRID, WIDTH]))
+    places = graph("Reshape", places, np.array([-1, _TRAINED_GRID, WIDTH]))
     places = graph("MatMul", graph.input("across", "columns", _TRAINED_GRID), places)
-    patches = graph("Reshape", graph("Add", patches, places), np.int64([1, -1, WIDTH]))
+    patches = graph("Reshape", graph("Add", patches, places), np.array([1, -1, WIDTH]))
     return graph("Concat", weights["embeddings.cls_token"] + trained[0], patches, axis=1)
