@@ -15,7 +15,7 @@ def main():
     models = {"shipped": shipped, "fitted, clip left out": fitted.get}
     result = evaluate(models, clips)
     show(result.table())
-    for metric in ("itti", "nss"):
+    for metric in ("information_gain", "nss"):
         show(result.scores.pivot("model", index="stimulus", values=metric))
 
 

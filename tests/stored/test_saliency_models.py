@@ -27,6 +27,11 @@ def test_a_dinov2_model_opens():
     )
 
 
+def test_a_dinov2_model_that_holds_gaze_in_the_middle_opens():
+    film = load_model(HERE / "v1-saliency-dinov2-held.zip").film
+    assert (film.held_share, film.least_degree_px, film.offset) == (0.4, 25, (3, -4))
+
+
 def test_a_centre_bias_opens():
     density = load_model(HERE / "v1-saliency-centre.zip").density(np.zeros((1, 2), np.uint8))
     assert density[0].tolist() == pytest.approx([0.25, 0.75])
