@@ -52,7 +52,9 @@ def test_wearers_are_pooled_on_each_picture(exhibition):
     assert pl.read_csv(out / "looks_over_time.csv")["participant"].n_unique() == 2
     assert "dogs: never found" in run.status["message"][1]
     mapped = gazelab.read(out / "recordings/p1/gaze.csv/2-dogs.gaze")
-    assert mapped.metadata["surface"]["found"] == pytest.approx(0.48, abs=0.03)
+    assert mapped.metadata["surface"]["name"] == "dogs"
+    shares = pl.read_csv(out / "recordings.csv")["surface_found"].to_list()
+    assert shares == pytest.approx([0.48] * 3, abs=0.03)
 
 
 def test_the_mapping_is_kept_until_what_it_stands_on_changes(exhibition, tmp_path):

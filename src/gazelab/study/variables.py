@@ -33,6 +33,7 @@ RECORDING_MEASURES = pl.Schema(
         "unit": pl.String(),
         **dict.fromkeys(("accuracy", "calibration_error_px", "calibration_error_cm"), pl.Float64()),
         **dict.fromkeys(WEB_VALIDATION, pl.Float64()),
+        **dict.fromkeys(("surface_found", "surface_looked_at", "fit_error"), pl.Float64()),
         "perclos": pl.Float64(),
         "perclos_definition": pl.String(),
     }

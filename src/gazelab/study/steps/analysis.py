@@ -272,8 +272,8 @@ def recording_row(analysis: Analysis, calibration: Mapping[str, Any] | None) -> 
         row["loss"] = recording.samples["x"].null_count() / len(recording.samples)
     row |= web_validation(recording)
     if surface := recording.metadata.get("surface"):
-        row |= {"surface": surface["name"], "surface_found": surface["found"]}
-        row |= {"surface_looked_at": surface["looked_at"], "fit_error": surface["fit_error"]}
+        row |= {f"surface_{name}": surface[name] for name in ("found", "looked_at")}
+        row["fit_error"] = surface["fit_error"]
     if calibration:
         row |= {"accuracy": calibration["deg"]}
         row |= {f"calibration_error_{unit}": calibration[unit] for unit in ("px", "cm")}
