@@ -29,7 +29,7 @@ class SceneCamera:
 
     @property
     def centre(self) -> Floats:
-        return np.array(self.size, dtype=float) / 2
+        return np.asarray(np.divide(self.size, 2))
 
     @property
     def reach(self) -> float:
