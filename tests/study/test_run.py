@@ -247,7 +247,7 @@ def test_a_file_that_changes_in_mid_run_leaves_no_stale_result(tmp_path, run_her
 def test_webgazer_is_not_said_to_have_seen_no_blink(shared_data, tmp_path, run_here):
     (study := tmp_path / "study").mkdir()
     shutil.copy(shared_data / "formats" / "webgazer" / "jspsych_group-d.json", study)
-    run_here(study, tmp_path / "out", pages="none", looks="fixations")
+    run_here(study, tmp_path / "out", pages="none")
     columns = pl.read_csv(tmp_path / "out" / "trials.csv").columns
     assert "observed" in columns
     assert not {"fixation_rate", "blink_rate", "perclos"} & set(columns)

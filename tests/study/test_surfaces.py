@@ -6,9 +6,11 @@ import pytest
 
 import gazelab
 from gazelab.core.errors import InputError
+from gazelab.media.images import read_stimulus
 from gazelab.simulate.glasses import poster
 from gazelab.study import run_study
-from tests.wearable.surfaces.gallery import film, saved, wearer
+from gazelab.wearable import write_markers
+from tests.wearable.surfaces.gallery import film, misses, saved, wearer
 
 pytestmark = pytest.mark.slow
 SIZE, PICTURES = (600, 450), {"cats": poster(1), "dogs": poster(2)}
@@ -76,3 +78,14 @@ def test_a_plain_picture_is_refused_before_any_video_is_read(tmp_path):
     (tmp_path / "p1.csv").write_text("time,x,y\n0,1,1\n")
     with pytest.raises(InputError, match=r"blank\.png has too little texture.*tags in study\.toml"):
         run_study(tmp_path, tmp_path / "out", jobs=1, references="posters")
+
+
+def test_markers_map_a_study_onto_a_screen(tmp_path):
+    (study := tmp_path / "study").mkdir()
+    border, layout = write_markers(tmp_path / "border.png", screen_px=(800, 600))
+    shown, close = read_stimulus(border), wearer(distance=0.85, turn_deg=3, slant_deg=10)
+    _, truth = film(study / "p1", lambda _: shown, (800, 600), who=close, seconds=0.6)
+    run = run_study(study, tmp_path / "out", jobs=1, tags=layout, pages="none")
+    assert run.status["status"].to_list() == ["done"]
+    (mapped,) = (tmp_path / "out" / "recordings").rglob("*.gaze")
+    assert misses(gazelab.read(mapped), truth)[:50].max() < 3

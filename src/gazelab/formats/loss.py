@@ -71,7 +71,9 @@ def _changes(values: Floats) -> Booleans:
 
 def _has_noise(steps: np.ndarray, lengths: np.ndarray) -> bool:
     """Noise turns back often. Filtered gaze rests, and moves one way in its saccades."""
-    brief = lengths[1:-1][:_MOST_STEPS] <= 2 * _median(lengths) if len(lengths) > 2 else []
+    if len(lengths) <= 2:
+        return False
+    brief = lengths[1:-1][:_MOST_STEPS] <= 2 * _median(lengths)
     if np.count_nonzero(brief) < _FEWEST_STEPS:
         return False
     first, second = steps[:-1][brief], steps[1:][brief]

@@ -99,7 +99,8 @@ class Picture:
                 figure.savefig(content, format="svg", metadata={"Date": None})
         else:
             figure.set_dpi(150)
-            (canvas := FigureCanvasAgg(figure)).draw()  # `savefig` would draw it all twice.
+            canvas: Any = FigureCanvasAgg(figure)
+            canvas.draw()  # `savefig` would draw it all twice.
             image = fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
             image.save(content, kind, **_ENCODING[kind])
         media = "svg+xml" if kind == "svg" else kind

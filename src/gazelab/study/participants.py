@@ -9,7 +9,7 @@ from gazelab.core.errors import listing
 from gazelab.formats.annotations.design import match_people, person_key
 from gazelab.formats.tables.cells import key
 from gazelab.study.cache import AnalysedRecording
-from gazelab.study.discover import name_words
+from gazelab.study.faces import name_words
 from gazelab.study.inputs import (
     Input,
     bare_name,

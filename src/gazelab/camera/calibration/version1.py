@@ -18,7 +18,7 @@ UNFAMILIAR = 3.0  # times the calibration's own variance
 def geometric_angles(seen: Observation) -> Floats:
     """Yaw from the iris and pitch from the upper lid, each with 0.8 of the head's."""
     eyes = math.fsum(seen.eyes.iris_x) / 2, math.fsum(seen.eyes.upper_lid) / 2 + 0.18
-    return np.array(eyes) / 0.3 + 0.8 * np.array([seen.head.yaw, seen.head.pitch])
+    return np.asarray(np.array(eyes) / 0.3 + 0.8 * np.array([seen.head.yaw, seen.head.pitch]))
 
 
 def encoders_for(given: Sequence[Encoder]) -> list[Encoder]:

@@ -144,7 +144,7 @@ class FaceFollower:
 
 def _prominence(box: Box, image: Image) -> float:
     """A participant is near the camera, and in front of it."""
-    return box.side * (1 - abs(box.x / image.shape[1] - 0.5))
+    return float(box.side * (1 - abs(box.x / image.shape[1] - 0.5)))
 
 
 def _behind(box: Box, other: Box, image: Image) -> bool:

@@ -90,7 +90,7 @@ class Identity:
         return likeness(signature(image, face), self.own)
 
     def update(self, image: Image, face: Face | None, time: float | None) -> None:
-        before, self._box = self._box, face and face.box
+        before, self._box = self._box, face.box if face else None
         if face is None:
             return
         steady = before is not None and face.box.apart(before) < _JUMP
