@@ -66,6 +66,13 @@ def test_a_gpu_gets_the_graph_in_float32(toy, monkeypatch):
     np.testing.assert_allclose(toy[0](), ROWS @ WEIGHT.T, atol=1e-4)
 
 
+@pytest.mark.parametrize(("asked", "threads"), [("1", 1), ("9", 4), ("", 4), ("2,1", 4)])
+def test_threads_heed_the_users_limit(monkeypatch, asked, threads):
+    monkeypatch.setattr("cv2.getNumThreads", lambda: 4)
+    monkeypatch.setenv("OMP_NUM_THREADS", asked)
+    assert frozen.usable_threads() == threads
+
+
 def test_the_largest_bytes_and_weights_do_not_saturate():
     graph, weight, bias = (
         Graph(),

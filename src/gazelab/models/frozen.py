@@ -2,6 +2,7 @@
 
 import ctypes
 import inspect
+import os
 import platform
 import sys
 from collections.abc import Callable, Mapping
@@ -10,10 +11,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import safetensors.numpy
 
-from gazelab.core.arrays import Image
 from gazelab.core.cache import cache_key
 from gazelab.models.catalog import Model
 from gazelab.models.onnx_session import open_session
@@ -49,10 +50,16 @@ def graph_of(weights: Path, write: Writer, **settings: Any) -> bytes:
     return graph.serialised(write(graph, safetensors.numpy.load_file(weights), **settings))
 
 
-def imagenet_scaled(pixels: Image) -> np.ndarray:
+def imagenet_scaled(pixels: np.ndarray) -> np.ndarray:
     """RGB bytes in standard deviations of ImageNet's, as most networks were trained on them."""
     mean, spread = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
     return np.asarray((pixels.astype(np.float32) / 255 - mean) / spread)
+
+
+def usable_threads() -> int:
+    """As many as OpenCV uses, or fewer if OMP_NUM_THREADS says so, as it does for PyTorch."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return min(int(asked) or 1, cv2.getNumThreads()) if asked.isdecimal() else cv2.getNumThreads()
 
 
 @cache

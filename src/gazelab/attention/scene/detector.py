@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import cv2
 import numpy as np
 
 from gazelab.attention.scene.detections import Detection
@@ -16,7 +15,7 @@ from gazelab.attention.scene.vocabulary import COCO_BY_NUMBER
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import InputError, require
 from gazelab.models import ModelStore, catalog
-from gazelab.models.frozen import has_gpu
+from gazelab.models.frozen import has_gpu, usable_threads
 
 if TYPE_CHECKING:
     from gazelab.attention.scene.owl_vit import OwlVit
@@ -55,7 +54,7 @@ class PretrainedDetector:
     def networks(self) -> "tuple[Detr, OwlVit | None]":
         if self.words:
             require("Finding `objects` beyond COCO's 80 kinds", "torch", "transformers")
-        detr = Detr(self.side, cv2.getNumThreads() // _at_once())
+        detr = Detr(self.side, usable_threads() // _at_once())
         if not self.words:
             return detr, None
         from gazelab.attention.scene.owl_vit import OwlVit
@@ -66,7 +65,7 @@ class PretrainedDetector:
 
 def _at_once() -> int:
     """Two frames, each on half of the cores, waste less than all cores on one."""
-    return 1 if has_gpu() else min(cv2.getNumThreads(), 2)
+    return 1 if has_gpu() else min(usable_threads(), 2)
 
 
 @dataclass(frozen=True)

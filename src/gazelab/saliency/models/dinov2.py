@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -16,7 +15,7 @@ from gazelab.core.cache import cache_key
 from gazelab.core.outputs.atomic import atomic_write
 from gazelab.media import Frame
 from gazelab.models.catalog import DINOV2
-from gazelab.models.frozen import Run, open_network
+from gazelab.models.frozen import Run, open_network, usable_threads
 from gazelab.saliency.maps import Map, Size, degree_px, resized, size_of
 from gazelab.saliency.models import SaliencyModel, Stored
 from gazelab.saliency.models.dinov2_backbone import HEADS, PATCH, WIDTH, patch_tokens, write_dinov2
@@ -77,7 +76,7 @@ class _OnDisk:
 
 @cache
 def _backbone(*blocks: int) -> Run:
-    return open_network(DINOV2, write_dinov2, cv2.getNumThreads(), blocks=blocks)
+    return open_network(DINOV2, write_dinov2, usable_threads(), blocks=blocks)
 
 
 @dataclass(eq=False)
