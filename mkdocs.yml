@@ -59,6 +59,7 @@ nav:
       - Cameras:
           - guides/track-gaze-in-a-video.md
           - guides/record-in-the-browser.md
+          - guides/run-an-online-experiment.md
           - guides/collect-from-a-crowd.md
           - guides/train-a-gaze-network.md
       - Saliency and alertness:
@@ -85,6 +86,7 @@ nav:
           - reference/camera.md
           - reference/camera-networks.md
           - reference/live.md
+          - reference/online.md
           - reference/online-data.md
           - reference/capture.md
           - reference/itracker.md

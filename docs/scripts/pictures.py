@@ -301,10 +301,29 @@ def crowd():
         page.click("#preview-next")
         page.wait_for_selector("#card")
         screens.append(screenshot(page))
+    three_phones(screens)
+
+
+def three_phones(screens):
     for axes, screen in zip(panels(1, 1, 1, height=4.6), screens, strict=True):
         axes.imshow(screen)
         axes.set(xticks=(), yticks=())
         axes.spines[:].set(visible=True, color=GREY)
+
+
+@picture
+def online():
+    run("online init experiment")
+    with served("online serve experiment --data data") as url, browser(390, 680) as page:
+        page.goto(url)
+        screens = []
+        for text, button in (("leaves this device", "I agree"), ("are good.", "Continue")):
+            page.get_by_text(text).wait_for()
+            screens.append(screenshot(page))
+            page.get_by_role("button", name=button).click()
+        page.click("#jspsych-fullscreen-btn")
+        page.get_by_text("bank card").wait_for()
+        three_phones([*screens, screenshot(page)])
 
 
 @picture

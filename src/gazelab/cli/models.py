@@ -11,7 +11,7 @@ app = typer.Typer(no_args_is_help=True, help="List and fetch the pretrained mode
 @app.command("list")
 def list_models() -> None:
     """Show each model and whether it is on this machine."""
-    from gazelab.models import ModelStore, catalog
+    from gazelab.models import ModelStore, browser, catalog
 
     store = ModelStore()
     typer.echo(f"Folder: {store.folder}")
@@ -21,6 +21,9 @@ def list_models() -> None:
             status = "optional"
         name = model.file_name if model.member.endswith((".json", ".txt")) else model.name
         typer.echo(f"{name:34} {status:8} {model.licence}  {model.purpose}")
+    statuses = {store.status(file) for file in browser.ONLINE_CATALOG}
+    status = "damaged" if "damaged" in statuses else "optional" if "missing" in statuses else "ready"
+    typer.echo(f"{'LiteRT.js and jsPsych':34} {status:8} Apache-2.0, MIT  for online experiments")
 
 
 @app.command()

@@ -67,7 +67,7 @@ export async function whenReady(tracker) {
       if (tracker.problem === "moved") tracker.acceptPosture();
       return "skipped";
     }
-    await calibrateAgain(tracker);
+    if (!(await calibrateAgain(tracker))) return "skipped";
   }
 }
 

@@ -120,7 +120,7 @@ export class Tracker {
     const result = await this.#worker("process", [picture, time === null ? null : time / 1000], [picture]);
     const sample = { t: time, ...EMPTY, ...result.sample };
     [this.check, this.workMs, this.strayed, this.#turned] = [result.check, result.workMs, result.moved, result.turned];
-    if (document.hidden || this.#isMisplaced) sample.x = sample.y = sample.error = null;
+    if (document.hidden || !this.#hasGaze || this.#isMisplaced) sample.x = sample.y = sample.error = null;
     const now = (this.#answered = performance.now());
     const holds = { face: sample.state === "not_seen", moved: Math.hypot(...(result.moved ?? [])) > this.#tolerated };
     for (const name in holds) this.#since[name] = holds[name] ? (this.#since[name] ?? now) : null;
@@ -208,7 +208,9 @@ export class Tracker {
     const hadGaze = this.#hasGaze;
     this.#hasGaze = true;
     try {
-      this.calibration = await this.#worker("fit", [viewOf(layout, this.pxPerCm)]);
+      const made = await this.#worker("fit", [viewOf(layout, this.pxPerCm)]);
+      if (this.layout !== layout) throw refusal("cleared", "The calibration was cleared while it was being made.");
+      this.calibration = made;
     } catch (error) {
       if (this.layout === layout) this.#hasGaze = hadGaze;
       if (error.code === "mirrored") this.calibration = null;

@@ -78,7 +78,7 @@ async function process(picture, time) {
   const image = pixelsOf(picture);
   const frameSize = [image.width, image.height];
   const face = await follower.follow(image, time);
-  const now = follower.identity?.stranger ? null : observe(image, face);
+  const now = observe(image, face);
   recent = recent.filter((frame) => time !== null && frame.time !== null && frame.time < time && time - frame.time < RECENT_S);
   const result = { sample: { state: "not_seen" }, moved: null, turned: Boolean(calibration) && String(frameSize) !== String(calibration.frameSize) };
   if (now) {

@@ -53,18 +53,19 @@ function likeness(first, second) {
   return dot(unit(first.slice(0, -3)), unit(second.slice(0, -3))) + Math.hypot(...turn);
 }
 
-/** It is a `stranger` if the participant was recognised, and the face then jumped and is unlike theirs. */
+/**
+ * Unlike in Python, a face that comes back unlike the participant's is still tracked, with a large
+ * error. At home that is mostly the same person in another light, and nobody is there to notice.
+ */
 export class Identity {
   likeness = 1;
   recognised = false;
-  stranger = false;
   #box = null;
   #checked = -Infinity;
   #own;
-  #lastOwn;
 
   constructor(own) {
-    this.#own = this.#lastOwn = own;
+    this.#own = own;
   }
 
   /** From 0, for the participant's face, to 1. */
@@ -82,14 +83,8 @@ export class Identity {
     if (!face) return;
     const steady = Boolean(before) && face.box.apart(before) < JUMP;
     if (steady && time !== null && time >= this.#checked && time - this.#checked < CHECK_EVERY_S) return;
-    const seen = signature(image, face);
-    this.likeness = likeness(seen, this.#own);
+    this.likeness = likeness(signature(image, face), this.#own);
     this.#checked = time ?? 0;
-    const best = Math.max(this.likeness, likeness(seen, this.#lastOwn));
-    const changed = this.stranger ? best < ALIKE : best < UNLIKE && !steady;
-    this.stranger = changed && this.recognised && time !== null;
-    if (this.stranger) return;
-    this.#lastOwn = seen;
     this.recognised ||= this.likeness >= ALIKE && time !== null;
   }
 }
