@@ -22,7 +22,9 @@ def list_models() -> None:
         name = model.file_name if model.member.endswith((".json", ".txt")) else model.name
         typer.echo(f"{name:34} {status:8} {model.licence}  {model.purpose}")
     statuses = {store.status(file) for file in browser.ONLINE_CATALOG}
-    status = "damaged" if "damaged" in statuses else "optional" if "missing" in statuses else "ready"
+    status = (
+        "damaged" if "damaged" in statuses else "optional" if "missing" in statuses else "ready"
+    )
     typer.echo(f"{'LiteRT.js and jsPsych':34} {status:8} Apache-2.0, MIT  for online experiments")
 
 

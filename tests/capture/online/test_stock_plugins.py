@@ -20,14 +20,21 @@ const jsPsych = initJsPsych({
   extensions: [{ type: jsPsychExtensionWebgazer }],
   on_finish: () => (window.rows = JSON.parse(jsPsych.data.get().json())),
 });
+const mode = new URLSearchParams(location.search).get("mode");
+const shares = () => jsPsych.data.get().select("percent_in_roi").values.at(-1);
+const isPoor = () => mode === "view" && shares().some((share) => share < 50);
 jsPsych.run([
   { type: jsPsychWebgazerInitCamera },
-  { type: jsPsychWebgazerCalibrate, time_to_saccade: 400, time_per_point: 300,
-    calibration_mode: new URLSearchParams(location.search).get("mode"),
-    calibration_points: [[10, 10], [90, 10], [50, 50], [10, 90], [90, 90], [50, 10], [50, 90]] },
-  { type: jsPsychHtmlKeyboardResponse, stimulus: "Next, a check" },
-  { type: jsPsychWebgazerValidate, validation_points: [[30, 30], [70, 70]], roi_radius: 130,
-    time_to_saccade: 400, validation_duration: 600 },
+  { loop_function: isPoor, timeline: [
+    { type: jsPsychWebgazerCalibrate, time_to_saccade: 400, time_per_point: 300,
+      calibration_mode: mode,
+      calibration_points: [[10, 10], [90, 10], [50, 50], [10, 90], [90, 90], [50, 10], [50, 90]] },
+    { type: jsPsychHtmlKeyboardResponse, stimulus: "Next, a check" },
+    { type: jsPsychWebgazerValidate, validation_points: [[30, 30], [70, 70]], roi_radius: 130,
+      time_to_saccade: 400, validation_duration: 600 },
+    { conditional_function: isPoor,
+      timeline: [{ type: jsPsychHtmlKeyboardResponse, stimulus: "Once more" }] },
+  ] },
   { type: jsPsychHtmlKeyboardResponse, stimulus: '<p id="word">word</p>',
     extensions: [{ type: jsPsychExtensionWebgazer, params: { targets: ["#word"] } }] },
 ]);
@@ -74,17 +81,24 @@ def test_by_clicks_and_with_the_browsers_own_camera(site, sit, snap):
     assert trial["webgazer_targets"]["#word"]["width"] > 0
 
 
-@pytest.mark.parametrize("follows", [True, False])
-def test_by_viewing(site, attentive, follows):
-    """One who ignores the dots must fail the experiment's own test of `percent_in_roi`."""
+def test_by_viewing_and_again_after_ignoring_the_dots(site, attentive):
+    """The experiment's own test of `percent_in_roi` must catch the first calibration."""
     page = attentive(SCREEN).page
     begin(site, page, "view")
-    page.evaluate("follows => Object.assign(sitter, { follows, rests: [1200, 90] })", follows)
+    page.evaluate("Object.assign(sitter, { follows: false, rests: [1200, 90] })")
     page.click("#jspsych-wg-cont")
     page.get_by_text("Next, a check").wait_for()
-    assert bool(page.evaluate("webgazer.calibrated()")) == follows
+    assert page.evaluate("webgazer.calibrated()") is None
+    page.keyboard.press("a")
+    page.locator(".validation-point").wait_for()
+    page.get_by_text("Once more").wait_for()
+    page.evaluate("sitter.follows = true")
+    page.keyboard.press("a")
+    page.get_by_text("Next, a check").wait_for()
+    assert page.evaluate("webgazer.calibrated()")["dots"] >= 5
     page.keyboard.press("a")
     page.locator("#word").wait_for()
     page.keyboard.press("a")
-    check = page.wait_for_function("window.rows").json_value()[-2]
-    assert all(share > 50 if follows else share == 0 for share in check["percent_in_roi"])
+    rows = page.wait_for_function("window.rows").json_value()
+    failed, passed = (row["percent_in_roi"] for row in rows if "percent_in_roi" in row)
+    assert (failed, min(passed) > 50) == ([0, 0], True)

@@ -37,7 +37,7 @@ const fullscreenButton = () =>
 export async function waitOn(stage, tracker, ways, ignored = []) {
   const isMinor = (problem) => !problem || ignored.includes(problem);
   if (isMinor(tracker.problem)) return "ready";
-  const text = paragraph(""), picture = mirror(tracker), back = fullscreenButton();
+  const text = paragraph("", "advice warn"), picture = mirror(tracker), back = fullscreenButton();
   const { row, pressed, each } = buttons(ways);
   row.prepend(back);
   text.role = "status";
@@ -48,6 +48,7 @@ export async function waitOn(stage, tracker, ways, ignored = []) {
     if (isMinor(now)) return "ready";
     if (text.textContent !== textFor(tracker, now)) text.textContent = textFor(tracker, now);
     picture.hidden = !["face", "moved"].includes(now);
+    picture.querySelector(".advice")?.toggleAttribute("hidden", now === "moved"); // It would call the place good.
     back.hidden = !leftFullscreen(tracker);
     const patient = performance.now() - began < PATIENCE_MS;
     for (const [key, button] of Object.entries(each)) {
