@@ -32,7 +32,7 @@ def main():
         page = calibrated_page(browser, address + PAGES["gazelab"])
         page.evaluate(_RUN)
         renderers = [each for each in processes() if "--type=renderer" in " ".join(each.cmdline())]
-        own = max(renderers, key=lambda each: each.memory_info().rss)
+        own = max(renderers, key=lambda each: each.cpu_times().user)
         for sixth in range(1, 7):
             sizes = []
             for _ in range(30):

@@ -26,6 +26,6 @@ navigator.mediaDevices.getUserMedia = async () => {
       const png = Uint8Array.from(atob(await drawFace(key)), (letter) => letter.charCodeAt(0));
       faces.set(key, await createImageBitmap(new Blob([png])));
     } else if (faces.get(key) && !sitter.stalled) pen.drawImage(faces.get(key), 0, 0);
-  }, 1000 / 20);
+  }, 1000 / 15);
   return stream;
 };

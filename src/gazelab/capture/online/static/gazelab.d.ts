@@ -86,7 +86,7 @@ export interface Tracker {
   fit(): Promise<Calibration>;
   /** Drops the calibration and what was taught. */
   forget(): void;
-  /** Tracks a picture of your own, in place of the camera's. An ImageBitmap is used up. */
+  /** Tracks a picture of your own, in place of the camera's. An ImageBitmap or a VideoFrame is used up. */
   process(picture: ImageBitmapSource, time?: number | null): Promise<Sample>;
 }
 

@@ -14,10 +14,10 @@ const REFUSALS = {
 /**
  * Frames are unmirrored, and scaled down to `width` on their long side. With `whileHidden` they
  * keep coming behind other tabs and windows, in browsers that can do so (`camera.whileHidden`).
- * `convert(picture, time)` takes the place of the JPEG encoder: it resolves with a frame's fields.
+ * `convert(picture, time)` takes the place of the JPEG encoder: it resolves with a frame's fields. `grab` takes the picture.
  * An error's message is meant for the person. `camera.onended` is called if the camera is lost.
  */
-export async function openCamera({ width = 640, height = 480, quality = 0.92, deviceId, whileHidden = false, convert } = {}) {
+export async function openCamera({ width = 640, height = 480, quality = 0.92, deviceId, whileHidden = false, convert, grab = (video) => createImageBitmap(video) } = {}) {
   if (!navigator.mediaDevices) throw new Error("Browsers give a camera only to https:// pages and to localhost.");
   if (TOO_OLD) throw new Error("This browser is too old. Update it, or use another one.");
   const which = deviceId ? { deviceId: { exact: deviceId } } : { facingMode: "user" };
@@ -91,16 +91,16 @@ export async function openCamera({ width = 640, height = 480, quality = 0.92, de
   }
 
   if (camera.whileHidden) await readTrack(track, video, offer);
-  else readVideo(video, offer);
+  else readVideo(video, offer, grab);
   return camera;
 }
 
 const nextFrame = (video) => new Promise((resolve) => video.requestVideoFrameCallback((_, frame) => resolve(frame)));
 
-async function readVideo(video, offer) {
+async function readVideo(video, offer, grab) {
   for (;;) {
     const frame = await nextFrame(video);
-    offer(frame.captureTime ?? frame.presentationTime, () => createImageBitmap(video));
+    offer(frame.captureTime ?? frame.presentationTime, () => grab(video));
   }
 }
 

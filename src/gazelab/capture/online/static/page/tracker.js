@@ -12,6 +12,10 @@ const LOOK_MS = 1000 * method.tracker.LOOK_S;
 const MOVED = 0.025; // radians of added error: 8 cm to the side, or 6 degrees of nodding beyond the calibration's
 const EMPTY = { x: null, y: null, state: "not_seen", openness: null, head_yaw: null, head_pitch: null, head_roll: null, distance_cm: null, error: null };
 
+// A VideoFrame spares the page's thread a copy. It is safe only where it tells how a phone is turned.
+const HAS_FRAMES = "rotation" in (globalThis.VideoFrame?.prototype ?? {});
+const grab = (video) => (HAS_FRAMES ? new VideoFrame(video) : createImageBitmap(video));
+
 export class Tracker {
   sample = null;
   calibration = null;
@@ -79,7 +83,7 @@ export class Tracker {
   }
 
   #open(options) {
-    return openCamera({ ...options, convert: (picture, time) => this.process(picture, time) });
+    return openCamera({ ...options, grab, convert: (picture, time) => this.process(picture, time) });
   }
 
   #listen(camera) {
@@ -115,7 +119,7 @@ export class Tracker {
   }
 
   async process(source, time = null) {
-    const picture = source instanceof ImageBitmap ? source : await createImageBitmap(source);
+    const picture = source instanceof ImageBitmap || (HAS_FRAMES && source instanceof VideoFrame) ? source : await createImageBitmap(source);
     if (!this.#worker) await this.load();
     const result = await this.#worker("process", [picture, time === null ? null : time / 1000], [picture]);
     const sample = { t: time, ...EMPTY, ...result.sample };

@@ -60,13 +60,20 @@ async function loadFarDetector() {
   }
 }
 
-function pixelsOf(picture) {
-  const scale = Math.min(1, LONG_SIDE / Math.max(picture.width, picture.height));
-  const [width, height] = [picture.width, picture.height].map((side) => Math.round(side * scale));
+/** From an ImageBitmap or a VideoFrame. */
+async function pixelsOf(picture) {
+  const size = [picture.displayWidth ?? picture.width, picture.displayHeight ?? picture.height];
+  const [width, height] = size.map((side) => Math.round(side * Math.min(1, LONG_SIDE / Math.max(...size))));
+  const { format, rotation, flip, visibleRect } = picture;
+  if (format && !rotation && !flip && !mirrored && visibleRect.width === width && visibleRect.height === height) {
+    // Chromium keeps what is drawn from a camera in a cache of some 600 MB, and not what is copied.
+    const image = new ImageData(width, height);
+    await picture.copyTo(image.data, { format: "RGBA" });
+    return image;
+  }
   if (pen.canvas.width !== width || pen.canvas.height !== height) Object.assign(pen.canvas, { width, height });
   pen.setTransform(mirrored ? -1 : 1, 0, 0, 1, mirrored ? width : 0, 0);
   pen.drawImage(picture, 0, 0, width, height);
-  picture.close();
   return pen.getImageData(0, 0, width, height);
 }
 
@@ -75,7 +82,7 @@ async function process(picture, time) {
   const began = performance.now();
   farDetector ??= loadFarDetector();
   if (time === null) await farDetector;
-  const image = pixelsOf(picture);
+  const image = await pixelsOf(picture).finally(() => picture.close());
   const frameSize = [image.width, image.height];
   const face = await follower.follow(image, time);
   const now = observe(image, face);
