@@ -3,8 +3,10 @@
 python -m benchmarks.online.speed [gazelab] [WebGazer]
 
 A real 640 x 480 recording plays as the browser's camera at 30 frames a second, and each tracker is
-calibrated and asked as jsPsych asks. "Browser CPU" counts all of Chromium's processes, less what
-they take for the camera alone. "Longest task" is on the page's own thread; 0 means none over 50 ms.
+calibrated and asked as jsPsych asks. Times are mean ms a frame: "elapsed" in gazelab's worker, CPU
+time of the busiest "thread", which for gazelab is that worker, and CPU time of the whole "browser",
+less what it takes for the camera alone. The "longest" task is on the page's own thread, and 0 means
+none over 50 ms.
 """
 
 import gzip
@@ -12,6 +14,7 @@ import itertools
 import os
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -53,10 +56,9 @@ _TRIAL = """async (seconds) => {
     const began = performance.now();
     await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
     clearInterval(asking);
-    work.sort((a, b) => a - b);
     return {
         frames: answers.filter(Boolean).length, seconds: (performance.now() - began) / 1000,
-        longest: Math.max(...tasks), median: work[work.length >> 1] ?? NaN,
+        longest: Math.max(...tasks),
         mean: work.reduce((a, b) => a + b, 0) / work.length,
     };
 }"""
@@ -90,12 +92,16 @@ def processes():
 
 
 def cpu_share(work):
-    """What `work` returns, and the cores that the browser kept busy meanwhile."""
-    own, began = processes(), time.monotonic()
-    before = sum(sum(each.cpu_times()[:2]) for each in own)
+    """What `work` returns, and the cores that the browser and its busiest thread used meanwhile."""
+
+    def used():
+        threads = (thread for each in processes() for thread in each.threads())
+        return Counter({thread.id: thread.user_time + thread.system_time for thread in threads})
+
+    before, began = used(), time.monotonic()
     result = work()
-    used = sum(sum(each.cpu_times()[:2]) for each in own) - before
-    return result, used / (time.monotonic() - began)
+    shares = [seconds / (time.monotonic() - began) for seconds in (used() - before).values()]
+    return result, sum(shares), max(shares)
 
 
 def download_mb(browser, folder, address):
@@ -114,7 +120,7 @@ def download_mb(browser, folder, address):
 
 
 def main():
-    titles = "frames/s", "median ms", "mean ms", "CPU ms", "longest", "MB first", "MB in all"
+    titles = "frames/s", "elapsed", "thread", "browser", "longest", "MB first", "MB in all"
     print_row("", titles)
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -131,10 +137,10 @@ def main():
             sizes = download_mb(browser, folder, address + PAGES[name])
             page = calibrated_page(browser, address + PAGES[name])
             page.wait_for_timeout(5000)
-            run, cores = cpu_share(lambda page=page: page.evaluate(_TRIAL, SECONDS))
+            run, cores, busiest = cpu_share(lambda page=page: page.evaluate(_TRIAL, SECONDS))
             page.close()
             rate = run["frames"] / run["seconds"]
-            times = run["median"], run["mean"], 1000 * (cores - idle) / rate, run["longest"]
+            times = run["mean"], 1000 * busiest / rate, 1000 * (cores - idle) / rate, run["longest"]
             print_row(name, [rate, *times, *sizes])
     print(f"Load on {os.cpu_count()} cores: {psutil.getloadavg()[0]:.1f}")
 
