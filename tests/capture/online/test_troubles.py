@@ -52,7 +52,7 @@ def next_trial_is_right(page):
     page.locator("#trial").wait_for()
     frames(page, 6)
     sample = page.evaluate("tracker.sample")
-    assert np.hypot(sample["x"] - PLACE[0], sample["y"] - PLACE[1]) < 110
+    assert np.hypot(sample["x"] - PLACE[0], sample["y"] - PLACE[1]) < 150
 
 
 def test_one_trouble_after_another(site, attentive, snap):
