@@ -36,7 +36,7 @@ def cases():
         for chosen in ([1], [2], [3], [4], [1, 3, 5]):
             others = [each for number, each in sittings.items() if number not in chosen]
             figure = f"postures, {len(chosen)} calibrated"
-            yield name[0], figure, screen, [sittings[number] for number in chosen], others
+            yield name[0], figure, screen, [sittings[n] for n in chosen if n in sittings], others
     for n_dots in (5, 9, 13):
         yield "iPad", f"iPad, {n_dots} dots", data.IPAD, *data.ipad(n_dots)
     for first, last in ((131, 400), (441, 990)):
