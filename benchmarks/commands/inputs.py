@@ -10,6 +10,7 @@ import polars as pl
 from benchmarks.attention.describe_speed import loop_clips
 from benchmarks.report.size import long_recording
 from gazelab import detect_events, read
+from gazelab.formats import write
 from gazelab.simulate.drowsy import drowsy_session
 from gazelab.simulate.two_choice import two_choice_study
 from tests.attention.test_session_detector import write_walks
@@ -36,7 +37,7 @@ LARGE = (
     "track task.mp4 --calibration me.cal -o tracked.csv",
     "pupil eye.avi -o pupil.csv",
     "fatigue eog eog.csv --vertical v --horizontal h -o movements.csv",
-    "fatigue features eog.csv --vertical v --horizontal h --eyes driver.csv -o features.csv",
+    "fatigue features eog.csv --vertical v --horizontal h --eyes driver.gaze -o features.csv",
     "fatigue fit features.csv -o lab.fatigue",
     "fatigue predict features.csv --model lab.fatigue -o predicted.csv",
     "fatigue evaluate features.csv -o scores.csv",
@@ -106,7 +107,7 @@ def _drive(path):
     session = drowsy_session(7200, seed=1)
     eog = pl.DataFrame({"v": session.eog.vertical, "h": session.eog.horizontal})
     eog.select(pl.all(), time=pl.int_range(pl.len()) / session.eog.rate_hz).write_csv(path)
-    session.tracker.samples.write_csv("driver.csv")
+    write(session.tracker, "driver.gaze")
 
 
 def _two_choices(path):

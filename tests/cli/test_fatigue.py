@@ -111,3 +111,10 @@ def test_fit_predict_and_grade_against_the_perclos_command(session):
 def test_mistakes_are_explained(session, command, message):
     with pytest.raises(GazelabError, match=message):
         run(command)
+
+
+def test_a_trackers_file_that_needs_options_is_sent_to_convert(session):
+    x = pl.Series(range(-300, 0)) * 1.5
+    pl.DataFrame({"time_ms": range(300), "x": x, "y": x}).write_csv("centred.csv")
+    with pytest.raises(GazelabError, match=r"--origin centre.*gazelab convert"):
+        run(f"features {CHANNELS} --eyes centred.csv -o c.csv")

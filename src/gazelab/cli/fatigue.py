@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gazelab.cli.messages import read_without_options
 from gazelab.cli.options import Fps, Overwrite, Reader, bound_options, reading_options
 from gazelab.cli.progress import progress_bar
 from gazelab.cli.pupil import RegionText, parse_region
@@ -149,7 +150,7 @@ def features(
     target = outputs.claim(output, kinds.EOG_FEATURES)
     windows, movements, tracker = fatigue.Windows(window, step, smooth), find(file), None
     if eyes is not None:
-        with progress_bar("Tracking") as progress:
+        with progress_bar("Tracking") as progress, read_without_options():
             tracker = fatigue.read_eyes(eyes, progress=progress)
         outputs.spare(*tracker.files)
     found = fatigue.analyse_eog(

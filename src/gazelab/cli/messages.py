@@ -3,10 +3,13 @@
 import ast
 import re
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import typer
+
+from gazelab.core.errors import InputError
 
 # Arguments whose option has another name, beyond a missing unit or plural.
 _OPTIONS = {"screen_px": "screen", "rate_hz": "rate", "path": "output"}
@@ -24,16 +27,27 @@ _OPTIONS |= {
 _ARGUMENT = re.compile(r"`([a-z][a-z0-9_]*)(?:=([^`]+))?`")
 
 
-def in_flags(text: str) -> str:
-    """A message of the library's, for the command that is running."""
+def in_flags(text: str, *words: str) -> str:
+    """A message of the library's, for the command that is running or that the `words` name."""
     from gazelab.cli import app
 
     if "`" not in text:
         return text
     command: Any = typer.main.get_command(app)
-    for word in sys.argv[1:]:
+    for word in words or sys.argv[1:]:
         command = getattr(command, "commands", {}).get(word, command)
     return with_flags(text, [flag for option in command.params for flag in option.opts])
+
+
+@contextmanager
+def read_without_options() -> Iterator[None]:
+    """Around a second recording, which the command's own reading options do not reach."""
+    try:
+        yield
+    except InputError as error:
+        if (message := in_flags(str(error), "convert")) == str(error):
+            raise
+        raise InputError(f"{message} Do that in gazelab convert, and use its result.") from error
 
 
 def with_flags(text: str, flags: Collection[str]) -> str:
