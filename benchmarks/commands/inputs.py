@@ -56,7 +56,7 @@ LARGE = (
     "attention fit-sessions rex-walk bo-walk --labels attentive.csv -o dogs.detector",
     f"attention explain {_CODED} -o causes",
     f"attention evaluate {_CODED} -o explained",
-    "attention share seen.csv -o shares",
+    "attention share described -o shares",
     f"itracker train {_FACES} --split train --network compact --passes 2 -o run",
     f"itracker distill {_FACES} --split train --teacher run --passes 2 -o student",
     f"itracker finetune run {_FACES} --split train --passes 1 -o tuned",

@@ -128,3 +128,11 @@ def test_a_larger_face_at_the_start_is_not_kept_for_the_participant(owner, calib
     assert samples["lid_gap"][:first_seen].is_null().all()
     gaps = alone["lid_gap"][first_seen + 1 :].to_numpy()
     assert samples["lid_gap"][first_seen + 1 :].to_numpy() == pytest.approx(gaps, abs=0.02)
+
+
+def test_the_participant_who_comes_back_much_further_away_is_found_again(owner):
+    near, far = looks(TASK[:2]), [cv2.resize(image, (192, 256)) for image in looks(TASK[2:])]
+    far = [np.pad(image, ((192, 192), (144, 144), (0, 0)), "edge") for image in far]
+    samples = track(video([*near, *far]), Tracker(owner)).samples
+    assert samples["x"].null_count() == 0
+    assert samples["distance_cm"][-1] > 2 * samples["distance_cm"][0]

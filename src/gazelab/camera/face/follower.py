@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from gazelab.camera.face.crop import Box
 from gazelab.camera.face.detector import FaceDetector, OrientationCheck
-from gazelab.camera.face.identity import ALIKE, Identity
+from gazelab.camera.face.identity import ALIKE, UNLIKE, Identity
 from gazelab.camera.face.mesh import Face, FaceMesher
 from gazelab.core.arrays import Floats, Image
 from gazelab.models import ModelStore
@@ -88,7 +88,7 @@ class FaceFollower:
             return own
         for box in [] if known else others:
             if _behind(face.box, box, image) and (nearer := self._settle(image, box, 3)):
-                self._forget(self._last_seen)
+                self._give_way()
                 return nearer
         self._rival |= bool(others) and self._box is None
         self._note_bystanders(others, time)
@@ -97,12 +97,21 @@ class FaceFollower:
 
     def _recognise(self, image: Image, boxes: Sequence[Box]) -> Face | None:
         """Change to the face that has the signature, if it is among these."""
+        if face := self._with_likeness(image, boxes, ALIKE):
+            self._give_way()
+        return face
+
+    def _with_likeness(self, image: Image, boxes: Sequence[Box], least: float) -> Face | None:
         for box in boxes if self.identity else ():
             face = self._settle(image, box, 3)
-            if self.identity and face and self.identity.likeness_of(image, face) >= ALIKE:
-                self._forget(self.stranger_until if self.identity.recognised else self._last_seen)
+            if self.identity and face and self.identity.likeness_of(image, face) >= least:
                 return face
         return None
+
+    def _give_way(self) -> None:
+        """The face so far was someone else's, unless the participant was recognised in it."""
+        was_own = self.identity and self.identity.recognised
+        self._forget(self.stranger_until if was_own else self._last_seen)
 
     def _search(self, image: Image, time: float) -> Face | None:
         last = self._box
@@ -111,7 +120,11 @@ class FaceFollower:
         was_passing |= self._rival and stayed < _EARLY_S and gone >= stayed / 2
         was_passing &= not (self.identity and self.identity.recognised)
         for detector in (self._near, self._far):
-            boxes = [box for box in detector(image) if not (last and _behind(box, last, image))]
+            found = detector(image)
+            further = [box for box in found if last and _behind(box, last, image)]
+            if leaning_back := self._with_likeness(image, further, UNLIKE):
+                return leaning_back
+            boxes = [box for box in found if box not in further]
             others = [box for box in boxes if self._is_bystander(box)]
             if (others or len(boxes) > 1) and (own := self._recognise(image, boxes)):
                 return own

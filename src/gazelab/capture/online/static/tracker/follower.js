@@ -3,6 +3,7 @@ import method from "../models/method.js";
 
 const { SCAN_EVERY_S, SCAN_ALONE_S, FORGET_BYSTANDER_S, PASSER_BY_S, GONE_S, EARLY_S } = method.follower;
 const { SAME_PLACE, BACKGROUND, WELL_IN_FRONT, SETTLED } = method.follower;
+const { ALIKE, UNLIKE } = method.identity;
 
 /** A participant is near the camera, and in front of it. */
 const prominence = (box, image) => box.side * (1 - Math.abs(box.x / image.width - 0.5));
@@ -56,13 +57,13 @@ export class FaceFollower {
 
   async #scan(image, time, face) {
     const others = (await this.far(image)).filter((box) => box.apart(face.box) > SAME_PLACE);
-    if (others.length && !this.identity?.knows(image, face)) {
+    if (others.length && !(this.identity?.likenessOf(image, face) >= ALIKE)) {
       const own = await this.#recognise(image, others);
       if (own) return own;
       for (const box of others) {
         const nearer = behind(face.box, box, image) && (await this.#settle(image, box, 3));
         if (!nearer) continue;
-        this.#forget(this.#lastSeen);
+        this.#giveWay();
         return nearer;
       }
     }
@@ -74,13 +75,22 @@ export class FaceFollower {
 
   /** Change to the face that calibrated, if it is among these. */
   async #recognise(image, boxes) {
+    const face = await this.#withLikeness(image, boxes, ALIKE);
+    if (face) this.#giveWay();
+    return face;
+  }
+
+  async #withLikeness(image, boxes, least) {
     for (const box of this.identity ? boxes : []) {
       const face = await this.#settle(image, box, 3);
-      if (!face || !this.identity.knows(image, face)) continue;
-      this.#forget(this.identity.recognised ? this.strangerUntil : this.#lastSeen);
-      return face;
+      if (face && this.identity.likenessOf(image, face) >= least) return face;
     }
     return null;
+  }
+
+  /** The face so far was someone else's, unless the participant was recognised in it. */
+  #giveWay() {
+    this.#forget(this.identity?.recognised ? this.strangerUntil : this.#lastSeen);
   }
 
   async #search(image, time) {
@@ -88,7 +98,10 @@ export class FaceFollower {
     const leftEarly = (stayed < PASSER_BY_S && gone >= GONE_S) || (this.#rival && stayed < EARLY_S && gone >= stayed / 2);
     const wasPassing = leftEarly && !this.identity?.recognised;
     for (const detector of [this.near, this.far]) {
-      const boxes = (await detector(image)).filter((box) => !(last && behind(box, last, image)));
+      const found = await detector(image), further = found.filter((box) => last && behind(box, last, image));
+      const leaningBack = await this.#withLikeness(image, further, UNLIKE);
+      if (leaningBack) return leaningBack;
+      const boxes = found.filter((box) => !further.includes(box));
       const others = boxes.filter((box) => this.#isBystander(box));
       const own = (others.length || boxes.length > 1) && (await this.#recognise(image, boxes));
       if (own) return own;

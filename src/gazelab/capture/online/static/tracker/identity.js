@@ -73,8 +73,8 @@ export class Identity {
     return clip((ALIKE - this.likeness) / (ALIKE - UNLIKE), 0, 1);
   }
 
-  knows(image, face) {
-    return likeness(signature(image, face), this.#own) >= ALIKE;
+  likenessOf(image, face) {
+    return likeness(signature(image, face), this.#own);
   }
 
   update(image, face, time) {
