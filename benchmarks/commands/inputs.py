@@ -60,7 +60,7 @@ LARGE = (
     f"itracker train {_FACES} --split train --network compact --passes 2 -o run",
     f"itracker distill {_FACES} --split train --teacher run --passes 2 -o student",
     f"itracker finetune run {_FACES} --split train --passes 1 -o tuned",
-    "itracker evaluate run faces --targets others.csv --screen 1920x1080 --split test -o judged",
+    f"itracker evaluate run faces {_FACES} --targets others.csv --split train --split test -o run2",
     "itracker export run -o gaze.onnx",
     "capture codes 10000 --data crowd -o many.csv",
     "online codes 10000 --data online -o more.csv",
