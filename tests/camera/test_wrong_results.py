@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gazelab.camera import Tracker, calibrate, calibration_dots, track
+from gazelab.camera import Tracker, calibrate, calibration_dots, errors_against, track
 from gazelab.core.errors import CalibrationError, GazelabWarning
 from gazelab.media import Frame, open_frames
 from tests.camera.conftest import Film
-from tests.camera.recordings import DATA, IPAD, ipad
+from tests.camera.recordings import DATA, IPAD, POSTURES, ipad, postures
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_data")]
 
@@ -136,3 +136,18 @@ def test_the_participant_who_comes_back_much_further_away_is_found_again(owner):
     samples = track(video([*near, *far]), Tracker(owner)).samples
     assert samples["x"].null_count() == 0
     assert samples["distance_cm"][-1] > 2 * samples["distance_cm"][0]
+
+
+def test_a_calibration_from_many_equal_frames_holds_after_a_move_as_one_from_stills_does():
+    first, second = postures("a-bright")[:2]
+    images = [frame.image for frame in open_frames(first.frames) for _ in range(5)]
+    filmed = video(images), log(first.targets.select("x", "y").to_numpy())
+    maps = [
+        calibrate(*given, POSTURES["a-bright"]) for given in ((first.frames, first.targets), filmed)
+    ]
+    stills, film = (
+        errors_against(track(second.frames, Tracker(each)), second.targets)["error_cm"].mean()
+        for each in maps
+    )
+    assert maps[1].gaze_map.caution > 2
+    assert film == pytest.approx(stills, rel=0.1)

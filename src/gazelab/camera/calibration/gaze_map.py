@@ -18,9 +18,10 @@ _FRAME_NOISE = 1.5  # the variance that one frame adds, in that of a dot
 _GEOMETRIC_SPREAD = np.array([(0.5, 0.05), (0.05, 0.5)])
 _CAUTIOUS_PIXELS, _CAUTIOUS_LANDMARKS = 0.2, 1.0  # of their spread
 _CAUTIOUS_NOISE = 1.5  # times: much of what the dots show will not last
-# Times the calibration's own variance at which both fits count alike: with one frame a look,
-# and with very many.
+# Times the calibration's own variance at which eyes are half familiar: with one frame a look, and
+# with very many. Both fits count alike there, for frames that agree within a look and for _NOISY.
 _UNFAMILIAR = 0.9, 4.0
+_NOISY = 0.5  # the share of that variance which lies within looks
 _ROBUST_ROUNDS, _OUTLYING = 3, 3.0  # times the median miss
 _LEAST_MISS = 0.02  # radians
 _UNSURE_TRUST = 0.01
@@ -33,14 +34,16 @@ class GazeMap:
     centre: Floats  # the mean features
     weights: Floats  # fits x features x 2
     offsets: Floats  # fits x 2
-    novelty: Floats  # weighs squared distances from the centre: at 1, both fits count alike
+    novelty: Floats  # weighs squared distances from the centre: at 1, the eyes are half familiar
+    caution: float = 1.0  # at its inverse, both fits count alike
 
     def __call__(self, features: Floats) -> tuple[Floats, Floats]:
         """Angles for rows of features, and how familiar each row is, from 0 to 1."""
         centred = features - self.centre
         keen, cautious = centred @ self.weights + self.offsets[:, None]
-        familiarity = 1 / (1 + (centred**2 @ self.novelty) ** 2)
-        return cautious + (keen - cautious) * familiarity[:, None], familiarity
+        novelty = centred**2 @ self.novelty
+        keenness = 1 / (1 + (self.caution * novelty) ** 2)
+        return cautious + (keen - cautious) * keenness[:, None], 1 / (1 + novelty**2)
 
     def recentred(self, features: Floats, angles: Floats) -> Self:
         return replace(
@@ -82,7 +85,10 @@ class GazeFitter:
         variance = shares @ (features - centre) ** 2 @ self._fragile / shares.sum()
         reach = np.interp(1 - 1 / np.median(counts), (0, 1), _UNFAMILIAR)
         novelty = self._fragile / (reach * variance or 1)
-        return GazeMap(centre, np.array([weights, cautious]), np.array([offset, offset]), novelty)
+        noisy = _share_within(features[:, self._fragile], looks)
+        caution = float(reach / np.interp(noisy, (0, _NOISY), _UNFAMILIAR))
+        fits = np.array([weights, cautious]), np.array([offset, offset])
+        return GazeMap(centre, *fits, novelty, caution)
 
     def _solve(
         self, features: Floats, angles: Floats, shares: Floats, spread: Floats
@@ -98,6 +104,12 @@ class GazeFitter:
             prior = np.diag((_DOT_NOISE / spread[:, axis]) ** 2)
             weights[:, axis] += np.linalg.solve(gram + prior, unexplained[:, axis])
         return centre, offset, weights
+
+
+def _share_within(features: Floats, looks: Integers) -> float:
+    """Of the features' variance."""
+    within = sum(len(own := features[looks == look]) * own.var(axis=0).sum() for look in set(looks))
+    return float(within / (len(features) * features.var(axis=0).sum() or 1))
 
 
 def _cautious_spread(encoder: Encoder) -> Floats:

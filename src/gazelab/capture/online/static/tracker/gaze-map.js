@@ -3,15 +3,16 @@
 import method from "../models/method.js";
 import { byColumn, distance, dot, gram, groups, median, minus, ridgeSolver, sum } from "./numbers.js";
 
-const { DOT_NOISE, FRAME_NOISE, UNFAMILIAR, ROBUST_ROUNDS, OUTLYING, LEAST_MISS, UNSURE_TRUST } = method.gaze_map;
+const { DOT_NOISE, FRAME_NOISE, UNFAMILIAR, NOISY, ROBUST_ROUNDS, OUTLYING, LEAST_MISS, UNSURE_TRUST } = method.gaze_map;
 const { keen: KEEN, cautious: CAUTIOUS, fragile: FRAGILE } = method.priors;
 const SIZE = KEEN.length;
 
 /** The angles for one frame's features, and how familiar those are, from 0 to 1. */
-export function applyMap({ centre, offset, keen, cautious, novelty }, features) {
+export function applyMap({ centre, offset, keen, cautious, novelty, caution }, features) {
   const centred = minus(features, centre);
-  const familiarity = 1 / (1 + dot(centred.map((value) => value * value), novelty) ** 2);
-  const angle = (axis) => offset[axis] + familiarity * dot(centred, keen[axis]) + (1 - familiarity) * dot(centred, cautious[axis]);
+  const novel = dot(centred.map((value) => value * value), novelty);
+  const familiarity = 1 / (1 + novel ** 2), keenness = 1 / (1 + (caution * novel) ** 2);
+  const angle = (axis) => offset[axis] + keenness * dot(centred, keen[axis]) + (1 - keenness) * dot(centred, cautious[axis]);
   return { angles: [angle(0), angle(1)], familiarity };
 }
 
@@ -27,6 +28,15 @@ function byFeature(rows) {
   return columns;
 }
 
+const reachAt = (share) => UNFAMILIAR[0] + (UNFAMILIAR[1] - UNFAMILIAR[0]) * share;
+
+/** The summed squares of the fragile features about their mean. */
+function scatter(frames) {
+  const rows = frames.map((frame) => frame.features);
+  const centre = weightedSum(rows, rows.map(() => 1 / rows.length));
+  return sum(rows.map((row) => row.reduce((total, value, k) => total + FRAGILE[k] * (value - centre[k]) ** 2, 0)));
+}
+
 /** Fits against `jitter`, which equals training on all the moved crops of every frame. */
 export class GazeFitter {
   #jitter;
@@ -40,7 +50,8 @@ export class GazeFitter {
    * The fit starts from those that are `sure`. Any that the rest contradict are weighted down.
    */
   fit(frames) {
-    const lengths = new Map(groups(frames, (frame) => frame.look).map((own) => [own[0].look, own.length]));
+    const looks = groups(frames, (frame) => frame.look);
+    const lengths = new Map(looks.map((own) => [own[0].look, own.length]));
     const counts = frames.map((frame) => lengths.get(frame.look));
     const usualCount = median(counts);
     let trust = frames.map((frame) => (frame.sure ? 1 : UNSURE_TRUST));
@@ -55,9 +66,11 @@ export class GazeFitter {
     }
     const fragile = Float64Array.from(FRAGILE);
     const variance = dot(shares, system.centred.map((row) => dot(row.map((value) => value * value), fragile))) / sum(shares);
-    const reach = UNFAMILIAR[0] + (UNFAMILIAR[1] - UNFAMILIAR[0]) * (1 - 1 / usualCount);
+    const reach = reachAt(1 - 1 / usualCount);
+    const noisy = sum(looks.map(scatter)) / (scatter(frames) || 1);
+    const caution = reach / reachAt(Math.min(noisy / NOISY, 1));
     const novelty = fragile.map((value) => value / (reach * variance || 1));
-    return { centre: system.centre, offset: system.offset, keen, cautious: system.weights(CAUTIOUS), novelty };
+    return { centre: system.centre, offset: system.offset, keen, cautious: system.weights(CAUTIOUS), novelty, caution };
   }
 
   /** The weighted means, and the function that gives each axis's weights under a prior's spreads. */
