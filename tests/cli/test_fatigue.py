@@ -74,7 +74,7 @@ def test_evaluation_with_its_table_and_page(session, files):
     assert f"{scores['r'].mean():.2f}" in page
     picture = base64.b64decode(re.search(r"image/png;base64,([^\"]+)", page)[1])
     colours = {colour for _, colour in PIL.Image.open(io.BytesIO(picture)).getcolors(2**20)}
-    assert {(0x17, 0x69, 0xC2, 255), (0xDD, 0x6B, 0x10, 255)} <= colours
+    assert {(0x17, 0x69, 0xC2), (0xDD, 0x6B, 0x10)} <= colours
 
 
 def test_fit_predict_and_grade_against_the_perclos_command(session):

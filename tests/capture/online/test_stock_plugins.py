@@ -26,7 +26,7 @@ const isPoor = () => mode === "view" && shares().some((share) => share < 50);
 jsPsych.run([
   { type: jsPsychWebgazerInitCamera },
   { loop_function: isPoor, timeline: [
-    { type: jsPsychWebgazerCalibrate, time_to_saccade: 400, time_per_point: 300,
+    { type: jsPsychWebgazerCalibrate, time_to_saccade: 400, time_per_point: 700,
       calibration_mode: mode,
       calibration_points: [[10, 10], [90, 10], [50, 50], [10, 90], [90, 90], [50, 10], [50, 90]] },
     { type: jsPsychHtmlKeyboardResponse, stimulus: "Next, a check" },

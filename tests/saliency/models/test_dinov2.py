@@ -12,7 +12,7 @@ from gazelab.models.frozen import graph_of
 from gazelab.saliency import CentreBias, ViewedStimulus, fit, load_model, metrics
 from gazelab.saliency.maps import as_density
 from gazelab.saliency.models import dinov2 as features
-from gazelab.saliency.models import fingerprint, scored_points
+from gazelab.saliency.models import dinov2_fitting, fingerprint, scored_points
 from gazelab.saliency.models.dinov2_backbone import patch_tokens, write_dinov2
 from tests.models.runners import float_runners
 from tests.saliency.osie import load_osie
@@ -111,7 +111,9 @@ def test_fitting_learns_a_studys_habit_and_the_file_keeps_it(tmp_path):
 
 @pytest.mark.usefixtures("few_patches")
 def test_fitting_on_a_film_finds_the_trackers_offset_without_pytorch(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
+    # SciPy looks into whatever stands under "torch", so the module that needs it is taken away.
+    monkeypatch.setitem(sys.modules, "gazelab.saliency.models.dinov2_training", None)
+    monkeypatch.setattr(dinov2_fitting, "require", lambda *_: pytest.fail("It asked for PyTorch."))
     image = spots([(40, 25)])
     x, y = np.random.default_rng(0).normal((40, 33), 2, (200, 2)).T
     looks = pl.DataFrame({"x": x, "y": y, "onset": 0.01})

@@ -26,7 +26,10 @@ function draft({ frames, jitter, signatures, frameSize, view }) {
   checkSpread(frames, view.size);
   // In a true picture the eyes turn to the frame's left to see the window's right.
   const [xx, xy, yy] = scatterOf(frames.map((frame) => [frame.features[0], frame.target[0]])).squares;
-  if (xy / Math.sqrt(xx * yy) >= MIRRORED) throw refusal("mirrored", "The camera gives a mirror image, which is now turned back.");
+  // Eyes that stare move by noise alone, which may run either way.
+  const yaws = frames.map((frame) => frame.features[0]);
+  const moved = quantile(yaws, 0.9) - quantile(yaws, 0.1) > 3 * method.gaze_map.LEAST_MISS;
+  if (moved && xy / Math.sqrt(xx * yy) >= MIRRORED) throw refusal("mirrored", "The camera gives a mirror image, which is now turned back.");
 
   for (const frame of frames) frame.sightline = new Sightline(frame.head, frameSize);
   const distanceCm = median(frames.map((frame) => frame.sightline.distanceCm));
