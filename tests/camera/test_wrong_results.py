@@ -149,5 +149,5 @@ def test_a_calibration_from_many_equal_frames_holds_after_a_move_as_one_from_sti
         errors_against(track(second.frames, Tracker(each)), second.targets)["error_cm"].mean()
         for each in maps
     )
-    assert maps[1].gaze_map.caution > 2
+    assert maps[1].gaze_map.caution > 1.5
     assert film == pytest.approx(stills, rel=0.1)

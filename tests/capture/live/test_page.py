@@ -48,7 +48,7 @@ def dot_place(page):
 def wait_for_gaze(seat, place):
     seat.look_at(*place)
     for _ in range(300):
-        if np.linalg.norm(dot_place(seat.page) - place) < 90:
+        if np.linalg.norm(np.subtract(dot_place(seat.page), place)) < 90:
             return
         seat.page.wait_for_timeout(100)
     pytest.fail(f"The dot is at {dot_place(seat.page)}, not {place}.")

@@ -19,7 +19,8 @@ _GEOMETRIC_SPREAD = np.array([(0.5, 0.05), (0.05, 0.5)])
 _CAUTIOUS_PIXELS, _CAUTIOUS_LANDMARKS = 0.2, 1.0  # of their spread
 _CAUTIOUS_NOISE = 1.5  # times: much of what the dots show will not last
 # Times the calibration's own variance at which eyes are half familiar: with one frame a look, and
-# with very many. Both fits count alike there, for frames that agree within a look and for _NOISY.
+# with very many. Frames that agree within a look say little more than one does, so the fits then
+# count alike sooner: half way, by ratio, to where they would with one.
 _UNFAMILIAR = 0.9, 4.0
 _NOISY = 0.5  # the share of that variance which lies within looks
 _ROBUST_ROUNDS, _OUTLYING = 3, 3.0  # times the median miss
@@ -86,7 +87,7 @@ class GazeFitter:
         reach = np.interp(1 - 1 / np.median(counts), (0, 1), _UNFAMILIAR)
         novelty = self._fragile / (reach * variance or 1)
         noisy = _share_within(features[:, self._fragile], looks)
-        caution = float(reach / np.interp(noisy, (0, _NOISY), _UNFAMILIAR))
+        caution = float(np.sqrt(reach / np.interp(noisy, (0, _NOISY), _UNFAMILIAR)))
         fits = np.array([weights, cautious]), np.array([offset, offset])
         return GazeMap(centre, *fits, novelty, caution)
 

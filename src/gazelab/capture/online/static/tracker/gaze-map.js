@@ -68,7 +68,7 @@ export class GazeFitter {
     const variance = dot(shares, system.centred.map((row) => dot(row.map((value) => value * value), fragile))) / sum(shares);
     const reach = reachAt(1 - 1 / usualCount);
     const noisy = sum(looks.map(scatter)) / (scatter(frames) || 1);
-    const caution = reach / reachAt(Math.min(noisy / NOISY, 1));
+    const caution = Math.sqrt(reach / reachAt(Math.min(noisy / NOISY, 1)));
     const novelty = fragile.map((value) => value / (reach * variance || 1));
     return { centre: system.centre, offset: system.offset, keen, cautious: system.weights(CAUTIOUS), novelty, caution };
   }
