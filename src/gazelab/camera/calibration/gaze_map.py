@@ -36,7 +36,7 @@ class GazeMap:
     weights: Floats  # fits x features x 2
     offsets: Floats  # fits x 2
     novelty: Floats  # weighs squared distances from the centre: at 1, the eyes are half familiar
-    caution: float = 1.0  # at its inverse, both fits count alike
+    caution: float | Floats = 1.0  # at its inverse, both fits count alike
 
     def __call__(self, features: Floats) -> tuple[Floats, Floats]:
         """Angles for rows of features, and how familiar each row is, from 0 to 1."""
