@@ -33,6 +33,7 @@ from gazelab.cli import (
 )
 from gazelab.cli.messages import in_flags
 from gazelab.core.errors import GazelabError
+from gazelab.core.memory import tune_memory
 from gazelab.core.provenance import __version__
 
 app = typer.Typer(
@@ -93,7 +94,7 @@ def _app_for(name: str) -> typer.Typer:
 def main() -> None:
     # OpenBLAS's idle threads would spin for a tenth of a second after every product.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    gc.set_threshold(100_000)  # Imports and plots make many objects, and few are garbage.
+    tune_memory()
     atexit.register(gc.freeze)  # Collecting them all at the end takes another tenth.
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: typer.echo(

@@ -15,7 +15,7 @@ from gazelab.core.arrays import Booleans, Floats
 _GAP_INTERVALS = 1.5
 # Jitter is measured among the shorter steps, whose spread dropped rows do not widen.
 _GAP_SPREADS = 3
-_EVEN = 1.1
+_EVEN, _EXACT = 1.1, 1e-6
 _BURST_RATIO = 3.4
 _IN_BURST_S = 0.005
 _LARGEST_BURST = 32
@@ -93,10 +93,10 @@ def spread_bursts(stamps: Floats) -> Floats:
     The stamps are seconds and do not fall. Equal pairs are left, as one sample written twice.
     """
     steps = np.diff(stamps)
-    if not steps.any():
+    if not len(steps) or stamps[0] == stamps[-1]:
         return stamps
     in_burst = _pace(steps, in_seconds=True).in_burst
-    if not in_burst and np.count_nonzero(steps) > len(steps) / 2.5:
+    if not in_burst and np.count_nonzero(steps > 0) > len(steps) / 2.5:
         return stamps
     last = np.r_[np.flatnonzero(steps > in_burst), len(steps)]
     sizes = np.diff(last, prepend=-1)
@@ -110,6 +110,8 @@ def _steps(stamps: ArrayLike, seen: Booleans | None) -> Floats:
     # Whole nanoseconds since 1970 do not fit a float, but their differences do.
     times = np.asarray(stamps)
     steps = np.diff(times.astype(np.int64) if times.dtype.kind == "u" else times)
+    if len(steps) and np.ptp(steps) < _EXACT * steps[0]:  # One step then says it all.
+        return np.full(1, steps.mean())
     usable = steps >= 0
     if seen is not None:
         both = usable & seen[1:] & seen[:-1]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from gazelab.core.arrays import Floats
 from gazelab.core.intervals import true_runs
@@ -41,6 +40,8 @@ class IDT(Detector):
         return segment.hold(labels, at)
 
     def _mark_fixations(self, gaze: Floats, window: int, labels: Labels) -> None:
+        from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
         ahead = {"size": window, "origin": -(window // 2)}
         spread = (maximum_filter1d(gaze, **ahead) - minimum_filter1d(gaze, **ahead)).sum(axis=0)
         seeds = np.flatnonzero(spread[: len(labels) - window + 1] <= self.threshold_deg)

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gazelab.core.arrays import Booleans, Floats, Integers
+from gazelab.core.arrays import Booleans, Floats, Integers, length
 from gazelab.core.clock import gaps, sampling_interval, spread_bursts
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.intervals import runs
@@ -110,13 +110,12 @@ def split_into_segments(
 
     A long block is judged by its own step, up to four times the recording's `usual` one.
     """
-    keep = np.isfinite(time)
-    if (np.diff(time if keep.all() else time[keep]) < -_LATE_S).any():
+    if (cuts := ~(time[1:] >= time[:-1])).any():
+        keep = np.isfinite(time)
         keep[keep] = ~_strays(time[keep])
-    if not keep.all():
         time, gaze, validity = time[keep], gaze[:, keep], validity[keep]
         block = None if block is None else block[keep]
-    cuts = np.diff(time) < -_LATE_S
+        cuts = np.diff(time) < -_LATE_S
     if cuts.any():
         warnings.warn(
             f"The clock jumps back {cuts.sum()} time(s), first at {time[cuts.argmax()]:.3f} s. "
@@ -206,9 +205,9 @@ def segments_of(
     time = samples["time"].to_numpy()
     gaze = gaze_of(samples, eye, name)
     validity = _validity(samples, gaze, name)
-    gaze[:, validity != Validity.SEEN.value] = np.nan
-    noise = gaze_noise(recording, gaze, name)
-    gaze[:, noise], validity[noise] = np.nan, Validity.NOT_SEEN
+    np.copyto(gaze, np.nan, where=validity != Validity.SEEN.value)
+    if (noise := gaze_noise(recording, gaze, name)).any():
+        gaze[:, noise], validity[noise] = np.nan, Validity.NOT_SEEN
     block = samples["block"].rle_id().to_numpy() if "block" in samples.columns else None
     # From a wearer who walks about, a surface's pixels are no fixed part of a degree.
     is_steadied = signal.in_degrees and not eye and "steady_x" in samples.columns
@@ -280,9 +279,10 @@ def gaze_of(samples: pl.DataFrame, eye: str | None, name: str) -> Floats:
     if not set(columns) <= set(samples.columns):
         raise InputError(f"{name} has no gaze of the {eye} eye on its own. Leave the eye out.")
     gaze = np.empty((2, len(samples)))
-    for start in range(0, len(samples), _CONVERTED_AT_ONCE):
-        part = samples.slice(start, _CONVERTED_AT_ONCE).select(pl.col(columns).cast(pl.Float64))
-        gaze[:, start : start + len(part)] = part.to_numpy().T
+    for axis, column in zip(gaze, columns, strict=True):
+        for start in range(0, len(samples), _CONVERTED_AT_ONCE):
+            part = samples[column].slice(start, _CONVERTED_AT_ONCE).cast(pl.Float64)
+            axis[start : start + len(part)] = part.to_numpy()
     return gaze
 
 
@@ -333,7 +333,7 @@ def speed_ahead(time: Floats, gaze: Floats, step: float, span: int) -> Floats:
 
     Stamps that nearly coincide count as half their usual distance apart: the rest is jitter.
     """
-    distance: Floats = np.hypot(*(gaze[:, span:] - gaze[:, :-span]))
+    distance = length(gaze[:, span:] - gaze[:, :-span])
     distance /= np.maximum(time[span:] - time[:-span], span * step / 2)
     return distance
 

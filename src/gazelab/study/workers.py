@@ -24,6 +24,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 from joblib.externals.loky.process_executor import ShutdownExecutorError
 
 from gazelab.core.errors import InputError, require
+from gazelab.core.memory import tune_memory
 
 Task = Callable[[], str | None]
 """It returns why it failed, or None."""
@@ -120,6 +121,7 @@ def _follow(parent: int) -> None:
         os._exit(0)
 
     threading.Thread(target=end_with_it, daemon=True).start()
+    tune_memory()
 
 
 Submit = Callable[[Task], Future[str | None]]

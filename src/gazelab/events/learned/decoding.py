@@ -1,13 +1,12 @@
 """From the networks' scores to labels that an eye could have made."""
 
 import numpy as np
-from scipy.special import expit
 
-from gazelab.core.arrays import Booleans, Integers
+from gazelab.core.arrays import Booleans, Integers, length
 from gazelab.core.intervals import runs
 from gazelab.events.kinds import Label, Labels
 from gazelab.events.learned.features import STRIDE
-from gazelab.events.learned.grid import FRAME, STEP, Grid, Singles, length
+from gazelab.events.learned.grid import FRAME, STEP, Grid, Singles
 
 MOVEMENTS = np.array([Label.FIXATION, Label.SACCADE, Label.PSO, Label.BLINK], dtype=np.int8)
 """The first network's classes. Its FIXATION is any slow movement."""
@@ -74,6 +73,9 @@ def mark_missed_jumps(labels: Labels, grid: Grid, degree: float) -> None:
     leap = length(path[:, lag:] - path[:, :-lag])
     frames = np.flatnonzero(leap > np.maximum(degree, _JUMP_OVER_NOISE * grid.noise[:-lag]))
     frames = frames[(frames >= side) & (frames + lag + side < grid.last // FRAME)]
+    frames = frames[slow[frames] & slow[frames + lag]]
+    if not len(frames):
+        return
     before, after = frames[:, None] - np.arange(side), frames[:, None] + lag + np.arange(side)
     sides = path[:, np.stack([before, after])]
     shift = length(sides[:, 1].mean(axis=2) - sides[:, 0].mean(axis=2))
@@ -109,7 +111,7 @@ def check_oscillations(labels: Labels, grid: Grid) -> None:
 def decode_pursuit(logits: Singles, interval: Integers, slow: Booleans) -> Booleans:
     """Whether each frame is pursuit. The rest of its interval between saccades has a say too."""
     starts, stops = runs(interval)
-    chance = expit(logits)
+    chance = (1 + np.tanh(logits / 2)) / 2
     rows = np.arange(len(chance))
     first = np.maximum(rows - _VOTE_REACH, starts.repeat(stops - starts))
     after = np.minimum(rows + _VOTE_REACH + 1, stops.repeat(stops - starts))

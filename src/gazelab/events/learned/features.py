@@ -1,12 +1,12 @@
 """What the two networks see: movement in units of the noise, and the gaze's path between jumps."""
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.ndimage import uniform_filter1d
 
-from gazelab.core.arrays import Booleans, Floats, Integers
+from gazelab.core.arrays import Booleans, Floats, Integers, length
 from gazelab.core.intervals import runs
-from gazelab.events.learned.grid import FRAME, STEP, Grid, Singles, length
+from gazelab.events.learned.grid import FRAME, STEP, Grid, Singles
 
 _SCALES = (4, 16, 48)
 """Grid points on each side: 8, 32 and 96 ms."""
@@ -46,12 +46,14 @@ def movement_features(grid: Grid) -> Singles:
 
     # An oscillation runs against the saccade before it, so directions count from the strongest
     # movement of the last 50 ms. That also makes them the same for every heading.
-    heading = uniform_filter1d(short * length(short) ** 1.5, 33, origin=9, output=np.float64)
-    heading = (heading / (length(heading) + 1e-3)).astype(np.float32)
+    strength = length(short)
+    weighted = short * (strength * np.sqrt(strength))
+    heading = cv2.boxFilter(weighted, -1, (33, 1), anchor=(25, 0), borderType=cv2.BORDER_REFLECT)
+    heading /= length(heading) + 1e-3
     by_point = [
         length(ahead),
         (ahead * heading).sum(axis=0),
-        length(short),
+        strength,
         (short * heading).sum(axis=0),
         np.abs(short[0] * heading[1] - short[1] * heading[0]),
     ]

@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gazelab.core.arrays import Booleans, Floats, Integers
-from gazelab.core.intervals import runs
+from gazelab.core.arrays import Booleans, Floats, Integers, length
 
 STEP = 0.002
 FRAME = 4
@@ -20,7 +18,6 @@ _NOISE_BLOCKS = 9
 _NOISE_FLOOR_DEG = 0.004
 
 Singles = NDArray[np.float32]
-_Real = TypeVar("_Real", np.float32, np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,18 +43,19 @@ class Grid:
         start = float(time[0])
         points = (time - start) / STEP
         seen = ~np.isnan(gaze[0])
-        known, known_points = (gaze, points) if seen.all() else (gaze[:, seen], points[seen])
+        known = [points, *gaze] if seen.all() else [row[seen] for row in (points, *gaze)]
         if step < 0.7 * STEP:
-            firsts, stops = runs(np.floor(known_points + 0.499))
-            known = np.add.reduceat(known, firsts, axis=1) / (stops - firsts)
-            known_points = np.add.reduceat(known_points, firsts) / (stops - firsts)
+            bins = (known[0] + 0.499).astype(np.intp)
+            counts = np.bincount(bins)
+            filled = np.flatnonzero(counts)
+            known = [(np.bincount(bins, row) / np.maximum(counts, 1))[filled] for row in known]
         size = FRAME * BLOCK
         even = np.arange((int(points[-1] + step / STEP) // size + 1) * size, dtype=float)
         place = np.interp(even, points, np.arange(len(points), dtype=float))
         nearest = np.rint(place).astype(np.intp)
         return cls(
             start=start,
-            gaze=np.stack([np.interp(even, known_points, axis - axis[0]) for axis in known]),
+            gaze=np.stack([np.interp(even, known[0], axis - axis[0]) for axis in known[1:]]),
             seen=seen[nearest] & (even <= points[-1] + step / STEP / 2),
             nearest=nearest,
             phase=place - np.floor(place),
@@ -124,11 +122,6 @@ class Grid:
             rows[1] = 1
             rows[2] = np.log(np.minimum(self.noise, 10) / 0.05) / 2
         return rows
-
-
-def length(vectors: NDArray[_Real]) -> NDArray[_Real]:
-    """Several times faster than `np.hypot`."""
-    return np.asarray(np.sqrt(vectors[0] * vectors[0] + vectors[1] * vectors[1]))
 
 
 def _lower_mean(rows: Floats, share: float, at_least: int) -> Floats:

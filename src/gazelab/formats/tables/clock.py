@@ -66,11 +66,8 @@ def table_clock(
         if unit != "s":
             source.note(f"column '{column}' is read in {unit}, the one unit that fits its steps.")
     # Seconds under the name `time` are what gazelab itself counts, unless they are a date.
-    first = stamps.abs().min()
-    is_own_clock = (
-        column == "time" and unit == "s" and isinstance(first, int | float) and first < _DAY_S
-    )
-    return Clock(stamps, unit, 0 if is_own_clock and layout is PLAIN else None)
+    is_own = (column, unit) == ("time", "s") and stamps.is_between(-_DAY_S, _DAY_S, "none").any()
+    return Clock(stamps, unit, 0 if is_own and layout is PLAIN else None)
 
 
 def _calendar_clock(source: Source, table: TypedTable, column: str) -> Clock | None:
