@@ -5,7 +5,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gazelab.core.intervals import covered, cut_at, merged, runs, true_runs, within
+from gazelab.core.intervals import covered, cut_at, merged, runs, sums_between, true_runs, within
 from gazelab.core.splits import block_folds, group_folds, leave_one_out
 
 SPANS = st.lists(st.tuples(st.integers(0, 30), st.integers(1, 6)), min_size=1, max_size=8).map(
@@ -49,3 +49,11 @@ def test_no_group_is_on_both_sides_and_each_item_is_tested_once(names, most):
 
 def test_blocks_keep_neighbours_together():
     assert block_folds(7, 3).tolist() == [0, 0, 0, 1, 1, 2, 2]
+
+
+@given(SPANS)
+def test_sums_of_ranges_that_overlap_or_are_empty(spans):
+    values = np.arange(20.0) ** 2
+    first, after = spans.to_numpy().clip(0, len(values)).T
+    expected = [values[a:b].sum() for a, b in zip(first, after, strict=True)]
+    assert sums_between(values, first, after).tolist() == expected

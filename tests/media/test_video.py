@@ -94,3 +94,32 @@ def test_a_tag_in_another_encoding_does_no_harm(tmp_path):
     assert b"M??ller" in path.read_bytes()
     path.write_bytes(path.read_bytes().replace(b"M??ller", b"M\xfc\xfcller"))
     assert len(list(Video(path))) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("a.mp4", "keyint=12"),
+        ("a.mkv", "keyint=12:open-gop=1:bframes=3:b-adapt=0"),
+        ("a.mp4", "keyint=12:intra-refresh=1"),
+        ("a.ts", "keyint=1000"),
+        ("a.avi", "keyint=12"),
+    ],
+)
+def test_frames_picked_out_are_those_of_a_whole_pass(tmp_path, name, settings):
+    scene = np.random.default_rng(0).integers(0, 255, (48, 200, 3), dtype=np.uint8)
+    with av.open(tmp_path / name, "w") as container:
+        options = {"x264-params": f"{settings}:scenecut=0"}
+        stream = container.add_stream("libx264", 25, options, width=128, height=48)
+        for left in range(70):
+            frame = av.VideoFrame.from_ndarray(scene[:, left : left + 128].copy(), format="rgb24")
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    video = Video(tmp_path / name)
+    whole = list(video)
+    for wanted in ([0], [69], [11, 12, 13], [23, 36, 47, 50], [3, 58, 99], []):
+        picked = list(video.frames_at(wanted))
+        assert [frame.index for frame in picked] == [index for index in wanted if index < 70]
+        for frame in picked:
+            assert frame.time == whole[frame.index].time
+            assert np.array_equal(frame.image, whole[frame.index].image)

@@ -13,10 +13,11 @@ from gazelab.report.sections.traces import zoomable_traces
 
 def unpack(packed):
     """What traces.js does."""
-    planes = np.frombuffer(zlib.decompress(base64.b64decode(packed["planes"])), np.uint8)
-    planes = planes.reshape(-1, packed["count"]).astype(np.int64)
-    codes = 256 ** np.arange(len(planes)) @ planes
-    levels = np.cumsum(np.where(codes % 2, -(codes + 1) // 2, codes // 2))
+    small, large = (zlib.decompress(base64.b64decode(packed[key])) for key in ("small", "large"))
+    changes = np.frombuffer(small, np.int8).astype(np.int64)
+    codes = 256 ** np.arange(8) @ np.frombuffer(large, np.uint8).reshape(8, -1)
+    changes[changes == -128] = np.where(codes % 2, -(codes + 1) // 2, codes // 2)
+    levels = np.cumsum(changes + packed["usual"])
     return np.where(levels == -(2**30), np.nan, packed["base"] + levels * packed["step"])
 
 

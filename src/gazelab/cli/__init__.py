@@ -9,6 +9,7 @@ import gc
 import os
 import sys
 import warnings
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -81,8 +82,9 @@ def _options(
     """An eye-tracking lab in one package. Start with: gazelab demo"""
 
 
-def _app_for(name: str) -> typer.Typer:
+def app_for(words: Sequence[str]) -> typer.Typer:
     """Typer builds every command that it knows, which takes as long as a small job does."""
+    name = next(iter(words), "")
     commands = [c for c in app.registered_commands if c.callback and c.callback.__name__ == name]
     groups = [group for group in app.registered_groups if group.name == name]
     part = copy.copy(app)
@@ -101,6 +103,6 @@ def main() -> None:
             in_flags(f"Warning: {message}"), err=True
         )
         try:
-            _app_for(next(iter(sys.argv[1:]), ""))(prog_name="gazelab")
+            app_for(sys.argv[1:])(prog_name="gazelab")
         except GazelabError as error:
             sys.exit(in_flags(f"Error: {error}"))

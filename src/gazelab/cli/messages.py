@@ -29,12 +29,13 @@ _ARGUMENT = re.compile(r"`([a-z][a-z0-9_]*)(?:=([^`]+))?`")
 
 def in_flags(text: str, *words: str) -> str:
     """A message of the library's, for the command that is running or that the `words` name."""
-    from gazelab.cli import app
+    from gazelab.cli import app_for
 
     if "`" not in text:
         return text
-    command: Any = typer.main.get_command(app)
-    for word in words or sys.argv[1:]:
+    words = words or tuple(sys.argv[1:])
+    command: Any = typer.main.get_command(app_for(words))
+    for word in words:
         command = getattr(command, "commands", {}).get(word, command)
     return with_flags(text, [flag for option in command.params for flag in option.opts])
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from gazelab.core.arrays import Booleans, Integers
+from gazelab.core.arrays import Booleans, Floats, Integers
 
 _ONSET, _OFFSET = pl.col("onset"), pl.col("offset")
 
@@ -22,9 +22,19 @@ def runs(values: NDArray[Any]) -> tuple[Integers, Integers]:
 
 def true_runs(flags: Booleans, joined: Booleans | None = None) -> tuple[Integers, Integers]:
     """The same for runs of true. A sample that is not `joined` to the one before starts anew."""
-    continues = flags[1:] & flags[:-1] & (True if joined is None else joined[1:])
-    starts = np.flatnonzero(flags & ~np.r_[False, continues][: len(flags)])
-    return starts, np.flatnonzero(flags & ~np.r_[continues, False][: len(flags)]) + 1
+    continues = np.zeros(len(flags) + 1, dtype=bool)
+    np.logical_and(flags[1:], flags[:-1], out=continues[1:-1])
+    if joined is not None:
+        continues[1:-1] &= joined[1:]
+    return np.flatnonzero(flags > continues[:-1]), np.flatnonzero(flags > continues[1:]) + 1
+
+
+def sums_between(values: NDArray[Any], first: Integers, after: Integers) -> Floats:
+    """The sum of each `values[first:after]`, in one pass however the ranges overlap."""
+    edges = np.unique(np.r_[0, first, after])
+    parts = np.add.reduceat(values, edges[edges < len(values)], dtype=float)
+    running = np.r_[0, np.cumsum(parts)]
+    return np.asarray(running[edges.searchsorted(after)] - running[edges.searchsorted(first)])
 
 
 def within(times: ArrayLike, intervals: pl.DataFrame) -> Booleans:

@@ -81,14 +81,17 @@ def detect_events(
         edges, labels = _label(segment, detector, signal)
         for part in measure_events(segment, native, edges, labels):
             parts.append(part | {"stretch": np.full(len(part["kind"]), stretch)})
-    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    events = pl.DataFrame(columns, nan_to_null=True).with_columns(
-        kind=pl.Series([kind.value for kind in EventKind]).gather(columns["kind"]),
-        duration=columns["offset"] - columns["onset"],
-        unit=pl.lit((Unit.DEG if signal.in_degrees else recording.unit).value),
-        detector=pl.lit(_signature(detector, eye)),
+    columns: dict[str, Any] = {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
+    count, kinds = len(columns["kind"]), [kind.value for kind in EventKind]
+    columns |= {
+        "kind": [kinds[label] for label in columns["kind"].tolist()],
+        "duration": columns["offset"] - columns["onset"],
+        "unit": [(Unit.DEG if signal.in_degrees else recording.unit).value] * count,
+        "detector": [_signature(detector, eye)] * count,
+    }
+    return pl.DataFrame(
+        [pl.Series(name, columns[name], kind, nan_to_null=True) for name, kind in SCHEMA.items()]
     )
-    return events.select(SCHEMA.names())
 
 
 def _label(

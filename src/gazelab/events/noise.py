@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gazelab.core.arrays import Booleans, Floats
+from gazelab.core.arrays import Booleans, Floats, quantile
 from gazelab.core.errors import InputError
 from gazelab.core.recording import Recording
 
@@ -19,11 +19,10 @@ _FLICKERS_FROM_HZ, _FLICKERING_SHARE = 15, 0.1
 
 def gaze_noise(recording: Recording, gaze: Floats, name: str) -> Booleans:
     """The samples of 2 x n `gaze` in stretches of noise. Raises an InputError if all of it is."""
-    some = gaze[:, :: gaze.shape[1] // _MOST + 1]
-    some = some[:, np.isfinite(some).all(axis=0)]
+    some = _seen(gaze[:, :: gaze.shape[1] // _MOST + 1])
     if some.shape[1] < _FEWEST or not recording.rate_hz:
         return np.zeros(gaze.shape[1], dtype=bool)
-    low, centre, high = np.quantile(some, [0.01, 0.5, 0.99], axis=1)
+    low, centre, high = (quantile(some, share) for share in (0.01, 0.5, 0.99))
     extent = float((high - low).max())
     if recording.has_degrees and extent:
         nearby = recording.to_degrees([centre, centre + extent / 1000])
@@ -65,7 +64,7 @@ def check_closure(closed: Floats, rate_hz: float, name: str) -> None:
 
 def _is_noise(signal: Floats, rate_hz: float, steady: float) -> bool:
     part, lag = _piece(signal), _lag(rate_hz)
-    seen = part[:, np.isfinite(part).all(axis=0)]
+    seen = _seen(part)
     if seen.shape[1] < _FEWEST or _scatter(seen) <= steady:
         return False
     # A short recording holds too few moments, so nearer samples are compared.
@@ -85,10 +84,14 @@ def _wild_stretches(signal: Floats, rate_hz: float, scatter: float) -> Booleans:
     restless = np.bincount(np.flatnonzero(leaps) // _STRETCH_MOMENTS) >= _FEWEST / 2
     for start in np.flatnonzero(restless) * size:
         part = signal[:, start : start + size : lag]
-        seen = part[:, np.isfinite(part).all(axis=0)]
+        seen = _seen(part)
         if seen.shape[1] >= _FEWEST and _scatter(seen) > scatter:
             wild[start : start + size] = not _stays(part, 1, least=0.1)
     return wild
+
+
+def _seen(signal: Floats) -> Floats:
+    return signal.compress(np.isfinite(signal).all(axis=0), axis=1)
 
 
 def _lag(rate_hz: float) -> int:
@@ -101,12 +104,12 @@ def _piece(signal: Floats) -> Floats:
         return signal
     size = _MOST // 16
     starts = np.linspace(0, signal.shape[1] - size, 16).astype(int)
-    return signal[:, (starts[:, None] + np.arange(size)).ravel()]
+    return np.hstack([signal[:, start : start + size] for start in starts])
 
 
 def _scatter(seen: Floats) -> float:
     seen = seen[:, :: seen.shape[1] // _ENOUGH + 1]
-    return float(np.median(np.linalg.norm(seen - np.median(seen, axis=1)[:, None], axis=0)))
+    return float(quantile(np.linalg.norm(seen - quantile(seen)[:, None], axis=0)))
 
 
 def _stays(signal: Floats, lag: int, least: float = _STAYS) -> bool:

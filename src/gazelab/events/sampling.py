@@ -5,6 +5,7 @@ from typing import Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gazelab.core.arrays import Booleans, Floats
 from gazelab.core.clock import gaps, longest_step
@@ -72,5 +73,14 @@ class Sampling:
     @property
     def recorded_s(self) -> float:
         """The time that the samples cover, pauses aside."""
-        steps = np.diff(self.time, prepend=self.time[0] - self.step_s)
-        return float(np.where(self.paused, self.step_s, steps).sum())
+        at = np.flatnonzero(self.paused)
+        pauses = self.time[at] - self.time[at - 1] - self.step_s
+        return float(self.time[-1] - self.time[0] + self.step_s - pauses.sum())
+
+    def dropped_until(self, time: ArrayLike) -> Floats:
+        """How many samples are missing before each time. A gap's are spread evenly over it."""
+        at = np.flatnonzero(self.dropped > 0)
+        after = np.cumsum(self.dropped[at])
+        stamps = np.r_[self.time[0], np.c_[self.time[at - 1], self.time[at]].ravel()]
+        counts = np.r_[0, np.c_[after - self.dropped[at], after].ravel()]
+        return np.asarray(np.interp(np.asarray(time), stamps, counts))

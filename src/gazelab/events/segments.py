@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gazelab.core.arrays import Booleans, Floats, Integers, length
+from gazelab.core.arrays import AT_ONCE, Booleans, Floats, Integers, floats, length
 from gazelab.core.clock import gaps, sampling_interval, spread_bursts
 from gazelab.core.errors import GazelabWarning, InputError
 from gazelab.core.intervals import runs
@@ -34,7 +34,6 @@ MIN_RATE_HZ = 4
 MAX_RATE_HZ = 20_000
 # Gaze that is missing while the lids are less than half as open as usual is a closed eye.
 _SHUT_SHARE = 0.5
-_CONVERTED_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True)
@@ -280,9 +279,7 @@ def gaze_of(samples: pl.DataFrame, eye: str | None, name: str) -> Floats:
         raise InputError(f"{name} has no gaze of the {eye} eye on its own. Leave the eye out.")
     gaze = np.empty((2, len(samples)))
     for axis, column in zip(gaze, columns, strict=True):
-        for start in range(0, len(samples), _CONVERTED_AT_ONCE):
-            part = samples[column].slice(start, _CONVERTED_AT_ONCE).cast(pl.Float64)
-            axis[start : start + len(part)] = part.to_numpy()
+        floats(samples[column], out=axis)
     return gaze
 
 
@@ -317,8 +314,8 @@ def unplaced(samples: pl.DataFrame) -> Booleans:
 
 def _degrees(recording: Recording, gaze: Floats) -> Floats:
     degrees = np.empty_like(gaze)
-    for start in range(0, gaze.shape[1], _CONVERTED_AT_ONCE):
-        part = np.s_[:, start : start + _CONVERTED_AT_ONCE]
+    for start in range(0, gaze.shape[1], AT_ONCE):
+        part = np.s_[:, start : start + AT_ONCE]
         degrees[part] = recording.to_degrees(gaze[part].T).T
     return degrees
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gazelab.core.arrays import Floats, Integers
+from gazelab.core.arrays import AT_ONCE, Floats, Integers
 from gazelab.core.intervals import runs
 from gazelab.events.kinds import Label, Labels
 from gazelab.events.segments import GazeSegment, speed_ahead, window_span
@@ -14,8 +14,6 @@ from gazelab.events.segments import GazeSegment, speed_ahead, window_span
 PEAK_VELOCITY_WINDOW_S = 0.008
 MEASURES = ("x", "y", "start_x", "start_y", "end_x", "end_y")
 MEASURES_IN_UNIT = ("amplitude", "peak_velocity", "dispersion")
-
-_BATCH_SAMPLES = 2**17
 
 
 def measure_events(
@@ -36,7 +34,7 @@ def measure_events(
         "first": np.where(jump & has_gaze[:-2], wide_first, first),
         "after": np.where(jump & has_gaze[2:], np.minimum(after + 1, len(segment.time)), after),
     }
-    for start, stop in zip(*runs(first // _BATCH_SAMPLES), strict=True):
+    for start, stop in zip(*runs(first // AT_ONCE), strict=True):
         yield _measure_batch(segment, native, **{name: v[start:stop] for name, v in events.items()})
 
 

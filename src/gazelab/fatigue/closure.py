@@ -117,11 +117,12 @@ def eye_closure(
     if samples.is_empty():
         (onset, offset, value), is_inferred = closed_between_events(recording, name), True
     else:
-        (onset, offset), states = _stretches(recording, name), eye_states(samples, name)
+        sampling, states = _sampling(recording, name), eye_states(samples, name)
         states = None if states is None else states.fill_null(EyeState.NOT_SEEN.value)
         if chosen == Definition.TRACKER:
+            noise = gaze_noise(recording, gaze_of(samples, None, name), name)
             value, is_inferred = closed_samples(recording, states, name)
-            value[gaze_noise(recording, gaze_of(samples, None, name), name)] = np.nan
+            value[noise] = np.nan
             check_closure(value, recording.rate_hz or 0, name)
         elif chosen == Definition.PUPIL:
             value = _pupil_hidden(samples["visible"], states, name)
@@ -131,9 +132,12 @@ def eye_closure(
             value = lids**2
             if chosen in _THRESHOLDS:
                 value = np.where(np.isnan(lids), np.nan, lids >= _THRESHOLDS[chosen] - 1e-9)
+        onset, offset = _stretches(sampling)
     shut = value == 1 if shut is None else shut
     models = dict(recording.metadata.get("models", {}))
-    closure = Closure(onset, offset, value, shut, chosen, name, parameters, models, recording)
+    closure = Closure(
+        *_joined(onset, offset, value, shut), chosen, name, parameters, models, recording
+    )
     if is_inferred:
         if not (value == 0).any():
             raise InputError(
@@ -178,16 +182,30 @@ def _definition(recording: Recording, wanted: str | None, name: str) -> Definiti
     return chosen
 
 
-def _stretches(recording: Recording, name: str) -> tuple[Floats, Floats]:
-    """A sample holds until the next, but not across a gap."""
+def _sampling(recording: Recording, name: str) -> Sampling:
     try:
-        sampling = Sampling.of(recording)
+        return Sampling.of(recording)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
+
+
+def _stretches(sampling: Sampling) -> tuple[Floats, Floats]:
+    """A sample holds until the next, but not across a gap."""
     time = sampling.time
     offset, ends = np.append(time[1:], np.inf), np.flatnonzero(~np.r_[sampling.joined[1:], False])
     offset[ends] = np.minimum(time[ends] + sampling.step_s, offset[ends])
     return time, offset
+
+
+def _joined(
+    onset: Floats, offset: Floats, value: Floats, shut: Booleans
+) -> tuple[Floats, Floats, Floats, Booleans]:
+    """Stretches that touch and say the same become one, so that an hour has only thousands."""
+    unseen = np.isnan(value)
+    same = ((value[1:] == value[:-1]) | (unseen[1:] & unseen[:-1])) & (shut[1:] == shut[:-1])
+    last = np.flatnonzero(~same | (onset[1:] != offset[:-1]))
+    first = np.r_[0, last + 1]
+    return onset[first], offset[np.r_[last, -1]], value[first], shut[first]
 
 
 def _pupil_hidden(visible: pl.Series, states: pl.Series | None, name: str) -> Floats:

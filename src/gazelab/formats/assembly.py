@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import polars as pl
 
+from gazelab.core.arrays import floats
 from gazelab.core.errors import InputError
 from gazelab.core.intervals import within
 from gazelab.core.provenance import __version__
@@ -152,7 +153,7 @@ def _combined(samples: pl.DataFrame, eyes: list[pl.Series]) -> pl.Series | pl.Ex
     if len(eyes) < 2:
         return eyes[0] if eyes else pl.lit(None, pl.Float64)
     left, right = eyes
-    mean = (left + right) / 2
+    mean = pl.select((pl.lit(left) + right) / 2).to_series()
     alone = (left.is_null() != right.is_null()).arg_true()
     if alone.is_empty():
         return mean
@@ -179,7 +180,7 @@ def without_stuck(source: Source, samples: pl.DataFrame) -> pl.DataFrame:
     for prefix in PREFIXES:
         x, y = f"{prefix}x", f"{prefix}y"
         if x in samples and y in samples:
-            rows = stuck(*(samples[axis].cast(pl.Float64).to_numpy() for axis in (x, y)))
+            rows = stuck(floats(samples[x]), floats(samples[y]))
             if count := rows.sum():
                 source.note(f"{count} samples sit on exactly one position, and are lost.")
                 samples = lose(samples, pl.Series(rows), x, y)
@@ -282,7 +283,10 @@ def from_rows(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
 
 def stacked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     filled = [table for table in tables if len(table)]
-    return pl.concat(filled, how="diagonal_relaxed") if filled else pl.DataFrame()
+    if not filled:
+        return pl.DataFrame()
+    is_alike = all(table.schema == filled[0].schema for table in filled)  # Then none is copied.
+    return pl.concat(filled, how="vertical" if is_alike else "diagonal_relaxed")
 
 
 def with_blink_state(samples: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from gazelab.core.arrays import Booleans, Floats
+from gazelab.core.arrays import AT_ONCE, Booleans, Floats, Integers, length, quantile
 from gazelab.core.errors import InputError, listing
 from gazelab.formats.source import Source
 
@@ -24,49 +24,47 @@ _ROUGHER = 3
 def stuck(x: Floats, y: Floats) -> Booleans:
     """Where gaze sits on exactly one value, although the rest of it has noise, or never moves."""
     found, seen = np.zeros(len(x), bool), ~(np.isnan(x) | np.isnan(y))
-    values, lengths = _runs_of_one_position(x, y, seen)
-    if len(values) == 1:
+    x = x[seen]  # One at a time, so that each frees its original.
+    y = y[seen]
+    edges, steps = _runs_of_one_position(x, y)
+    starts, lengths = edges[:-1], np.diff(edges)
+
+    def positions(runs: slice | np.ndarray) -> np.ndarray:
+        return np.stack([x[starts[runs]], y[starts[runs]]], axis=1).view(complex)[:, 0]
+
+    if len(lengths) == 1:
         found[seen] = lengths[0] >= _FEWEST_STILL
         return found
-    if not _has_noise(np.diff(values[: _MOST_STEPS + 2]), lengths):
+    if not _has_noise(np.diff(positions(slice(_MOST_STEPS + 2))), lengths):
         return found
-    steps = np.full(len(values) + 1, np.inf)
     entered, sizes, left = steps[:-1], steps[1:-1], steps[1:]
-    for part in range(0, len(sizes), _MOST_STEPS):  # An hour's differences need not all be held.
-        some = values[part : part + _MOST_STEPS + 1]
-        np.abs(np.diff(some), out=sizes[part : part + _MOST_STEPS])
-    jump = _JUMP_STEPS * np.median(sizes[:: len(sizes) // 100_000 + 1])
+    jump = _JUMP_STEPS * quantile(sizes[:: len(sizes) // 100_000 + 1])
     held, apart = lengths >= _too_long(lengths, sizes), (entered > jump) & (left > jump)
     # A code for a short loss is reached by a jump, left by the jump back, and comes again.
     spikes = np.flatnonzero(apart[1:-1]) + 1
     reach = np.minimum(entered[spikes], left[spikes])
-    spikes = spikes[np.abs(values[spikes + 1] - values[spikes - 1]) < reach / 2]
-    codes, visits = np.unique(values[spikes], return_counts=True)
-    codes = np.r_[codes[visits >= max(3, len(spikes) / 10)], values[held & apart]]
+    spikes = spikes[np.abs(positions(spikes + 1) - positions(spikes - 1)) < reach / 2]
+    codes, visits = np.unique(positions(spikes), return_counts=True)
+    codes = np.r_[codes[visits >= max(3, len(spikes) / 10)], positions(held & apart)]
     lost = held.copy()
-    lost[spikes] |= np.isin(values[spikes], codes)
+    lost[spikes] |= np.isin(positions(spikes), codes)
     if lost.any():
-        rows, starts = np.repeat(lost, lengths), np.cumsum(lengths) - lengths
+        rows, kept = np.repeat(lost, lengths), starts[held & (entered <= jump)]
         # A tracker that holds its last true sample gave that one rightly.
-        rows[starts[held & (entered <= jump) & (values.real != values.imag)]] = False
+        rows[kept[x[kept] != y[kept]]] = False
         found[seen] = rows
     return found
 
 
-def _runs_of_one_position(x: Floats, y: Floats, seen: Booleans) -> tuple[np.ndarray, np.ndarray]:
-    """Each run's position, as x + iy, and its length."""
-    is_first = np.ones(np.count_nonzero(seen) + 1, bool)
-    is_first[1:-1] = _changes(x[seen]) | _changes(y[seen])
-    lengths, rows = np.diff(np.flatnonzero(is_first)).astype(np.int32), seen.copy()
-    rows[seen] = is_first[:-1]
-    points = np.empty(len(lengths), complex)
-    points.real = x[rows]
-    points.imag = y[rows]
-    return points, lengths
-
-
-def _changes(values: Floats) -> Booleans:
-    return np.asarray(values[1:] != values[:-1])
+def _runs_of_one_position(x: Floats, y: Floats) -> tuple[Integers, Floats]:
+    """The edges of the runs, and the distance that gaze moves at each: infinite at the ends."""
+    steps = np.full(len(x) + 1, np.inf)
+    for start in range(0, len(x) - 1, AT_ONCE):
+        part = slice(start, start + AT_ONCE + 1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            steps[1:-1][start : start + AT_ONCE] = length(np.diff([x[part], y[part]]))
+    moves = steps > 0
+    return np.flatnonzero(moves).astype(np.int32), steps[moves]
 
 
 def _has_noise(steps: np.ndarray, lengths: np.ndarray) -> bool:
@@ -86,7 +84,7 @@ def _too_long(lengths: np.ndarray, sizes: Floats) -> float:
     usual = _median(lengths)
     longer = (np.count_nonzero(lengths > usual) + 1) / (len(lengths) + 2)
     # Gaze repeats more in some fixations than on average, and far more if rounding hides its noise.
-    margin = 1.5 if np.median(sizes[:_MOST_STEPS]) >= 1.9 * sizes.min() else 15
+    margin = 1.5 if quantile(sizes[:_MOST_STEPS]) >= 1.9 * sizes.min() else 15
     return margin * usual * (1 + math.log(_FALSE_ALARMS / len(lengths)) / math.log(longer))
 
 

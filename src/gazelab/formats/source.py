@@ -79,7 +79,8 @@ class Source:
 
     def pieces(self, size: int, limit: int) -> Iterator[bytes]:
         """The unpacked bytes, about `size` at a time, as far as they are intact."""
-        piece, total = bytearray(), 0
+        parts: list[bytes] = []
+        total = given = 0
         try:
             with self.path.open("rb") as raw:
                 file = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
@@ -90,10 +91,10 @@ class Source:
                         raise InputError(
                             f"{self.path} is over the limit of {limit // 2**20} MB. Split it."
                         )
-                    piece += part
-                    if len(piece) >= size:
-                        yield bytes(piece)
-                        piece.clear()
+                    parts.append(part)
+                    if total - given >= size:
+                        yield b"".join(parts)
+                        parts, given = [], total
         except EOFError:
             self.note(f"it is cut short after {total} unpacked bytes.")
         except (gzip.BadGzipFile, zlib.error) as error:
@@ -101,7 +102,7 @@ class Source:
         except OSError as error:
             message = f"Cannot read {self.path}: {error.strerror}. Check the name."
             raise InputError(message) from error
-        yield bytes(piece)
+        yield b"".join(parts)
 
     @cached_property
     def head(self) -> bytes:

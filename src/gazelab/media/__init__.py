@@ -1,41 +1,5 @@
 """Frames with true time stamps, from a video, a folder of images or a live camera."""
 
-from pathlib import Path
+import lazy_loader
 
-from gazelab.core.errors import InputError
-from gazelab.core.file_names import IMAGE_SUFFIXES
-from gazelab.media.frames import Frame, FrameSource, read_ahead
-from gazelab.media.images import ImageFolder
-from gazelab.media.live import LiveCamera
-from gazelab.media.video import Video, write_video
-
-__all__ = [
-    "Frame",
-    "FrameSource",
-    "ImageFolder",
-    "LiveCamera",
-    "Video",
-    "open_frames",
-    "read_ahead",
-    "write_video",
-]
-
-
-def open_frames(source: str | Path | FrameSource, fps: float | None = None) -> FrameSource:
-    """Open a video, an image or a folder of images.
-
-    Args:
-        source: The path. A source that is already open is returned as it is.
-        fps: Frames a second, which give images or a bare video stream a clock.
-    """
-    if isinstance(source, FrameSource):
-        return source
-    path = Path(source)
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Give a video or a folder of images.")
-    if fps is not None and not 0 < fps < float("inf"):
-        raise InputError(f"The frame rate is {fps}. Give a positive number of frames a second.")
-    fps = fps and float(fps)
-    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
-        return ImageFolder(path, fps)
-    return Video(path, fps)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,8 +5,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import cv2
@@ -28,6 +29,15 @@ _MISSING_END_S = 0.5  # Headers round the duration; a longer shortfall means a c
 _LENIENT_TAGS: dict[str, Any] = (
     {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
 )
+
+
+_Picture = Callable[[], Image]
+
+
+class _Packet(NamedTuple):
+    stamp: int | None
+    is_key: bool
+    is_shown: bool
 
 
 class Video(FrameSource):
@@ -56,11 +66,62 @@ class Video(FrameSource):
             if not has_stamps and fps is None:
                 raise InputError(f"{path} has no time stamps. Give its frame rate with `fps`.")
             self.count = stream.frames or None
+            self._is_avi, self._tick = (
+                container.format.name == "avi",
+                stream.time_base or Fraction(0),
+            )
 
     def __iter__(self) -> Generator[Frame]:
+        with closing(self._decoded()) as frames:
+            for index, (time, picture) in enumerate(frames):
+                yield Frame(index, time, picture())
+
+    def frames_at(self, indices: Sequence[int]) -> Generator[Frame]:
+        """Frames are numbered as in `times`, and decoded from the key frame before each."""
+        times, wanted = self.times(), deque(indices)
+        borders = (times[1:] + times[:-1]) / 2
+        # What a stream calls a key frame may need those before it after all: then all are decoded.
+        for needed in (self._packets_for([0, *indices]), None) if wanted else ():
+            with closing(self._decoded(needed)) as frames:
+                for time, picture in frames:
+                    index = int(np.searchsorted(borders, time))
+                    if needed and wanted[0] < index:
+                        break
+                    while wanted[0] <= index:
+                        if wanted.popleft() == index:
+                            yield Frame(index, time, picture())
+                        if not wanted:
+                            return
+
+    def times(self) -> Floats:
+        """The `time` of each frame, from the packets alone: nothing is decoded."""
+        stamps = [packet.stamp for packet in self._packets if packet.is_shown]
+        if self._fps is not None:
+            return np.arange(len(stamps)) / self._fps
+        ticks = np.sort([stamp for stamp in stamps if stamp is not None])
+        if not len(ticks):
+            raise InputError(f"{self.path} holds no frame with a time stamp. Copy it again.")
+        return np.asarray((ticks - ticks[0]) * self._tick.numerator / self._tick.denominator)
+
+    def images_at(self, indices: Sequence[int]) -> list[Image]:
+        """The frames of these rising numbers. The nearest stands in for one that is missing."""
+        last = len(self.times()) - 1
+        some = sorted({0, *(min(index, last) for index in indices)})
+        found = {frame.index: np.asarray(frame.image) for frame in self.frames_at(some)}
+        return [found[min(found, key=lambda other: abs(other - index))] for index in indices]
+
+    def size(self) -> tuple[int, int]:
+        """The width and height of the frames as they come out, upright."""
+        with closing(iter(self)) as frames:
+            image = next(frames).image
+        assert image is not None
+        return image.shape[1], image.shape[0]
+
+    def _decoded(self, needed: set[int] | None = None) -> Generator[tuple[float, _Picture]]:
+        """Each frame's time, and what gives its picture, which takes a third of the work."""
         count, origin, upright, time = 0, Fraction(0), None, 0.0
         with self._open() as container:
-            decoder = _Decoder(container)
+            decoder = _Decoder(container, needed)
             for count, (frame, stamp) in enumerate(decoder, 1):
                 if self._fps is not None:
                     stamp = (count - 1) / Fraction(self._fps)
@@ -70,8 +131,10 @@ class Video(FrameSource):
                     origin, upright = stamp, Upright(frame, container.streams.video[0])
                     self.metadata["clock_origin_s"] = str(origin)
                 time = float(stamp - origin)
-                yield Frame(count - 1, time, upright(frame))
+                yield time, partial(upright, frame)
             fault = "cut short" if decoder.cut_short() else "damaged" if decoder.damaged else None
+        if needed:
+            return
         if not count:
             raise InputError(f"{self.path} holds no frame that can be decoded. Copy it again.")
         if fault:
@@ -80,43 +143,37 @@ class Video(FrameSource):
                 f"{self.path} is {fault}: {count} frames could be read, up to {time:.2f} s. "
                 "Copy it again from its source to get the rest.",
                 GazelabWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
 
-    def times(self) -> Floats:
-        """The `time` of each frame, from the packets alone: nothing is decoded."""
+    @property
+    def _packets(self) -> list[_Packet]:
         with self._open() as container:
-            stream = container.streams.video[0]
-            is_avi, tick = container.format.name == "avi", stream.time_base or Fraction(0)
-            stamps = [
-                packet.dts if is_avi else packet.pts
-                for packet in container.demux(stream)
-                if packet.size and not packet.is_discard
+            return [
+                _Packet(
+                    each.dts if self._is_avi else each.pts, each.is_keyframe, not each.is_discard
+                )
+                for each in container.demux(container.streams.video[0])
+                if each.size
             ]
-        if self._fps is not None:
-            return np.arange(len(stamps)) / self._fps
-        ticks = np.sort([stamp for stamp in stamps if stamp is not None])
-        if not len(ticks):
-            raise InputError(f"{self.path} holds no frame with a time stamp. Copy it again.")
-        return np.asarray((ticks - ticks[0]) * tick.numerator / tick.denominator)
 
-    def images_at(self, indices: Sequence[int]) -> list[Image]:
-        """The frames of these rising numbers. The last one stands in for any beyond the end."""
-        images: list[Image] = []
-        with closing(iter(self)) as frames:
-            for frame in frames:
-                assert frame.image is not None
-                images += [last := frame.image] * indices.count(frame.index)
-                if len(images) == len(indices):
-                    break
-        return images + [last] * (len(indices) - len(images))
-
-    def size(self) -> tuple[int, int]:
-        """The width and height of the frames as they come out, upright."""
-        with closing(iter(self)) as frames:
-            image = next(frames).image
-        assert image is not None
-        return image.shape[1], image.shape[0]
+    def _packets_for(self, indices: Sequence[int]) -> set[int] | None:
+        """The places in the file of those that these frames need; None if all may be needed."""
+        packets = self._packets
+        stamps = [packet.stamp for packet in packets if packet.stamp is not None]
+        if self._is_avi or self._fps is not None or len(stamps) < len(packets):
+            return None
+        shown = sorted(
+            (p for p, each in enumerate(packets) if each.is_shown), key=stamps.__getitem__
+        )
+        needed: set[int] = set()
+        for last in (shown[index] for index in indices if index < len(shown)):
+            place = last
+            # A frame that shows before its key frame also draws on the frames before that.
+            while place and not (packets[place].is_key and stamps[place] <= stamps[last]):
+                place -= 1
+            needed.update(range(place, last + 1))
+        return needed
 
     def _open(self) -> InputContainer:
         try:
@@ -140,7 +197,8 @@ class Video(FrameSource):
 class _Decoder:
     """All frames that decode, with their stamps in seconds, and what was amiss on the way."""
 
-    def __init__(self, container: InputContainer) -> None:
+    def __init__(self, container: InputContainer, needed: set[int] | None) -> None:
+        self._needed = needed
         self._container, self._stream = container, container.streams.video[0]
         # More threads cost CPU, and decoding is not the slow half.
         self._stream.codec_context.thread_count = 1
@@ -151,14 +209,21 @@ class _Decoder:
     def __iter__(self) -> Iterator[tuple[av.VideoFrame, Fraction | None]]:
         # AVI stores no presentation times: frames take their slots in the order they come out.
         slots: deque[int] = deque()
+        place = -1
         for packet in self._container.demux():
             if packet.pts is not None and packet.time_base:
                 end = (packet.pts + (packet.duration or 0)) * packet.time_base
                 self._ends[packet.stream.index] = max(self._ends[packet.stream.index], end)
             if packet.stream.index != self._stream.index:
                 continue
+            place += bool(packet.size)
+            if self._needed and not (packet.size and place in self._needed):
+                continue
             try:
                 frames = self._stream.decode(packet)
+                if self._needed and place + 1 not in self._needed:
+                    frames += self._stream.decode(None)
+                    self._stream.codec_context.flush_buffers()
             except av.FFmpegError:
                 self.damaged = True
                 continue

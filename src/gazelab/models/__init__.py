@@ -1,6 +1,5 @@
 """Named weights, as verified files."""
 
-from gazelab.models.catalog import CATALOG, SALIENCY_CATALOG, Model
-from gazelab.models.store import ModelStore
+import lazy_loader
 
-__all__ = ["CATALOG", "SALIENCY_CATALOG", "Model", "ModelStore"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

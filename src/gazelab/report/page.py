@@ -4,6 +4,7 @@ import base64
 import io
 import re
 import warnings
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
@@ -23,7 +24,7 @@ from gazelab.core.provenance import __version__
 
 _ENCODING: dict[str, dict[str, Any]] = {
     "webp": {"quality": 82, "method": 1},
-    "png": {"compress_level": 4},
+    "png": {"compress_type": zlib.Z_RLE},
 }
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("gazelab.report"),

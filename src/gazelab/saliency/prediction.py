@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -268,7 +269,7 @@ def _write_density(image: Image, density: Map, array: Output, picture: Output) -
 
 def _write_png(image: Image, path: Output) -> None:
     with write_result(path) as scratch:
-        PIL.Image.fromarray(image).save(scratch, compress_level=2)
+        PIL.Image.fromarray(image).save(scratch, compress_type=zlib.Z_RLE)
 
 
 def _write_film(

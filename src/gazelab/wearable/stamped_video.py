@@ -89,6 +89,16 @@ class StampedVideo(FrameSource):
                         yield Frame(first + index, float(part.times[index]), frame.image)
             first += len(part.times)
 
+    def frames_at(self, indices: Sequence[int]) -> Generator[Frame]:
+        """As `Video.frames_at`."""
+        first = 0
+        for part in self.parts:
+            own = [index - first for index in indices if 0 <= index - first < len(part.times)]
+            with closing(part.video.frames_at(own)) as frames:
+                for frame in frames:
+                    yield Frame(first + frame.index, float(part.times[frame.index]), frame.image)
+            first += len(part.times)
+
     def shifted(self, seconds: float) -> "StampedVideo":
         return StampedVideo([replace(part, times=part.times + seconds) for part in self.parts])
 

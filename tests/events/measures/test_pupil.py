@@ -80,3 +80,12 @@ def test_the_low_pass_removes_noise_without_a_delay_and_is_recorded():
 def test_a_recording_without_a_pupil_is_refused():
     with pytest.raises(InputError, match="no pupil size"):
         clean_pupil(recording(np.arange(9.0), pupil=np.zeros(9)))
+
+
+@pytest.mark.parametrize("start", [0, 125.3, 999.7])
+@pytest.mark.parametrize(("lost", "bridged"), [(19, 19), (20, 20 + 74)])
+def test_a_loss_of_just_40_ms_has_its_margins_however_the_stamps_round(start, lost, bridged):
+    time, size = breathing(500)
+    size[2000 : 2000 + lost] = np.nan
+    clean = clean_pupil(recording(start + time, pupil=size)).samples
+    assert clean["pupil_interpolated"].sum() == pytest.approx(bridged, abs=2)

@@ -17,7 +17,7 @@ from gazelab.attention.scene.vocabulary import PERSON, WEARER, phrase
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.outputs import Output, ResultFolder, write_result
 from gazelab.core.progress import Progress
-from gazelab.media import FrameSource, read_ahead, write_video
+from gazelab.media import read_ahead, write_video
 from gazelab.media.drawing import (
     DARK,
     HEAD_CELLS,
@@ -28,6 +28,7 @@ from gazelab.media.drawing import (
     paste,
     text_px,
 )
+from gazelab.wearable.stamped_video import StampedVideo
 
 People = Sequence[tuple[Floats, Body | None]]
 """The box of each person, and their pose if it was made out."""
@@ -105,7 +106,7 @@ def draw(image: Image, marks: FrameMarks, long_side: int) -> Image:
 
 def write_pictures(
     description: Description,
-    scene: FrameSource,
+    scene: StampedVideo,
     observed: Observations,
     placed: Iterable[TrackedStep],
     labels: Mapping[int, str],
@@ -127,13 +128,12 @@ def write_pictures(
     index, step = next(steps)
     with ExitStack() as stack:
         add = stack.enter_context(write_video(overlay, provenance=made)) if overlay else None
-        for frame in stack.enter_context(closing(read_ahead(scene))):
+        frames = read_ahead(scene) if add else scene.frames_at(sorted(keys))
+        for frame in stack.enter_context(closing(frames)):
             number = frame.index
-            if not add and number > max(keys):
-                break
             if progress:
                 progress(number + 1, scene.count if add else max(keys) + 1)
-            if frame.image is None or not (add or number in keys):
+            if frame.image is None:
                 continue
             while number >= step.frames.stop:
                 index, step = next(steps)

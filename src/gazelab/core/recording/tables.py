@@ -69,6 +69,9 @@ def conform(name: str, table: pl.DataFrame) -> pl.DataFrame:
     schema = SCHEMAS[name]
     if not table.width:
         return pl.DataFrame(schema=schema)
+    is_typed = [*table.schema.items()][: len(schema)] == [*schema.items()]
+    if is_typed and not any(c.is_nan().any() for c in table if c.dtype.is_float()):
+        return table
     absent = [pl.lit(None).alias(column) for column in schema if column not in table.columns]
     typed = [pl.col(column).cast(dtype) for column, dtype in schema.items()]
     try:

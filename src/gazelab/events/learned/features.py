@@ -48,7 +48,8 @@ def movement_features(grid: Grid) -> Singles:
     # movement of the last 50 ms. That also makes them the same for every heading.
     strength = length(short)
     weighted = short * (strength * np.sqrt(strength))
-    heading = cv2.boxFilter(weighted, -1, (33, 1), anchor=(25, 0), borderType=cv2.BORDER_REFLECT)
+    heading = np.empty(short.shape, np.float32)
+    cv2.boxFilter(weighted, -1, (33, 1), heading, (25, 0), borderType=cv2.BORDER_REFLECT)
     heading /= length(heading) + 1e-3
     by_point = [
         length(ahead),

@@ -28,26 +28,19 @@ class Network:
     weights: Mapping[str, np.ndarray]
 
     def __call__(self, features: Singles) -> Singles:
-        weights, width = self.weights, len(self.weights["first_bias"])
-        # With the three taps and a row of ones stacked, a layer is one product.
-        taps = np.empty((3 * width + 1, len(features)), np.float32)
-        past, state, future = taps[:-1].reshape(3, width, -1)
-        taps[-1] = 1
-        zero = np.zeros(len(features), np.float32)  # `maximum` is slower with a scalar.
-        change = weights["first"].T @ features.T
-        change += weights["first_bias"][:, None]
-        np.maximum(change, zero, out=state)
-        for kernel, dilation in zip(self._kernels, weights["dilations"], strict=True):
-            past[:, : dilation or None] = future[:, -dilation:] = 0
+        weights = self.weights
+        state = features @ weights["first"] + weights["first_bias"]
+        zero = np.zeros_like(state)  # `maximum` takes three times as long with a scalar.
+        np.maximum(state, zero, out=state)
+        layers = zip(weights["hidden"], weights["hidden_bias"], weights["dilations"], strict=True)
+        for (past, present, future), bias, dilation in layers:
+            change = state @ present
+            change += bias
             if dilation:
-                past[:, dilation:], future[:, :-dilation] = state[:, :-dilation], state[:, dilation:]
-            state += np.maximum(np.matmul(kernel, taps, out=change), zero, out=change)
-        return np.asarray(state.T @ weights["last"] + weights["last_bias"])
-
-    @cached_property
-    def _kernels(self) -> list[Singles]:
-        layers = zip(self.weights["hidden"], self.weights["hidden_bias"], strict=True)
-        return [np.vstack([*taps, bias]).T for taps, bias in layers]
+                change[dilation:] += state[:-dilation] @ past
+                change[:-dilation] += state[dilation:] @ future
+            state += np.maximum(change, zero, out=change)
+        return np.asarray(state @ weights["last"] + weights["last_bias"])
 
 
 @dataclass(frozen=True, eq=False)

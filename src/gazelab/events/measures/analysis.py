@@ -7,9 +7,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
+from gazelab.core.arrays import floats
 from gazelab.core.errors import InputError
+from gazelab.core.intervals import sums_between
 from gazelab.core.recording import Recording
 from gazelab.core.sums import stable_mean, stable_sum
 from gazelab.events import describe_detection, detect_events
@@ -172,7 +175,6 @@ def analyse(
     if timed:
         meter = QualityMeter(recording)
         tables |= {"quality": meter.table(), "quality_over_time": meter.over_time()}
-        cleaned = clean_pupil(recording) if has_pupil(recording) else None
 
     tables["trials"] = summarise_trials(events, found).with_columns(
         stimulus_onset=shown["onset"], stimulus_offset=shown["offset"]
@@ -182,6 +184,8 @@ def analyse(
         tables["trials"] = tables["trials"].hstack(
             quality.select("loss", "rms_s2s", "sd", "accuracy", "unit")
         )
+        del meter  # It holds several values for each sample.
+        cleaned = clean_pupil(recording) if has_pupil(recording) else None
     tables["trials"] = tables["trials"].with_columns(
         variable.alias(f"var_{variable.name}") if variable.name in tables["trials"] else variable
         for variable in found.drop("trial", "onset", "offset", "stimulus")
@@ -266,8 +270,14 @@ def trial_measures(analysis: Analysis) -> pl.DataFrame:
     if (reading := analysis.tables.get("reading_by_trial")) is not None:
         table = table.join(reading, "trial", "left", maintain_order="left")
     if analysis.cleaned is not None:
-        pupils = split_by_trial(analysis.cleaned.samples.select("time", "pupil"), analysis.trials)
-        means = pupils.group_by("trial").agg(stable_mean(pl.col("pupil")))
+        samples = analysis.cleaned.samples
+        time, pupil = samples["time"].to_numpy(), floats(samples["pupil"])
+        rows = [time.searchsorted(analysis.trials[edge]) for edge in ("onset", "offset")]
+        seen = ~np.isnan(pupil)
+        counts = pl.Series(sums_between(seen, *rows)).replace(0, None)
+        means = analysis.trials.select(
+            "trial", pupil=pl.Series(sums_between(np.where(seen, pupil, 0), *rows)) / counts
+        )
         table = table.join(means, "trial", "left", maintain_order="left").with_columns(
             pupil_unit=pl.lit(analysis.cleaned.metadata.get("pupil_unit"), pl.String)
         )

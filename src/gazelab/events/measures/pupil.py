@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from gazelab.core.arrays import Booleans, Floats
+from gazelab.core.arrays import Booleans, Floats, floats, quantile
 from gazelab.core.errors import InputError
 from gazelab.core.intervals import true_runs
 from gazelab.core.provenance import provenance
@@ -68,7 +68,7 @@ def clean_pupil(
         if name == "pupil" and len(sizes) == 2:
             sizes[name] = _mean_of_eyes(sampling.time, sizes["left_pupil"], sizes["right_pupil"])
         elif name in recording.samples.columns:
-            size = recording.samples[name].cast(pl.Float64).to_numpy()
+            size = floats(recording.samples[name])
             size = _without_jumps(
                 sampling, np.where((size > 0) & ~closed, size, np.nan), outlier_mads
             )
@@ -121,7 +121,7 @@ def correct_pupil_for_gaze(cleaned: Recording) -> Recording:
 
 def has_pupil(recording: Recording) -> bool:
     columns = recording.samples.select(pl.col("^(left_|right_)?pupil$"))
-    return any((column.cast(pl.Float64).fill_nan(None) > 0).any() for column in columns)
+    return any((floats(column) > 0).any() for column in columns)
 
 
 def pupil_summary(cleaned: Recording) -> pl.DataFrame:
@@ -155,26 +155,29 @@ def _without_jumps(sampling: Sampling, size: Floats, outlier_mads: float) -> Flo
     speed = np.abs(size[lag:] - size[:-lag]) / elapsed
     known = speed[~np.isnan(speed)]
     if len(known):
-        usual = np.median(known)
-        limit = usual + outlier_mads * np.median(np.abs(known - usual))
+        usual = quantile(known)
+        limit = usual + outlier_mads * quantile(np.abs(known - usual))
         # Sizes stored in whole units have a MAD of 0, which would make every step an outlier.
-        fast = np.flatnonzero(speed > max(limit, _FASTEST_PUPIL * np.nanmedian(size)))
+        fast = np.flatnonzero(speed > max(limit, _FASTEST_PUPIL * quantile(size[size > 0])))
         size[fast] = size[fast + lag] = np.nan
     return size
 
 
 def _near_blink(sampling: Sampling, size: Floats, before_ms: float, after_ms: float) -> Booleans:
     """Blinks are found between measured samples, since some trackers write no row for a loss."""
-    time, seen = sampling.time, np.flatnonzero(~np.isnan(size))
-    rows = np.r_[-1, seen, len(time)]
-    stamps = np.r_[time[0] - sampling.step_s, time[seen], time[-1] + sampling.step_s]
-    missed = np.r_[0, np.cumsum(sampling.dropped), 0][np.minimum(rows + 1, len(time))]
-    lost_s = (np.diff(rows) - 1 + np.diff(missed)) * sampling.step_s
-    blinks = np.flatnonzero(lost_s >= _SHORTEST_BLINK_S)
-    edges = np.zeros(len(time) + 1, dtype=np.int32)
-    np.add.at(edges, np.searchsorted(time, stamps[blinks] - before_ms / 1000, side="right"), 1)
-    np.add.at(edges, np.searchsorted(time, stamps[blinks + 1] + after_ms / 1000), -1)
-    return np.cumsum(edges[:-1]) > 0
+    time, step = sampling.time, sampling.step_s
+    lost, missing = np.r_[False, np.isnan(size), False], np.r_[sampling.dropped > 0, False]
+    before = np.flatnonzero((lost[1:] | missing) > lost[:-1]) - 1
+    after = np.flatnonzero((lost[:-1] | missing) > lost[1:])
+    begin = np.where(before < 0, time[0] - step, time[before])
+    end = np.where(after == len(time), time[-1] + step, time.take(after, mode="clip"))
+    missed = sampling.dropped_until(end) - sampling.dropped_until(begin)
+    blinks = (after - before - 1 + missed) * step >= _SHORTEST_BLINK_S - 1e-9
+    starts = np.searchsorted(time, begin[blinks] - before_ms / 1000, side="right")
+    near = np.zeros(len(time), dtype=bool)
+    for start, stop in zip(starts, time.searchsorted(end[blinks] + after_ms / 1000), strict=True):
+        near[start:stop] = True
+    return near
 
 
 def _mean_of_eyes(time: Floats, left: Floats, right: Floats) -> Floats:
@@ -186,18 +189,18 @@ def _mean_of_eyes(time: Floats, left: Floats, right: Floats) -> Floats:
 
 
 def _bridge(sampling: Sampling, size: Floats, max_gap_s: float) -> Floats:
-    time, seen, lost = sampling.time, np.flatnonzero(~np.isnan(size)), np.isnan(size)
-    if len(seen) < 2:
-        return size
-    rows = np.flatnonzero(lost)
-    rows = rows[(rows > seen[0]) & (rows < seen[-1])]
-    place = np.searchsorted(seen, rows)
-    before, after = seen[place - 1], seen[place]
-    block = np.cumsum(sampling.paused)
+    time, lost = sampling.time, np.isnan(size)
+    starts, stops = true_runs(lost)
+    inner = (starts > 0) & (stops < len(size))
+    before, after, pauses = starts[inner] - 1, stops[inner], np.flatnonzero(sampling.paused)
     short = time[after] - time[before] - sampling.step_s <= max_gap_s
-    rows = rows[short & (block[before] == block[after])]
-    bridged = size.copy()
-    bridged[rows] = np.interp(time[rows], time[seen], size[seen])
+    short &= pauses.searchsorted(before, "right") == pauses.searchsorted(after, "right")
+    if not short.any():
+        return size
+    inner[inner] = short
+    rows = np.flatnonzero(lost)[inner.repeat(stops - starts)]
+    ends, bridged = np.c_[before[short], after[short]].ravel(), size.copy()
+    bridged[rows] = np.interp(time[rows], time[ends], size[ends])
     return bridged
 
 

@@ -2,18 +2,19 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import polars as pl
-from scipy.ndimage import maximum_filter1d, uniform_filter1d
+from numpy.lib.stride_tricks import sliding_window_view
 
-from gazelab.core.arrays import Booleans, Floats
+from gazelab.core.arrays import Booleans, Floats, Integers, floats, length, quantile
 from gazelab.core.errors import GeometryError, InputError
-from gazelab.core.intervals import true_runs
+from gazelab.core.intervals import sums_between, true_runs
 from gazelab.core.recording import EyeState, Recording
 from gazelab.core.recording.tables import FAILED, NOT_VALIDATED
 from gazelab.core.units import Unit, convert
 from gazelab.events.sampling import Sampling
-from gazelab.events.segments import unplaced
+from gazelab.events.segments import gaze_of, name_of, unplaced
 
 PRECISION_WINDOW_MS = 200
 _BINS = 120
@@ -82,61 +83,54 @@ class QualityMeter:
     def __init__(self, recording: Recording, window_ms: float = PRECISION_WINDOW_MS) -> None:
         self._recording, self._window_ms = recording, window_ms
         self._sampling = Sampling.of(recording)
-        self._windows: dict[str, _Windows] = {}
+        self._eyes: dict[str, _Eye] = {}
+        sampling, time = self._sampling, self._sampling.time
+        self._paced = sampling.joined & np.r_[False, sampling.weight[:-1] == 1]
+        self._is_even = bool(self._paced[1:].all() or (sampling.weight == 1).all())
+        self._steps = np.diff(time, prepend=time[0])
+        self._steps *= self._paced
+        self._placed = ~unplaced(recording.samples)
 
     def table(self, trials: pl.DataFrame | None = None, *, each_eye: bool = True) -> pl.DataFrame:
         recording, sampling, time = self._recording, self._sampling, self._sampling.time
         if trials is None:
-            first, last = np.array([0]), np.array([len(time)])
+            onset, offset = np.array([[-np.inf], [np.inf]])
         else:
-            first, last = (
-                np.searchsorted(time, trials[edge].to_numpy()) for edge in ("onset", "offset")
-            )
+            onset, offset = (trials[edge].to_numpy() for edge in ("onset", "offset"))
+        first, last = np.searchsorted(time, np.array([onset, offset]))
 
         def total(values: np.ndarray, skip: int = 0) -> Floats:
-            begin = np.minimum(first + skip, last)
-            edges = np.unique(np.r_[0, begin, last])
-            parts = np.add.reduceat(values, edges[edges < len(values)], dtype=float)
-            running = np.r_[0, np.cumsum(parts)]
-            return np.asarray(
-                running[edges.searchsorted(last)] - running[edges.searchsorted(begin)]
-            )
+            return sums_between(values, np.minimum(first + skip, last), last)
 
-        paced = sampling.joined & np.r_[False, sampling.weight[:-1] == 1]
-        steps = np.where(paced, np.diff(time, prepend=time[0]), 0)
-        step_count, rows = total(paced, 1), last - first
-        dropped = total(sampling.dropped, 1) if trials is None else _dropped_in(sampling, trials)
-        expected = total(sampling.weight * ~unplaced(recording.samples)) + dropped
+        def samples_in(rows: Booleans) -> Floats:
+            return total(rows if self._is_even else rows * sampling.weight)
+
+        # A gap is shared out by time, so a trial that lies wholly in one is wholly lost.
+        dropped = sampling.dropped_until(offset) - sampling.dropped_until(onset)
+        step_count, expected = total(self._paced, 1), samples_in(self._placed) + dropped
         eyes = [eye for eye in ("left", "right") if f"{eye}_x" in recording.samples.columns]
         tables = []
         with np.errstate(invalid="ignore", divide="ignore"):
-            mean_step = total(steps, 1) / step_count
-            step_sd = np.sqrt(np.maximum(total(steps**2, 1) / step_count - mean_step**2, 0))
+            mean_step = total(self._steps, 1) / step_count
+            step_sd = np.sqrt(np.maximum(total(self._steps**2, 1) / step_count - mean_step**2, 0))
             rates = (
                 1 / sampling.step_s
                 if trials is None
                 else np.where(mean_step > 0, 1 / mean_step, np.nan)
             )
             for eye in [COMBINED, *(eyes if each_eye and len(eyes) == 2 else [])]:
-                prefix = "" if eye == COMBINED else f"{eye}_"
-                points = gaze_points(recording, prefix)
-                if eye not in self._windows:
-                    self._windows[eye] = _windows(
-                        sampling, _measurable(recording, points), self._window_ms
-                    )
-                seen = np.isfinite(points[:, 0] + points[:, 1])
-                valid, accuracy = total(seen * sampling.weight), _accuracy(recording, time, eye)
+                seen, off_screen, windows = self._eye(eye)
                 table = {
                     "eye": eye,
-                    "samples": rows,
+                    "samples": last - first,
                     "rate_hz": rates,
                     "step_sd_ms": 1000 * step_sd,
-                    "loss": 1 - valid / expected,
+                    "loss": 1 - samples_in(seen) / expected,
                     "dropped": dropped / expected,
-                    "off_screen": total(_off_screen(recording, points)) / total(seen),
-                    **self._windows[eye].medians(first, last),
+                    "off_screen": np.nan if off_screen is None else total(off_screen) / total(seen),
+                    **windows.medians(first, last),
                     "unit": measuring_unit(recording),
-                    "accuracy": total(np.nan_to_num(accuracy)) / total(~np.isnan(accuracy)),
+                    "accuracy": _accuracy(recording, time, first, last, eye),
                 }
                 tables.append(pl.DataFrame(table).fill_nan(None))
         if trials is None:
@@ -144,6 +138,16 @@ class QualityMeter:
         return pl.concat(
             [trials.select("trial", "onset", "offset").hstack(part) for part in tables]
         )
+
+    def _eye(self, eye: str) -> "_Eye":
+        if eye not in self._eyes:
+            points = gaze_points(self._recording, None if eye == COMBINED else eye)
+            self._eyes[eye] = _Eye(
+                np.isfinite(points[:, 0]) & np.isfinite(points[:, 1]),
+                _off_screen(self._recording, points),
+                _windows(self._sampling, _measurable(self._recording, points), self._window_ms),
+            )
+        return self._eyes[eye]
 
     def over_time(self, bins: int = _BINS) -> pl.DataFrame:
         time = self._sampling.time
@@ -189,15 +193,14 @@ def target_errors(
     ).fill_nan(None)
 
 
-def gaze_points(recording: Recording, prefix: str = "") -> Floats:
+def gaze_points(recording: Recording, eye: str | None = None) -> Floats:
     """Gaze as n x 2, with NaN where it is lost or where the tracker reports it through a blink."""
-    gaze = pl.col(f"{prefix}x", f"{prefix}y").cast(pl.Float64)
+    gaze = gaze_of(recording.samples, eye, name_of(recording))
     if "state" in recording.samples.columns:
-        blind = (
-            pl.col("state").cast(pl.String).is_in([EyeState.CLOSED.value, EyeState.NOT_SEEN.value])
-        )
-        gaze = pl.when(~blind.fill_null(False)).then(gaze)
-    return np.array([axis.to_numpy() for axis in recording.samples.select(gaze)]).T
+        state = recording.samples["state"].cast(pl.String)
+        blind = state.is_in([EyeState.CLOSED.value, EyeState.NOT_SEEN.value])
+        gaze[:, blind.fill_null(False).to_numpy()] = np.nan
+    return gaze.T
 
 
 def _measurable(recording: Recording, points: Floats) -> Floats:
@@ -209,21 +212,12 @@ def _distance(recording: Recording, first: Floats, second: Floats) -> Floats:
     return np.asarray(np.linalg.norm(apart, axis=-1))
 
 
-def _dropped_in(sampling: Sampling, trials: pl.DataFrame) -> Floats:
-    """A gap is shared out by time, so a trial that lies wholly in one is wholly lost."""
-    running = np.cumsum(sampling.dropped)
-    onset, offset = (
-        np.interp(trials[edge].to_numpy(), sampling.time, running) for edge in ("onset", "offset")
-    )
-    return np.asarray(offset - onset)
-
-
-def _off_screen(recording: Recording, points: Floats) -> Floats:
+def _off_screen(recording: Recording, points: Floats) -> Booleans | None:
     try:
         share = convert(points, recording.unit, Unit.FRACTION, recording.screen)
     except GeometryError:
-        return np.full(len(points), np.nan)
-    return np.asarray(((share < 0) | (share > 1)).any(axis=1), dtype=float)
+        return None
+    return np.asarray(((share < 0) | (share > 1)).any(axis=1))
 
 
 class _Windows(NamedTuple):
@@ -239,9 +233,15 @@ class _Windows(NamedTuple):
             zip(starts, np.searchsorted(self.begins + self.size, last, "right"), strict=True)
         )
         return {
-            name: np.sqrt([np.median(values[a:b]) if b > a else np.nan for a, b in inside])
+            name: np.sqrt([float(quantile(values[a:b])) if b > a else np.nan for a, b in inside])
             for name, values in self.squares.items()
         }
+
+
+class _Eye(NamedTuple):
+    seen: Booleans
+    off_screen: Booleans | None
+    windows: _Windows
 
 
 def _windows(sampling: Sampling, points: Floats, window_ms: float) -> _Windows:
@@ -251,8 +251,8 @@ def _windows(sampling: Sampling, points: Floats, window_ms: float) -> _Windows:
     place = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     begins = np.repeat(starts, counts) + place * size
     squares, variance = np.zeros((2, len(begins)))
-    for axis in points.T:
-        windows = axis[begins[:, None] + np.arange(size)]
+    for axis in points.T if len(begins) else ():
+        windows = sliding_window_view(axis, size)[begins]
         squares += (np.diff(windows) ** 2).mean(axis=1)
         variance += windows.var(axis=1, ddof=1)
     return _Windows(begins, size, {"rms_s2s": squares, "sd": variance})
@@ -263,28 +263,34 @@ def _steady(sampling: Sampling, points: Floats) -> Booleans:
 
     A saccade is a move far above those of the second around it, so a noisy stretch stays in.
     """
-    steady = np.isfinite(points[:, 0] + points[:, 1])
-    seen = np.flatnonzero(steady)
-    half = max(1, round(_MOVE_OVER_S / sampling.step_s))
-    if len(seen) <= 2 * half:
+    steady = np.isfinite(points[:, 0]) & np.isfinite(points[:, 1])
+    half, n_seen = max(1, round(_MOVE_OVER_S / sampling.step_s)), np.count_nonzero(steady)
+    if n_seen <= 2 * half:
         return steady
-    smooth = [uniform_filter1d(axis[seen], half) for axis in points.T]
-    moves = np.hypot(*(axis[half:] - axis[:-half] for axis in smooth))
+    moves = length(np.array([_shift_of_mean(axis[steady], half) for axis in points.T]))
     # A held value says nothing of the noise, so only real moves set the level.
-    changed = np.flatnonzero(moves > 1e-9 * moves.max())
+    changed = moves > 1e-9 * moves.max()
     span = max(_FEWEST_FOR_LEVEL, round(1 / sampling.step_s))
-    fast = np.zeros(len(seen), dtype=bool)
-    count = max(1, len(changed) // span)
-    size, longer = divmod(len(changed), count)
-    for parts, length in zip(
-        np.split(changed, [longer * (size + 1)]), (size + 1, size), strict=True
-    ):
-        if len(parts):
-            seconds = moves[parts].reshape(-1, length)
-            level = np.median(seconds, axis=1, keepdims=True)
-            fast[parts + (half + 1) // 2] = (seconds > _SACCADE_MOVES * level).ravel()
-    steady[seen[maximum_filter1d(fast, 2 * round(_MOVE_OVER_S / sampling.step_s) + 1)]] = False
+    moves, fast = moves[changed], np.zeros(n_seen, dtype=np.uint8)
+    size, longer = divmod(len(moves), max(1, len(moves) // span))
+    is_fast = []
+    for part, count in zip(np.split(moves, [longer * (size + 1)]), (size + 1, size), strict=True):
+        if len(part):
+            seconds = part.reshape(-1, count)
+            is_fast.append((seconds > _SACCADE_MOVES * quantile(seconds)[:, None]).ravel())
+    if is_fast:
+        fast[(half + 1) // 2 :][: len(changed)][changed] = np.concatenate(is_fast)
+    reach = np.ones((1, 2 * round(_MOVE_OVER_S / sampling.step_s) + 1), np.uint8)
+    steady[steady.copy()] = cv2.dilate(fast[None], reach)[0] == 0
     return steady
+
+
+def _shift_of_mean(values: Floats, count: int) -> Floats:
+    """From the sum of the `count` values around each one to the sum of the next `count`."""
+    padded = np.pad(values, (count // 2, (count - 1) // 2), "symmetric")
+    sums = np.zeros(len(values))
+    np.cumsum(padded[count:] - padded[:-count], out=sums[1:])
+    return sums[count:] - sums[:-count]
 
 
 def web_validation(recording: Recording) -> dict[str, float | None]:
@@ -300,19 +306,37 @@ def web_validation(recording: Recording) -> dict[str, float | None]:
     final = checks.filter(pl.col("time") >= when[-1])["mean_error_px"]
     found = {"final_accuracy_px": final[-1] if len(final) else None}
     for name, column in (("accuracy_px", "mean_error_px"), ("in_roi", "in_roi")):
-        found[name] = pl.Series(_accuracy(recording, when, COMBINED, column)).drop_nans().mean()
+        mean = _accuracy(recording, when, np.array([0]), np.array([len(when)]), COMBINED, column)
+        found[name] = pl.Series(mean, nan_to_null=True)[0]
     return found
 
 
-def _accuracy(recording: Recording, time: Floats, eye: str, column: str = "mean_error") -> Floats:
-    """At each sample, the latest validation's error; one that was redone thus does not count."""
+def _accuracy(
+    recording: Recording,
+    time: Floats,
+    first: Integers,
+    last: Integers,
+    eye: str,
+    column: str = "mean_error",
+) -> Floats:
+    """Each range's mean, over its samples, of the latest validation's error.
+
+    One that was redone thus does not count.
+    """
+    if recording.validations.is_empty():
+        return np.full(len(first), np.nan)
     ends_force = pl.col("grade").is_in([FAILED, NOT_VALIDATED])
     checks = recording.validations.filter(pl.col(column).is_not_null() | ends_force)
     if eye != COMBINED:
         checks = checks.filter(pl.col("eye") == eye)
     checks = checks.group_by(pl.col("time").fill_null(-np.inf)).agg(pl.mean(column))
     if checks.is_empty():
-        return np.full(len(time), np.nan)
+        return np.full(len(first), np.nan)
     checks = checks.sort("time")
-    latest = np.searchsorted(checks["time"].to_numpy(), time, side="right") - 1
-    return np.asarray(checks[column].cast(pl.Float64).to_numpy()[latest.clip(0)])
+    edges = np.r_[0, np.searchsorted(time, checks["time"].to_numpy()[1:]), len(time)]
+    errors, means = floats(checks[column]), np.full(len(first), np.nan)
+    for row in np.flatnonzero(last > first):
+        counts = np.diff(edges.clip(first[row], last[row])) * ~np.isnan(errors)
+        if counts.any():
+            means[row] = np.nan_to_num(errors) @ (counts / counts.sum())
+    return means

@@ -1,6 +1,5 @@
 """Means by condition, and tests between conditions in which each participant counts once."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Any
@@ -132,7 +131,7 @@ def condition_intervals(means: pl.DataFrame) -> pl.DataFrame:
     value = pl.col("value")
     levels = means.filter(value.is_finite()).group_by(*_WHAT, "level", maintain_order=True)
     table = levels.agg(n=pl.len(), mean=stable_mean(value), sem=value.std() / pl.len().sqrt())
-    reach = pl.col("sem") * pl.Series(scipy.stats.t.ppf(0.975, table["n"].to_numpy() - 1))
+    reach = pl.col("sem") * pl.Series(scipy.special.stdtrit(table["n"].to_numpy() - 1, 0.975))
     return table.with_columns(low=pl.col("mean") - reach, high=pl.col("mean") + reach).drop("sem")
 
 
@@ -191,16 +190,16 @@ def _test(first: pl.DataFrame, second: pl.DataFrame) -> dict[str, Any] | None:
     spread = float(np.std(b - a, ddof=1)) if is_paired else _pooled_sd(a, b)
     if spread <= 1e-9 * max(np.abs(a).max(), np.abs(b).max()):
         return row
-    # SciPy warns of a side that does not vary, which is no harm while the other does.
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        result = (
-            scipy.stats.ttest_rel(b, a)
-            if is_paired
-            else scipy.stats.ttest_ind(b, a, equal_var=False)
-        )
-    low, high = result.confidence_interval()
-    row |= {"low": low, "high": high, "effect_size": difference / spread}
-    return row | {"t": result.statistic, "df": float(result.df), "p": result.pvalue}
+    # From its parts, since `scipy.stats` takes half a second to load.
+    sides = [b - a] if is_paired else [a, b]
+    variances = np.array([side.var(ddof=1) / len(side) for side in sides])
+    error, df = float(np.sqrt(variances.sum())), len(a) - 1.0
+    if not is_paired:
+        df = float(error**4 / (variances**2 / [len(a) - 1, len(b) - 1]).sum())
+    t, reach = difference / error, error * scipy.special.stdtrit(df, 0.975)
+    row |= {"low": difference - reach, "high": difference + reach}
+    p = 2 * scipy.special.stdtr(df, -abs(t))
+    return row | {"effect_size": difference / spread, "t": t, "df": df, "p": p}
 
 
 def _pooled_sd(a: Floats, b: Floats) -> float:

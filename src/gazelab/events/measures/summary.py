@@ -1,5 +1,6 @@
 """Events in brief: counts, the main sequence and where gaze rested."""
 
+import cv2
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
@@ -142,17 +143,15 @@ def gaze_density(
         sigma: The Gaussian's standard deviation, in that unit.
         cells: How many there are along the longer side.
     """
-    from scipy.ndimage import gaussian_filter
-
     left, right, top, bottom = bounds
     extent = np.array([bottom - top, right - left])
     shape = np.maximum(1, np.round(cells * extent / extent.max())).astype(int)
     looks = events.filter(pl.col("kind").is_in(LOOKING)).select("y", "x", _DURATION).drop_nulls()
     y, x, duration = looks.to_numpy().T
     counts, *_ = np.histogram2d(y, x, shape, [(top, bottom), (left, right)], weights=duration)
-    density = gaussian_filter(
-        counts, np.minimum(np.flip(sigma) * shape / extent, cells), mode="constant"
-    )
+    spreads = np.minimum(np.flip(sigma) * shape / extent, cells)
+    down, across = (cv2.getGaussianKernel(2 * int(4 * sd + 0.5) + 1, sd) for sd in spreads)
+    density = cv2.sepFilter2D(counts, -1, across, down, borderType=cv2.BORDER_CONSTANT)
     return np.asarray(density / (density.sum() or 1))
 
 

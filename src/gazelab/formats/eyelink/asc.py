@@ -1,7 +1,7 @@
 """EyeLink ASC: blocks of sample lines, with events and messages between them.
 
-The file is read in pieces. NumPy tells sample lines from the others, Polars parses the samples,
-and only the few other lines pass through Python.
+The file is read in pieces. NumPy tells sample lines from the others and parses them, so that
+only the few other lines pass through Python.
 """
 
 import codecs
@@ -9,13 +9,16 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
 import polars as pl
 
-from gazelab.formats.assembly import EYES, Draft, lose, stacked
+from gazelab.core.arrays import Floats, Integers
+from gazelab.formats.assembly import EYES, Draft, stacked
 from gazelab.formats.eyelink.log import Block, Log
+from gazelab.formats.eyelink.sample_lines import AS_ZEROS, parse_samples
 from gazelab.formats.source import Source
 
 MAX_BYTES = 16 * 2**30
@@ -86,8 +89,7 @@ class _Reader:
     last_sample: bytes = b""
 
     def take(self, text: bytes) -> None:
-        codes = np.frombuffer(text, np.uint8)
-        ends = np.flatnonzero(codes == ord("\n")) + 1
+        codes, ends = np.frombuffer(text, np.uint8), _line_ends(text)
         starts = np.concatenate([[0], ends[:-1]])
         others = np.flatnonzero(codes[starts] - np.uint8(ord("0")) > 9)
         spans = list(zip(starts[others].tolist(), ends[others].tolist(), strict=True))
@@ -140,24 +142,26 @@ class _Reader:
         blocks = self.log.blocks
         for columns, group in groupby(self.waiting, lambda entry: blocks[entry[0]].columns):
             numbers, texts = zip(*group, strict=True)
-            counts = [text.count(b"\n") for text in texts]
-            text = b"".join(texts)
-            frame = _parse_exact(text, columns)
-            frame = _parse_loosely(text, columns) if frame is None else frame
-            frame = frame.with_columns(block=np.repeat(np.array(numbers, np.int32), counts))
+            ends = _line_ends(text := b"".join(texts))
+            counts = np.diff(ends.searchsorted(np.cumsum([0, *map(len, texts)]), "right"))
+            values = dict(zip(columns, parse_samples(text, ends, [*columns.values()]), strict=True))
+            _lose_placeholders(values)
+            block = np.repeat(np.array(numbers, np.int32), counts)
+            series = [pl.Series(*column, nan_to_null=True) for column in values.items()]
+            frame = pl.DataFrame([*series, pl.Series("block", block)])
             starts = np.repeat([blocks[number].start or np.nan for number in numbers], counts)
             # A stamp that has lost or gained a digit lies far from its block.
-            after_start = frame["time"].to_numpy() - starts
+            after_start = values["time"] - starts
             stray = (after_start < -_STRAY_MS[0]) | (after_start > _STRAY_MS[1])
             if stray.any() or frame["time"].null_count():
                 frame = frame.filter(~stray).drop_nulls("time")
-            self.skipped += sum(counts) - len(frame)
-            self.frames.append(_without_placeholders(frame))
+            self.skipped += len(ends) - len(frame)
+            self.frames.append(frame)
         self.waiting.clear()
 
     def _columns(self, block: Block, text: bytes) -> dict[str, int]:
         """Where each value stands. The lines themselves overrule a header that promises more."""
-        rows = [line.split() for line in text[: 2**13].split(b"\n", 5)[:-1]] or [[]]
+        rows = [row.translate(AS_ZEROS) for row in text[: 2**13].split(b"\n", 5)[:-1]] or [b""]
         count, flags = Counter(map(_shape, rows)).most_common(1)[0][0]
         eyes = block.eyes or (EYES if flags == 5 else ())
         if len(eyes) == 2 and count < 7:
@@ -176,54 +180,25 @@ class _Reader:
         return columns
 
 
-def _without_placeholders(frame: pl.DataFrame) -> pl.DataFrame:
+def _lose_placeholders(values: dict[str, Floats]) -> None:
     """The converter's `-miss` option can put a number, such as 0, in place of lost gaze.
 
     The tracker's own mark for it is 1e8.
     """
-    for pupil in [name for name in frame.columns if name.endswith("pupil")]:
-        x, y = (pupil.replace("pupil", axis) for axis in "xy")
-        if (lost := (frame[pupil] <= 0) & (frame[x] == frame[y]) | (frame[x] == 1e8)).any():
-            frame = lose(frame, lost, x, y)
-    return frame
+    for pupil in [name for name in values if name.endswith("pupil")]:
+        x, y = (values[pupil.replace("pupil", axis)] for axis in "xy")
+        lost = (values[pupil] <= 0) & (x == y) | (x == 1e8)
+        x[lost] = y[lost] = np.nan
 
 
-def _shape(cells: list[bytes]) -> tuple[int, int]:
+def _line_ends(text: bytes) -> Integers:
+    return np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1
+
+
+@lru_cache(maxsize=1024)
+def _shape(line: bytes) -> tuple[int, int]:
     """How many values lead a line, and the length of the status flags that follow them."""
-    for index, cell in enumerate(cells):
+    for index, cell in enumerate(cells := line.split()):
         if not _VALUE.fullmatch(cell):
             return index, len(cell)
     return len(cells), 0
-
-
-def _parse_exact(text: bytes, columns: dict[str, int]) -> pl.DataFrame | None:
-    """The samples if every line is as the converter writes it, which is ten times as fast."""
-    width = max(columns.values()) + 1
-    header = "\t".join(map(str, range(width))).encode()
-    # A lost value becomes NaN, so that null is left to show a line that stops short.
-    packed = text.replace(b"  .\t", b"nan\t")
-    try:
-        frame = pl.read_csv(
-            header + b"\n" + packed,
-            separator="\t",
-            quote_char=None,
-            schema=dict.fromkeys(map(str, range(width)), pl.Float64),
-            truncate_ragged_lines=True,
-        )
-    except pl.exceptions.PolarsError:
-        return None
-    if any(frame.null_count().row(0)) or any(frame.select(pl.all().is_infinite().any()).row(0)):
-        return None
-    return frame.select(pl.nth(index).fill_nan(None).alias(name) for name, index in columns.items())
-
-
-def _parse_loosely(text: bytes, columns: dict[str, int]) -> pl.DataFrame:
-    """The samples whatever their spacing and decimal mark. A damaged line is all null."""
-    lines = pl.Series(text.decode("ascii", "replace").replace(",", ".").split("\n")[:-1])
-    cells = lines.str.extract_all(r"\S+")
-    frame = pl.DataFrame(
-        {name: cells.list.get(index, null_on_oob=True) for name, index in columns.items()}
-    )
-    values = pl.all().cast(pl.Float64, strict=False).fill_nan(None)
-    sound = pl.all().str.to_lowercase().is_in([".", "nan"]) | values.is_finite()
-    return frame.select(pl.when(pl.all_horizontal(sound.fill_null(False))).then(values).name.keep())

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from gazelab.core.units import Unit
-from gazelab.formats.assembly import EYES, PREFIXES, Draft
+from gazelab.formats.assembly import PREFIXES, Draft
 from gazelab.formats.eyelink import messages as eyelink_messages
 from gazelab.formats.source import Source
 
@@ -67,7 +67,7 @@ class Log:
 
     def _block_line(self, words: list[str], number: int) -> None:
         keyword, *rest = words
-        eyes = tuple(eye for eye in EYES if eye.upper() in rest)
+        eyes = ("left",) * ("LEFT" in rest) + ("right",) * ("RIGHT" in rest)
         if keyword == "START":
             if self.is_open and self.blocks[-1].start is not None:
                 self.source.note(f"the block before line {number} has no END.")
@@ -157,8 +157,8 @@ class Log:
             index: 1000 / block.rate_hz for index, block in enumerate(self.blocks) if block.rate_hz
         }
         if len(samples):
-            times, blocks = samples["time"].to_numpy(), samples["block"].to_numpy()
-            starts = np.searchsorted(blocks, np.arange(len(self.blocks) + 1, dtype=blocks.dtype))
+            times = samples["time"].to_numpy()
+            starts = samples["block"].search_sorted(np.arange(len(self.blocks) + 1, dtype=np.int32))
             for index, (start, end) in enumerate(pairwise(starts)):
                 seen = np.sort(np.diff(times[start:end][:200]))
                 if len(seen) and seen[len(seen) // 2] > 0:

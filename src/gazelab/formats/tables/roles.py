@@ -74,7 +74,6 @@ _PATTERNS |= {
     "duration": [f"({_FIXATION})?(duration|dur){_TIME_UNIT}?"],
 }
 ROLES = tuple(_PATTERNS)
-_COMPILED = {role: [re.compile(form) for form in forms] for role, forms in _PATTERNS.items()}
 
 
 def find_roles(names: Sequence[str], mapped: Mapping[str, str]) -> dict[str, str]:
@@ -90,8 +89,8 @@ def find_roles(names: Sequence[str], mapped: Mapping[str, str]) -> dict[str, str
         free = {name: form for name, form in free.items() if form not in ("gazex", "gazey")}
     if has_gaze(given) and "x" not in given:  # The eyes that were named make the combined gaze.
         given |= {"x": "", "y": ""}
-    for role, forms in _COMPILED.items():
-        found = (name for form in forms for name in free if form.fullmatch(free[name]))
+    for role, forms in _PATTERNS.items():
+        found = (name for form in forms for name in free if re.fullmatch(form, free[name]))
         if role not in given and (name := next(found, None)):
             roles[role] = name
     if not has_gaze(roles):
@@ -113,7 +112,7 @@ def has_gaze(roles: Collection[str]) -> bool:
 def stated_unit(name: str, spellings: Mapping[str, str]) -> str | None:
     """The unit that ends a column's name, as in `time (ms)`, `x_deg` or `TimeMs`."""
     name = name.replace("\u00b0", " deg").replace("%", " percent")
-    if not any(form.fullmatch(key(name)) for forms in _COMPILED.values() for form in forms):
+    if not any(re.fullmatch(form, key(name)) for forms in _PATTERNS.values() for form in forms):
         last_word = key(re.split(r"[\s_(\[/-]", name.rstrip(")] "))[-1])
         return next(
             (unit for unit, form in spellings.items() if re.fullmatch(form, last_word)), None

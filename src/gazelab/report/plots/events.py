@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from gazelab.core.recording import Recording
 from gazelab.events.measures.summary import fit_main_sequence, sized_saccades
@@ -88,7 +88,7 @@ def plot_main_sequence(axes: Axes, events: pl.DataFrame) -> None:
     axes.scatter(amplitude, values, s=6 + 18 * fade, color=ORANGE, alpha=fade, linewidths=0)
     if fit := fit_main_sequence(events):
         ends = np.quantile(amplitude.to_numpy(), [0.01, 0.99])
-        formula = f"{float(f'{fit[0]:.3g}'):g} \u00d7 amplitude$^{{{fit[1]:.2f}}}$"
+        formula = f"{float(f'{fit[0]:.3g}'):g} \u00d7 amplitude ^ {fit[1]:.2f}"
         axes.plot(ends, fit[0] * ends ** fit[1], color=INK, linewidth=1, label=formula)
         axes.legend(frameon=False, fontsize=9, loc="upper left")
     axes.set(xscale="log", yscale="log", xlabel=f"amplitude ({unit})", ylabel=label)
@@ -97,8 +97,7 @@ def plot_main_sequence(axes: Axes, events: pl.DataFrame) -> None:
         steps = (1,) if high / low > 300 else (1, 2, 5) if high / low > 4 else range(1, 10)
         axis.set_major_locator(LogLocator(subs=steps))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axis.set_minor_formatter(NullFormatter())
-    axes.tick_params(which="minor", color=RULE)
+        axis.set_minor_locator(NullLocator())
     title(axes, "Main sequence")
     return tidy(axes)
 

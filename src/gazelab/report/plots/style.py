@@ -1,5 +1,8 @@
 """The look that all plots share."""
 
+from collections.abc import Sequence
+
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -12,16 +15,37 @@ _WIDTH_IN = 9.6
 
 
 def new_figure(height_in: float) -> Figure:
-    """A figure as wide as the page's column."""
+    """A figure as wide as the page's column, laid out to fit whatever labels it gets."""
     return Figure(figsize=(_WIDTH_IN, height_in), layout="constrained")
 
 
-def side_by_side(height_in: float) -> tuple[Figure, Axes, Axes]:
-    """Two axes with room for a title and small numbers, drawn twice as fast as a fitted layout."""
-    figure = Figure(figsize=(_WIDTH_IN, height_in))
-    margins = {"left": 0.05, "right": 0.985, "top": 1 - 0.3 / height_in, "bottom": 0.25 / height_in}
-    left, right = figure.subplots(1, 2, gridspec_kw=margins | {"wspace": 0.12})
-    return figure, left, right
+def panels(
+    height_in: float,
+    *rows: Sequence[str | None],
+    left_in: float = 0.75,
+    below_in: float = 0.5,
+    stacked: bool = False,
+) -> tuple[Figure, list[Axes]]:
+    """Axes with fixed room for a title, numbers and a short label: twice as fast as a fit.
+
+    Each row has a projection for each of its axes, or None. `stacked` rows share their x axis.
+    """
+    above_in, right_in, width_in = 0.3, 0.15, _WIDTH_IN / len(rows[0])
+    between_in = 0.12 if stacked else above_in + below_in + 0.05
+    tall_in = (height_in - above_in - below_in + between_in) / len(rows) - between_in
+    wide_in = width_in - left_in - right_in
+    figure, made = Figure(figsize=(_WIDTH_IN, height_in)), list[Axes]()
+    for row, projections in enumerate(rows, 1):
+        bottom_in = below_in + (len(rows) - row) * (tall_in + between_in)
+        for column, projection in enumerate(projections):
+            box = np.array([[left_in + column * width_in, bottom_in], [wide_in, tall_in]])
+            box[1, 1] -= 0.25 * (projection == "polar")  # A label stands under its title.
+            shared = made[0] if stacked and made else None
+            place = tuple((box / figure.get_size_inches()).ravel())
+            made.append(axes := figure.add_axes(place, projection=projection, sharex=shared))
+            axes.xaxis.set_label_coords(0.5, -0.28 / tall_in)
+            axes.yaxis.set_label_coords((0.2 - left_in) / wide_in, 0.5)
+    return figure, made
 
 
 def tidy(axes: Axes) -> None:

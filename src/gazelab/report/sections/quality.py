@@ -26,7 +26,7 @@ from gazelab.report.formatting import (
 )
 from gazelab.report.page import Block, Findings, Folded, Headline, Headlines, Picture, Section, Text
 from gazelab.report.plots import quality as quality_plots
-from gazelab.report.plots.style import new_figure
+from gazelab.report.plots.style import panels
 
 
 def quality_section(analysis: Analysis, *, plots: bool = True) -> Section:
@@ -136,8 +136,7 @@ def _headlines(analysis: Analysis) -> Iterator[Headline]:
 def _signal(analysis: Analysis, is_drawn: bool) -> Iterator[Block]:
     quality, over_time = analysis.tables["quality"], analysis.tables["quality_over_time"]
     if is_drawn and len(over_time) > 2:
-        picture = new_figure(2.3)
-        left, right = picture.subplots(1, 2)
+        picture, (left, right) = panels(2.3, [None] * 2)
         quality_plots.plot_loss(left, over_time)
         quality_plots.plot_precision(right, over_time)
         paused = " Grey marks pauses in the recording." if over_time["loss"].has_nulls() else ""
@@ -165,9 +164,9 @@ def _calibration(analysis: Analysis, is_drawn: bool) -> Iterator[Block]:
     ] * bool(validations["errors"].list.len().sum())
     plots += [(quality_plots.plot_drift_checks, checks)] * bool(len(checks))
     if is_drawn and plots:
-        picture = new_figure(3.1)
-        for place, (plot, table) in enumerate(plots, 1):
-            plot(picture.add_subplot(1, len(plots), place), table)
+        picture, places = panels(3.1, [None] * len(plots))
+        for axes, (plot, table) in zip(places, plots, strict=True):
+            plot(axes, table)
         yield Picture.of(picture, "The tracker's own checks of its calibration.")
     if len(validations):
         columns = {

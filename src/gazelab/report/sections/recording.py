@@ -35,7 +35,7 @@ from gazelab.report.formatting import (
 )
 from gazelab.report.page import Block, Folded, Picture, Section, Text
 from gazelab.report.plots import events as event_plots
-from gazelab.report.plots.style import KIND_NAMES, new_figure, title
+from gazelab.report.plots.style import KIND_NAMES, panels, title
 from gazelab.report.sections.aoi import aoi_section
 from gazelab.report.sections.quality import (
     CUT_SHORT,
@@ -51,6 +51,12 @@ from gazelab.report.sections.vigilance import vigilance_section
 
 _MOST_VARIABLES, _LONGEST_VARIABLE = 6, 24
 _MOST_MESSAGES = 100
+_EVENT_PLOTS = (
+    event_plots.plot_main_sequence,
+    event_plots.plot_saccade_directions,
+    event_plots.plot_saccade_amplitudes,
+    event_plots.plot_fixation_durations,
+)
 _TOO_COARSE = "The gaze was too coarse for fixations and saccades, so none were measured."
 
 
@@ -131,25 +137,19 @@ def _events(analysis: Analysis, plots: bool) -> Section | None:
         return Section("Eye movements", blocks)
     has_saccades = (events["kind"] == "saccade").any()
     if has_saccades and not is_resolved:
-        picture = new_figure(3.0)
-        event_plots.plot_saccade_directions(picture.add_subplot(1, 3, 1, polar=True), events)
-        event_plots.plot_saccade_amplitudes(picture.add_subplot(1, 3, 2), events)
-        event_plots.plot_fixation_durations(picture.add_subplot(1, 3, 3), events)
+        picture, places = panels(3.0, ["polar", None, None])
         caption = "Dotted lines are medians. The rate is too low to show a main sequence."
     elif has_saccades:
-        picture = new_figure(5.4)
-        grid = picture.add_gridspec(2, 2)
-        event_plots.plot_main_sequence(picture.add_subplot(grid[0, 0]), events)
-        event_plots.plot_saccade_directions(picture.add_subplot(grid[0, 1], polar=True), events)
-        event_plots.plot_saccade_amplitudes(picture.add_subplot(grid[1, 0]), events)
-        event_plots.plot_fixation_durations(picture.add_subplot(grid[1, 1]), events)
+        picture, places = panels(5.4, [None, "polar"], [None, None])
         caption = (
             "Real saccades form one rising band in the main sequence; points far from it suggest "
             "noise or lid movement. Dotted lines are medians."
         )
     else:
-        picture, caption = new_figure(2.6), "There are no saccades. The dotted line is the median."
-        event_plots.plot_fixation_durations(picture.subplots(), events)
+        picture, places = panels(2.6, [None])
+        caption = "There are no saccades. The dotted line is the median."
+    for axes, plot in zip(places, _EVENT_PLOTS[-len(places) :], strict=True):
+        plot(axes, events)
     return Section("Eye movements", [*blocks, Picture.of(picture, caption)])
 
 
@@ -171,8 +171,8 @@ def _pupil(analysis: Analysis, plots: bool) -> Section | None:
         table_block(summary if len(summary) != 2 else summary.tail(1), columns, caption)
     ]
     if plots and (average := pupil_response(analysis)) is not None:
-        picture = new_figure(2.4)
-        event_plots.plot_pupil_response(axes := picture.subplots(), average)
+        picture, (axes,) = panels(2.4, [None])
+        event_plots.plot_pupil_response(axes, average)
         title(axes, "Pupil size through a trial")
         axes.set_xlabel("time from the stimulus's onset (s)")
         caption = (

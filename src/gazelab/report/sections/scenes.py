@@ -31,7 +31,6 @@ from gazelab.events.measures.stimuli.viewings import (
 )
 from gazelab.events.measures.summary import gaze_density, heat_sigma
 from gazelab.events.measures.trials import stimulus_parts
-from gazelab.media import Video
 from gazelab.report.formatting import count
 from gazelab.report.page import Block, Folded, Picture, Section, Text
 from gazelab.report.plots.scene import (
@@ -43,8 +42,7 @@ from gazelab.report.plots.scene import (
     plot_scanpath,
     plot_scene,
 )
-from gazelab.report.plots.style import BLUE, new_figure, side_by_side, title
-from gazelab.report.replay.playback import frame_onsets
+from gazelab.report.plots.style import BLUE, new_figure, panels, title
 
 MOST_SCENES = 12
 SCENE_BYTES = 1_500_000
@@ -195,7 +193,8 @@ def _scene(viewings: Sequence[_Viewing], *, named: bool) -> Picture:
         everywhere = pl.concat([everywhere, looks.areas.select("x", "y").explode("x", "y")])
     bounds, stimulus = _frame(analysis, everywhere, first.frame.image, first.frame.place)
     shape = _height_to_width(analysis.recording, bounds, stimulus)
-    picture, path, heat = side_by_side(float(np.clip(4.24 * shape + 0.55, 2, 5.5)))
+    height = float(np.clip(4.2 * shape + 0.55, 2, 5.5))
+    picture, (path, heat) = panels(height, [None] * 2, left_in=0.45, below_in=0.25)
     overview = len(viewings) > 1 and not first.stimulus
     drawn = pl.concat([viewing.events for viewing in viewings]) if overview else first.events
     plot_scanpath(path, drawn, bounds, stimulus)
@@ -236,6 +235,9 @@ def _scene(viewings: Sequence[_Viewing], *, named: bool) -> Picture:
 
 def _film(viewings: Sequence[_Viewing], file: Path) -> Picture:
     """Some of a video's frames, each with the looks that were under way while it showed."""
+    from gazelab.media import Video
+    from gazelab.report.replay.playback import frame_onsets
+
     first, video = viewings[0], Video(file)
     times, bounds = video.times(), first.frame.bounds
     assert bounds is not None

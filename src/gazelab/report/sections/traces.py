@@ -8,22 +8,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gazelab.core.arrays import Floats, Integers
+from gazelab.core.arrays import Floats, Integers, floats, quantile
 from gazelab.core.recording import Recording
 from gazelab.events.measures.looks import LOOKING
 from gazelab.events.measures.stimuli import screen_bounds
 from gazelab.events.sampling import Sampling
 from gazelab.report.page import Picture, Traces
 from gazelab.report.plots.events import plot_trace
-from gazelab.report.plots.style import KIND_COLOURS, KIND_NAMES, new_figure
+from gazelab.report.plots.style import KIND_COLOURS, KIND_NAMES, panels
 
 BUDGET_BYTES = 6_000_000
-_LOST = -(2**30)
+_LOST, _LARGE = -(2**30), -128
 _TICK_S = 1e-5
 _LEVELS = (40_000, 4_000, 2_000)
 """Steps across a trace's height: the first that fits the budget is used."""
 _MOST_MESSAGE_BYTES = 400_000
 _OPENING_S = 10.0
+_PIECE, _PIECE_IN = 2**13, 24
 
 
 def zoomable_traces(
@@ -55,22 +56,12 @@ def zoomable_traces(
         time, breaks = samples["time"].to_numpy(), np.arange(0, len(samples), 2)
     channels = _channels(recording, samples)
 
-    finest, run = 0, 1
-    while True:
-        packed = _pack_samples(time, breaks, channels, _LEVELS[finest], run)
-        size = sum(len(part["planes"]) for part in packed)
-        if size <= budget_bytes or not sampled or run > len(time):
-            break
-        if finest + 1 < len(_LEVELS):
-            finest += 1
-        else:
-            run = math.ceil(max(run, 2) * 1.3 * size / budget_bytes)
-
+    packed, run = _within_budget(time, breaks, channels, budget_bytes if sampled else math.inf)
     edges = [time[[0, -1]]] if len(time) else []
     edges += [events.select("onset", "offset").to_numpy().ravel() for events in ribbons.values()]
     first, last = float(np.concatenate(edges).min()), float(np.concatenate(edges).max())
-    seen = samples["time"].filter(samples["x"].is_not_null())
-    opening = max(first, seen[0] - 1) if len(seen) else first
+    seen = samples["x"].is_not_null().arg_max() if samples["x"].count() else None
+    opening = first if seen is None else max(first, float(time[seen]) - 1)
     data = {
         "span": [first, max(last, first + 0.02)],
         "opening": [opening, opening + _OPENING_S],
@@ -110,12 +101,12 @@ def zoomable_traces(
 
 
 def _still(recording: Recording, events: pl.DataFrame, start_s: float) -> Picture:
-    figure = new_figure(3.4)
-    rows = figure.subplots(2, sharex=True)
+    figure, rows = panels(3.4, [None], [None], stacked=True)
     for axes, column in zip(rows, "xy", strict=True):
         if recording.rate_hz is not None:
             plot_trace(axes, recording, events, column, start_s, start_s + _OPENING_S)
-        axes.label_outer()
+    rows[0].set_xlabel("")
+    rows[0].tick_params(labelbottom=False)
     return Picture.of(figure, "The first seconds. Zooming needs a browser with JavaScript.", "webp")
 
 
@@ -131,11 +122,11 @@ def _channels(recording: Recording, samples: pl.DataFrame) -> list[dict[str, Any
     for column in ("x", "y", "pupil", "openness"):
         if column not in samples.columns:
             continue
-        values = samples[column].cast(pl.Float64).to_numpy()
+        values = floats(samples[column])
         known, gaze = values[np.isfinite(values)], column in ("x", "y")
         if not len(known):
             continue
-        low, high = np.quantile(known, [0.005, 0.995])
+        low, high = float(quantile(known, 0.005)), float(quantile(known, 0.995))
         low, high = low - (high - low) / 8, high + (high - low) / 8
         if gaze and screen and not recording.metadata.get("head_mounted"):
             low, high = screen[:2] if column == "x" else screen[2:]
@@ -153,6 +144,32 @@ def _channels(recording: Recording, samples: pl.DataFrame) -> list[dict[str, Any
             }
         )
     return channels
+
+
+def _within_budget(
+    time: Floats, breaks: Integers, channels: list[dict[str, Any]], budget: float
+) -> tuple[list[dict[str, Any]], int]:
+    """The finest packing that fits, and how many samples share their two extremes in it."""
+    finest, run = 0, 1
+    # Pieces from all over a long recording show what is hopeless, without packing the whole.
+    starts = np.arange(0, len(time) - _PIECE, _PIECE_IN * _PIECE)
+    some = (starts[:, None] + np.arange(_PIECE)).ravel()
+    pieces = [channel | {"values": channel["values"][some]} for channel in channels]
+    while True:
+        size = _size(_pack_samples(time[some], breaks[:0], pieces, _LEVELS[finest], run))
+        size *= len(time) / len(some) if len(starts) > 1 else 0
+        if size <= 1.1 * budget or run > len(time):
+            packed = _pack_samples(time, breaks, channels, _LEVELS[finest], run)
+            if (size := _size(packed)) <= budget or run > len(time):
+                return packed, run
+        if finest + 1 < len(_LEVELS):
+            finest += 1
+        else:
+            run = math.ceil(max(run, 2) * 1.3 * size / budget)
+
+
+def _size(packed: list[dict[str, Any]]) -> float:
+    return sum(len(part["small"]) + len(part["large"]) for part in packed)
 
 
 def _pack_samples(
@@ -183,18 +200,25 @@ def _extremes(values: Floats, starts: Integers, ends: Integers) -> Floats:
 
 
 def _pack(values: np.ndarray, step: float, base: float = 0) -> dict[str, Any]:
-    """Whole steps as differences, zigzag coded, a plane per byte, deflated, for traces.js."""
-    levels = np.clip(np.round((values - base) / step), _LOST + 1, 2**50)
-    change: np.ndarray = np.diff(
-        np.where(np.isfinite(values), levels, _LOST).astype(np.int64), prepend=0
-    )
-    codes = ((change << 1) ^ (change >> 63)).astype("<u8")
-    depth = max(1, math.ceil(int(codes.max(initial=0)).bit_length() / 8))
-    planes = codes.view(np.uint8).reshape(-1, 8)[:, :depth].T.tobytes()
+    """Whole steps as differences, for traces.js: a byte each, or eight where it is `_LARGE`."""
+    levels = np.zeros(len(values) + 1)
+    np.rint((values - base) / step, out=levels[1:]).clip(_LOST + 1, 2**50, out=levels[1:])
+    levels[1:][~np.isfinite(values)] = _LOST
+    change = np.diff(levels)
+    usual = round(float(quantile(change[:_PIECE]))) if len(change) else 0
+    change -= usual
+    is_large = np.abs(change) >= -_LARGE
+    large, change[is_large] = change[is_large].astype("<i8"), _LARGE
+    # Zigzag coded, and with a plane per byte, the upper ones of which are nearly empty.
+    planes = ((large << 1) ^ (large >> 63)).view(np.uint8).reshape(-1, 8).T
+    packed = {"small": _deflated(change.astype(np.int8)), "large": _deflated(planes)}
+    return packed | {"usual": usual, "step": step, "base": float(base)}
+
+
+def _deflated(values: np.ndarray) -> str:
     # Noise has no repeats to search for: run lengths and Huffman codes are smaller and faster.
     deflater = zlib.compressobj(strategy=zlib.Z_RLE)
-    text = base64.b64encode(deflater.compress(planes) + deflater.flush()).decode()
-    return {"planes": text, "count": len(values), "step": step, "base": float(base)}
+    return base64.b64encode(deflater.compress(values.tobytes()) + deflater.flush()).decode()
 
 
 def _times(table: pl.DataFrame, *columns: str) -> dict[str, Any]:

@@ -2,19 +2,27 @@
 {
 const LEFT = 62, RIGHT = 20, RIBBON = 12, MARKS = 20, AXIS = 26, MAP = 36, GAP = 12;
 const INK = "#1d2733", MUTED = "#66717e", RULE = "#e6eaef";
-const LOST = -(2 ** 30);
+const LOST = -(2 ** 30), LARGE = -128;
 
-// The inverse of _pack in traces.py: differences, zigzag coded, a plane per byte, deflated.
-async function unpack({ planes, count, step, base }) {
-  const letters = atob(planes), packed = new Uint8Array(letters.length);
+async function inflate(text) {
+  const letters = atob(text), packed = new Uint8Array(letters.length);
   for (let i = 0; i < letters.length; i++) packed[i] = letters.charCodeAt(i);
-  const stream = new Response(packed).body.pipeThrough(new DecompressionStream("deflate"));
-  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
-  const values = new Float64Array(count), depth = bytes.length / count;
-  for (let i = 0, level = 0; i < count; i++) {
-    let code = 0;
-    for (let plane = depth - 1; plane >= 0; plane--) code = code * 256 + bytes[plane * count + i];
-    level += code % 2 ? -(code + 1) / 2 : code / 2;
+  return new Response(new Response(packed).body.pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();
+}
+
+// The inverse of _pack in traces.py.
+async function unpack({ small, large, usual, step, base }) {
+  const changes = new Int8Array(await inflate(small)), planes = new Uint8Array(await inflate(large));
+  const values = new Float64Array(changes.length), count = planes.length / 8;
+  for (let i = 0, next = 0, level = 0; i < changes.length; i++) {
+    let change = changes[i];
+    if (change === LARGE) {
+      let code = 0;
+      for (let plane = 7; plane >= 0; plane--) code = code * 256 + planes[plane * count + next];
+      change = code % 2 ? -(code + 1) / 2 : code / 2;
+      next++;
+    }
+    level += usual + change;
     values[i] = level === LOST ? NaN : base + level * step;
   }
   return values;
@@ -22,7 +30,7 @@ async function unpack({ planes, count, step, base }) {
 
 async function unpackAll(value) {
   if (value === null || typeof value !== "object") return value;
-  if ("planes" in value) return unpack(value);
+  if ("small" in value) return unpack(value);
   for (const key of Object.keys(value)) value[key] = await unpackAll(value[key]);
   return value;
 }

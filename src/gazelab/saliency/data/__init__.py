@@ -9,12 +9,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from gazelab import media
 from gazelab.core.arrays import Booleans, Floats, Image, Integers
 from gazelab.core.clock import sampling_interval
 from gazelab.core.errors import InputError
 from gazelab.core.file_names import is_video
 from gazelab.events.measures.stimuli import read_stimulus as read_stimulus
-from gazelab.media import Frame, Video
+from gazelab.media import Frame
 
 _WHO = {"observer": pl.String(), "viewing": pl.Int64()}
 _PLACE = {"x": pl.Float64(), "y": pl.Float64()}
@@ -137,7 +138,7 @@ class ViewedStimulus:
         """Each frame in turn, read as it is needed. An image has one, with no time."""
         if isinstance(self.source, Path):
             if self.is_video:
-                yield from Video(self.source)
+                yield from media.Video(self.source)
             else:
                 yield Frame(0, None, read_stimulus(self.source), self.source.name)
         elif self.frame_times is None:
@@ -154,7 +155,7 @@ def measure(source: Source) -> tuple[tuple[int, int], Floats | None]:
     if not is_video(source):
         height, width = read_stimulus(source).shape[:2]
         return (width, height), None
-    frames = [(frame.time, np.asarray(frame.image).shape) for frame in Video(source)]
+    frames = [(frame.time, np.asarray(frame.image).shape) for frame in media.Video(source)]
     height, width = frames[0][1][:2]
     return (width, height), np.array([time for time, _ in frames])
 

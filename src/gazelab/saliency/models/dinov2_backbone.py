@@ -16,8 +16,6 @@ PATCH = 14
 WIDTH = 384
 HEADS = 6
 _TRAINED_GRID = 37
-# Rounding in these is carried through all the rest, so they stay in float32.
-_EXACT_BLOCKS = 2
 
 
 def patch_tokens(run: Run, image: Image) -> np.ndarray:
@@ -65,7 +63,7 @@ def write_dinov2(graph: "Graph", weights: Weights, int8: bool, blocks: Sequence[
         if scale:
             gain = weights[f"{own}{scale}.lambda1"]
             weight, bias = weight * gain[:, None], bias * gain
-        return graph.linear(rows, weight, bias, int8 and block >= _EXACT_BLOCKS)
+        return graph.linear(rows, weight, bias, int8)
 
     tokens, outputs = _embedded(graph, weights), []
     for block in range(max(blocks)):

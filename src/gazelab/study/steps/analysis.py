@@ -126,10 +126,10 @@ def _add_recording(
         fatigue = _fatigue(analysis, settings, tables, row, record) if is_wanted else []
     notes = [*tracked.get("notes", []), *notes]
     if settings.pages != "none":
-        told: Metadata = {"notes": [*dict.fromkeys([*recording.metadata.get("notes", []), *notes])]}
-        shown = replace(
-            analysis, recording=replace(recording, metadata={**recording.metadata, **told})
-        )
+        shown, said = analysis, recording.metadata.get("notes", [])
+        if (told := [*dict.fromkeys([*said, *notes])]) != said:
+            metadata: Metadata = {**recording.metadata, "notes": told}
+            shown = replace(analysis, recording=replace(recording, metadata=metadata))
         *sections, methods = sections_of(
             shown, scenes=_SCENES, trace_bytes=_TRACE_BYTES, plots=settings.pages == "full"
         )
@@ -309,10 +309,9 @@ def scene_tables(analysis: Analysis, settings: Settings) -> dict[str, pl.DataFra
         return {}
     if not (viewings := [*viewings_of(analysis, samples=analysis.is_coarse)]):
         return {}
-    looks = pl.concat(
-        one.looks.select("kind", "onset", "offset", "x", "y", viewing=pl.lit(number, pl.Int64))
-        for number, one in enumerate(viewings)
-    )
+    numbers = np.repeat(np.arange(len(viewings)), [len(one.looks) for one in viewings])
+    looks = pl.concat([one.looks for one in viewings], rechunk=True)
+    looks = looks.select("kind", "onset", "offset", "x", "y", viewing=numbers)
     whole = screen_bounds(recording) or data_bounds(looks)
     rows = []
     for number, one in enumerate(viewings):

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from gazelab import media
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import GeometryError, InputError
 from gazelab.core.file_names import is_video
@@ -18,7 +19,6 @@ from gazelab.core.recording import Recording
 from gazelab.core.units import Unit, convert
 from gazelab.events.measures.trials import stimulus_key, stimulus_parts
 from gazelab.formats.eyelink.messages import gaze_frame
-from gazelab.media import Video
 from gazelab.media.images import read_stimulus as read_stimulus
 
 Bounds = tuple[float, float, float, float]
@@ -61,7 +61,7 @@ def list_drawable(folder: str | Path) -> dict[str, list[Path]]:
 
 def _plays(file: Path) -> bool:
     try:
-        Video(file)
+        media.Video(file)
     except InputError:  # Such as SR Research's own .xvd
         return False
     return True
@@ -71,7 +71,7 @@ def read_behind(file: str | Path) -> Image:
     """What to draw gaze on: an image, or the middle frame of a video."""
     if not is_video(file):
         return read_stimulus(file)
-    video = Video(file)
+    video = media.Video(file)
     return video.images_at([len(video.times()) // 2])[0]
 
 

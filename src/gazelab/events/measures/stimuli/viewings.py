@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from gazelab import media
 from gazelab.core.errors import GeometryError
 from gazelab.core.file_names import is_video
 from gazelab.core.units import Unit
@@ -24,7 +25,6 @@ from gazelab.events.measures.stimuli import (
 )
 from gazelab.events.measures.stimuli.presentations import Presentation
 from gazelab.events.measures.trials import split_by_trial
-from gazelab.media import Video
 
 _WINDOW = r"(?i)(window|viewport|inner|browser|screen)[-_ .]?{}([-_ .]?px)?"
 _AROUND_AREAS = 0.1
@@ -146,6 +146,6 @@ def image_size(file: Path) -> tuple[int, int]:
 @lru_cache(maxsize=100_000)
 def _size(file: Path, _changed: int) -> tuple[int, int]:
     if is_video(file):
-        return Video(file).size()
+        return media.Video(file).size()
     height, width = read_stimulus(file).shape[:2]
     return width, height

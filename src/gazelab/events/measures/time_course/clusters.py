@@ -76,7 +76,7 @@ class _Contrast:
         values = np.where(known, values, 0)
         if not paired:  # Sums of squares lose their digits far from zero.
             values = (values - values.sum(axis=0) / np.maximum(count, 1)) * known
-        limit = scipy.stats.t.ppf(1 - alpha / 2, np.maximum(count - len(groups), 1))
+        limit = scipy.special.stdtrit(np.maximum(count - len(groups), 1), 1 - alpha / 2)
         limit = np.where(count >= max(len(values) / 2, 2), limit, np.inf)
         return cls(time, width, values, known.astype(float), len(groups[0]), paired, limit)
 
@@ -296,6 +296,6 @@ def curve_intervals(curves: pl.DataFrame, value: str, by: Sequence[str] = ()) ->
     groups = curves.filter(values.is_finite()).group_by(*by, "time")
     spread = values.implode().list.std()
     table = groups.agg(n=pl.len(), mean=stable_mean(values), sem=spread / pl.len().sqrt())
-    reach = pl.col("sem") * pl.Series(scipy.stats.t.ppf(0.975, table["n"].to_numpy() - 1))
+    reach = pl.col("sem") * pl.Series(scipy.special.stdtrit(table["n"].to_numpy() - 1, 0.975))
     table = table.with_columns(low=pl.col("mean") - reach, high=pl.col("mean") + reach)
     return table.drop("sem").fill_nan(None).sort(*by, "time")
