@@ -17,6 +17,8 @@ _GRID = (_DIRECTIONS[:, :, None] * _REACH).reshape(2, -1)
 # A slightly wrong ellipse misses the edge by a sum of these: size, place (2), stretch and shear.
 _MISFITS = np.column_stack([np.ones(_RAYS), *_DIRECTIONS, np.cos(2 * _ANGLES), np.sin(2 * _ANGLES)])
 _NEAR_THE_GUESS = np.exp(-(((_REACH[2:-2] - 1) / 0.25) ** 2) / 2)
+_AROUND = np.arange(_RAYS) * (len(_REACH) - 2) + np.arange(3)[:, None]
+_QUARTERS = np.full(4, 0.25)
 _TOLERANCES = (0.4, 0.2, 0.1, 0.07)
 _GUESS_WEIGHT = np.diag([0.2, 0.2, 0.2, 1, 1])  # in rays; it decides where a lid hides the edge
 _LEAST_SUPPORT = 0.4
@@ -69,12 +71,12 @@ def _step(grey: Image, guess: Ellipse) -> tuple[Ellipse, float, float]:
     rays = cv2.remap(grey, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     light = cv2.GaussianBlur(rays.astype(np.float32), (5, 1), 0).astype(float)
     rise = light[:, 2:] - light[:, :-2]
-    ray, at = np.arange(_RAYS), (rise[:, 1:-1] * _NEAR_THE_GUESS).argmax(axis=1)
-    before, peak, after = (rise[ray, at + shift] for shift in range(3))
+    at = (rise[:, 1:-1] * _NEAR_THE_GUESS).argmax(axis=1)
+    before, peak, after = rise.take(_AROUND + at)
     between = ((after - before) / np.maximum(2 * (2 * peak - before - after), 1e-6)).clip(-1, 1)
     miss = _REACH[at + 2] + _STEP * between - 1
     # A glint or a lid makes a steeper edge than the iris does, and in the wrong place.
-    inner, outer = light[:, :4].mean(axis=1), light[:, -5:].max(axis=1)
+    inner, outer = light[:, :4] @ _QUARTERS, light[:, -5:].max(axis=1)
     dark, iris = np.sort(inner)[_RAYS // 3], np.sort(outer)[_RAYS // 3]
     contrast = max(iris - dark, 1.0)
     trust = (2 * peak / max(np.sort(peak)[_RAYS // 2], 0.5) - 0.5).clip(0, 1)
@@ -83,8 +85,9 @@ def _step(grey: Image, guess: Ellipse) -> tuple[Ellipse, float, float]:
     for tolerance in _TOLERANCES:
         weight = trust * np.maximum(1 - ((miss - _MISFITS @ change) / tolerance) ** 2, 0) ** 2
         weighted = _MISFITS.T * weight
-        change = np.linalg.solve(weighted @ _MISFITS + _GUESS_WEIGHT, weighted @ miss)
-    support = float((weight > 0.25).mean())
+        # NumPy's solver takes longer to check its arguments than this does to answer.
+        cv2.solve(weighted @ _MISFITS + _GUESS_WEIGHT, weighted @ miss[:, None], change[:, None])
+    support = int(np.count_nonzero(weight > 0.25)) / _RAYS
     change *= min(support / _LEAST_SUPPORT, 1) ** 2
     size, _, _, stretch, shear = change.tolist()
     reshape = np.array([[1 + size + stretch, shear], [shear, 1 + size - stretch]])

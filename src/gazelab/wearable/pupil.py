@@ -17,7 +17,7 @@ from gazelab.wearable.pupil_network import Candidate, Pyramid, shipped_network
 VISIBLE_FROM = 0.5
 SMALLEST_SIDE = 16
 
-# In pixels. A picture is searched at half its size, within these bounds, and then for large pupils.
+# In pixels. A picture is searched coarsely, and then at half its size, within these bounds.
 _SEARCH_AREAS, _COARSE_AREA = (96 * 96, 160 * 120), 72 * 54
 # A close-up's side, and the pupil's size in it. The first is best for judging, and the second
 # for the shape of a pupil that is partly covered.
@@ -128,29 +128,25 @@ class PupilDetector:
         return Pupil(x, y, *ellipse.axes, confidence, True, outline, EyeState.OPEN)
 
     def _search(self, pyramid: Pyramid) -> list[_Detection]:
-        """Close looks at the likeliest places, until one is sure."""
-        looks = []
-        for rough in self._places(pyramid):
-            looks.append(self._inspect(pyramid, rough.ellipse))
-            if looks[-1].is_sure:
-                break
+        """Close looks at the best place of each size and the best other one, until one is sure."""
+        large = next(coarse := self._places(pyramid, _COARSE_AREA))
+        # The coarse search takes a quarter of the time, and is enough for a pupil in plain view.
+        first = self._inspect(pyramid, large.ellipse) if large.logit > 0 else None
+        if first and first.is_sure and first.outline >= _CLOSER_UNDER_OUTLINE:
+            return [first]
+        least, most = _SEARCH_AREAS
+        fine, looks = self._places(pyramid, min(max(pyramid.area // 4, least), most)), []
+        for place in next(fine), large, max(next(fine), next(coarse), key=lambda one: one.logit):
+            if place.logit > _HOPELESS_LOGIT:
+                looks.append((place is large and first) or self._inspect(pyramid, place.ellipse))
+                if looks[-1].is_sure:
+                    break
         return looks
 
-    def _places(self, pyramid: Pyramid) -> Iterator[Candidate]:
-        """The best place at each size, and then the best of the others."""
-        others = []
-        least, most = _SEARCH_AREAS
-        for area in (min(max(pyramid.area // 4, least), most), _COARSE_AREA):
-            picture, factor = pyramid.with_area(area)
-            best, other = (
-                Candidate(logit, ellipse.scaled(1 / factor))
-                for logit, ellipse in self._network.candidates(picture, 2)
-            )
-            others.append(other)
-            if best.logit > _HOPELESS_LOGIT:
-                yield best
-        if (other := max(others, key=lambda place: place.logit)).logit > _HOPELESS_LOGIT:
-            yield other
+    def _places(self, pyramid: Pyramid, area: int) -> Iterator[Candidate]:
+        picture, factor = pyramid.with_area(area)
+        for logit, ellipse in self._network.candidates(picture):
+            yield Candidate(logit, ellipse.scaled(1 / factor))
 
     def _inspect(self, pyramid: Pyramid, guess: Ellipse) -> _Detection:
         """The network's verdict at the size that it knows best, weighed with the edge."""
@@ -167,14 +163,13 @@ class PupilDetector:
         corner = guess.scaled(factor).centre - step * (side - 1) / 2
         close_up = cv2.warpAffine(
             level,
-            np.column_stack([np.diag(step), corner]),
+            np.array([[step[0], 0, corner[0]], [0, step[1], corner[1]]]),
             (side, side),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
-        [(logit, seen)] = self._network.candidates(
-            np.asarray(close_up, np.uint8), 1, (side - _CLOSE_UP_MIDDLE) // 2
-        )
+        margin = (side - _CLOSE_UP_MIDDLE) // 2
+        logit, seen = next(self._network.candidates(np.asarray(close_up, np.uint8), margin))
         in_level = Ellipse(corner + step * seen.centre, seen.shape * step[:, None])
         return Candidate(logit, in_level.scaled(1 / factor))
 

@@ -2,7 +2,9 @@
 
 import hashlib
 import math
+from collections.abc import Iterator
 from functools import cache
+from operator import mul
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,17 +38,15 @@ class PupilNetwork:
         self.sha256 = hashlib.sha256(content).hexdigest()
         self._session = open_session(content)
 
-    def candidates(self, grey: Image, count: int, margin: int = 0) -> list[Candidate]:
-        """The likeliest pupils, best first, at least `margin` pixels inside the picture."""
+    def candidates(self, grey: Image, margin: int = 0) -> Iterator[Candidate]:
+        """Ever less likely pupils, at least `margin` pixels inside the picture."""
         maps = self._session.run(None, {"planes": local_contrast(grey)[None]})[0][0]
         edge = margin // STRIDE
         logits = maps[0, edge : -edge or None, edge : -edge or None].copy()
-        found = []
-        for _ in range(count):
+        while True:
             row, column = divmod(int(logits.argmax()), logits.shape[1])
-            found.append(_read_off(maps, row + edge, column + edge))
+            yield _read_off(maps, row + edge, column + edge)
             logits[max(row - 2, 0) : row + 3, max(column - 2, 0) : column + 3] = -np.inf
-        return found
 
 
 @cache
@@ -57,11 +57,15 @@ def shipped_network() -> PupilNetwork:
 def _read_off(maps: NDArray[np.float32], row: int, column: int) -> Candidate:
     """Neighbouring cells vote by their probability, so the result moves smoothly across them."""
     top, left = max(row - 1, 0), max(column - 1, 0)
-    near, logit = maps[:, top : row + 2, left : column + 2].astype(float), maps[0, row, column]
-    near[1] += np.arange(left, left + near.shape[2])
-    near[2] += np.arange(top, top + near.shape[1])[:, None]
-    weights = np.exp(-np.logaddexp(0, -near[0].ravel())) + 1e-30
-    x, y, size, stretch, shear = (near[1:].reshape(5, -1) @ weights / weights.sum()).tolist()
+    near, logit = maps[:, top : row + 2, left : column + 2], maps[0, row, column]
+    # Nine cells are quicker in plain Python than in NumPy.
+    logits, *outputs = near.reshape(len(near), -1).tolist()
+    weights = [1 / (1 + math.exp(-max(each, -60))) for each in logits]
+    rows, columns = zip(*(divmod(cell, near.shape[2]) for cell in range(len(logits))), strict=True)
+    x, y, size, stretch, shear, down, across = (
+        sum(map(mul, values, weights)) / sum(weights) for values in (*outputs, rows, columns)
+    )
+    x, y = x + left + across, y + top + down
     # The network gives the logarithm of the shape, so that every output is an ellipse.
     spread = math.hypot(stretch, shear)
     axes = (2 * math.exp(size + sign * spread) for sign in (1, -1))
@@ -72,7 +76,7 @@ def _read_off(maps: NDArray[np.float32], row: int, column: int) -> Candidate:
 
 def local_contrast(grey: Image) -> NDArray[np.float32]:
     """Two planes: each pixel against the spread around it, and as a ratio to the light there."""
-    planes = np.stack([grey, cv2.LUT(grey, _LOG)], dtype=np.float32)
+    planes = np.array([grey, cv2.LUT(grey, _LOG)], np.float32)
     for plane in planes:
         plane -= cv2.blur(plane, _SURROUND)
     planes[0] *= 0.6 / (cv2.blur(np.abs(planes[0]), _SURROUND) + _NOISE_FLOOR)

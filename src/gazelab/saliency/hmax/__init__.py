@@ -54,7 +54,7 @@ def layers(grey: ArrayLike, *, threads: int | None = None) -> tuple[Layer, list[
         ((16, 4, 64, 64), (4, 16, 16))
     """
     image = _checked(grey)
-    s1 = np.empty((len(SIZES), len(ORIENTATIONS_DEG), *image.shape), np.float32)
+    s1 = np.zeros((len(SIZES), len(ORIENTATIONS_DEG), *image.shape), np.float32)
     return s1, for_each_band(image, lambda band, pair: pooled(pair, band), threads, s1)
 
 
@@ -171,7 +171,7 @@ def for_each_band(
     cells, shape = SimpleCells(grey), (2, len(ORIENTATIONS_DEG), *grey.shape)
 
     def work(band: int) -> _Result:
-        pair = np.empty(shape, np.float32) if s1 is None else s1[2 * band : 2 * band + 2]
+        pair = np.zeros(shape, np.float32) if s1 is None else s1[2 * band : 2 * band + 2]
         for scale, out in enumerate(pair, 2 * band):
             cells.respond(scale, out)
         return reduce(band, pair)

@@ -67,7 +67,6 @@ class SimpleCells:
     """A grey image, transformed beforehand for all 64 filters."""
 
     def __init__(self, grey: np.ndarray) -> None:
-        self.shape = grey.shape
         self._tiles: list[list[_Tile]] = []
         for scales, shape in _tilings(grey.shape):
             halo = SIZES[scales[-1]] // 2
@@ -75,10 +74,7 @@ class SimpleCells:
             self._tiles += [[_Tile(grey, shape, *each) for each in product(*spans)]] * len(scales)
 
     def respond(self, scale: int, out: np.ndarray) -> None:
-        """Fill `out` (4 x H x W) with the responses of the filters of one size."""
-        radius, (height, width) = SIZES[scale] // 2, self.shape
-        out[:, : radius + 1] = out[:, max(height - radius, 0) :] = 0
-        out[:, :, : radius + 1] = out[:, :, max(width - radius, 0) :] = 0
+        """Fill `out` (4 x H x W zeros) with one size's responses. Its border stays zero."""
         scratch = np.empty((2, _MOST_TILE_PIXELS), complex)
         for tile in self._tiles[scale]:
             tile.respond(scale, out, scratch)
