@@ -58,7 +58,7 @@ class Result:
     def add_tables(self, tables: Mapping[str, pl.DataFrame], prefix: str = "") -> None:
         for name, table in tables.items():
             content = io.BytesIO()
-            table.write_parquet(content)
+            table.write_parquet(content, compression="lz4", statistics=False)
             self.members[f"{prefix}{name}.parquet"] = content.getvalue()
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gazelab.core.arrays import Floats, Image
+from gazelab.core.arrays import Floats, Image, quantile
 from gazelab.core.errors import GazelabWarning
 from gazelab.core.progress import Progress
 from gazelab.core.recording import Recording
@@ -207,11 +207,11 @@ def _flow_basis(place: Floats) -> list[Floats]:
 
 def _fit(shapes: Floats, flow: Floats) -> Floats:
     """From the median shift, reweighted: what moves by itself, such as a person, drops out."""
-    terms = np.concatenate([np.median(flow, axis=0), np.zeros(len(TERMS) - 2)])
+    terms = np.concatenate([quantile(flow.T), np.zeros(len(TERMS) - 2)])
     rows = shapes.reshape(-1, len(TERMS))
     for _ in range(6):
         miss = np.hypot(*(flow - shapes @ terms).T)
-        scale = 3 * max(float(np.median(miss)), _FLOW_NOISE_PX)
+        scale = 3 * max(float(quantile(miss)), _FLOW_NOISE_PX)
         weighted = rows.T * (np.maximum(1 - (miss / scale) ** 2, 0) ** 2).repeat(2)
         terms = np.linalg.solve(weighted @ rows + _STIFFNESS, weighted @ flow.ravel())
     return terms

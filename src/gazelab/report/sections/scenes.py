@@ -47,7 +47,7 @@ from gazelab.report.plots.style import BLUE, new_figure, panels, title
 MOST_SCENES = 12
 SCENE_BYTES = 1_500_000
 """Beyond this, a page of the default length gets no further scene."""
-_UNFOLDED, _HEAT_PX = 3, 960
+_UNFOLDED, _HEAT_PX = 3, 480
 _FILM_FRAMES, _FILM_REACH_S = 6, 0.2
 
 
