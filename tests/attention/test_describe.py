@@ -1,5 +1,6 @@
 import shutil
 
+import cv2
 import numpy as np
 import polars as pl
 import pytest
@@ -93,7 +94,7 @@ def test_a_look_at_a_table_is_no_look_at_all_that_is_on_it():
     assert weighed(claims, gaze, 50)["gaze_weight"].round(3).to_list() == [1, 0, 0, 0, 1, 1]
 
 
-def test_people_are_blurred_in_key_frames_unless_faces_are_asked_for(gaze, tmp_path):
+def test_people_are_blurred_in_key_frames_and_overlay_unless_faces_are_asked_for(gaze, tmp_path):
     class SeesSomeone(room.ColourDetector):
         def find(self, image):
             yield from super().find(image)
@@ -101,14 +102,16 @@ def test_people_are_blurred_in_key_frames_unless_faces_are_asked_for(gaze, tmp_p
 
     def detail(**options):
         """On the wall where the person is, and in another place."""
-        describe(gaze, tmp_path / "out", settings=settings, **options)
+        describe(gaze, tmp_path / "out", settings=settings, overlay=tmp_path / "a.mp4", **options)
         picture = np.asarray(read_still(key_frame(tmp_path / "out", 1), "L"), float)
-        return np.array([np.diff(picture[:150, n : n + 100]).std() for n in (0, 150)])
+        shown = cv2.resize(Video(tmp_path / "a.mp4").images_at([5])[0], picture.shape[::-1])
+        both = picture[:150], shown[50:150, :, 1].astype(float)
+        return np.array([np.diff(one[:, n : n + 100]).std() for one in both for n in (0, 150)])
 
     settings = SceneSettings(detector=SeesSomeone(), poses=False)
     (tmp_path / "t.csv").write_text("subject,relation,object,onset,offset\nman,waving,,0,1.4\n")
     sharp = detail(faces=True)
-    assert (detail() / sharp < 0.6).tolist() == [True, False]
+    assert (detail() / sharp < 0.6).tolist() == [True, False] * 2
     assert (detail(triplets=tmp_path / "t.csv") / sharp < 0.6).all()
 
 

@@ -110,7 +110,7 @@ def describe(
         triplets: A table from another scene-graph generator, to use in place of the detectors.
         session_detector: A learned one's file, to use in place of the three conditions.
         overlay: A video to draw.
-        faces: Do not blur people in the key frames.
+        faces: Do not blur people in the key frames and the overlay.
         overwrite: Also replace files that are not earlier results.
         progress: Called with the frames done and their total.
         **opening: The options of `open_footage`.

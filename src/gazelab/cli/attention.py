@@ -82,7 +82,7 @@ def describe(
         Path | None, typer.Option(metavar="OUT.mp4", help="Also write a video of what was found.")
     ] = None,
     faces: Annotated[
-        bool, typer.Option("--faces", help="Do not blur people in the key frames.")
+        bool, typer.Option("--faces", help="Do not blur people in the pictures and the video.")
     ] = False,
     detections_per_second: Annotated[
         float, typer.Option(metavar="N", help="Frames a second that the detector sees.")

@@ -65,11 +65,13 @@ def _gaze(
         str, typer.Option(metavar="NAME", help="A method of gazelab events, or paper (20 deg/s).")
     ] = "learned",
 ) -> Gaze:
-    from gazelab.events.measures.stimuli import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+    from gazelab.core.file_names import STIMULUS_IMAGE_SUFFIXES, is_video
     from gazelab.saliency import load_gaze
 
     options = {"trials": trials, "trial_end": trial_end, "placement": placement, **read.keywords}
-    shown = [f for f in stimuli.rglob("*") if f.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES]
+    shown = [
+        f for f in stimuli.rglob("*") if f.suffix.lower() in STIMULUS_IMAGE_SUFFIXES or is_video(f)
+    ]
     load = partial(load_gaze, stimuli, files, events=events.lower(), **options)
     return Gaze(load, [*files, *shown])
 

@@ -5,10 +5,13 @@ import re
 from pathlib import Path
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
-VIDEO_SUFFIXES = (
+STIMULUS_IMAGE_SUFFIXES = (*IMAGE_SUFFIXES, ".gif")
+STIMULUS_VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"),
-    *(".mjpeg", ".mjpg", ".h264", ".ts", ".mts", ".flv", ".ogv", ".3gp", ".xvd"),
+    *(".flv", ".ogv", ".3gp", ".xvd"),
 )
+VIDEO_SUFFIXES = (*STIMULUS_VIDEO_SUFFIXES, ".mjpeg", ".mjpg", ".h264", ".ts", ".mts")
+"""Those that cameras write too. Among stimuli, the last two are an experiment's TypeScript."""
 
 
 def is_video(path: str | Path) -> bool:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import safetensors.torch
 import torch
 from torch import Tensor
@@ -55,6 +54,8 @@ class GraphRunner:
     """Runs a float32 graph from `onnx_graph` on a device, so that no network is written twice."""
 
     def __init__(self, content: bytes, device: torch.device) -> None:
+        import onnx  # Slow to import, and training does not need it.
+
         graph, self._device = onnx.load_from_string(content).graph, device
         arrays = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
         self._constants = {

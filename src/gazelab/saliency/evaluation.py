@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import stats
+from scipy.special import stdtrit
 
 from gazelab.core.errors import InputError, listing
 from gazelab.core.progress import Progress
@@ -68,7 +68,7 @@ class Evaluation:
             .agg(mean=values.mean(), spread=values.std(), stimuli=values.count())
         )
         count = table["stimuli"].to_numpy().clip(2)
-        reach = pl.col("spread") * pl.Series(stats.t.ppf(0.975, count - 1) / np.sqrt(count))
+        reach = pl.col("spread") * pl.Series(stdtrit(count - 1, 0.975) / np.sqrt(count))
         low, high = pl.col("mean") - reach, pl.col("mean") + reach
         least, most = (
             pl.col("metric").replace_strict(

@@ -9,6 +9,7 @@ from typing import Any, Self
 import polars as pl
 
 from gazelab.core.errors import GazelabError, InputError
+from gazelab.core.file_names import STIMULUS_IMAGE_SUFFIXES
 from gazelab.core.screen import Screen
 from gazelab.formats.annotations.design import WHO, as_typed, person_key
 from gazelab.formats.tables.cells import key, read_typed_table
@@ -16,8 +17,6 @@ from gazelab.formats.tables.numbers import MISSING
 from gazelab.formats.tables.source import TableSource
 from gazelab.formats.web import jspsych
 from gazelab.study.settings import Settings
-
-_WEB_IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp")
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,9 @@ def with_web_images(settings: Settings, inputs: Sequence[Input]) -> Settings:
     for folder in (home / name for home in homes for name in ("images", "img")):
         if settings.stimuli or not folder.is_dir():
             continue
-        has_images = any(file.suffix.lower() in _WEB_IMAGES for file in visible_files(folder))
+        has_images = any(
+            file.suffix.lower() in STIMULUS_IMAGE_SUFFIXES for file in visible_files(folder)
+        )
         if has_images and any(map(_is_jspsych, inputs)):
             return settings.model_copy(update={"stimuli": folder})
     return settings

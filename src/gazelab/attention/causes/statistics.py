@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.stats import f_oneway
+import scipy
 
 from gazelab.attention.causes.evaluation import ratio
 from gazelab.attention.causes.recordings import Described
@@ -65,7 +65,7 @@ def anova_across_wearers(sessions: pl.DataFrame) -> pl.DataFrame:
     for (condition,), own in scored.group_by("condition"):
         wearers = [part["rationale_score"].to_numpy() for part in own.partition_by("wearer")]
         can_test = len(wearers) > 1 and sum(len(one) * one.var() for one in wearers) > 1e-12
-        f, p = f_oneway(*wearers) if can_test else (None, None)
+        f, p = scipy.stats.f_oneway(*wearers) if can_test else (None, None)
         degrees = len(wearers) - 1, len(own) - len(wearers)
         rows.append((condition, len(own), own["rationale_score"].mean(), *degrees, f, p))
     return pl.DataFrame(rows, _ANOVA, orient="row").sort("condition")

@@ -115,7 +115,7 @@ def write_pictures(
     blur: Blur | None,
     progress: Progress | None = None,
 ) -> None:
-    """`labels` names the tracks to draw. Key frames go through `blur` into the folder."""
+    """`labels` names the tracks to draw. Every picture goes through `blur`."""
     keys = dict(description.sessions.select("key_frame", "session").drop_nulls().iter_rows())
     if not (keys or overlay):
         return
@@ -145,10 +145,10 @@ def write_pictures(
             ]
             places = range(len(observed.detections[step.frames[0]]))
             bodies = [body for place in places if (body := observed.bodies.get((moment, place)))]
+            image = frame.image
+            if blur:
+                image = blur(image, _people(observed, index, step, number, moment))
             if number in keys:
-                image = frame.image
-                if blur:
-                    image = blur(image, _people(observed, index, step, number, moment))
                 picture = draw(
                     image, FrameMarks(gaze[number], radius, boxes, bodies, []), _KEY_FRAME_PX
                 )
@@ -163,14 +163,8 @@ def write_pictures(
                 )
                 heading = f"{time:.2f} s" + "".join(f"  session {n}" for n in during["session"])
                 said = [heading, *(phrase(*each.values()) for each in lines.get(moment, ()))]
-                add(
-                    draw(
-                        frame.image,
-                        FrameMarks(gaze[number], radius, boxes, bodies, said),
-                        _OVERLAY_PX,
-                    ),
-                    time,
-                )
+                marks = FrameMarks(gaze[number], radius, boxes, bodies, said)
+                add(draw(image, marks, _OVERLAY_PX), time)
 
 
 def _people(

@@ -19,10 +19,10 @@ import PIL.Image
 from gazelab.camera import Calibration
 from gazelab.capture.live.journal import read_journal
 from gazelab.core.errors import GazelabWarning, InputError, OutputError
+from gazelab.core.file_names import STIMULUS_IMAGE_SUFFIXES
 from gazelab.core.outputs import Kind, claim
 from gazelab.core.outputs.atomic import atomic_write
 from gazelab.core.recording.gaze_file import read_gaze, write_gaze
-from gazelab.events.measures.stimuli import IMAGE_SUFFIXES
 from gazelab.fatigue.vigilance import has_signs, score_vigilance, vigilance_trials
 from gazelab.formats.tables.output import save_table
 from gazelab.media.images import UNREADABLE
@@ -140,8 +140,10 @@ class LiveFolder:
             PIL.Image.open(io.BytesIO(content), formats=["PNG", "JPEG", "GIF", "WEBP", "BMP"])
         except UNREADABLE as error:
             raise InputError(f"{file} is not a PNG, JPEG, GIF, WebP or BMP image.") from error
-        if path.suffix.lower() not in IMAGE_SUFFIXES:
-            raise InputError(f"{file}: end its name in one of {', '.join(IMAGE_SUFFIXES)}.")
+        if path.suffix.lower() not in STIMULUS_IMAGE_SUFFIXES:
+            raise InputError(
+                f"{file}: end its name in one of {', '.join(STIMULUS_IMAGE_SUFFIXES)}."
+            )
         with atomic_write(path) as scratch:
             scratch.write_bytes(content)
 

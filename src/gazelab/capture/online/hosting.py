@@ -16,7 +16,7 @@ from starlette.types import Scope
 from gazelab.capture.crowd.folder import STATE_FILE, writing
 from gazelab.capture.web.server import PageFiles
 from gazelab.core.errors import InputError
-from gazelab.core.file_names import IMAGE_SUFFIXES
+from gazelab.core.file_names import STIMULUS_IMAGE_SUFFIXES
 from gazelab.core.outputs import record
 from gazelab.core.outputs.atomic import atomic_write
 
@@ -24,7 +24,6 @@ API = "gazelab-api"
 _PRIVATE_SUFFIXES = (".toml", ".pem", ".key", ".sqlite3", ".gaze", ".cal")
 _PRIVATE_FOLDERS_HAVE = (STATE_FILE, "gazelab-export.json", "gazelab-study.json")
 _RESULT_TABLES = (".csv", ".parquet")
-_SHOWN_SUFFIXES = {*IMAGE_SUFFIXES, ".gif"}
 _MAX_PATH = 1000
 _log = logging.getLogger(__name__)
 
@@ -80,7 +79,7 @@ class Stimuli:
         if not isinstance(stimulus, str) or len(stimulus) > _MAX_PATH:
             return
         name = PurePosixPath(unquote(stimulus).lstrip("/"))
-        if name.suffix.lower() not in _SHOWN_SUFFIXES:
+        if name.suffix.lower() not in STIMULUS_IMAGE_SUFFIXES:
             return
         try:
             found, status = self._experiment.lookup_path(str(name))

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 import polars as pl
 
 from gazelab.core.errors import listing
+from gazelab.core.file_names import is_video
 from gazelab.core.recording import Recording
 from gazelab.core.recording.tables import FAILED, NOT_VALIDATED
 from gazelab.core.units import Unit
 from gazelab.events.measures.analysis import Analysis, recorded_s, sees_blinks
 from gazelab.events.measures.drift import tracker_drift_checks
 from gazelab.events.measures.quality import COMBINED, PRECISION_WINDOW_MS, web_validation
-from gazelab.events.measures.stimuli import VIDEO_SUFFIXES
 from gazelab.events.measures.summary import FASTEST_EYE_DEG_S, too_fast_share
 from gazelab.report.formatting import (
     AS_IS,
@@ -336,7 +336,7 @@ def _of_design(analysis: Analysis) -> Iterator[str]:
             for trial, stimulus in rows
             if not analysis.image_of(stimulus)
         )
-        if videos := [name for name in unshown if name.lower().endswith(VIDEO_SUFFIXES)]:
+        if videos := [name for name in unshown if is_video(name)]:
             yield f"Videos are not drawn behind their gaze: {listing(videos, 6)}."
         if lacking := [name for name in unshown if name not in videos]:
             yield (

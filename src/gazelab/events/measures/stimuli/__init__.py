@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from gazelab import media
 from gazelab.core.arrays import Floats, Image
 from gazelab.core.errors import GeometryError, InputError
-from gazelab.core.file_names import is_video
+from gazelab.core.file_names import STIMULUS_IMAGE_SUFFIXES, STIMULUS_VIDEO_SUFFIXES, is_video
 from gazelab.core.recording import Recording
 from gazelab.core.units import Unit, convert
 from gazelab.events.measures.trials import stimulus_key, stimulus_parts
@@ -23,9 +23,6 @@ from gazelab.media.images import read_stimulus as read_stimulus
 
 Bounds = tuple[float, float, float, float]
 """Left, right, top and bottom."""
-
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
-VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".wmv", ".webm", ".m4v", ".mpg", ".mpeg", ".xvd")
 
 
 class Placement(StrEnum):
@@ -40,7 +37,7 @@ def list_stimuli(folder: str | Path, *, videos: bool = False) -> dict[str, list[
     """The images, and `videos`, in a folder and the folders below it, by `stimulus_key`."""
     if not Path(folder).is_dir():
         raise InputError(f"{folder} is not a folder. Give the folder that holds the images.")
-    suffixes = IMAGE_SUFFIXES + (VIDEO_SUFFIXES if videos else ())
+    suffixes = STIMULUS_IMAGE_SUFFIXES + (STIMULUS_VIDEO_SUFFIXES if videos else ())
     images: dict[str, list[Path]] = {}
     for file in sorted(Path(folder).rglob("*")):
         if file.suffix.lower() in suffixes and not file.name.startswith("."):
