@@ -68,7 +68,7 @@ def measure(arguments, source=ROOT / "src", port=None):
 
 
 def show(arguments, *cells):
-    print(f"{shlex.join(arguments)[:64]:<66}", *cells, flush=True)
+    print(f"{shlex.join(arguments)[:64]:<66}", *cells, file=sys.__stdout__, flush=True)
 
 
 def timed(arguments, port=None):
@@ -109,7 +109,8 @@ def small(word, scratch):
         if any(f"gazelab {name}" in text and word in name for name in commands() - seen):
             (folder := scratch / str(number)).mkdir()
             provide(page, folder)
-            run_page(page, folder, invoke)
+            with contextlib.redirect_stdout(None):  # What its Python examples print
+                run_page(page, folder, invoke)
     for line in (*inputs.SMALL, *SERVERS):
         if word in line:
             inputs.provide(arguments := shlex.split(line), measure)

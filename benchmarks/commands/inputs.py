@@ -26,7 +26,13 @@ _FACES = "faces --targets faces.csv --screen 1920x1080"
 _CODED = "seen.csv --behaviours coding.csv"
 _PAINTING = "painting/gazeData_world.tsv --scene painting/worldCamera.mp4"
 
-SMALL = ("demo -o demo", "online init site", "online codes 10 --data online -o codes.csv")
+SMALL = (
+    "demo -o demo",
+    "correct small.asc --checks small-checks.csv -o small.gaze",
+    "online init site",
+    "online codes --add own-codes.csv --data online -o codes.csv",
+    "online erase first-code --data online --yes",
+)
 """What the manual's examples leave out."""
 
 LARGE = (
@@ -79,8 +85,8 @@ def _hour(path):
     long_recording(60, 0.02).samples.select("time", "x", "y", "pupil").write_csv(path)
 
 
-def _checks(path):
-    looks = detect_events(read("hour.csv")).filter(pl.col("duration") > 0.4, kind="fixation")
+def _checks(path, recording="hour.csv"):
+    looks = detect_events(read(recording)).filter(pl.col("duration") > 0.4, kind="fixation")
     looks.select("onset", "offset", pl.col("x") + 10, "y").gather_every(10).write_csv(path)
 
 
@@ -120,6 +126,8 @@ MAKERS = {
     "small.asc": _small,
     "hour.csv": _hour,
     "checks.csv": _checks,
+    "small-checks.csv": lambda path: _checks(path, "small.asc"),
+    "own-codes.csv": lambda path: path.write_text("code\nfirst-code\nsecond-code\n"),
     "study": lambda path: write_study(path, 20),
     "unset": _unset,
     "pictures": _pictures,

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from gazelab.attention.scene.detections import centre, distance_to
 from gazelab.camera.face.crop import Box, body_square, cut, transform
@@ -129,7 +129,7 @@ class BodyReader:
         joints = values.reshape(-1, 5).astype(float)
         points = transform(joints[:, :2], matrix)
         inside = distance_to(np.array([0.0, 0.0, *image.shape[1::-1]]), points) == 0
-        seen = expit(joints[:, 3:].min(axis=1)) * inside
+        seen = scipy.special.expit(joints[:, 3:].min(axis=1)) * inside
         metres = world.reshape(-1, 3).astype(float)
         metres[:, :2] = metres[:, :2] @ matrix[:, :2].T * _POSE_SIDE / square.side
         following = body_square(*points[N_JOINTS : N_JOINTS + 2])

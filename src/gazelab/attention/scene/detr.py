@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from gazelab.attention.scene.detections import WEAKEST, Detection, from_centres, without_doubles
 from gazelab.attention.scene.vocabulary import COCO_BY_NUMBER
@@ -39,7 +39,7 @@ class Detr:
 
     def __call__(self, images: Sequence[Image]) -> list[list[Detection]]:
         logits, boxes = self._run(detr_inputs(images, self._side))
-        chances = softmax(logits, axis=-1)[..., :-1]
+        chances = scipy.special.softmax(logits, axis=-1)[..., :-1]
         # DETR is too sure of itself: its 0.7 is worth about an even chance.
         scores, numbers = chances.max(axis=-1) ** 2, chances.argmax(axis=-1)
         results = []

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from gazelab.attention.scene.detections import SURE, Detection, area, centre, overlap
 from gazelab.attention.scene.vocabulary import PERSON
@@ -132,7 +132,7 @@ def _match(
     likeness = np.where(had == has, (shared + near) / 2, renamed * shared / 2)
     likeness[likeness < _LEAST_LIKENESS] = 0
     weights = np.array([each.score for each in found]) ** 0.5
-    rows, columns = linear_sum_assignment(likeness * weights, maximize=True)
+    rows, columns = scipy.optimize.linear_sum_assignment(likeness * weights, maximize=True)
     return {int(c): int(r) for r, c in zip(rows, columns, strict=True) if likeness[r, c]}
 
 

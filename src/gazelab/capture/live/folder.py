@@ -141,9 +141,8 @@ class LiveFolder:
         except UNREADABLE as error:
             raise InputError(f"{file} is not a PNG, JPEG, GIF, WebP or BMP image.") from error
         if path.suffix.lower() not in STIMULUS_IMAGE_SUFFIXES:
-            raise InputError(
-                f"{file}: end its name in one of {', '.join(STIMULUS_IMAGE_SUFFIXES)}."
-            )
+            endings = ", ".join(STIMULUS_IMAGE_SUFFIXES)
+            raise InputError(f"{file}: end its name in one of {endings}.")
         with atomic_write(path) as scratch:
             scratch.write_bytes(content)
 

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import cv2
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+import scipy
 
 from gazelab.core.arrays import Floats
 from gazelab.wearable.surfaces.alignment import (
@@ -173,6 +173,6 @@ def _rivalry(first: Track, second: Track) -> Iterator[tuple[Track, np.ndarray]]:
         apart = np.maximum(apart, np.hypot(*(other - share).T))
     if len(frames := frames[apart < _SAME_PLACE]):
         lead = first.agreement[frames] - second.agreement[frames]
-        lead = uniform_filter1d(lead, _COMPARED_FRAMES) + lead
+        lead = scipy.ndimage.uniform_filter1d(lead, _COMPARED_FRAMES) + lead
         yield first, frames[lead < 0]
         yield second, frames[lead > 0]
