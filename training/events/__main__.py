@@ -13,11 +13,11 @@ from training.events.recipe import Recipe
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--folds", action="store_true", help="also fit the models of benchmarks.events.lund"
+        "--folds", action="store_true", help="fit the models of benchmarks.events.lund instead"
     )
     with_folds = parser.parse_args().folds
     trials = lund()
-    jobs = {SHIPPED: []}
+    jobs = {} if with_folds else {SHIPPED: []}
     for fold in range(FOLDS if with_folds else 0):
         jobs[fold_model_path(fold)] = [name for name, f in lund_folds(trials).items() if f == fold]
     recipe = Recipe(trials)

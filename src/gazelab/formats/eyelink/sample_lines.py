@@ -26,7 +26,7 @@ def parse_samples(text: bytes, ends: Integers, places: Sequence[int]) -> Floats:
 
     `ends` are the offsets that follow each line.
     """
-    codes, starts = np.frombuffer(text + bytes(_WIDEST), np.uint8), np.r_[0, ends[:-1]]
+    codes, starts = np.frombuffer(text, np.uint8), np.r_[0, ends[:-1]]
     values, lengths = np.empty((len(places), len(starts))), ends - starts
     left = np.arange(len(starts))
     form = re.compile(b"(?:%s){%d}" % (_CELL, max(places) + 1))
@@ -75,7 +75,8 @@ class _Layout:
         fits |= self._leads[: len(codes)] & (is_digit | precedes)
         fits[1:] &= precedes[1:] <= (codes[:-1] <= _SPACE)
         alike = np.ones(len(lines), dtype=bool)
-        alike[np.flatnonzero(~fits) // width] = False
+        if not fits.all():
+            alike[np.flatnonzero(~fits) // width] = False
         numbers = self._worth.T @ digits.reshape(-1, width).astype(float).T
         numbers /= self._divisors
         if is_minus.any():
