@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from gazelab.core.arrays import AT_ONCE, Booleans, Floats, Integers, length, quantile
+from gazelab.core.arrays import AT_ONCE, Booleans, Floats, Integers, quantile
 from gazelab.core.errors import InputError, listing
 from gazelab.formats.source import Source
 
@@ -60,9 +60,9 @@ def _runs_of_one_position(x: Floats, y: Floats) -> tuple[Integers, Floats]:
     """The edges of the runs, and the distance that gaze moves at each: infinite at the ends."""
     steps = np.full(len(x) + 1, np.inf)
     for start in range(0, len(x) - 1, AT_ONCE):
-        part = slice(start, start + AT_ONCE + 1)
-        with np.errstate(over="ignore", invalid="ignore"):
-            steps[1:-1][start : start + AT_ONCE] = length(np.diff([x[part], y[part]]))
+        across, down = (np.diff(axis[start : start + AT_ONCE + 1]) for axis in (x, y))
+        with np.errstate(over="ignore"):
+            np.sqrt(across * across + down * down, out=steps[1:-1][start : start + AT_ONCE])
     moves = steps > 0
     return np.flatnonzero(moves).astype(np.int32), steps[moves]
 

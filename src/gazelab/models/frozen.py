@@ -53,7 +53,8 @@ def graph_of(weights: Path, write: Writer, **settings: Any) -> bytes:
 def imagenet_scaled(pixels: np.ndarray) -> np.ndarray:
     """RGB bytes in standard deviations of ImageNet's, as most networks were trained on them."""
     mean, spread = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
-    return np.asarray((pixels.astype(np.float32) / 255 - mean) / spread)
+    table = (np.arange(256, dtype=np.float32)[:, None, None] / 255 - mean) / spread
+    return cv2.LUT(pixels.reshape(-1, *pixels.shape[-2:]), table).reshape(pixels.shape)
 
 
 def usable_threads() -> int:

@@ -22,7 +22,8 @@ def draw_density(image: Image, density: Map) -> Image:
     through = np.repeat(_DIMMED * (1 - cover), 3, axis=1)
     index = (small * (1023 / small.max())).astype(int)
     # Whole numbers keep a picture of 50 megapixels within a few hundred megabytes.
-    added, kept = (resized((255 * part).astype(np.uint8)[index], size) for part in (tint, through))
+    tables = ((255 * part).astype(np.uint8) for part in (tint, through))
+    added, kept = (resized(table.take(index, axis=0), size) for table in tables)
     return np.asarray(cv2.add(cv2.multiply(image, kept, scale=1 / 255), added), dtype=np.uint8)
 
 

@@ -44,7 +44,7 @@ def table_clock(
     rate = source.options.rate_hz
     if column is not None and (clock := _calendar_clock(source, table, column)):
         return clock
-    stamps = None if column is None else table.stamps(column)
+    stamps = None if column is None else table.stamps(column).rechunk()
     if rate and (stamps is None or not stamps.count()):
         return Clock(pl.Series(pl.int_range(len(table), eager=True).to_numpy() / rate), "s")
     if column is None or stamps is None:
