@@ -24,7 +24,9 @@ KILLS = 20
 
 
 def results_in(folder):
-    files = (file for file in folder.rglob("*") if file.is_file() and file.name != "status.csv")
+    """All but the status and its record, which say what was cached, and hidden scratch files."""
+    left_out = ("status.csv", ".partial-")
+    files = (f for f in folder.rglob("*") if f.is_file() and not f.name.startswith(left_out))
     names = {file.relative_to(folder): file for file in files}
     return {n: file.read_bytes() for n, file in names.items() if n.parts[0] != ".gazelab-cache"}
 
@@ -54,6 +56,7 @@ def main():
             broken += len(list(out.rglob(".partial*")))
             print(f"{moment:5.1f} of {length:.1f} s: {resumed.stdout.split('.')[0]}", flush=True)
         print(f"{kills} kills: {different} runs differ, {broken} files are half written.")
+        sys.exit(bool(different or broken))
 
 
 if __name__ == "__main__":

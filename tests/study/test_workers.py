@@ -72,7 +72,9 @@ def test_a_killed_run_resumes_and_leaves_no_process(made_study, serial, tmp_path
         children = psutil.Process(process.pid).children()
         process.kill()
     wait_for(lambda: not any(map(is_alive, children)))
-    (tmp_path / ".gazelab-cache" / ".partial-0.zip").write_text("half")
+    for folder in (".gazelab-cache", "", "recordings/day1", "figures", ".gazelab-records/figures"):
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+        (tmp_path / folder / ".partial-0.html").write_text("half")
     run = run_study(made_study, tmp_path, jobs=1)
     assert run.status["status"].to_list()[:2] == ["cached", "cached"]
     assert tables_in(tmp_path) == serial

@@ -158,10 +158,14 @@ def open_output(
     try:
         output.cache.mkdir(parents=True, exist_ok=True)
         with FileLock(output.cache / "lock", timeout=0):
-            _sweep(output)
+            if output.staging.exists():  # A kill may have left a page under a scratch name.
+                _sweep(output.path)
+                for folder in (RECORDINGS, FIGURES, RECORDS):
+                    _sweep(output.path / folder, "**/")
+            _sweep(output.cache)
             output.staging.mkdir()
             yield output
-            _sweep(output)
+            _sweep(output.cache)
     except Timeout as error:
         raise OutputError(f"Another run is writing to {path}. Wait for it to end.") from error
     except OSError as error:
@@ -171,8 +175,8 @@ def open_output(
         ) from error
 
 
-def _sweep(output: OutputFolder) -> None:
-    for path in output.cache.glob(".partial-*"):
+def _sweep(folder: Path, below: str = "") -> None:
+    for path in [*folder.glob(f"{below}.partial-*")]:
         if path.is_dir():
             shutil.rmtree(path, ignore_errors=True)
         else:
