@@ -86,7 +86,8 @@ def _step(grey: Image, guess: Ellipse) -> tuple[Ellipse, float, float]:
         weight = trust * np.maximum(1 - ((miss - _MISFITS @ change) / tolerance) ** 2, 0) ** 2
         weighted = _MISFITS.T * weight
         # NumPy's solver takes longer to check its arguments than this does to answer.
-        cv2.solve(weighted @ _MISFITS + _GUESS_WEIGHT, weighted @ miss[:, None], change[:, None])
+        solved = cv2.solve(weighted @ _MISFITS + _GUESS_WEIGHT, weighted @ miss[:, None])[1]
+        change[:] = solved.ravel()
     support = int(np.count_nonzero(weight > 0.25)) / _RAYS
     change *= min(support / _LEAST_SUPPORT, 1) ** 2
     size, _, _, stretch, shear = change.tolist()

@@ -86,7 +86,7 @@ class QualityMeter:
         self._eyes: dict[str, _Eye] = {}
         sampling, time = self._sampling, self._sampling.time
         self._paced = sampling.joined & np.r_[False, sampling.weight[:-1] == 1]
-        self._is_even = bool(self._paced[1:].all() or (sampling.weight == 1).all())
+        self._is_even = bool((sampling.weight == 1).all())
         self._steps = np.diff(time, prepend=time[0])
         self._steps *= self._paced
         self._placed = ~unplaced(recording.samples)

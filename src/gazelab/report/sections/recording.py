@@ -137,7 +137,7 @@ def _events(analysis: Analysis, plots: bool) -> Section | None:
         return Section("Eye movements", blocks)
     has_saccades = (events["kind"] == "saccade").any()
     if has_saccades and not is_resolved:
-        picture, places = panels(3.0, ["polar", None, None])
+        picture, places = panels(3.0, ["polar", None, None], left_in=0.5)
         caption = "Dotted lines are medians. The rate is too low to show a main sequence."
     elif has_saccades:
         picture, places = panels(5.4, [None, "polar"], [None, None])
