@@ -78,10 +78,11 @@ class Video(FrameSource):
 
     def frames_at(self, indices: Sequence[int]) -> Generator[Frame]:
         """Frames are numbered as in `times`, and decoded from the key frame before each."""
-        times, wanted = self.times(), deque(indices)
+        packets, wanted = self._read_packets(), deque(indices)
+        times = self._times_of(packets)
         borders = (times[1:] + times[:-1]) / 2
         # What a stream calls a key frame may need those before it after all: then all are decoded.
-        for needed in (self._packets_for([0, *indices]), None) if wanted else ():
+        for needed in (self._needed_for([0, *indices], packets), None) if wanted else ():
             with closing(self._decoded(needed)) as frames:
                 for time, picture in frames:
                     index = int(np.searchsorted(borders, time))
@@ -95,13 +96,7 @@ class Video(FrameSource):
 
     def times(self) -> Floats:
         """The `time` of each frame, from the packets alone: nothing is decoded."""
-        stamps = [packet.stamp for packet in self._packets if packet.is_shown]
-        if self._fps is not None:
-            return np.arange(len(stamps)) / self._fps
-        ticks = np.sort([stamp for stamp in stamps if stamp is not None])
-        if not len(ticks):
-            raise InputError(f"{self.path} holds no frame with a time stamp. Copy it again.")
-        return np.asarray((ticks - ticks[0]) * self._tick.numerator / self._tick.denominator)
+        return self._times_of(self._read_packets())
 
     def images_at(self, indices: Sequence[int]) -> list[Image]:
         """The frames of these rising numbers. The nearest stands in for one that is missing."""
@@ -146,8 +141,16 @@ class Video(FrameSource):
                 stacklevel=3,
             )
 
-    @property
-    def _packets(self) -> list[_Packet]:
+    def _times_of(self, packets: list[_Packet]) -> Floats:
+        stamps = [packet.stamp for packet in packets if packet.is_shown]
+        if self._fps is not None:
+            return np.arange(len(stamps)) / self._fps
+        ticks = np.sort([stamp for stamp in stamps if stamp is not None])
+        if not len(ticks):
+            raise InputError(f"{self.path} holds no frame with a time stamp. Copy it again.")
+        return np.asarray((ticks - ticks[0]) * self._tick.numerator / self._tick.denominator)
+
+    def _read_packets(self) -> list[_Packet]:
         with self._open() as container:
             return [
                 _Packet(
@@ -157,9 +160,8 @@ class Video(FrameSource):
                 if each.size
             ]
 
-    def _packets_for(self, indices: Sequence[int]) -> set[int] | None:
+    def _needed_for(self, indices: Sequence[int], packets: list[_Packet]) -> set[int] | None:
         """The places in the file of those that these frames need; None if all may be needed."""
-        packets = self._packets
         stamps = [packet.stamp for packet in packets if packet.stamp is not None]
         if self._is_avi or self._fps is not None or len(stamps) < len(packets):
             return None
